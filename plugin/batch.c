@@ -1,0 +1,85 @@
+#include "batch.h"
+
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum {
+	REDRAW_MS = 50,
+};
+
+static volatile sig_atomic_t caught;
+static volatile sig_atomic_t from_terminal;
+
+static void on_signal(int signal, siginfo_t *information, void *context)
+{
+	(void)context;
+	from_terminal = information->si_code == SI_KERNEL;
+	caught = signal;
+}
+
+static void catch_signals(void)
+{
+	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
+	const struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		struct sigaction before;
+		// Under nohup, a hang-up stays ignored.
+		if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(signals[i], &action, NULL);
+	}
+}
+
+// NULL while the script itself is running, since it may print.
+static char *progress_in_words(const struct session_status *status)
+{
+	if (status->state != SESSION_RUNNING || status->activity == ACTIVITY_SCRIPT)
+		return NULL;
+	if (status->activity == ACTIVITY_COMPILING)
+		return xstrdup("diverge: compiling");
+	return xasprintf("diverge: %s graph %lld, call %lld%s: kernel %lld of %zu %s",
+			 status->activity == ACTIVITY_EXAMINING ? "examining" : "running",
+			 (long long)status->graph, (long long)status->call,
+			 status->backward ? ", backward" : "", (long long)status->launch + 1,
+			 status->n_launches, status->kernel ? status->kernel : "");
+}
+
+// The line is drawn after the cursor, which then goes back, so that the script's own output,
+// even half a line of it, is neither moved nor erased.
+static void draw_progress(const struct session_status *status)
+{
+	static bool drawn;
+	static int64_t drawn_ms;
+	auto_free char *words = progress_in_words(status);
+	if (words ? clock_ms() - drawn_ms < REDRAW_MS : !drawn)
+		return;
+	auto_free char *line = text_printable(words ? words : "");
+	// Save the cursor, stop wrapping, erase to the end; write; wrap again, restore the cursor.
+	fprintf(stderr, "\0337\033[?7l\033[K%s\033[?7h\0338", line);
+	drawn = words != NULL;
+	drawn_ms = words ? clock_ms() : 0;
+}
+
+void batch_run(struct session *session)
+{
+	const char *terminal = getenv("TERM");
+	bool progress = isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+	catch_signals();
+	for (bool ended = false; !ended;) {
+		struct pollfd fds[SESSION_FDS];
+		int timeout = session_pollfds(session, fds);
+		poll(fds, SESSION_FDS, timeout);
+		if (caught) {
+			// The terminal has already signalled the script.
+			session_interrupt(session, from_terminal ? 0 : caught);
+			caught = 0;
+		}
+		session_dispatch(session);
+		struct session_status status = session_status(session);
+		if (progress)
+			draw_progress(&status);
+		ended = status.state == SESSION_ENDED;
+	}
+}

@@ -1,0 +1,232 @@
+#include "capture/capture.h"
+
+#include "capture/folder.h"
+#include "capture/journal.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+	MAX_NAME = 120, // kernels' names can exceed what file systems allow
+};
+
+struct tensor_file {
+	uint64_t bytes; // 0 if there is none
+	enum importance importance;
+};
+
+struct capture {
+	struct capture_options options;
+	int folder;
+	FILE *log;
+	struct journal *journal;
+	struct error *error;
+	bool failed;
+	json_t *sources; // the paths copied so far, as keys
+	struct tensor_file *files;
+	size_t n_files;
+	uint64_t bytes[IMPORTANCE_NEVER];
+	bool full;
+};
+
+static void capture_fail(struct capture *capture, const char *name)
+{
+	if (!capture->failed)
+		capture->error = error_errno("cannot write %s/%s", capture->options.path, name);
+	capture->failed = true;
+}
+
+// Closes a file that was `written` or not. A partial file is removed.
+static bool capture_close_file(struct capture *capture, const char *name, FILE *file, bool written)
+{
+	if (!written)
+		capture_fail(capture, name);
+	if (file && fclose(file) != 0) {
+		capture_fail(capture, name);
+		written = false;
+	}
+	if (!written)
+		unlinkat(capture->folder, name, 0);
+	return written;
+}
+
+static bool capture_write_file(struct capture *capture, const char *name, const char *bytes,
+			       size_t length)
+{
+	FILE *file = folder_create_file(capture->folder, name);
+	return capture_close_file(capture, name, file,
+				  file && fwrite(bytes, 1, length, file) == length);
+}
+
+struct error *capture_create(const struct capture_options *options, json_t *run,
+			     struct capture **ret)
+{
+	auto_json json_t *first = run;
+	auto_close int folder = -1;
+	TRY(folder_claim(options->path, &folder));
+	FILE *log = folder_create_file(folder, FOLDER_JOURNAL);
+	if (!log)
+		return error_errno("cannot write %s/" FOLDER_JOURNAL, options->path);
+
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+	capture->options = *options;
+	capture->folder = take_fd(&folder);
+	capture->log = log;
+	capture->journal = journal_create();
+	capture->sources = json_object();
+	capture_record(capture, "run", take(first));
+	json_decref(capture_save_report(capture));
+	*ret = capture;
+	return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	fclose(capture->log);
+	close(capture->folder);
+	journal_destroy(capture->journal);
+	error_destroy(capture->error);
+	json_decref(capture->sources);
+	free(capture->files);
+	free(capture);
+}
+
+struct error *capture_take_error(struct capture *capture)
+{
+	return take(capture->error);
+}
+
+void capture_record(struct capture *capture, const char *kind, json_t *body)
+{
+	auto_json json_t *record = json_pack("{s:o}", kind, body);
+	journal_add(capture->journal, kind, body);
+	if (!capture->failed && (json_dumpf(record, capture->log, JSON_COMPACT) < 0 ||
+				 fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
+		capture_fail(capture, FOLDER_JOURNAL);
+}
+
+static char *tensor_path(size_t id)
+{
+	return xasprintf("tensors/%04zu.safetensors", id);
+}
+
+static void capture_note_full(struct capture *capture)
+{
+	if (!capture->full)
+		capture_record(capture, "run", json_pack("{s:b}", "dump_limit_reached", true));
+	capture->full = true;
+}
+
+// Gives up the latest files of less importance, if that frees enough.
+static bool capture_make_room(struct capture *capture, uint64_t needed, enum importance importance)
+{
+	uint64_t room = capture->options.max_bytes;
+	uint64_t lesser = 0;
+	for (int level = 0; level < IMPORTANCE_NEVER; level++) {
+		room -= capture->bytes[level];
+		lesser += level < (int)importance ? capture->bytes[level] : 0;
+	}
+	if (needed <= room)
+		return true;
+	capture_note_full(capture);
+	if (needed - room > lesser)
+		return false;
+	for (int level = 0; room < needed; level++) {
+		for (size_t id = capture->n_files; room < needed && id-- > 0;) {
+			struct tensor_file *file = &capture->files[id];
+			if (!file->bytes || (int)file->importance != level)
+				continue;
+			capture_record(capture, "tensor_update",
+				       json_pack("{s:I, s:n}", "id", (json_int_t)id, "path"));
+			auto_free char *path = tensor_path(id);
+			unlinkat(capture->folder, path, 0);
+			capture->bytes[level] -= file->bytes;
+			room += file->bytes;
+			file->bytes = 0;
+		}
+	}
+	return true;
+}
+
+int64_t capture_add_tensor(struct capture *capture, json_t *entry,
+			   const struct named_tensor *tensors, size_t count,
+			   enum importance importance)
+{
+	size_t id = capture->n_files;
+	uint64_t bytes = safetensors_size(tensors, count);
+	auto_free char *path = tensor_path(id);
+	bool kept = importance >= capture->options.keep && !capture->failed &&
+		    capture_make_room(capture, bytes, importance);
+	if (kept) {
+		FILE *file = folder_create_file(capture->folder, path);
+		kept = capture_close_file(capture, path, file,
+					  file && safetensors_write(file, tensors, count));
+	}
+	*append(capture->files, capture->n_files) =
+		(struct tensor_file){ kept ? bytes : 0, importance };
+	capture->bytes[importance] += capture->files[id].bytes;
+	json_object_set_new(entry, "id", json_integer((json_int_t)id));
+	json_object_set_new(entry, "path", json_text(kept ? path : NULL));
+	capture_record(capture, "tensor", json_incref(entry));
+	return (int64_t)id;
+}
+
+void capture_promote(struct capture *capture, int64_t id)
+{
+	struct tensor_file *file = &capture->files[id];
+	capture->bytes[file->importance] -= file->bytes;
+	file->importance = IMPORTANCE_FINDING;
+	capture->bytes[file->importance] += file->bytes;
+}
+
+static json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
+				 const char *bytes, size_t length)
+{
+	// The start and the end of a name tell files apart; the middle can go.
+	size_t excess = strlen(name) > MAX_NAME ? strlen(name) - MAX_NAME : 0;
+	auto_free char *path =
+		excess ? xasprintf("%s/%.*s%s", folder, MAX_NAME / 2, name, name + MAX_NAME / 2 + excess)
+		       : xasprintf("%s/%s", folder, name);
+	for (char *at = path + strlen(folder) + 1; *at; at++)
+		if (!isascii(*at) || !(isalnum((unsigned char)*at) || strchr("._-", *at)))
+			*at = '_';
+	return json_text(capture_write_file(capture, path, bytes, length) ? path : NULL);
+}
+
+json_t *capture_add_text(struct capture *capture, const char *folder, const char *name,
+			 const char *text)
+{
+	return capture_add_bytes(capture, folder, name, text, strlen(text));
+}
+
+void capture_add_source(struct capture *capture, const char *path, const char *shown_as)
+{
+	if (json_object_get(capture->sources, shown_as))
+		return;
+	size_t number = json_object_size(capture->sources);
+	json_object_set_new_nocheck(capture->sources, shown_as, json_true());
+	auto_free char *real = realpath(path, NULL);
+	auto_buffer struct buffer text = { 0 };
+	if (!real || !folder_read_file(AT_FDCWD, real, &text))
+		return;
+	auto_free char *name = xasprintf("%zu-%s", number, basename(path));
+	json_t *copy = capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length);
+	capture_record(capture, "source",
+		       json_pack("{s:o, s:o}", "file", json_text(shown_as), "path", copy));
+}
+
+json_t *capture_save_report(struct capture *capture)
+{
+	static const char draft[] = FOLDER_REPORT ".new";
+	json_t *report = journal_report(capture->journal);
+	FILE *file = folder_create_file(capture->folder, draft);
+	bool written = file && json_dumpf(report, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF;
+	if (capture_close_file(capture, draft, file, written) &&
+	    renameat(capture->folder, draft, capture->folder, FOLDER_REPORT) < 0)
+		capture_fail(capture, FOLDER_REPORT);
+	return report;
+}

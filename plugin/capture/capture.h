@@ -1,0 +1,52 @@
+// Writes a capture as the run goes. docs/capture.md describes the format.
+//
+// Every record reaches the journal at once, and report.json is replaced atomically, so a capture
+// opens up to its last record whenever the run ends. The first write that fails is remembered, and
+// later records are kept in memory only.
+#pragma once
+
+#include "capture/safetensors.h"
+#include "util/json.h"
+
+// Which tensors get a file. Under --max-dump, a more important one takes the room of a lesser.
+enum importance {
+	IMPORTANCE_AGREES,
+	IMPORTANCE_DIVERGES,
+	IMPORTANCE_FINDING,
+	IMPORTANCE_NEVER, // as a threshold only
+};
+
+struct capture_options {
+	const char *path;
+	enum importance keep; // the least that is kept
+	uint64_t max_bytes;   // for all tensor files together
+};
+
+struct capture;
+
+// `run` is the first record, and begins with the key "diverge". It is consumed.
+struct error *capture_create(const struct capture_options *options, json_t *run,
+			     struct capture **ret);
+void capture_destroy(struct capture *capture);
+// The first failure to write, once; otherwise NULL.
+struct error *capture_take_error(struct capture *capture);
+
+// Consumes `body`.
+void capture_record(struct capture *capture, const char *kind, json_t *body);
+// Gives `entry` its id and path, and records it. Returns the id. `entry` stays the caller's.
+int64_t capture_add_tensor(struct capture *capture, json_t *entry,
+			   const struct named_tensor *tensors, size_t count,
+			   enum importance importance);
+// Protects a tensor's file from being given up for another.
+void capture_promote(struct capture *capture, int64_t id);
+// Writes "FOLDER/NAME", with NAME made safe, and returns that path as a JSON string.
+json_t *capture_add_text(struct capture *capture, const char *folder, const char *name,
+			 const char *text);
+// Copies one of the user's source files, once. One that cannot be read is left out.
+void capture_add_source(struct capture *capture, const char *path, const char *shown_as);
+
+// Replaces report.json, and returns its contents, which the caller owns.
+json_t *capture_save_report(struct capture *capture);
+
+// Reads a capture's report, from the journal if the run did not end. The caller owns it.
+struct error *capture_load_report(const char *path, json_t **ret);

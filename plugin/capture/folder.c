@@ -1,0 +1,113 @@
+#include "capture/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+static const char *const subfolders[] = { "tensors", "sources", "graphs", "kernels" };
+
+static bool is_dot(const char *name)
+{
+	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+static bool folder_is_capture(int folder)
+{
+	char start[sizeof(FOLDER_MARK)] = "";
+	auto_close int fd =
+		openat(folder, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && strcmp(start, FOLDER_MARK) == 0;
+}
+
+struct error *folder_check(const char *path)
+{
+	DIR *folder = opendir(path);
+	if (!folder)
+		return errno == ENOENT ? NULL : error_errno("cannot write a capture to %s", path);
+	bool empty = true;
+	for (const struct dirent *entry; empty && (entry = readdir(folder));)
+		empty = is_dot(entry->d_name);
+	bool ours = empty || folder_is_capture(dirfd(folder));
+	closedir(folder);
+	if (!ours)
+		return error_format("%s holds files that are not a capture; choose another --out",
+				    path);
+	return NULL;
+}
+
+static bool make_folders(const char *path)
+{
+	auto_free char *parent = xstrdup(path);
+	for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
+		if (!slash[strspn(slash, "/")])
+			break;
+		*slash = '\0';
+		mkdir(parent, 0777);
+		*slash = '/';
+	}
+	return mkdir(path, 0700) == 0 || errno == EEXIST;
+}
+
+static bool renew_subfolder(int parent, const char *name)
+{
+	if (mkdirat(parent, name, 0700) == 0)
+		return true;
+	if (errno != EEXIST)
+		return false;
+	auto_close int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	if (!folder)
+		return false;
+	take_fd(&fd);
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		unlinkat(dirfd(folder), entry->d_name, 0);
+	closedir(folder);
+	return true;
+}
+
+struct error *folder_claim(const char *path, int *fd_ret)
+{
+	if (!make_folders(path))
+		return error_errno("cannot make the folder %s", path);
+	auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_errno("cannot write a capture to %s", path);
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return error_format("another run is writing to %s; choose another --out", path);
+	TRY(folder_check(path));
+	unlinkat(fd, FOLDER_REPORT, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
+		if (!renew_subfolder(fd, subfolders[i]))
+			return error_errno("cannot make the folder %s/%s", path, subfolders[i]);
+	*fd_ret = take_fd(&fd);
+	return NULL;
+}
+
+FILE *folder_create_file(int folder, const char *name)
+{
+	unlinkat(folder, name, 0);
+	auto_close int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (file)
+		take_fd(&fd);
+	return file;
+}
+
+bool folder_read_file(int folder, const char *name, struct buffer *ret)
+{
+	auto_close int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return false;
+	errno = EINVAL;
+	if (!S_ISREG(status.st_mode))
+		return false;
+	char bytes[65536];
+	ssize_t length;
+	while ((length = read(fd, bytes, sizeof(bytes))) > 0)
+		buffer_append(ret, bytes, (size_t)length);
+	return length == 0;
+}

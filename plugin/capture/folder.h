@@ -1,0 +1,22 @@
+// The files of a capture's folder. Only the owner can read them: they hold the user's weights.
+#pragma once
+
+#include "util/buffer.h"
+#include "util/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#define FOLDER_JOURNAL "journal.jsonl"
+#define FOLDER_REPORT "report.json"
+// How every journal begins, and so how a capture is told from any other folder.
+#define FOLDER_MARK "{\"run\":{\"diverge\":"
+
+// Fails unless `path` is absent, an empty folder or an earlier capture. Changes nothing.
+struct error *folder_check(const char *path);
+// Makes the folder, locks it against other runs, and removes an earlier capture's files.
+struct error *folder_claim(const char *path, int *fd_ret);
+// NULL, with errno set, on failure. No link is followed.
+FILE *folder_create_file(int folder, const char *name);
+// Reads a regular file that is not a link. Fails with errno set.
+bool folder_read_file(int folder, const char *name, struct buffer *ret);

@@ -1,0 +1,30 @@
+// The command line.
+#pragma once
+
+#include "session/options.h"
+
+enum command {
+	COMMAND_RUN,
+	COMMAND_REPORT,
+	COMMAND_HELP,
+	COMMAND_VERSION,
+};
+
+enum report_format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+};
+
+struct cli {
+	enum command command;
+	struct session_options session;
+	unsigned allowed; // as for verdict_exit_status()
+	enum report_format format;
+	const char *capture; // to report on
+	char *default_out;
+};
+
+// Borrows from `argv`. Deinit `cli` even on failure.
+struct error *cli_init(struct cli *cli, char *const *argv);
+void cli_deinit(struct cli *cli);
+void cli_print_help(FILE *out);

@@ -1,0 +1,98 @@
+#include "batch.h"
+#include "cli.h"
+#include "report/print.h"
+#include "report/text.h"
+#include "verdict/verdict.h"
+
+#include <fcntl.h>
+
+static enum exit_status fail(struct error *error)
+{
+	print_line(stderr, "diverge: %s", error->message);
+	error_destroy(error);
+	return EXIT_TROUBLE;
+}
+
+static enum exit_status status_of(const json_t *report, const struct cli *cli)
+{
+	enum verdict verdict;
+	if (field(report, "trouble") || !field_flag(report, "complete") ||
+	    !verdict_parse(field_string(report, "verdict"), &verdict))
+		return EXIT_TROUBLE;
+	return verdict_exit_status(verdict, cli->allowed);
+}
+
+// Standard output is the script's, so the report goes to standard error.
+static enum exit_status run(const struct cli *cli)
+{
+	struct session *session;
+	struct error *err = session_create(&cli->session, &session);
+	if (err)
+		return fail(err);
+	batch_run(session);
+
+	const json_t *report = session_report(session);
+	const char *trouble = session_trouble(session);
+	enum exit_status status = trouble ? EXIT_TROUBLE : status_of(report, cli);
+	if (!trouble || json_array_size(field(report, "calls"))) {
+		report_print_text(stderr, report);
+		print_line(stderr, "capture: %s", cli->session.capture.path);
+	}
+	if (trouble)
+		print_line(stderr, "diverge: %s", trouble);
+	session_destroy(session);
+	return status;
+}
+
+static enum exit_status report(const struct cli *cli)
+{
+	auto_json json_t *contents = NULL;
+	struct error *err = capture_load_report(cli->capture, &contents);
+	if (err)
+		return fail(err);
+	switch (cli->format) {
+	case FORMAT_TEXT:
+		report_print_text(stdout, contents);
+		break;
+	case FORMAT_JSON:
+		json_dumpf(contents, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII);
+		putchar('\n');
+		break;
+	}
+	return status_of(contents, cli);
+}
+
+static enum exit_status obey(const struct cli *cli)
+{
+	switch (cli->command) {
+	case COMMAND_RUN:
+		return run(cli);
+	case COMMAND_REPORT:
+		return report(cli);
+	case COMMAND_HELP:
+		cli_print_help(stdout);
+		break;
+	case COMMAND_VERSION:
+		puts("diverge " PACKAGE_VERSION);
+		break;
+	}
+	return EXIT_AGREES;
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	// A closed standard stream would be taken by the next socket or file that we open.
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			return EXIT_TROUBLE;
+
+	struct cli cli;
+	auto_error struct error *err = cli_init(&cli, argv);
+	enum exit_status status =
+		err ? fail(error_format("%s (see diverge --help)", err->message)) : obey(&cli);
+	cli_deinit(&cli);
+	if (fflush(stdout) != 0)
+		status = fail(error_errno("cannot write to standard output"));
+	return (int)status;
+}

@@ -1,0 +1,193 @@
+#include "session/catalog.h"
+
+#include <string.h>
+
+static const struct {
+	const char *kind;
+	const char *suffix;
+} source_suffixes[] = {
+	{ "cpp", "cpp" },
+	{ "triton", "py" },
+	{ "other", "txt" },
+};
+
+void catalog_init(struct catalog *catalog, struct capture *capture)
+{
+	*catalog = (struct catalog){
+		.capture = capture,
+		.folder = getcwd(NULL, 0),
+		.said = json_object(),
+	};
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->n_graphs; i++) {
+		struct graph *graph = catalog->graphs[i];
+		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
+			json_decref(graph->phases[p].launches);
+			json_decref(graph->phases[p].signatures);
+		}
+		json_decref(graph->ops);
+		free(graph);
+	}
+	free(catalog->graphs);
+	free(catalog->folder);
+	json_decref(catalog->said);
+}
+
+const char *phase_name(const struct phase *phase)
+{
+	return phase->backward ? "backward" : "forward";
+}
+
+const char *phase_kernel(const struct phase *phase, int64_t launch)
+{
+	return json_string_value(field(json_array_get(phase->launches, (size_t)launch), "name"));
+}
+
+struct phase *catalog_find(const struct catalog *catalog, const json_t *message)
+{
+	int64_t number = field_integer(message, "graph", -1);
+	for (size_t i = catalog->n_graphs; i-- > 0;)
+		if (catalog->graphs[i]->number == number)
+			return &catalog->graphs[i]->phases[field_flag(message, "backward")];
+	return NULL;
+}
+
+void catalog_add_graph(struct catalog *catalog, const json_t *message)
+{
+	struct graph *graph = xcalloc(1, sizeof(*graph));
+	graph->number = field_integer(message, "graph", 0);
+	graph->ops = json_incref(field(message, "ops"));
+	for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++)
+		graph->phases[p] = (struct phase){ .graph = graph,
+						   .backward = p == 1,
+						   .signatures = json_object() };
+	*append(catalog->graphs, catalog->n_graphs) = graph;
+
+	auto_free char *name = xasprintf("%lld-dynamo.py", (long long)graph->number);
+	json_t *path =
+		capture_add_text(catalog->capture, "graphs", name, field_string(message, "source"));
+	capture_record(catalog->capture, "graph",
+		       json_pack("{s:I, s:o}", "graph", (json_int_t)graph->number, "path", path));
+}
+
+static json_t *add_code_file(struct catalog *catalog, const struct phase *phase, const char *folder,
+			     const char *stem, const char *suffix, const char *text)
+{
+	if (!*text)
+		return json_null();
+	auto_free char *name = xasprintf("%lld-%s-%s.%s", (long long)phase->graph->number,
+					 phase_name(phase), stem, suffix);
+	return capture_add_text(catalog->capture, folder, name, text);
+}
+
+void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message)
+{
+	json_decref(phase->launches);
+	phase->launches = json_array();
+	auto_json json_t *paths = json_object();
+	size_t i;
+	json_t *launch;
+	json_array_foreach (field(message, "launches"), i, launch) {
+		const char *name = field_string(launch, "name");
+		const char *kind = field_string(launch, "kind");
+		for (size_t s = 0; s < ARRAY_SIZE(source_suffixes); s++)
+			if (strcmp(kind, source_suffixes[s].kind) == 0 && !field(paths, name))
+				json_object_set_new(paths, name,
+						    add_code_file(catalog, phase, "kernels", name,
+								  source_suffixes[s].suffix,
+								  field_string(launch, "source")));
+		json_array_append_new(phase->launches, json_pack("{s:s, s:s, s:O?}", "name", name,
+								 "kind", kind, "path",
+								 field(paths, name)));
+	}
+	json_t *lowered = add_code_file(catalog, phase, "graphs", "lowered", "py",
+					field_string(message, "lowered"));
+	json_t *wrapper = add_code_file(catalog, phase, "graphs", "wrapper", "py",
+					field_string(message, "source"));
+	capture_record(catalog->capture, "code",
+		       json_pack("{s:I, s:s, s:b, s:o, s:o, s:O}", "graph",
+				 (json_int_t)phase->graph->number, "phase", phase_name(phase),
+				 "cached", field_flag(message, "cached"), "lowered", lowered,
+				 "wrapper", wrapper, "launches", phase->launches));
+
+	phase->stale = field_flag(message, "cached") && field_flag(message, "differs");
+	if (field_flag(message, "unplanned")) {
+		auto_json json_t *place = json_object();
+		fields_copy(place, message, (const char *const[]){ "graph", "backward", NULL });
+		catalog_unchecked(catalog, place, "the values inside it",
+				  "compiling it again gave other code, so its buffers cannot be"
+				  " matched with ops");
+	}
+}
+
+json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message)
+{
+	struct graph *graph = phase->graph;
+	int64_t call = phase->backward ? field_integer(message, "call", 0) : ++graph->n_calls;
+	const char *signature = field_string(message, "signature");
+	const char *treatment = "check";
+	if (!field(phase->signatures, signature)) {
+		json_object_set_new(phase->signatures, signature, json_true());
+		treatment = "examine";
+	} else if (phase->settled) {
+		auto_json json_t *place = json_pack("{s:I, s:b}", "graph", (json_int_t)graph->number,
+						    "backward", phase->backward);
+		catalog_unchecked(catalog, place, "its later calls with the same shapes",
+				  phase->settled);
+		catalog->calls_skipped++;
+		treatment = "skip";
+	}
+	return json_pack("{s:s, s:I}", "do", treatment, "call", (json_int_t)call);
+}
+
+const char *catalog_add_source(struct catalog *catalog, const char *path)
+{
+	const char *shown = path;
+	size_t length = catalog->folder ? strlen(catalog->folder) : 0;
+	if (length > 1 && strncmp(path, catalog->folder, length) == 0 && path[length] == '/')
+		shown = path + length + 1;
+	capture_add_source(catalog->capture, path, shown);
+	return shown;
+}
+
+static void set_line(struct catalog *catalog, json_t *place, const json_t *from)
+{
+	const char *path = field_string(from, "file");
+	json_object_set_new(place, "file",
+			    json_text(*path ? catalog_add_source(catalog, path) : NULL));
+	fields_copy(place, from, (const char *const[]){ "line", NULL });
+}
+
+json_t *catalog_place(struct catalog *catalog, const json_t *call, int64_t op)
+{
+	const struct phase *phase = catalog_find(catalog, call);
+	const json_t *described = phase ? json_array_get(phase->graph->ops, (size_t)op) : NULL;
+	json_t *place = json_object();
+	fields_copy(place, described, (const char *const[]){ "op", NULL });
+	set_line(catalog, place, field(described, "file") ? described : call);
+	json_object_set_new(place, "module", json_string(field_string(described, "module")));
+	json_object_set_new(place, "phase",
+			    json_text(phase && field(call, "backward") ? phase_name(phase) : NULL));
+	fields_copy(place, call, (const char *const[]){ "graph", "call", NULL });
+	json_object_set_new(place, "op_index", described ? json_integer(op) : json_null());
+	return place;
+}
+
+void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
+		       const char *why)
+{
+	auto_json json_t *note = json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why",
+					   json_text(why), "essential", field_flag(place, "essential"));
+	json_object_update_new(note, catalog_place(catalog, place, field_integer(place, "op", -1)));
+	// The same trouble in a later call is not news.
+	auto_json json_t *identity = json_copy(note);
+	json_object_del(identity, "call");
+	auto_free char *key = json_dumps(identity, JSON_COMPACT);
+	if (field(catalog->said, key))
+		return;
+	json_object_set_new(catalog->said, key, json_true());
+	capture_record(catalog->capture, "unchecked", take(note));
+}

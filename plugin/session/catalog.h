@@ -1,0 +1,58 @@
+// What is known of the script's graphs: their ops, their kernels, and which calls to examine.
+#pragma once
+
+#include "capture/capture.h"
+
+// The forward or the backward of one graph.
+struct phase {
+	struct graph *graph;
+	bool backward;
+	json_t *launches;   // each with a name and a kind
+	bool stale;	    // cached code that a fresh compile does not reproduce
+	json_t *signatures; // the shapes examined so far, as keys
+	double noise;	    // the worst output so far, as a multiple of the tolerance
+	const char *settled; // why later calls are not checked; or NULL
+};
+
+struct graph {
+	int64_t number;
+	json_t *ops;
+	int64_t n_calls;
+	struct phase phases[2];
+};
+
+struct catalog {
+	struct capture *capture; // borrowed
+	char *folder;		 // where the run began; paths below it are shown from there
+	struct graph **graphs;
+	size_t n_graphs;
+	json_t *said; // what has been recorded as unchecked, as keys
+	int64_t calls_examined;
+	int64_t calls_checked; // at their outputs only
+	int64_t calls_skipped;
+};
+
+void catalog_init(struct catalog *catalog, struct capture *capture);
+void catalog_deinit(struct catalog *catalog);
+
+// Copies one of the user's files into the capture. Returns the part of `path` to show for it.
+const char *catalog_add_source(struct catalog *catalog, const char *path);
+
+// These take the agent's messages of the same names.
+void catalog_add_graph(struct catalog *catalog, const json_t *message);
+void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message);
+// Numbers a call and chooses its treatment: "examine", "check" or "skip". Returns the request.
+json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message);
+
+// The phase that a message's "graph" and "backward" name, or NULL.
+struct phase *catalog_find(const struct catalog *catalog, const json_t *message);
+const char *phase_name(const struct phase *phase);
+// NULL if there is no such launch.
+const char *phase_kernel(const struct phase *phase, int64_t launch);
+
+// A new object with an op's name, file, line and module. `call` is a message that names the call,
+// and gives its place to an op that has none of its own.
+json_t *catalog_place(struct catalog *catalog, const json_t *call, int64_t op);
+// Records, once, that something was not checked. `place` is a message, and may be NULL.
+void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
+		       const char *why);

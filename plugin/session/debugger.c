@@ -1,0 +1,202 @@
+#include "session/debugger.h"
+
+#include "mi/client.h"
+#include "util/buffer.h"
+#include "util/process.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum debugger_state {
+	DEBUGGER_IDLE,
+	DEBUGGER_ATTACHING,
+	DEBUGGER_ATTACHED,
+	DEBUGGER_DONE, // the process has exited
+};
+
+struct debugger {
+	char *path;
+	struct mi_client *client;
+	struct debugger_listener listener;
+	enum debugger_state state;
+	uint64_t marker;
+	struct buffer breakpoints; // the numbers of those on kernels, each after a space
+	char *last_words;	   // the last line that was not MI
+};
+
+// Reading libtorch's symbols would triple the time of "import torch". Addresses come from the
+// agent instead.
+static const char *const arguments[] = {
+	"--interpreter=mi3",
+	"--nx",
+	"--quiet",
+	"--readnever",
+	"-iex=set auto-load off",
+	"-iex=set auto-solib-add off",
+	"-iex=set debuginfod enabled off",
+	"-iex=set mi-async on",
+	"-iex=set breakpoint always-inserted on",
+	"-iex=set print thread-events off",
+	"-iex=handle all nostop noprint pass",
+	"-iex=handle SIGINT nostop noprint pass",
+};
+
+static bool failed(const struct mi_record *record)
+{
+	return strcmp(record->class, "error") == 0;
+}
+
+static struct error *expect_done(void *context, const struct mi_record *record)
+{
+	const struct debugger *debugger = context;
+	if (!failed(record) || debugger->state == DEBUGGER_DONE)
+		return NULL;
+	return error_format("%s: %s", debugger->path, mi_string(&record->value, "msg"));
+}
+
+static struct error *on_attach(void *context, const struct mi_record *record)
+{
+	const struct debugger *debugger = context;
+	if (!failed(record))
+		return NULL;
+	const char *words = mi_string(&record->value, "msg");
+	const char *last_line = strrchr(words, '\n');
+	return error_format("%s was refused permission to trace the script (%s); allow ptrace: set"
+			    " kernel.yama.ptrace_scope to 0 or 1, or give the container"
+			    " --cap-add=SYS_PTRACE, and do not run diverge under another tracer",
+			    debugger->path, last_line && last_line[1] ? last_line + 1 : words);
+}
+
+static struct error *on_first_continue(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	TRY(expect_done(context, record));
+	return debugger->listener.attached(debugger->listener.context);
+}
+
+static struct error *on_stop(struct debugger *debugger, const struct mi_value *stop)
+{
+	const char *reason = mi_string(stop, "reason");
+	if (strncmp(reason, "exited", strlen("exited")) == 0) {
+		debugger->state = DEBUGGER_DONE;
+	} else if (debugger->state == DEBUGGER_ATTACHING) {
+		debugger->state = DEBUGGER_ATTACHED;
+		mi_client_send(debugger->client, expect_done, "-break-insert *%#" PRIx64,
+			       debugger->marker);
+		mi_client_send(debugger->client, on_first_continue, "-exec-continue");
+	} else {
+		uint64_t address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
+		if (strcmp(reason, "breakpoint-hit") == 0)
+			TRY(debugger->listener.stopped(debugger->listener.context, address));
+		mi_client_send(debugger->client, expect_done, "-exec-continue");
+	}
+	return NULL;
+}
+
+static struct error *on_event(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	if (record->kind == MI_EXEC && strcmp(record->class, "stopped") == 0)
+		return on_stop(debugger, &record->value);
+	if (record->kind == MI_NOTIFY && strcmp(record->class, "thread-group-exited") == 0 &&
+	    strcmp(mi_string(&record->value, "id"), "i1") == 0 &&
+	    debugger->state == DEBUGGER_ATTACHED)
+		debugger->state = DEBUGGER_DONE;
+	if (record->kind == MI_INVALID) {
+		free(debugger->last_words);
+		debugger->last_words = xstrdup(record->value.string);
+	}
+	return NULL;
+}
+
+static struct error *find_debugger(const char *name, char **ret)
+{
+	*ret = process_find(name ? name : "cuda-gdb");
+	if (!*ret && name)
+		return error_errno("cannot run the debugger %s", name);
+	if (!*ret)
+		*ret = process_find("gdb");
+	if (!*ret)
+		return error_format("no debugger: neither cuda-gdb nor gdb is in PATH; install gdb,"
+				    " or name one with --debugger");
+	return NULL;
+}
+
+struct error *debugger_create(const char *name, const struct debugger_listener *listener,
+			      struct debugger **ret)
+{
+	struct debugger *debugger = xcalloc(1, sizeof(*debugger));
+	debugger->listener = *listener;
+	struct error *err = find_debugger(name, &debugger->path);
+	if (!err) {
+		char *argv[ARRAY_SIZE(arguments) + 2] = { debugger->path };
+		for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
+			argv[i + 1] = (char *)arguments[i];
+		err = mi_client_create(argv, on_event, debugger, &debugger->client);
+	}
+	if (err)
+		debugger_destroy(debugger);
+	else
+		*ret = debugger;
+	return err;
+}
+
+void debugger_destroy(struct debugger *debugger)
+{
+	if (!debugger)
+		return;
+	mi_client_destroy(debugger->client);
+	buffer_deinit(&debugger->breakpoints);
+	free(debugger->last_words);
+	free(debugger->path);
+	free(debugger);
+}
+
+const char *debugger_path(const struct debugger *debugger)
+{
+	return debugger->path;
+}
+
+void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker)
+{
+	debugger->state = DEBUGGER_ATTACHING;
+	debugger->marker = marker;
+	mi_client_send(debugger->client, on_attach, "-target-attach %d", (int)pid);
+}
+
+static struct error *on_breakpoint(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	TRY(expect_done(context, record));
+	buffer_printf(&debugger->breakpoints, " %s",
+		      mi_string(mi_find(&record->value, "bkpt"), "number"));
+	return NULL;
+}
+
+void debugger_break_at(struct debugger *debugger, uint64_t address)
+{
+	mi_client_send(debugger->client, on_breakpoint, "-break-insert *%#" PRIx64, address);
+}
+
+void debugger_clear(struct debugger *debugger)
+{
+	if (debugger->breakpoints.length)
+		mi_client_send(debugger->client, expect_done, "-break-delete%s",
+			       debugger->breakpoints.data);
+	buffer_deinit(&debugger->breakpoints);
+}
+
+struct pollfd debugger_pollfd(const struct debugger *debugger)
+{
+	return mi_client_pollfd(debugger->client);
+}
+
+struct error *debugger_dispatch(struct debugger *debugger)
+{
+	TRY(mi_client_dispatch(debugger->client));
+	if (mi_client_is_open(debugger->client) || debugger->state == DEBUGGER_DONE)
+		return NULL;
+	return error_format("the debugger %s ended unexpectedly%s%s", debugger->path,
+			    debugger->last_words ? ": " : "",
+			    debugger->last_words ? debugger->last_words : "");
+}

@@ -1,0 +1,38 @@
+// What a session asks of gdb or cuda-gdb: attach, break at addresses, continue.
+//
+// The debugger reads no symbols and no .gdbinit, and never calls into the process. Signals pass
+// straight to the script.
+#pragma once
+
+#include "util/error.h"
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct debugger_listener {
+	void *context;
+	// The process is running again, with a breakpoint on the marker.
+	struct error *(*attached)(void *context);
+	// The process is at a breakpoint, and continues when this returns.
+	struct error *(*stopped)(void *context, uint64_t address);
+};
+
+struct debugger;
+
+// `name` may be NULL, for cuda-gdb if there is one and gdb otherwise.
+struct error *debugger_create(const char *name, const struct debugger_listener *listener,
+			      struct debugger **ret);
+void debugger_destroy(struct debugger *debugger);
+const char *debugger_path(const struct debugger *debugger);
+
+void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker);
+// Only while the process is stopped.
+void debugger_break_at(struct debugger *debugger, uint64_t address);
+// Removes every breakpoint but the marker's.
+void debugger_clear(struct debugger *debugger);
+
+struct pollfd debugger_pollfd(const struct debugger *debugger);
+// Fails if the debugger dies while the process lives.
+struct error *debugger_dispatch(struct debugger *debugger);

@@ -1,0 +1,216 @@
+// The agent's messages. Each gets one reply, at once unless the session attaches or pauses first.
+#include "session/state.h"
+
+#include "shim.h"
+#include "util/clock.h"
+
+#include <string.h>
+
+enum {
+	ATTACH_MS = 60000,
+	SAVE_EVERY_MS = 1000,
+};
+
+struct event {
+	json_t *message;
+	struct phase *phase;
+	json_t *request;
+	bool reply_later;
+};
+
+static struct examination_setting setting_of(struct session *session)
+{
+	return (struct examination_setting){ session->options, &session->catalog,
+					     &session->real_pass, session->traced };
+}
+
+static void set_position(struct session *session, const struct event *event)
+{
+	session->position = (struct session_status){
+		.graph = field_integer(event->message, "graph", 0),
+		.call = field_integer(event->message, "call", 0),
+		.backward = event->phase->backward,
+		.launch = -1,
+		.n_launches = json_array_size(event->phase->launches),
+	};
+}
+
+static struct error *on_starting(struct session *session, struct event *event)
+{
+	(void)session;
+	event->request = json_pack("{s:s, s:i}", "do", "continue", "tracer", (int)getpid());
+	return NULL;
+}
+
+static struct error *on_hello(struct session *session, struct event *event)
+{
+	if (field_integer(event->message, "abi", 0) != SHIM_ABI || session->hello)
+		return error_format("the shim does not belong to this diverge; install it again");
+	session->hello = json_incref(event->message);
+	session->traced = (pid_t)field_integer(event->message, "pid", 0);
+	session->marker = (uint64_t)field_integer(event->message, "marker", 0);
+	session->stop = (uint64_t)field_integer(event->message, "stop", 0);
+	session->deadline_ms = clock_ms() + ATTACH_MS;
+	debugger_attach(session->debugger, session->traced, session->marker);
+	event->reply_later = true;
+	return NULL;
+}
+
+// The agent gives up; the script, if it has begun, runs on alone.
+static struct error *on_fatal(struct session *session, struct event *event)
+{
+	session_note_trouble(session, error_format("%s", field_string(event->message, "message")));
+	return NULL;
+}
+
+static struct error *on_torch(struct session *session, struct event *event)
+{
+	capture_record(session->capture, "run",
+		       json_pack("{s:s}", "torch", field_string(event->message, "version")));
+	return NULL;
+}
+
+static struct error *on_compiling(struct session *session, struct event *event)
+{
+	session->compiling = field_flag(event->message, "active");
+	return NULL;
+}
+
+static struct error *on_graph(struct session *session, struct event *event)
+{
+	catalog_add_graph(&session->catalog, event->message);
+	return NULL;
+}
+
+static struct error *on_unchecked(struct session *session, struct event *event)
+{
+	const json_t *message = event->message;
+	catalog_unchecked(&session->catalog, message, field_string(message, "what"),
+			  field_string(message, "why"));
+	if (field_flag(message, "abandoned"))
+		examination_destroy(take(session->examination));
+	return NULL;
+}
+
+static struct error *on_code(struct session *session, struct event *event)
+{
+	catalog_add_code(&session->catalog, event->phase, event->message);
+	return NULL;
+}
+
+static struct error *on_call(struct session *session, struct event *event)
+{
+	event->request = catalog_add_call(&session->catalog, event->phase, event->message);
+	return NULL;
+}
+
+static struct error *on_real(struct session *session, struct event *event)
+{
+	set_position(session, event);
+	real_pass_begin(&session->real_pass, event->message);
+	return NULL;
+}
+
+static struct error *on_check(struct session *session, struct event *event)
+{
+	struct examination_setting setting = setting_of(session);
+	if (examination_is_due(&setting, event->phase, event->message))
+		event->request = json_pack("{s:s}", "do", "examine");
+	return NULL;
+}
+
+static struct error *on_examine(struct session *session, struct event *event)
+{
+	struct examination_setting setting = setting_of(session);
+	set_position(session, event);
+	examination_destroy(session->examination);
+	session->examination = examination_create(&setting, event->phase, event->message);
+	return NULL;
+}
+
+static struct error *on_kernel(struct session *session, struct event *event)
+{
+	session->position.launch = field_integer(event->message, "launch", -1);
+	if (session->pausing) {
+		session->state = SESSION_PAUSED;
+		event->reply_later = true;
+	}
+	return NULL;
+}
+
+enum needs {
+	NEEDS_NOTHING,
+	NEEDS_CAPTURE,
+	NEEDS_PHASE,
+	NEEDS_EXAMINATION,
+};
+
+static const struct handler {
+	const char *event;
+	enum needs needs;
+	struct error *(*handle)(struct session *session, struct event *event);
+	json_t *(*examine)(struct examination *examination, json_t *message);
+} handlers[] = {
+	{ "starting", NEEDS_NOTHING, .handle = on_starting },
+	{ "hello", NEEDS_NOTHING, .handle = on_hello },
+	{ "fatal", NEEDS_NOTHING, .handle = on_fatal },
+	{ "torch", NEEDS_CAPTURE, .handle = on_torch },
+	{ "compiling", NEEDS_CAPTURE, .handle = on_compiling },
+	{ "graph", NEEDS_CAPTURE, .handle = on_graph },
+	{ "unchecked", NEEDS_CAPTURE, .handle = on_unchecked },
+	{ "code", NEEDS_PHASE, .handle = on_code },
+	{ "call", NEEDS_PHASE, .handle = on_call },
+	{ "real", NEEDS_PHASE, .handle = on_real },
+	{ "check", NEEDS_PHASE, .handle = on_check },
+	{ "examine", NEEDS_PHASE, .handle = on_examine },
+	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },
+	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
+	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
+	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },
+	{ "examined", NEEDS_EXAMINATION, .examine = examination_on_examined },
+};
+
+static const struct handler *find_handler(const struct session *session, const struct event *event)
+{
+	const bool met[] = {
+		[NEEDS_NOTHING] = true,
+		[NEEDS_CAPTURE] = session->capture != NULL,
+		[NEEDS_PHASE] = event->phase != NULL,
+		[NEEDS_EXAMINATION] = session->examination != NULL,
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
+		if (strcmp(handlers[i].event, field_string(event->message, "event")) == 0)
+			return met[handlers[i].needs] ? &handlers[i] : NULL;
+	return NULL;
+}
+
+static void close_examination(struct session *session)
+{
+	examination_destroy(take(session->examination));
+	if (clock_ms() - session->saved_ms < SAVE_EVERY_MS)
+		return;
+	json_decref(capture_save_report(session->capture));
+	session->saved_ms = clock_ms();
+}
+
+struct error *session_handle_event(struct session *session, const char *line, size_t length)
+{
+	json_error_t problem;
+	auto_json json_t *message = json_loadb(line, length, 0, &problem);
+	if (!message)
+		return error_format("the agent's message is garbled: %s", problem.text);
+	struct event event = { .message = message, .phase = catalog_find(&session->catalog, message) };
+	const struct handler *handler = find_handler(session, &event);
+	if (!handler)
+		return error_format("the agent said \"%s\" out of turn", field_string(message, "event"));
+
+	if (handler->handle)
+		TRY(handler->handle(session, &event));
+	else
+		event.request = handler->examine(session->examination, message);
+	if (session->examination && examination_is_over(session->examination))
+		close_examination(session);
+	if (!event.reply_later)
+		session_reply(session, event.request);
+	return NULL;
+}

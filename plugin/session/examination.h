@@ -1,0 +1,34 @@
+// The examining pass of one call: takes what the agent shows, and says what it should do next.
+//
+// Each handler takes the agent's message of the same name and returns a request, or NULL to let the
+// agent continue. A tensor that cannot be read is recorded as not checked.
+#pragma once
+
+#include "session/catalog.h"
+#include "session/options.h"
+#include "session/real_pass.h"
+
+// All borrowed from the session.
+struct examination_setting {
+	const struct session_options *options;
+	struct catalog *catalog;
+	const struct real_pass *real_pass;
+	pid_t pid;
+};
+
+struct examination;
+
+struct examination *examination_create(const struct examination_setting *setting,
+				       struct phase *phase, json_t *message);
+void examination_destroy(struct examination *examination);
+// True once its findings are recorded.
+bool examination_is_over(const struct examination *examination);
+
+json_t *examination_on_buffers(struct examination *examination, json_t *message);
+json_t *examination_on_twin(struct examination *examination, json_t *message);
+json_t *examination_on_tensor(struct examination *examination, json_t *message);
+json_t *examination_on_examined(struct examination *examination, json_t *message);
+
+// Takes a "check" message: whether a later call's outputs are worse than any before.
+bool examination_is_due(const struct examination_setting *setting, const struct phase *phase,
+			const json_t *message);

@@ -1,0 +1,16 @@
+// What a front end asks of one run. Every string is borrowed for the life of the session.
+#pragma once
+
+#include "capture/capture.h"
+
+struct session_options {
+	const char *python;   // NULL for the first of python3 and python in PATH
+	const char *debugger; // NULL for cuda-gdb if there is one, else gdb
+	const char *target;   // the script's path, or a module's name
+	bool is_module;
+	char *const *arguments; // the script's own, ending in NULL
+	struct capture_options capture;
+	double rtol; // negative for each dtype's default
+	double atol;
+	int64_t seed;
+};

@@ -1,0 +1,98 @@
+#include "session/real_pass.h"
+
+#include "session/remote.h"
+#include "shim.h"
+
+#include <inttypes.h>
+
+enum {
+	MAX_ITEMS = 1 << 20,
+};
+
+void real_pass_begin(struct real_pass *pass, json_t *call)
+{
+	real_pass_deinit(pass);
+	*pass = (struct real_pass){
+		.call = json_incref(call),
+		.launch = -1,
+		.digests = json_object(),
+	};
+}
+
+void real_pass_deinit(struct real_pass *pass)
+{
+	json_decref(take(pass->call));
+	json_decref(take(pass->digests));
+}
+
+// NULL if a buffer cannot be read.
+static json_t *digests_of(pid_t pid, const uint64_t *tensors, size_t count)
+{
+	auto_json json_t *digests = json_array();
+	for (size_t i = 0; i < count; i++) {
+		uint64_t digest;
+		auto_error struct error *err = remote_digest(pid, tensors[i], &digest);
+		if (err)
+			return NULL;
+		json_array_append_new(digests, json_integer((json_int_t)digest));
+	}
+	return take(digests);
+}
+
+struct error *real_pass_at_marker(struct real_pass *pass, struct debugger *debugger, pid_t pid,
+				  uint64_t stop)
+{
+	struct shim_stop reason;
+	TRY(remote_read(pid, stop, &reason, sizeof(reason)));
+	if (reason.n_items < 0 || reason.n_items > MAX_ITEMS)
+		return error_format("the script has overwritten the shim's memory");
+	size_t count = (size_t)reason.n_items;
+	auto_free uint64_t *items = xcalloc(count, sizeof(*items));
+	TRY(remote_read(pid, reason.items, items, count * sizeof(*items)));
+
+	switch ((enum shim_event)reason.event) {
+	case SHIM_BEGIN:
+		pass->running = true;
+		for (size_t i = 0; i < count; i++)
+			debugger_break_at(debugger, items[i]);
+		break;
+	case SHIM_ENTER:
+		pass->stops++;
+		pass->launch = reason.index;
+		break;
+	case SHIM_LEAVE: {
+		pass->stops++;
+		pass->launch = -1;
+		auto_free char *key = xasprintf("%" PRId64, reason.index);
+		if (count)
+			json_object_set_new(pass->digests, key, digests_of(pid, items, count));
+		break;
+	}
+	case SHIM_END:
+		pass->running = false;
+		pass->launch = -1;
+		debugger_clear(debugger);
+		break;
+	}
+	return NULL;
+}
+
+bool real_pass_is_of(const struct real_pass *pass, const json_t *call)
+{
+	return json_equal(pass->call ? field(pass->call, "graph") : NULL, field(call, "graph")) &&
+	       json_equal(field(pass->call, "call"), field(call, "call")) &&
+	       field_flag(pass->call, "backward") == field_flag(call, "backward");
+}
+
+bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message)
+{
+	auto_free char *key = xasprintf("%" PRId64, field_integer(message, "checkpoint", 0));
+	const json_t *real = field(pass->digests, key);
+	const json_t *tensors = field(message, "tensors");
+	size_t count = json_array_size(tensors);
+	auto_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = (uint64_t)json_integer_value(json_array_get(tensors, i));
+	auto_json json_t *replayed = real ? digests_of(pid, addresses, count) : NULL;
+	return !replayed || json_equal(real, replayed);
+}

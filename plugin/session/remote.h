@@ -1,0 +1,12 @@
+// Reads the script's memory. Bulk data never travels through the debugger.
+#pragma once
+
+#include "tensor/tensor.h"
+
+#include <sys/types.h>
+
+struct error *remote_read(pid_t pid, uint64_t address, void *to, size_t length);
+// Copies the tensor that a struct shim_tensor describes. Address 0 gives a zeroed tensor.
+// Whatever `*ret` held is freed first.
+struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret);
+struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret);

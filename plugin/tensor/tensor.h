@@ -1,0 +1,45 @@
+// A strided view of memory in this process. A flat index counts elements in row-major order of
+// the shape, whatever the strides.
+#pragma once
+
+#include "tensor/dtype.h"
+#include "util/error.h"
+
+#include <stdint.h>
+
+enum {
+	TENSOR_MAX_DIMS = 65, // PyTorch's 64, and one for the parts of a complex number
+};
+
+struct tensor {
+	const struct dtype *dtype; // NULL in a zeroed tensor, which stands for "none"
+	int n_dims;
+	int64_t sizes[TENSOR_MAX_DIMS];
+	int64_t strides[TENSOR_MAX_DIMS]; // in elements; never negative
+	const char *data;
+	void *owned; // freed by tensor_deinit()
+};
+
+void tensor_deinit(struct tensor *tensor);
+#define auto_tensor __attribute__((cleanup(tensor_deinit)))
+
+// Checks sizes and strides that came from outside, and gives the bytes that they reach over.
+struct error *tensor_span(const struct tensor *tensor, size_t *ret);
+int64_t tensor_count(const struct tensor *tensor);
+bool tensor_same_shape(const struct tensor *a, const struct tensor *b);
+// Splits a flat index into one index for each dimension.
+void tensor_unravel(const struct tensor *tensor, int64_t index, int64_t *ret);
+const char *tensor_element(const struct tensor *tensor, int64_t index);
+
+// Views that borrow the memory of `tensor`.
+// The same elements in as few dimensions as the strides allow, and at least one.
+struct tensor tensor_coalesced(const struct tensor *tensor);
+// A complex tensor as real numbers with a last dimension of two. Any other is unchanged.
+struct tensor tensor_as_real(const struct tensor *tensor);
+
+// Both read `count` elements from flat index `start`, fastest from a coalesced tensor.
+void tensor_load(const struct tensor *real, int64_t start, size_t count, double *to);
+void tensor_pack(const struct tensor *tensor, int64_t start, size_t count, char *to);
+
+// A checksum of the elements in flat order. It detects accidents, not forgeries.
+uint64_t tensor_digest(const struct tensor *tensor);

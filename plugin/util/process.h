@@ -1,0 +1,21 @@
+// Starts child processes without a shell. A child is killed when this process dies.
+#pragma once
+
+#include "util/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process_spec {
+	char *const *argv;	  // argv[0] is the program's path
+	char *const *environment; // "NAME=VALUE" to add, ending in NULL; or NULL
+	int streams;		  // becomes the three standard streams; -1 to share ours
+	int keep_fd;		  // stays open in the child; -1 for none
+	bool own_session;	  // out of reach of the terminal's signals
+};
+
+struct error *process_spawn(const struct process_spec *spec, pid_t *ret);
+// Kills a child and waits for it.
+void process_kill(pid_t pid);
+// Looks in PATH unless `name` has a slash. NULL, with errno set, if nothing there can be run.
+char *process_find(const char *name);

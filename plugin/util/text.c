@@ -1,0 +1,71 @@
+#include "util/text.h"
+
+#include "util/buffer.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+// Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8.
+static size_t text_decode(const unsigned char *bytes, uint32_t *code_ret)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	if (bytes[0] < 0x80) {
+		*code_ret = bytes[0];
+		return 1;
+	}
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return 0;
+	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = bytes[0] & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+		return 0;
+	*code_ret = code;
+	return length;
+}
+
+static char *text_clean(const char *text, bool keep_controls)
+{
+	struct buffer clean = { 0 };
+	while (*text) {
+		uint32_t code;
+		size_t length = text_decode((const unsigned char *)text, &code);
+		if (!length)
+			buffer_append(&clean, "\xef\xbf\xbd", 3);
+		else if (!keep_controls && (code < 0x20 || (code >= 0x7f && code < 0xa0)))
+			buffer_append(&clean, "?", 1);
+		else
+			buffer_append(&clean, text, length);
+		text += length ? length : 1;
+	}
+	return buffer_take(&clean);
+}
+
+char *text_valid(const char *text)
+{
+	return text_clean(text, true);
+}
+
+char *text_printable(const char *text)
+{
+	return text_clean(text, false);
+}
+
+struct count_text text_count(int64_t count)
+{
+	char digits[21];
+	int length = snprintf(digits, sizeof(digits), "%" PRId64, count);
+	struct count_text grouped = { 0 };
+	char *out = grouped.text;
+	for (int i = 0; i < length; i++) {
+		if (i > 0 && digits[i - 1] != '-' && (length - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return grouped;
+}

@@ -1,0 +1,30 @@
+// The verdicts, from the gravest down. docs/verdicts.md explains each.
+#pragma once
+
+#include <stdbool.h>
+
+enum verdict {
+	VERDICT_CRASH,
+	VERDICT_MISCOMPILE,
+	VERDICT_UNKNOWN,
+	VERDICT_RNG,
+	VERDICT_PRECISION,
+	VERDICT_ROUNDING,
+	VERDICT_NONE,
+};
+
+enum {
+	VERDICT_COUNT = VERDICT_NONE + 1,
+};
+
+// As for diff(1).
+enum exit_status {
+	EXIT_AGREES = 0,
+	EXIT_DIVERGES = 1,
+	EXIT_TROUBLE = 2,
+};
+
+const char *verdict_name(enum verdict verdict);
+bool verdict_parse(const char *name, enum verdict *ret);
+// `allowed` has a bit, 1 << verdict, for each verdict that counts as success.
+enum exit_status verdict_exit_status(enum verdict verdict, unsigned allowed);

@@ -1,0 +1,140 @@
+"""PyTorch's private names. Each is listed here once and checked before the first compile."""
+
+import functools
+import importlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .channel import UnsupportedError
+
+OLDEST = (2, 10)
+COMPILER = "torch._inductor.compile_fx"
+
+# A name with dots is an attribute of the entry before the first dot.
+_HOMES = {
+    "compile_fx": f"{COMPILER}:compile_fx",
+    "tensor_handle": "torch._C:_aoti.unsafe_alloc_void_ptr_from_tensor",
+    "current_autograd_node": "torch._C:_current_autograd_node",
+    "sequence_number": "torch._C:_autograd._get_sequence_nr",
+    "no_function_modes": "torch._C:DisableTorchFunction",
+    "no_dispatch_modes": "torch.utils._python_dispatch:_disable_current_modes",
+    "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
+    "leaves": "torch.utils._pytree:tree_leaves",
+    "disable_dynamo": "torch._dynamo:disable",
+    "counters": "torch._dynamo.utils:counters",
+    "TensorifyState": "torch._dynamo.symbolic_convert:TensorifyState",
+    "TracingContext": "torch._guards:TracingContext",
+    "aot_config": "torch._functorch.config:",
+    "aot_autograd": "torch._functorch.aot_autograd:",
+    "FunctionalTensor": "torch._subclasses.functional_tensor:FunctionalTensor",
+    "from_functional": "torch:_from_functional_tensor",
+    "get_proxy_mode": "torch.fx.experimental.proxy_tensor:get_proxy_mode",
+    "AotInterpreter": "torch.fx.experimental.symbolic_shapes:PropagateUnbackedSymInts",
+    "Node": "torch.fx:Node",
+    "inductor_config": "torch._inductor.config:",
+    "inductor_metrics": "torch._inductor.metrics:",
+    "V": "torch._inductor.virtualized:V",
+    "CompiledFxGraph": "torch._inductor.output_code:CompiledFxGraph",
+    "GraphLowering": "torch._inductor.graph:GraphLowering",
+    "ValueWithLineMap": "torch._inductor.utils:ValueWithLineMap",
+    "Scheduler": "torch._inductor.scheduler:Scheduler",
+    "SchedulerNode": "torch._inductor.scheduler:BaseSchedulerNode",
+    "ir": "torch._inductor.ir:",
+}
+
+_ATTRIBUTES = (
+    "aot_autograd.AOT_COUNTER",
+    "aot_config.enable_autograd_cache",
+    "aot_config.enable_remote_autograd_cache",
+    "aot_config.force_non_lazy_backward_lowering",
+    "inductor_config.fx_graph_cache",
+    "inductor_config.fx_graph_remote_cache",
+    "TensorifyState.force_specializations",
+    "AotInterpreter.run_node",
+    "CompiledFxGraph.__call__",
+    "CompiledFxGraph.post_compile",
+    "GraphLowering.run",
+    "GraphLowering.run_node",
+    "GraphLowering.codegen",
+    "GraphLowering.save_output_code",
+    "Scheduler.free_buffers",
+    "SchedulerNode.mark_run",
+    "ir.Buffer",
+    "ir.ReinterpretView",
+    "ir.StorageBox",
+    "ir.TensorBox",
+)
+
+
+class MovedError(UnsupportedError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"PyTorch {sys.modules['torch'].__version__} has no {name}, which diverge relies on;"
+            " use a PyTorch that this diverge supports, or a newer diverge"
+        )
+
+
+@functools.cache
+def get(name: str) -> Any:
+    head, *tail = name.split(".")
+    module, _, path = _HOMES[head].partition(":")
+    attributes = [*filter(None, path.split(".")), *tail]
+    try:
+        return functools.reduce(getattr, attributes, importlib.import_module(module))
+    except (ImportError, AttributeError):
+        raise MovedError(".".join([module, *attributes])) from None
+
+
+def check() -> None:
+    for name in (*_HOMES, *_ATTRIBUTES):
+        get(name)
+
+
+@contextmanager
+def replace(name: str, value: Any) -> Iterator[None]:
+    owner, _, attribute = name.rpartition(".")
+    original = vars(get(owner))[attribute]
+    setattr(get(owner), attribute, value)
+    try:
+        yield
+    finally:
+        setattr(get(owner), attribute, original)
+
+
+def hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
+    """A stand-in for `original` that calls `hook(original, ...)`."""
+
+    @functools.wraps(original)
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        return hook(original, *args, **kwargs)
+
+    return stand_in
+
+
+def install(name: str, hook: Callable[..., Any]) -> None:
+    """Hook a method for the life of the process."""
+    owner, _, attribute = name.rpartition(".")
+    setattr(get(owner), attribute, hooked(getattr(get(owner), attribute), hook))
+
+
+@contextmanager
+def wrap(name: str, hook: Callable[..., Any]) -> Iterator[None]:
+    """Hook a method for this block, and for this thread alone."""
+    owner, _, attribute = name.rpartition(".")
+    thread = threading.get_ident()
+
+    def on_this_thread(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if threading.get_ident() != thread:
+            return original(*args, **kwargs)
+        return hook(original, *args, **kwargs)
+
+    original = vars(get(owner))[attribute]
+    if isinstance(original, classmethod):
+        stand_in: Any = classmethod(hooked(original.__func__, on_this_thread))
+    else:
+        stand_in = hooked(original, on_this_thread)
+    with replace(name, stand_in):
+        yield

@@ -1,0 +1,100 @@
+"""The C shim, through ctypes. shim.h documents each function."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint64, c_void_p
+from enum import IntEnum
+from typing import Any
+
+from . import internals
+from .channel import UnsupportedError
+
+
+class Stop(IntEnum):
+    BEGIN = 0
+    ENTER = 1
+    LEAVE = 2
+    END = 3
+
+
+class Tap(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("seen", c_void_p),
+        ("count", c_int64),
+        ("kind", c_int64),
+        ("strays", c_int64),
+    )
+
+
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "diverge_abi": (c_int,),
+    "diverge_allow_tracing": (None, c_int),
+    "diverge_bind": (c_char_p,),
+    "diverge_describe": (c_void_p, c_void_p, c_int),
+    "diverge_release": (None, c_void_p),
+    "diverge_stop": (None, c_int64, c_int64, c_int64, POINTER(c_uint64)),
+    "diverge_use_taps": (None, POINTER(Tap), POINTER(c_int64)),
+}
+
+_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+shim: ctypes.CDLL
+
+
+def load(path: str) -> None:
+    global shim
+    # Twins link to the shim's tap functions as they are loaded.
+    shim = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+    for name, (result, *arguments) in _PROTOTYPES.items():
+        function = getattr(shim, name)
+        function.restype, function.argtypes = result, arguments
+
+
+def bind() -> None:
+    if missing := shim.diverge_bind():
+        raise internals.MovedError(missing.decode())
+
+
+def address(library: ctypes.CDLL, symbol: str) -> int:
+    return ctypes.addressof(ctypes.c_char.in_dll(library, symbol))
+
+
+def kernel_address(binding: Any) -> int | None:
+    """Where the symbol `kernel` lies in the library behind a generated C++ kernel."""
+    try:
+        return address(ctypes.CDLL(binding.__self__.__file__, os.RTLD_NOLOAD), "kernel")
+    except (AttributeError, OSError, ValueError):
+        return None
+
+
+def stop(event: Stop, index: int = 0, items: Sequence[int] = ()) -> None:
+    shim.diverge_stop(event, index, len(items), (c_uint64 * len(items))(*items))
+
+
+@contextmanager
+def describing(*, stage: bool = False) -> Iterator[Callable[[Any], int]]:
+    """Yields a function from a tensor to the address of its description, or from None to 0.
+
+    The descriptions, and any copies staged to the host, last as long as the block.
+    """
+    described: list[int] = []
+
+    def describe(tensor: Any) -> int:
+        if tensor is None:
+            return 0
+        capsule = internals.get("tensor_handle")(tensor.detach().resolve_conj().resolve_neg())
+        description: int | None = shim.diverge_describe(_capsule_pointer(capsule, None), stage)
+        if not description:
+            raise UnsupportedError(f"libtorch cannot describe a tensor on {tensor.device}")
+        described.append(description)
+        return description
+
+    try:
+        yield describe
+    finally:
+        for description in described:
+            shim.diverge_release(description)

@@ -1,0 +1,60 @@
+"""Names an op of a Dynamo graph, and finds it in the user's source."""
+
+import inspect
+import os
+import re
+from typing import Any
+
+import torch
+
+from .channel import Message
+
+_NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
+
+
+def _is_users(file: str) -> bool:
+    return not file.startswith(_NOT_THE_USERS) and not file.startswith(("<eval_with", "<frozen"))
+
+
+def _absolute(file: str) -> str:
+    return file if file.startswith("<") else os.path.abspath(file)
+
+
+def caller() -> Message:
+    """The innermost line outside PyTorch on this thread's stack."""
+    frame = inspect.currentframe()
+    while frame and not _is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return {"file": _absolute(frame.f_code.co_filename), "line": frame.f_lineno} if frame else {}
+
+
+def _name(node: Any) -> str:
+    if node.op == "call_module":
+        return type(node.graph.owning_module.get_submodule(node.target)).__name__
+    name = str(getattr(node.target, "__name__", node.target))
+    if name == "getattr":
+        return str(node.args[1])
+    return name.split(".")[0].removeprefix("__").removesuffix("__")
+
+
+def _module(node: Any) -> str:
+    """Dynamo's `L['self']._modules['h']._modules['5'].mlp` becomes `h.5.mlp`."""
+    stack = list((node.meta.get("nn_module_stack") or {}).values())
+    if not stack:
+        return ""
+    words = re.findall(r"\w+", stack[-1][0])
+    words = [word for word in words if word not in ("getattr", "_modules", "_orig_mod")]
+    if words[:1] in (["L"], ["G"]):
+        words = words[1:]
+    # `fn` is PyTorch's name for a stock module that is compiled on its own.
+    return ".".join(words[1:] if words[:1] in (["self"], ["fn"]) else words)
+
+
+def describe(node: Any) -> Message:
+    """An op inside a stock module has no line of the user's; diverge gives it the caller's."""
+    place: Message = {"op": _name(node), "module": _module(node)}
+    for file, line in _FRAME.findall(node.meta.get("stack_trace") or ""):
+        if _is_users(file):
+            place.update(file=_absolute(file), line=int(line))
+    return place

@@ -1,0 +1,97 @@
+"""What a shadow compile learns about one lowered graph: its values, and where to find them."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+
+from . import memory
+
+# What an op gave the user: ("result", op, which), or a gradient (see gradients.py).
+Key = tuple[str, int, int]
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor of the graph that Inductor lowered."""
+
+    node: Any
+    sizes: list[Any]
+    dtype: Any
+    op: int | None = None
+    keys: list[Key] = field(default_factory=list)
+    rewritten: bool = False  # a graph pass made or changed it
+
+    def shape(self, symbols: dict[str, Any]) -> list[int]:
+        return [evaluate(size, symbols) for size in self.sizes]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A value that lies in one of the wrapper's variables."""
+
+    value: Value
+    variable: str
+    # For a view of that variable: its strides and offset.
+    layout: tuple[list[Any], Any] | None
+
+    def find(self, scope: dict[str, Any], symbols: dict[str, Any]) -> Any:
+        """None if the variable has gone: a kernel that works in place takes over its memory."""
+        buffer = scope.get(self.variable)
+        if not memory.is_plain(buffer) or buffer.dtype != self.value.dtype:
+            return None
+        with contextlib.suppress(LookupError, RuntimeError):
+            symbols = {**scope, **symbols}
+            shape = self.value.shape(symbols)
+            if self.layout is None:
+                return buffer if list(buffer.shape) == shape else None
+            strides = [evaluate(stride, symbols) for stride in self.layout[0]]
+            offset = buffer.storage_offset() + evaluate(self.layout[1], symbols)
+            return buffer.as_strided(shape, strides, offset)
+        return None
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What one tap stores: a value as it is computed, or as one consumer reads it."""
+
+    value: Value
+    reader: Value | None
+
+
+@dataclass(eq=False)
+class Plan:
+    module: Any
+    backward: bool
+    # Freezing deletes constants from the module once it has compiled.
+    constants: dict[str, Any]
+    values: dict[Any, Value] = field(default_factory=dict)
+    checkpoints: list[list[Stored]] = field(default_factory=list)
+    source: str = ""
+    # For each kernel's name, its taps; and the symbolic sizes that taps use.
+    slots: dict[str, list[Slot]] = field(default_factory=dict)
+    tap_symbols: list[str] = field(default_factory=list)
+
+    def bind_symbols(self, inputs: list[Any]) -> dict[str, Any]:
+        symbols: dict[str, Any] = {}
+        placeholders = self.module.graph.find_nodes(op="placeholder")
+        for node, given in zip(placeholders, inputs, strict=True):
+            example = node.meta.get("val")
+            pairs = [(example, given)]
+            if isinstance(example, torch.Tensor) and isinstance(given, torch.Tensor):
+                examples = [*example.shape, *example.stride()]
+                pairs = list(zip(examples, [*given.shape, *given.stride()], strict=False))
+            for size, number in pairs:
+                if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
+                    symbols.setdefault(str(size.node.expr), number)
+        return symbols
+
+
+def evaluate(expression: Any, symbols: dict[str, Any]) -> int:
+    """Raises KeyError for a size that is not known yet."""
+    free = getattr(expression, "free_symbols", ())
+    if free:
+        expression = expression.xreplace({s: sympy.Integer(symbols[str(s)]) for s in free})
+    return int(expression)

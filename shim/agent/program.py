@@ -1,0 +1,232 @@
+"""Records an eager run as a program of pure steps, any part of which can be run again.
+
+Memory is modelled as PyTorch has it. A tensor is a window on a storage, so a view is no step at
+all, and an op that works in place makes a new version of its storage. Nothing is ever overwritten,
+which lets lanes.py evaluate any tensor on demand, in any precision, from any known tensors.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from . import internals, isolation, memory
+from .channel import UnsupportedError
+
+_COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
+UNINITIALISED = frozenset(
+    ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+)
+
+
+@dataclass(eq=False)
+class Storage:
+    """One version of one block of memory."""
+
+    dtype: Any
+    length: int
+    device: Any
+    step: "Step | None" = None
+    # The contents, as one row, where they are given and not computed: inputs and random draws.
+    given: Any = None
+    readers: list["Step"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A tensor."""
+
+    storage: Storage
+    dtype: Any
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    conjugated: bool
+    negated: bool
+
+    def is_dense(self) -> bool:
+        """Its elements fill a stretch of memory, each once."""
+        expected = 1
+        for stride, size in sorted(zip(self.strides, self.sizes, strict=True)):
+            if size > 1:
+                if stride != expected:
+                    return False
+                expected *= size
+        return True
+
+    def is_whole(self) -> bool:
+        return (
+            self.dtype == self.storage.dtype
+            and math.prod(self.sizes) == self.storage.length
+            and self.is_dense()
+        )
+
+
+@dataclass(eq=False)
+class Step:
+    number: int
+    op: int | None
+    target: Any
+    arguments: Any  # (args, kwargs), with a Ref for each tensor
+    reads: list[Storage]
+    # The arguments that it changes, each with the storage's next version.
+    writes: list[tuple[Ref, Storage]] = field(default_factory=list)
+    # Its fresh results, by their position among the leaves of what it returns.
+    makes: list[tuple[int, Ref]] = field(default_factory=list)
+    random: bool = False
+    # It was given a number that eager read out of a computed tensor.
+    inexact: bool = False
+
+    @property
+    def name(self) -> str:
+        return op_name(self.target)
+
+    def outputs(self) -> list[Storage]:
+        return [*(new for _, new in self.writes), *(ref.storage for _, ref in self.makes)]
+
+
+def op_name(target: Any) -> str:
+    name: str = getattr(target, "__name__", "")
+    return name.split(".")[0].removeprefix("_foreach_").strip("_")
+
+
+def walk(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, list):
+        return [walk(item, change) for item in value]
+    if type(value) is tuple:
+        return tuple(walk(item, change) for item in value)
+    if isinstance(value, dict):
+        return {key: walk(item, change) for key, item in value.items()}
+    return change(value)
+
+
+def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
+    name = op_name(target)
+    written: list[Any] = []
+    if name == "triton_kernel_wrapper_mutation":
+        walk(kwargs["kwargs"], written.append)
+    # Batch norms update their running statistics without saying so in their schemas.
+    updates = "batch_norm" in name and not any(word in name for word in ("backward", "functional"))
+    for position, formal in enumerate(getattr(getattr(target, "_schema", None), "arguments", ())):
+        declared = formal.alias_info is not None and formal.alias_info.is_write
+        if declared or (updates and formal.name.startswith("running_")):
+            walk(args[position] if position < len(args) else kwargs.get(formal.name), written.append)
+    return [argument for argument in written if argument is not None]
+
+
+def refuse_effects(target: Any) -> None:
+    """Running an op again is harmless only if it touches nothing but its tensors."""
+    if getattr(target, "namespace", None) in _COMMUNICATES:
+        raise UnsupportedError(f"running {target} again would talk to other processes")
+
+
+def _may_draw(target: Any) -> bool:
+    tags = getattr(target, "tags", ())
+    return torch.Tag.nondeterministic_seeded in tags or getattr(target, "namespace", "") != "aten"
+
+
+class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps: list[Step] = []
+        self.versions: dict[Any, Storage] = {}
+        self.current_op: Callable[[], int | None] = lambda: None
+        self.inexact = False
+
+    def _new_version(self, tensor: Any, **fields: Any) -> Storage:
+        length = tensor.untyped_storage().nbytes() // tensor.element_size()
+        storage = Storage(tensor.dtype, length, tensor.device, **fields)
+        # A weak reference keeps the address from being given to another storage.
+        self.versions[StorageWeakRef(tensor.untyped_storage())] = storage
+        return storage
+
+    def _version(self, tensor: Any) -> Storage | None:
+        return self.versions.get(StorageWeakRef(tensor.untyped_storage()))
+
+    def bind(self, scratch: Any, original: Any) -> None:
+        """The run may spoil `scratch`; `original` holds its contents, or is None until later."""
+        if memory.is_plain(scratch) and not self._version(scratch):
+            with isolation.unobserved():
+                self._new_version(scratch, given=None if original is None else memory.flat(original))
+
+    def ref(self, tensor: Any) -> Ref:
+        if not memory.is_plain(tensor):
+            raise UnsupportedError(f"it holds a tensor with layout {tensor.layout}")
+        storage = self._version(tensor)
+        if storage is None:
+            with isolation.unobserved():
+                storage = self._new_version(tensor, given=memory.flat(tensor).clone())
+        return Ref(
+            storage,
+            tensor.dtype,
+            tuple(tensor.shape),
+            tensor.stride(),
+            tensor.storage_offset(),
+            tensor.is_conj(),
+            tensor.is_neg(),
+        )
+
+    def __torch_dispatch__(
+        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        refuse_effects(target)
+        if op_name(target) == "print":
+            return None
+        refs: dict[int, Ref] = {}
+
+        def to_ref(value: Any) -> Any:
+            if not memory.is_plain(value):
+                return value
+            refs[id(value)] = self.ref(value)
+            return refs[id(value)]
+
+        arguments = walk((tuple(args), kwargs), to_ref)
+        before = isolation.random_state() if _may_draw(target) else None
+
+        result = target(*args, **kwargs)
+
+        reads = list(dict.fromkeys(ref.storage for ref in refs.values()))
+        step = Step(len(self.steps), self.current_op(), target, arguments, reads)
+        step.inexact = self.inexact
+        step.random = bool(before) and not all(map(torch.equal, before, isolation.random_state()))
+        self._note_outputs(step, written_arguments(target, args, kwargs), refs, result)
+        if step.writes or step.makes:
+            self.steps.append(step)
+            for storage in reads:
+                storage.readers.append(step)
+        return result
+
+    def _note_outputs(
+        self, step: Step, written: list[Any], refs: dict[int, Ref], result: Any
+    ) -> None:
+        reshapes = torch.Tag.inplace_view in getattr(step.target, "tags", ())
+        for tensor in filter(memory.is_plain, written):
+            old = refs[id(tensor)]
+            new = self._version(tensor)
+            length = tensor.untyped_storage().nbytes() // old.storage.dtype.itemsize
+            if new is None or (reshapes and (new is not old.storage or length == new.length)):
+                continue
+            if new.step is not step:
+                new = self._new_version(tensor, step=step)
+                new.dtype, new.length = old.storage.dtype, length
+            step.writes.append((old, new))
+        for position, leaf in enumerate(internals.get("leaves")(result)):
+            if not isinstance(leaf, torch.Tensor):
+                continue
+            if memory.is_plain(leaf) and not self._version(leaf):
+                self._new_version(leaf, step=step)
+            ref = self.ref(leaf)
+            if ref.storage.step is step and all(ref.storage is not new for _, new in step.writes):
+                step.makes.append((position, ref))
+        if step.random:
+            # Every lane gets these same draws, whatever its precision.
+            for tensor in filter(memory.is_plain, [*written, *internals.get("leaves")(result)]):
+                storage = self.ref(tensor).storage
+                if storage.step is step:
+                    storage.given = memory.flat(tensor, storage.dtype).clone()

@@ -1,0 +1,272 @@
+"""Runs the two graphs that the compiled side is compared with, and records them as programs.
+
+"Eager" is the graph that Dynamo captured, run op by op, with autograd for its backward. The graph
+that Inductor lowered, run the same way, is the counterpart of the values inside an op.
+"""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from . import gradients, internals, memory, provenance
+from .isolation import Settings
+from .plan import Key, Plan, Value
+from .program import Recorder, Ref
+
+
+@dataclass(frozen=True)
+class Seed:
+    """Where a gradient enters the graph: at an output, or at the tensor that it is a view of."""
+
+    output: int
+    base: bool
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The state that a call began in."""
+
+    values: list[Any]
+    requires_grad: list[bool]
+    computed: list[bool]  # it has a grad_fn, so the graph may change it in place
+    settings: Settings
+
+
+@dataclass(eq=False)
+class Result:
+    """A tensor that one of the user's ops gave, or the gradient that its backward gave."""
+
+    ref: Ref
+    op: int
+    order: int
+    backward: bool
+
+    @property
+    def is_view(self) -> bool:
+        return self.ref.storage.step is None or self.ref.storage.step.op != self.op
+
+
+class _Computed(torch.autograd.Function):  # type: ignore[misc]
+    """Gives a tensor a grad_fn without moving it."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Any, _leaf: Any) -> Any:
+        context.mark_dirty(tensor)
+        return tensor
+
+    @staticmethod
+    def backward(_context: Any, gradient: Any) -> Any:
+        return None, gradient
+
+
+def _scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
+    """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
+    values = memory.Copier().copy(inputs.values)
+    leaves: list[Any] = [None] * len(values)
+    for at, value in enumerate(values):
+        if inputs.computed[at] and inputs.settings.grad:
+            leaves[at] = value.detach().requires_grad_()
+            _Computed.apply(value, leaves[at])
+        elif inputs.requires_grad[at]:
+            leaves[at] = value.requires_grad_()
+    return values, leaves
+
+
+def _entries(outputs: list[Any], seeds: list[Seed]) -> list[Any]:
+    return [
+        outputs[s.output]._base if s.base and outputs[s.output]._is_view() else outputs[s.output]
+        for s in seeds
+    ]
+
+
+def _differentiate(entries: list[Any], tangents: list[Any], leaves: list[Any]) -> list[Any]:
+    wanted = [leaf for leaf in leaves if leaf is not None]
+    found = iter(torch.autograd.grad(entries, wanted, tangents, allow_unused=True))
+    return [None if leaf is None else next(found) for leaf in leaves]
+
+
+class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+    """Runs a graph on copies of its constants, which the graph may change in place."""
+
+    def __init__(self, module: Any, recorder: Recorder, constants: dict[str, Any]) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+        self.recorder = recorder
+        self.constants = dict(constants)
+        for node in module.graph.find_nodes(op="get_attr"):
+            if node.target not in self.constants:
+                self.constants[node.target] = self.fetch_attr(node.target)
+        for name, constant in self.constants.items():
+            if memory.is_plain(constant):
+                (self.constants[name],) = memory.Copier().copy([constant])
+                recorder.bind(self.constants[name], constant)
+
+    def get_attr(self, target: str, _args: Any, _kwargs: Any) -> Any:
+        return self.constants[target]
+
+
+def run_plainly(
+    module: Any, inputs: Inputs, seeds: list[Seed], tangents: list[Any]
+) -> tuple[list[Any], list[Any], list[Any]]:
+    """Eager's outputs, its inputs afterwards and, given tangents, their gradients."""
+    with inputs.settings.applied():
+        values, leaves = _scratch(inputs)
+        outputs = internals.get("leaves")(_Interpreter(module, Recorder(), {}).run(*values))
+    if not seeds:
+        return outputs, values, []
+    entries = _entries(outputs, seeds)
+    tangents = [
+        torch.zeros_like(entry) if tangent is None else tangent
+        for entry, tangent in zip(entries, tangents, strict=True)
+    ]
+    return outputs, values, _differentiate(entries, tangents, leaves)
+
+
+@dataclass(eq=False)
+class Eager:
+    """The recorded eager run. Its lists have a Ref for each tensor, and None for other things."""
+
+    results: dict[Key, Result] = field(default_factory=dict)
+    by_ref: dict[Ref, Result] = field(default_factory=dict)
+    inputs_before: list[Ref | None] = field(default_factory=list)
+    inputs_after: list[Ref | None] = field(default_factory=list)
+    outputs: list[Ref | None] = field(default_factory=list)
+    # For each output, the op that returned it, and the first input or output that is that object.
+    output_ops: list[int | None] = field(default_factory=list)
+    identities: list[int] = field(default_factory=list)
+    tangents: list[Ref] = field(default_factory=list)
+    gradients: list[Ref | None] = field(default_factory=list)
+    backward_failure: Exception | None = None
+
+
+def identities(values: list[Any]) -> list[int]:
+    first: dict[int, int] = {}
+    return [first.setdefault(id(value), at) for at, value in enumerate(values)]
+
+
+class _EagerInterpreter(_Interpreter):
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, Recorder(), {})
+        self.eager = Eager()
+        self.backward_ops: dict[int, int] = {}
+        self.given: set[Ref | None] = set()
+        # The nodes whose result is a number read out of a computed tensor.
+        self.read_out: set[Any] = set()
+
+    def note(self, key: Key, tensor: Any) -> None:
+        """An op that hands its argument on unchanged has no result of its own."""
+        if not memory.is_plain(tensor):
+            return
+        ref = self.recorder.ref(tensor)
+        op = key[1]
+        if key[0] == "total" and ref.storage.step and ref.storage.step.op is not None:
+            op = ref.storage.step.op
+        known = self.eager.by_ref
+        if ref not in known and ref not in self.given:
+            known[ref] = Result(ref, op, len(known), backward=key[0] != "result")
+        if ref in known and known[ref].backward == (key[0] != "result"):
+            self.eager.results[key] = known[ref]
+
+    def run_node(self, node: Any) -> Any:
+        if not node.op.startswith("call_"):
+            return super().run_node(node)
+        op = node.meta[provenance.POSITION]
+        arguments = gradients.tensors_in(self.fetch_args_kwargs_from_env(node))
+        watch = gradients.Watch(op, arguments)
+        self.recorder.current_op = lambda: op
+        self.recorder.inexact = not self.read_out.isdisjoint(node.all_input_nodes)
+
+        result = super().run_node(node)
+
+        if isinstance(result, float) and (
+            self.recorder.inexact or any(self.recorder.ref(t).storage.step for t in arguments)
+        ):
+            self.read_out.add(node)
+        results = provenance.results_of(node, arguments, result)
+        for which, tensor in enumerate(results):
+            self.note(("result", op, which), tensor)
+        watch.hook(results, self.note)
+        self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
+        return result
+
+    def backward_op(self) -> int | None:
+        node = internals.get("current_autograd_node")()
+        return self.backward_ops.get(node._sequence_nr()) if node else None
+
+    def refs(self, values: list[Any]) -> list[Ref | None]:
+        return [self.recorder.ref(v) if isinstance(v, torch.Tensor) else None for v in values]
+
+    def record_backward(self, entries: list[Any], leaves: list[Any]) -> None:
+        # The real tangents come later, and are then given to these storages.
+        tangents = [torch.ones_like(entry) for entry in entries]
+        for tangent in tangents:
+            self.recorder.bind(tangent, None)
+        self.eager.tangents = [self.recorder.ref(tangent) for tangent in tangents]
+        self.given.update(self.eager.tangents)
+        self.recorder.current_op = self.backward_op
+        self.recorder.inexact = bool(self.read_out)
+        with self.recorder:
+            found = _differentiate(entries, tangents, leaves)
+        self.eager.gradients = self.refs(found)
+
+
+def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
+    interpreter = _EagerInterpreter(module)
+    eager = interpreter.eager
+    with inputs.settings.applied():
+        values, leaves = _scratch(inputs)
+        for value, original in zip(values, inputs.values, strict=True):
+            interpreter.recorder.bind(value, original)
+        eager.inputs_before = interpreter.refs(values)
+        interpreter.given.update(eager.inputs_before)
+        with interpreter.recorder:
+            outputs = internals.get("leaves")(interpreter.run(*values))
+    eager.inputs_after = interpreter.refs(values)
+    eager.outputs = interpreter.refs(outputs)
+    eager.identities = identities([*values, *outputs])
+    returned = internals.get("leaves")(module.graph.find_nodes(op="output")[0].args)
+    eager.output_ops = [
+        node.meta[provenance.POSITION] if getattr(node, "op", "").startswith("call_") else None
+        for node in returned
+    ]
+    if seeds:
+        try:
+            interpreter.record_backward(_entries(outputs, seeds), leaves)
+        except Exception as error:
+            eager.backward_failure = error
+    return eager
+
+
+class _LoweredInterpreter(_Interpreter):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan.module, Recorder(), plan.constants)
+        self.plan = plan
+        self.found: dict[Value, Ref] = {}
+        self.failed: set[Any] = set()
+
+    def run_node(self, node: Any) -> Any:
+        value = self.plan.values.get(node)
+        self.recorder.current_op = lambda: value.op if value else None
+        # A node that a pattern put in takes Inductor's IR, not tensors, and cannot run eagerly.
+        if self.failed.isdisjoint(node.all_input_nodes) and not getattr(
+            node.target, "_inductor_lowering_function", False
+        ):
+            with contextlib.suppress(Exception):
+                result = super().run_node(node)
+                if value and memory.is_plain(result):
+                    self.found[value] = self.recorder.ref(result)
+                return result
+        self.failed.add(node)
+        return None
+
+
+def record_lowered(plan: Plan, inputs: list[Any], settings: Settings) -> dict[Value, Ref]:
+    interpreter = _LoweredInterpreter(plan)
+    values = memory.Copier().copy(inputs)
+    for value, original in zip(values, inputs, strict=True):
+        interpreter.recorder.bind(value, original)
+    with settings.plain().applied(), interpreter.recorder:
+        interpreter.run(*values, enable_io_processing=False)
+    return interpreter.found

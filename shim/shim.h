@@ -1,0 +1,79 @@
+// The library that the agent loads into the script's process, and the layout of what diverge
+// reads from that process. The shim is a guest: it never aborts or prints, and it finds libtorch's
+// C functions at run time, so one build serves every PyTorch.
+//
+// agent/native.py declares the same functions and constants for ctypes.
+#pragma once
+
+#include <stdint.h>
+
+#define SHIM_EXPORT __attribute__((visibility("default")))
+
+enum {
+	SHIM_ABI = 1,
+	SHIM_MAX_DIMS = 64,
+};
+
+// A tensor in host memory.
+struct shim_tensor {
+	uint64_t data;
+	int32_t dtype; // c10::ScalarType
+	int32_t n_dims;
+	int64_t sizes[SHIM_MAX_DIMS];
+	int64_t strides[SHIM_MAX_DIMS];
+	void *handle; // keeps the memory alive
+};
+
+enum shim_event {
+	SHIM_BEGIN, // a real pass starts; the items are the addresses of its C++ kernels
+	SHIM_ENTER, // launch `index` comes next
+	SHIM_LEAVE, // checkpoint `index` is reached; the items are its buffers, as shim_tensors
+	SHIM_END,
+};
+
+// Why the process is at diverge_marker().
+struct shim_stop {
+	int64_t event;
+	int64_t index;
+	int64_t n_items;
+	uint64_t items; // the address of an array of addresses
+};
+
+// Where one tap of a twin stores its value.
+enum shim_tap_kind {
+	SHIM_TAP_FLOAT32,
+	SHIM_TAP_FLOAT64,
+	SHIM_TAP_INT64,
+	SHIM_TAP_BYTE,
+};
+
+struct shim_tap {
+	void *data; // NULL turns the tap off
+	uint8_t *seen; // set to 1 for each element stored
+	int64_t count;
+	int64_t kind;
+	int64_t strays; // stores dropped because their index lay outside the value
+};
+
+SHIM_EXPORT int diverge_abi(void);
+// Lets `ancestor` and its children trace this process where Yama restricts ptrace.
+SHIM_EXPORT void diverge_allow_tracing(int ancestor);
+
+// Finds libtorch, which must be loaded already. Returns NULL, or the name of what is missing.
+SHIM_EXPORT const char *diverge_bind(void);
+// Takes over an AtenTensorHandle. A device tensor is copied to the host; `stage` asks for that
+// copy wherever the tensor is. NULL if libtorch refuses.
+SHIM_EXPORT struct shim_tensor *diverge_describe(void *handle, int stage);
+SHIM_EXPORT void diverge_release(struct shim_tensor *tensor);
+
+// Fills in diverge_current_stop and calls diverge_marker(), where the debugger has a breakpoint.
+SHIM_EXPORT void diverge_stop(int64_t event, int64_t index, int64_t n_items, const uint64_t *items);
+SHIM_EXPORT void diverge_marker(void);
+SHIM_EXPORT extern struct shim_stop diverge_current_stop;
+
+// Twins find their taps and the graph's symbolic sizes here, so that no address or size is
+// compiled into them and their arguments are those of the real kernel.
+SHIM_EXPORT void diverge_use_taps(struct shim_tap *taps, const int64_t *sizes);
+SHIM_EXPORT extern const int64_t *diverge_sizes;
+SHIM_EXPORT void diverge_tap_real(int64_t slot, int64_t index, double value);
+SHIM_EXPORT void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);
