@@ -51,8 +51,8 @@ dist_agent_DATA = \
 	shim/agent/internals.py shim/agent/isolation.py shim/agent/kernels.py \
 	shim/agent/lanes.py shim/agent/lowering.py shim/agent/memory.py shim/agent/native.py \
 	shim/agent/places.py shim/agent/plan.py shim/agent/program.py shim/agent/provenance.py \
-	shim/agent/references.py shim/agent/shadow.py shim/agent/startup.py \
-	shim/agent/wrapper.py
+	shim/agent/references.py shim/agent/shadow.py shim/agent/startup.py shim/agent/tap.hpp \
+	shim/agent/tap_lines.py shim/agent/taps.py shim/agent/twin.py shim/agent/wrapper.py
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'

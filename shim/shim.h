@@ -44,7 +44,7 @@ enum shim_tap_kind {
 	SHIM_TAP_FLOAT32,
 	SHIM_TAP_FLOAT64,
 	SHIM_TAP_INT64,
-	SHIM_TAP_BYTE,
+	SHIM_TAP_BOOL,
 };
 
 struct shim_tap {

@@ -34,8 +34,8 @@ static inline void store(int64_t slot, int64_t index, double real, int64_t integ
 	case SHIM_TAP_INT64:
 		((int64_t *)tap->data)[index] = integer;
 		break;
-	case SHIM_TAP_BYTE:
-		((uint8_t *)tap->data)[index] = (uint8_t)integer;
+	case SHIM_TAP_BOOL:
+		((uint8_t *)tap->data)[index] = real != 0;
 		break;
 	}
 }

@@ -17,6 +17,7 @@ struct examination {
 	struct phase *phase;
 	json_t *call;
 	int64_t id;
+	int64_t twins;
 	bool faithful;
 	bool reproduced;
 	bool over;
@@ -104,6 +105,7 @@ static struct error *same_bits(pid_t pid, const json_t *pair, bool *ret)
 json_t *examination_on_twin(struct examination *examination, json_t *message)
 {
 	const char *flaw = NULL;
+	examination->twins++;
 	size_t i;
 	json_t *pair;
 	json_array_foreach (field(message, "pairs"), i, pair) {
@@ -200,7 +202,8 @@ json_t *examination_on_examined(struct examination *examination, json_t *message
 	json_t *update = json_pack("{s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id,
 				   "faithful", examination->faithful, "reproduced",
 				   examination->reproduced, "ops", ops);
-	fields_copy(update, message, (const char *const[]){ "values", "values_seen", "twins", NULL });
+	json_object_set_new(update, "twins", json_integer(examination->twins));
+	fields_copy(update, message, (const char *const[]){ "values", "values_seen", NULL });
 	record(examination, "call_update", update);
 	if (examination->outputs_diverge)
 		record(examination, "finding",

@@ -160,12 +160,13 @@ class _Pass:
         if self.kernels:
             with channel.attempting("the values inside it", **self.place):
                 self._prepare(self.kernels)
-                self.kernels.replay(self._after_launch)
+                self.kernels.replay(self.place, self._after_launch)
         if outcome:
             self._show_outcome(outcome)
         results = [r for r in self.eager.by_ref.values() if r.backward == self.backward]
         plan = self.kernels.code.plan if self.kernels else None
-        values = [v for v in plan.values.values() if v.node.op == "call_function"] if plan else []
+        values = [value for value in plan.values.values() if value.worth_seeing] if plan else []
+        values = [value for value in values if value.node.op == "call_function"]
         channel.ask(
             "examined",
             ops=list(dict.fromkeys(result.op for result in results)),
@@ -242,6 +243,7 @@ class _Pass:
                 "op": result.op,
                 "order": result.order,
                 "view": result.is_view,
+                "writer": ref.storage.step.op if ref.storage.step else None,
             }
             data = sighting.data.clone(memory_format=torch.contiguous_format)
             tensors = {"compiled": data, "seen": defined.seen, "written": written}

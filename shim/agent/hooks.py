@@ -17,6 +17,7 @@ import torch
 from . import calls, channel, internals, places, shadow
 from .calls import Graph
 from .channel import UnsupportedError
+from .plan import Plan
 
 _numbers = itertools.count()
 _compiling = threading.local()
@@ -60,6 +61,16 @@ def _announce(graph: Graph) -> None:
     )
 
 
+def _plan(graph: Graph, compile_shadow: Callable[..., list[Plan]]) -> None:
+    with channel.attempting("the values inside it", graph=graph.number):
+        try:
+            graph.plans = compile_shadow(taps=True)
+        except Exception as error:
+            graph.plans = compile_shadow(taps=False)
+            why = f"it does not compile with taps ({channel.explain(error)})"
+            channel.tell("unchecked", what="the values fused in it", why=why, graph=graph.number)
+
+
 def _observed(graph: Graph, compiled: Any) -> Any:
     @functools.wraps(compiled)
     def call(*args: Any) -> Any:
@@ -96,8 +107,7 @@ def compile_graph(
         graph = Graph(next(_numbers), pristine, cached=_cache_hits() > hits)
         with channel.attempting("a graph", essential=True, **places.caller()):
             _announce(graph)
-            with channel.attempting("the values inside it", graph=graph.number):
-                graph.plans = shadow.compile_shadow(original, pristine, inputs, options)
+            _plan(graph, functools.partial(shadow.compile_shadow, original, pristine, inputs, options))
             return _observed(graph, compiled)
         return compiled
     finally:

@@ -1,7 +1,10 @@
 """Runs a compiled graph's kernels: for real under the debugger, then again one at a time."""
 
 import contextlib
+import functools
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +16,18 @@ from .channel import Message, UnsupportedError
 from .isolation import Settings
 from .native import Stop
 from .plan import Plan, Stored, Value
-from .wrapper import NO_BUFFERS, Wrapper
+from .twin import Twin
+from .wrapper import NO_BUFFERS, Kernel, Wrapper
+
+_UNTAPPED = {
+    "triton": "Triton kernels have no taps, so only their buffers are seen",
+    "subgraph": "taps do not reach into a branch, a loop or a partition",
+    "other": "taps do not reach into this kind of kernel",
+}
+
+
+def _fused_in(kernel: Kernel) -> str:
+    return "the values fused in " + ("Triton kernels" if kernel.kind == "triton" else kernel.name)
 
 
 @dataclass(frozen=True)
@@ -36,32 +50,51 @@ class Code:
         if entry is None or not text:
             raise UnsupportedError("its generated code is not available")
         self.wrapper = Wrapper(entry, text, plan.source if plan else None)
+        self.launches = self.wrapper.launches
         self.plan = plan if self.wrapper.matches_shadow else None
-        self.shadow_source = plan.source if plan else None
+        self.twins: dict[int, Twin] = {}
+        self.tapped: set[Value] = set()
 
     def announce(self, place: Message, *, cached: bool) -> None:
+        shadow = self.wrapper.shadow
         channel.ask(
             "code",
             source=self.wrapper.source.text,
             lowered=self.plan.module.print_readable(print_output=False) if self.plan else None,
             launches=[{"name": k.name, "kind": k.kind, "source": k.source} for k in self.launches],
             cached=cached,
-            unplanned=self.shadow_source is not None and self.plan is None,
+            unplanned=bool(shadow and not self.plan),
+            differs=bool(shadow and not (self.plan and self.wrapper.has_shadows_kernels())),
             **place,
         )
+        if self.plan and shadow:
+            self._make_twins(self.plan, shadow.kernels, place)
 
-    @property
-    def launches(self) -> list[Any]:
-        return self.wrapper.launches
+    def _make_twins(self, plan: Plan, shadows: dict[str, Kernel], place: Message) -> None:
+        remaining = {name: iter(launches) for name, launches in plan.taps.items()}
+        place = {"graph": place["graph"], "backward": place["backward"]}
+        for index, kernel in enumerate(self.launches):
+            with channel.attempting(_fused_in(kernel), **place):
+                if kernel.kind in _UNTAPPED:
+                    raise UnsupportedError(_UNTAPPED[kernel.kind])
+                if kernel.kind == "cpp" and plan.taps and kernel.name not in remaining:
+                    raise UnsupportedError("taps do not reach into a template")
+                if taps := next(remaining.get(kernel.name, iter(())), None):
+                    self.twins[index] = Twin(plan, kernel, shadows[kernel.name], taps)
+                    self.tapped.update(slot.value for slot in self.twins[index].slots)
 
     def stored_at(self, checkpoint: int) -> list[Stored]:
-        return self.plan.checkpoints[checkpoint] if self.plan and checkpoint != NO_BUFFERS else []
+        """A view is taken from its buffer only if no tap shows how kernels really read it."""
+        stored = self.plan.checkpoints[checkpoint] if self.plan and checkpoint != NO_BUFFERS else []
+        return [s for s in stored if s.layout is None or s.value not in self.tapped]
 
     def last_sightings(self) -> dict[Value, int]:
         """For each value that may be seen, the last launch that can show it."""
         last: dict[Value, int] = {}
         for checkpoint, launch in self.wrapper.checkpoints.items():
             last.update({stored.value: launch for stored in self.stored_at(checkpoint)})
+        for launch, twin in self.twins.items():
+            last.update({s.value: max(launch, last.get(s.value, launch)) for s in twin.slots})
         return last
 
     def buffers(self, checkpoint: int, scope: dict[str, Any]) -> list[Any]:
@@ -121,22 +154,32 @@ class Run:
         finally:
             native.stop(Stop.END)
 
-    def replay(self, show: Callable[[int, list[Sighting]], None]) -> None:
+    def replay(self, place: Message, show: Callable[[int, list[Sighting]], None]) -> None:
         """Calls `show` after each launch, with what that launch let us see."""
-        if self.code.plan:
-            for node in self.code.plan.module.graph.nodes:
-                program.refuse_effects(node.target)
-            replay = _Replay(self.code, self.code.plan.bind_symbols(self.inputs), show)
-            with self.settings.applied():
-                self.code.wrapper.replay(replay, memory.Copier(memory.guarded_bytes).copy(self.inputs))
-                replay.settle()
+        plan = self.code.plan
+        if plan is None:
+            return
+        for node in plan.module.graph.nodes:
+            program.refuse_effects(node.target)
+        replay = _Replay(self.code, place, plan.bind_symbols(self.inputs), show)
+        inputs = memory.Copier(memory.guarded_bytes).copy(self.inputs)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
+            for twin in self.code.twins.values():
+                twin.start_building(workers)
+            self.code.wrapper.replay(replay, inputs)
+            replay.settle()
 
 
 class _Replay:
     def __init__(
-        self, code: Code, symbols: dict[str, Any], show: Callable[[int, list[Sighting]], None]
+        self,
+        code: Code,
+        place: Message,
+        symbols: dict[str, Any],
+        show: Callable[[int, list[Sighting]], None],
     ) -> None:
         self.code = code
+        self.place = place
         self.symbols = symbols
         self.show = show
         self.index = -1
@@ -149,13 +192,36 @@ class _Replay:
             self.show(self.index, sightings)
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
+        # Sizes that depend on data are among the wrapper's variables.
+        self.symbols.update({name: n for name, n in scope.items() if isinstance(n, int)})
         scope.clear()
         self.settle()
         self.index = index
         channel.ask("kernel", launch=index)
         if self.code.launches[index].name == "aten._print":
             return lambda *_: None
-        return function
+        twin = self.code.twins.get(index)
+        return functools.partial(self._run_with_twin, function, twin) if twin else function
+
+    def _run_with_twin(self, kernel: Any, twin: Twin, *args: Any) -> None:
+        copies = twin.copy_arguments(args)
+        kernel(*args)
+        with channel.attempting(_fused_in(self.code.launches[self.index]), **self.place):
+            run = twin.run(args, copies, self.symbols)
+            with native.describing() as describe:
+                pairs = [[*map(describe, pair)] for pair in run.pairs]
+                reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.strays)
+            self.sightings += [
+                Sighting(
+                    tap.slot.value,
+                    self.index,
+                    tap.data,
+                    seen=tap.seen,
+                    reader=tap.slot.reader,
+                    trusted=reply["faithful"],
+                )
+                for tap in run.taps
+            ]
 
     def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
         with native.describing() as describe:

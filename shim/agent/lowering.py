@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from . import internals, memory, wrapper
+from . import internals, memory, provenance, wrapper
 from .plan import Plan, Stored, Value
 from .program import written_arguments
+from .tap_lines import TapWriter
+from .taps import Tapper
 
 # The shadow is never run, so none of its kernels is built.
 _STUB = "def call(args):\n    raise NotImplementedError\n"
@@ -47,36 +49,74 @@ def _resolve(box: Any) -> tuple[str, Any] | None:
 class Lowering:
     """One GraphLowering of the shadow compile. Its subgraphs, such as branches, are left alone."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Any, tapper: Tapper | None) -> None:
         self.graph = graph
+        self.tapper = tapper
+        if tapper:
+            tapper.watch_merges(graph.sizevars)
+        options = internals.get("inductor_config").get_config_copy()
         constants = {
             node.target: functools.reduce(getattr, node.target.split("."), graph.module)
             for node in graph.module.graph.find_nodes(op="get_attr")
         }
-        self.plan = Plan(graph.module, bool(graph.is_backward), constants)
+        build_options = {name: v for name, v in options.items() if name.startswith("cpp.")}
+        self.plan = Plan(graph.module, bool(graph.is_backward), constants, build_options)
+        self.lowering: Value | None = None
         self.live: dict[int | None, list[_Holding]] = {}
         self.places: list[tuple[_Holding, str, Any]] = []
         self.just_run: list[str] = []
         self.run_by: dict[str, int] = {}
 
     def _retire(self, holdings: list[_Holding]) -> None:
-        self.places += [(h, *place) for h in holdings if (place := _resolve(h.box))]
+        for holding in holdings:
+            if place := _resolve(holding.box):
+                self.places.append((holding, *place))
+            if self.tapper:
+                self.tapper.stop_reads(holding.box)
 
     def lower_node(self, lower: Callable[[], Any], node: Any) -> Any:
-        if node.op == "call_function":
-            # Lowering an op that works in place can point its argument's box at other contents.
-            for target in written_arguments(node.target, node.args, node.kwargs):
-                self._retire(self.live.pop(_fake_storage(target), []))
-        result = lower()
-        if isinstance(result, internals.get("ir.TensorBox")) and _fake_storage(node) is not None:
-            try:
-                value = Value(node, list(result.get_size()), result.get_dtype())
-            except NotImplementedError:
-                return result
-            self.plan.values[node] = value
-            holding = _Holding(value, result.data, len(self.graph.operations))
-            self.live.setdefault(_fake_storage(node), []).append(holding)
+        computes = node.op == "call_function"
+        changed = written_arguments(node.target, node.args, node.kwargs) if computes else []
+        # Lowering an op that works in place can point its argument's box at other contents.
+        for target in changed:
+            self._retire(self.live.pop(_fake_storage(target), []))
+        first_buffer = len(self.graph.buffers)
+        self.lowering = value = Value(node, [], None)
+        try:
+            result = lower()
+        finally:
+            self.lowering = None
+        self.plan.values[node] = value
+        if not isinstance(result, internals.get("ir.TensorBox")) or _fake_storage(node) is None:
+            return result
+        try:
+            value.sizes, value.dtype = list(result.get_size()), result.get_dtype()
+        except NotImplementedError:
+            return result
+        is_view = getattr(node.target, "is_view", False)
+        if (is_view or not computes) and not provenance.is_tagged(node):
+            return result
+        value.worth_seeing = True
+        holding = _Holding(value, result.data, len(self.graph.operations))
+        self.live.setdefault(_fake_storage(node), []).append(holding)
+        if self.tapper and computes and not value.dtype.is_complex and 0 not in value.sizes:
+            self.tapper.tap_reads(value, result.data)
+            if not changed and (loops := self._pointwise(result.data, first_buffer)):
+                self.tapper.tap_computation(value, loops)
         return result
+
+    def _pointwise(self, box: Any, first_buffer: int) -> Any:
+        """The loop that computes a value, if it is one loop that gives each element once."""
+        ir = internals.get("ir")
+        loops = box.data if isinstance(box, ir.StorageBox) else None
+        # index_put, for one, is a copy that is then scattered into.
+        if (
+            isinstance(loops, ir.ComputedBuffer)
+            and any(loops is buffer for buffer in self.graph.buffers[first_buffer:])
+            and loops.get_name() not in self.graph.mutated_buffers
+        ):
+            loops = loops.data
+        return loops if type(loops) is ir.Pointwise else None
 
     def add_checkpoint(self) -> None:
         self.run_by.update(dict.fromkeys(self.just_run, len(self.plan.checkpoints)))
@@ -127,8 +167,13 @@ class Lowering:
 class Watcher:
     """Hooks Inductor for one shadow compile, which lowers a forward and perhaps a backward."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, taps: bool) -> None:
         self.lowerings: list[Lowering] = []
+        self.writer = TapWriter(lambda: now.plan if (now := self.current()) else None)
+        self.tapper = Tapper(self._consumer, self.writer.emit) if taps else None
+
+    def _consumer(self) -> Value | None:
+        return lowering.lowering if (lowering := self.current()) else None
 
     def current(self) -> Lowering | None:
         graph = internals.get("V").graph
@@ -136,7 +181,7 @@ class Watcher:
 
     def _run(self, original: Callable[..., Any], graph: Any, *args: Any) -> Any:
         if type(graph) is internals.get("GraphLowering") and graph.name is None:
-            self.lowerings.append(Lowering(graph))
+            self.lowerings.append(Lowering(graph, self.tapper))
         return original(graph, *args)
 
     def _run_node(self, original: Callable[..., Any], graph: Any, node: Any) -> Any:
@@ -174,5 +219,9 @@ class Watcher:
             internals.wrap("GraphLowering.codegen", self._codegen),
             internals.wrap("SchedulerNode.mark_run", self._mark_run),
             internals.wrap("Scheduler.free_buffers", self._free_buffers),
+            ExitStack() as stack,
         ):
+            if self.tapper:
+                stack.enter_context(self.tapper.following())
+                stack.enter_context(self.writer.collecting())
             yield

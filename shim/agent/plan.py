@@ -15,11 +15,13 @@ Key = tuple[str, int, int]
 
 @dataclass(eq=False)
 class Value:
-    """A tensor of the graph that Inductor lowered."""
+    """A node of the graph that Inductor lowered."""
 
     node: Any
     sizes: list[Any]
     dtype: Any
+    # It is a tensor, and more than an input or a view that no op of the user's returned.
+    worth_seeing: bool = False
     op: int | None = None
     keys: list[Key] = field(default_factory=list)
     rewritten: bool = False  # a graph pass made or changed it
@@ -61,17 +63,26 @@ class Slot:
     reader: Value | None
 
 
+@dataclass(frozen=True)
+class TapLine:
+    after: int  # this many of the kernel's lines, not counting blank ones
+    slot: Slot
+    text: str  # with "@" for the slot's number
+
+
 @dataclass(eq=False)
 class Plan:
     module: Any
     backward: bool
     # Freezing deletes constants from the module once it has compiled.
     constants: dict[str, Any]
+    # The settings that the C++ compiler's flags follow, which may have been this graph's alone.
+    build_options: dict[str, Any]
     values: dict[Any, Value] = field(default_factory=dict)
     checkpoints: list[list[Stored]] = field(default_factory=list)
     source: str = ""
-    # For each kernel's name, its taps; and the symbolic sizes that taps use.
-    slots: dict[str, list[Slot]] = field(default_factory=dict)
+    # For each kernel's name, the taps of each of its launches; and the symbolic sizes that they use.
+    taps: dict[str, list[list[TapLine]]] = field(default_factory=dict)
     tap_symbols: list[str] = field(default_factory=list)
 
     def bind_symbols(self, inputs: list[Any]) -> dict[str, Any]:

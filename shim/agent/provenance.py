@@ -28,6 +28,10 @@ def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
     return arguments[:1] if node.target is operator.setitem else gradients.tensors_in(result)
 
 
+def is_tagged(node: Any) -> bool:
+    return _KEYS in node.meta
+
+
 def _tag(node: Any, key: Key, replacements: int) -> None:
     # Copies of a node share the dictionaries in its meta.
     node.meta[_KEYS] = {key: replacements, **node.meta.get(_KEYS, {})}
@@ -130,7 +134,7 @@ class Provenance:
             value.rewritten = node.meta.get(_TRACED, _signature(node)) != _signature(node)
             for key, replacements in node.meta.get(_KEYS, {}).items():
                 in_phase = (key[0] != "result") == plan.backward
-                if in_phase and (key not in claims or replacements < claims[key][0]):
+                if in_phase and value.worth_seeing and (key not in claims or replacements < claims[key][0]):
                     claims[key] = replacements, value
         for key, (replacements, value) in claims.items():
             value.keys.append(key)

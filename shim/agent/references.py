@@ -255,7 +255,7 @@ class _LoweredInterpreter(_Interpreter):
         ):
             with contextlib.suppress(Exception):
                 result = super().run_node(node)
-                if value and memory.is_plain(result):
+                if value and value.worth_seeing and memory.is_plain(result):
                     self.found[value] = self.recorder.ref(result)
                 return result
         self.failed.add(node)

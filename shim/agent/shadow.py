@@ -121,12 +121,12 @@ def _leaving_no_trace() -> Iterator[None]:
 
 
 def compile_shadow(
-    compile_fx: Callable[..., Any], module: Any, inputs: Any, options: dict[str, Any]
+    compile_fx: Callable[..., Any], module: Any, inputs: Any, options: dict[str, Any], *, taps: bool
 ) -> list[Plan]:
     patches = {**(options.get("config_patches") or {}), **_INDUCTOR}
     if patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper):
         raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
-    origins, watcher = provenance.Provenance(), Watcher()
+    origins, watcher = provenance.Provenance(), Watcher(taps=taps)
     with _leaving_no_trace(), origins.tracking(), watcher.watching():
         compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})
     plans = [lowering.plan for lowering in watcher.lowerings if lowering.plan.source]

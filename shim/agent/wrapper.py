@@ -168,6 +168,9 @@ class Wrapper:
                 return True
         return False
 
+    def has_shadows_kernels(self) -> bool:
+        return self.shadow is not None and self.shadow.kernels == self.source.kernels
+
     def binding(self, kernel: Kernel) -> Any:
         return self.function.__globals__.get(kernel.name)
 

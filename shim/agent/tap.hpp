@@ -1,0 +1,69 @@
+// Pasted into every twin. A tap sees a kernel's variable as lanes, whether it is a scalar, a vector
+// or a mask, and hands each lane to the shim.
+extern "C" {
+extern const int64_t *diverge_sizes;
+void diverge_tap_real(int64_t slot, int64_t index, double value);
+void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);
+}
+
+namespace diverge
+{
+template <class T> struct Broadcast {
+	T value;
+	T operator[](int64_t) const
+	{
+		return value;
+	}
+};
+
+template <class T, int count> struct Lanes {
+	T values[count];
+	T operator[](int64_t lane) const
+	{
+		return values[lane];
+	}
+};
+
+template <class T> Broadcast<T> lanes(const T &scalar)
+{
+	return { scalar };
+}
+
+#if INDUCTOR_USE_VECTOR_TYPES()
+template <class T, class Vector> __attribute__((noinline)) auto spill(Vector vector)
+{
+	Lanes<T, Vector::size()> spilled;
+	vector.store(spilled.values);
+	return spilled;
+}
+
+template <class T> auto lanes(const at::vec::Vectorized<T> &vector)
+{
+	return spill<T>(vector);
+}
+
+template <class T, int n> auto lanes(const at::vec::VectorizedN<T, n> &vectors)
+{
+	return spill<T>(vectors);
+}
+
+template <class T, int n> __attribute__((noinline)) auto lanes(at::vec::VecMask<T, n> mask)
+{
+	constexpr int count = at::vec::VecMask<T, n>::size();
+	Lanes<bool, count> spilled;
+	for (int lane = 0; lane < count; lane++)
+		spilled.values[lane] = mask.is_masked(lane);
+	return spilled;
+}
+#endif
+
+template <class T> void tap(int64_t slot, int64_t index, T value)
+{
+	if constexpr (std::is_integral_v<T>)
+		diverge_tap_integer(slot, index, static_cast<int64_t>(value));
+	else if constexpr (std::is_same_v<T, double>)
+		diverge_tap_real(slot, index, value);
+	else
+		diverge_tap_real(slot, index, static_cast<float>(value));
+}
+} // namespace diverge
