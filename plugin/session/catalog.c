@@ -27,6 +27,7 @@ void catalog_deinit(struct catalog *catalog)
 		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
 			json_decref(graph->phases[p].launches);
 			json_decref(graph->phases[p].signatures);
+			json_decref(graph->phases[p].found);
 		}
 		json_decref(graph->ops);
 		free(graph);
@@ -63,7 +64,8 @@ void catalog_add_graph(struct catalog *catalog, const json_t *message)
 	for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++)
 		graph->phases[p] = (struct phase){ .graph = graph,
 						   .backward = p == 1,
-						   .signatures = json_object() };
+						   .signatures = json_object(),
+.found = json_object() };
 	*append(catalog->graphs, catalog->n_graphs) = graph;
 
 	auto_free char *name = xasprintf("%lld-dynamo.py", (long long)graph->number);

@@ -11,6 +11,8 @@ struct phase {
 	bool stale;	    // cached code that a fresh compile does not reproduce
 	json_t *signatures; // the shapes examined so far, as keys
 	double noise;	    // the worst output so far, as a multiple of the tolerance
+	json_t *found;	    // the findings so far, as keys
+	bool faulty;
 	const char *settled; // why later calls are not checked; or NULL
 };
 

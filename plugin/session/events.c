@@ -1,6 +1,7 @@
 // The agent's messages. Each gets one reply, at once unless the session attaches or pauses first.
 #include "session/state.h"
 
+#include "session/later.h"
 #include "shim.h"
 #include "util/clock.h"
 
@@ -17,12 +18,6 @@ struct event {
 	json_t *request;
 	bool reply_later;
 };
-
-static struct examination_setting setting_of(struct session *session)
-{
-	return (struct examination_setting){ session->options, &session->catalog,
-					     &session->real_pass, session->traced };
-}
 
 static void set_position(struct session *session, const struct event *event)
 {
@@ -113,15 +108,15 @@ static struct error *on_real(struct session *session, struct event *event)
 
 static struct error *on_check(struct session *session, struct event *event)
 {
-	struct examination_setting setting = setting_of(session);
-	if (examination_is_due(&setting, event->phase, event->message))
+	if (later_call_is_worse(session->options, &session->catalog, session->traced, event->message))
 		event->request = json_pack("{s:s}", "do", "examine");
 	return NULL;
 }
 
 static struct error *on_examine(struct session *session, struct event *event)
 {
-	struct examination_setting setting = setting_of(session);
+	struct examination_setting setting = { session->options, &session->catalog,
+					       &session->real_pass, session->traced };
 	set_position(session, event);
 	examination_destroy(session->examination);
 	session->examination = examination_create(&setting, event->phase, event->message);
@@ -167,6 +162,9 @@ static const struct handler {
 	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
 	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
 	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },
+	{ "replayed", NEEDS_EXAMINATION, .examine = examination_on_replayed },
+	{ "forms", NEEDS_EXAMINATION, .examine = examination_on_forms },
+	{ "carried", NEEDS_EXAMINATION, .examine = examination_on_carried },
 	{ "examined", NEEDS_EXAMINATION, .examine = examination_on_examined },
 };
 

@@ -1,61 +1,72 @@
 #include "session/examination.h"
 
-#include "capture/journal.h"
+#include "session/findings.h"
+#include "session/hearing.h"
 #include "session/remote.h"
-#include "session/sighting.h"
+#include "verdict/faults.h"
+#include "verdict/rounding.h"
 
 #include <math.h>
 #include <string.h>
 
 enum {
-	// Rounding noise varies from call to call; this much more is a change.
-	NOISE_MARGIN = 4,
+	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many bytes.
+	KEPT_ERROR_BYTES = 512 << 20,
 };
 
 struct examination {
 	struct examination_setting setting;
-	struct phase *phase;
-	json_t *call;
+	struct dossier dossier;
 	int64_t id;
 	int64_t twins;
 	bool faithful;
 	bool reproduced;
 	bool over;
-	bool outputs_diverge;
-	json_t *first; // the entry of the first tensor out of tolerance
-	json_t *listed; // the orders of the results that have an entry, as keys
+	int64_t kept_bytes;
+
+	struct hearing hearing;
+	int64_t on_trial; // or NOBODY
+	struct rounding rounding;
 };
 
-static void record(const struct examination *examination, const char *kind, json_t *body)
+static struct capture *capture_of(const struct examination *examination)
 {
-	capture_record(examination->setting.catalog->capture, kind, body);
+	return examination->setting.catalog->capture;
+}
+
+static void note_unchecked(const struct examination *examination, const char *what, const char *why)
+{
+	catalog_unchecked(examination->setting.catalog, examination->dossier.call, what, why);
+}
+
+static const char *kernel_of(const struct examination *examination, const json_t *message)
+{
+	const char *name =
+		phase_kernel(examination->dossier.phase, field_integer(message, "launch", -1));
+	return name ? name : "a kernel";
 }
 
 struct examination *examination_create(const struct examination_setting *setting,
 				       struct phase *phase, json_t *message)
 {
 	struct examination *examination = xcalloc(1, sizeof(*examination));
-	*examination = (struct examination){
-		.setting = *setting,
-		.phase = phase,
-		.call = json_incref(message),
-		.id = setting->catalog->calls_examined++,
-		.faithful = true,
-		.reproduced = true,
-		.listed = json_object(),
-	};
+	examination->setting = *setting;
+	examination->id = setting->catalog->calls_examined++;
+	examination->faithful = examination->reproduced = true;
+	examination->on_trial = NOBODY;
+	dossier_init(&examination->dossier, setting->catalog, phase, message);
 	if (!real_pass_is_of(setting->real_pass, message))
 		examination->setting.real_pass = NULL;
 	const struct real_pass *real = examination->setting.real_pass;
 
-	auto_json json_t *place = catalog_place(setting->catalog, message, -1);
+	auto_json json_t *place = catalog_place(setting->catalog, message, NOBODY);
 	json_t *call = json_pack("{s:I, s:I, s:I, s:I}", "id", (json_int_t)examination->id,
 				 "launches", (json_int_t)json_array_size(phase->launches),
 				 "marker_stops", (json_int_t)(real ? real->stops : 0),
 				 "kernel_stops", (json_int_t)(real ? real->entries : 0));
 	fields_copy(call, place,
 		    (const char *const[]){ "graph", "call", "phase", "file", "line", NULL });
-	record(examination, "call", call);
+	capture_record(capture_of(examination), "call", call);
 	return examination;
 }
 
@@ -63,9 +74,9 @@ void examination_destroy(struct examination *examination)
 {
 	if (!examination)
 		return;
-	json_decref(examination->call);
-	json_decref(examination->first);
-	json_decref(examination->listed);
+	hearing_deinit(&examination->hearing);
+	rounding_deinit(&examination->rounding);
+	dossier_deinit(&examination->dossier);
 	free(examination);
 }
 
@@ -80,173 +91,277 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	if (examination->reproduced && setting->real_pass &&
 	    !real_pass_agrees(setting->real_pass, setting->pid, message)) {
 		examination->reproduced = false;
-		const char *kernel =
-			phase_kernel(examination->phase, field_integer(message, "launch", -1));
 		auto_free char *why = xasprintf(
 			"%s gave other bits when it was run again, so it depends on stray memory or"
 			" on the order of threads; the values shown are those of the second run",
-			kernel ? kernel : "a kernel");
-		catalog_unchecked(setting->catalog, examination->call,
-				  "the buffers of the script's own run", why);
+			kernel_of(examination, message));
+		note_unchecked(examination, "the buffers of the script's own run", why);
 	}
-	return NULL;
-}
-
-static struct error *same_bits(pid_t pid, const json_t *pair, bool *ret)
-{
-	uint64_t digests[2];
-	for (size_t i = 0; i < ARRAY_SIZE(digests); i++)
-		TRY(remote_digest(pid, (uint64_t)json_integer_value(json_array_get(pair, i)),
-				  &digests[i]));
-	*ret = digests[0] == digests[1];
 	return NULL;
 }
 
 json_t *examination_on_twin(struct examination *examination, json_t *message)
 {
-	const char *flaw = NULL;
-	examination->twins++;
+	bool faithful = true;
 	size_t i;
 	json_t *pair;
 	json_array_foreach (field(message, "pairs"), i, pair) {
 		bool same = false;
-		error_destroy(same_bits(examination->setting.pid, pair, &same));
-		if (!same)
-			flaw = "its twin wrote other bits than it did";
+		error_destroy(remote_same_bits(examination->setting.pid, pair, &same));
+		faithful &= same;
 	}
-	if (field_integer(message, "strays", 0))
-		flaw = flaw ? flaw : "its twin reached elements outside a value";
-	if (flaw) {
-		examination->faithful = false;
-		const char *kernel =
-			phase_kernel(examination->phase, field_integer(message, "launch", -1));
-		auto_free char *what = xasprintf("the values fused in %s", kernel ? kernel : "it");
-		auto_free char *why = xasprintf("%s, so its taps are only a hint", flaw);
-		catalog_unchecked(examination->setting.catalog, examination->call, what, why);
-	}
-	return json_pack("{s:s, s:b}", "do", "continue", "faithful", !flaw);
+	examination->twins++;
+	examination->faithful &= faithful;
+	auto_free char *what = xasprintf("the values fused in %s", kernel_of(examination, message));
+	if (!faithful)
+		note_unchecked(examination, what,
+			       "its twin wrote other bits than it did, so its taps are only a hint");
+	else if (field_integer(message, "strays", 0))
+		note_unchecked(examination, what, "it reaches elements that lie outside a value");
+	return json_pack("{s:s, s:b}", "do", "continue", "faithful", faithful);
 }
 
-static json_t *place_or_null(struct examination *examination, const json_t *message,
-			     const char *key)
+static enum importance importance_of(const struct sighting *sighting)
 {
-	if (!field(message, key))
-		return json_null();
-	return catalog_place(examination->setting.catalog, examination->call,
-			     field_integer(message, key, -1));
+	return !sighting->comparable || sighting->against_eager.out_of_tolerance
+		       ? IMPORTANCE_DIVERGES
+		       : IMPORTANCE_AGREES;
 }
 
-static json_t *make_entry(struct examination *examination, const struct sighting *sighting)
+// An output that is just what a kernel was seen to write needs no second entry.
+static bool repeats_an_entry(const struct hearing *hearing, const struct evidence *evidence)
 {
-	const json_t *message = sighting->message;
-	json_t *entry = catalog_place(examination->setting.catalog, examination->call,
-				      field_integer(message, "op", -1));
-	fields_copy(entry, message,
-		    (const char *const[]){ "kind", "order", "value", "trusted", NULL });
-	int64_t launch = field_integer(message, "launch", -1);
-	json_object_set_new(entry, "kernel", json_text(phase_kernel(examination->phase, launch)));
-	json_object_set_new(entry, "launch", launch < 0 ? json_null() : json_integer(launch));
-	json_object_set_new(entry, "held",
-			    json_string(field_flag(message, "in_memory") ? "buffer" : "fused"));
-	json_object_set_new(entry, "read_by", place_or_null(examination, message, "reader"));
-	json_object_set_new(entry, "written_by", place_or_null(examination, message, "writer"));
-	sighting_describe(sighting, entry);
-	return entry;
+	return field_flag(hearing->sighting.message, "listed") && !evidence->own.any &&
+	       evidence->standing == STANDING_CLEARED;
+}
+
+static bool keep_error(struct examination *examination, const struct evidence *evidence)
+{
+	const struct tensor *compiled = &examination->hearing.sighting.compiled;
+	int64_t bytes = 2 * tensor_count(compiled) * (int64_t)compiled->dtype->size;
+	if (!evidence->own.any || examination->kept_bytes + bytes > KEPT_ERROR_BYTES)
+		return false;
+	examination->kept_bytes += bytes;
+	return true;
+}
+
+static void list_tensor(struct examination *examination, int64_t tensor)
+{
+	const struct hearing *hearing = &examination->hearing;
+	const struct evidence *evidence = &examination->dossier.docket.items[tensor];
+	json_t *entry = dossier_entry(&examination->dossier, tensor);
+	bool suspect = evidence->standing != STANDING_CLEARED && hearing->damage;
+	json_object_set_new(entry, "misread", json_boolean(evidence->standing == STANDING_MISREAD));
+	if (suspect)
+		json_object_set(entry, "damage", hearing->damage);
+	if (!repeats_an_entry(hearing, evidence))
+		sighting_store(&hearing->sighting, entry, capture_of(examination),
+			       suspect ? IMPORTANCE_FINDING : importance_of(&hearing->sighting));
+}
+
+static const char *why_untried(const struct examination *examination)
+{
+	if (examination->hearing.trial.outcome == TRIAL_UNDECIDED)
+		return examination->hearing.why;
+	if (field_flag(examination->hearing.sighting.message, "inexact"))
+		return "it differs, but it uses a number that eager read out of another tensor";
+	return "it differs from what the kernels gave when they were run again";
+}
+
+static json_t *close_hearing(struct examination *examination)
+{
+	struct hearing *hearing = &examination->hearing;
+	const struct trial *trial = &hearing->trial;
+	int64_t tensor = examination->on_trial;
+	struct evidence *evidence = &examination->dossier.docket.items[tensor];
+	json_t *entry = dossier_entry(&examination->dossier, tensor);
+
+	faults_take_trial(&examination->dossier.docket, tensor, trial);
+	bool other_draws = trial->outcome == TRIAL_OTHER_DRAWS;
+	if (!other_draws && trial->outcome != TRIAL_UNDECIDED) {
+		evidence->own = hearing->own;
+		evidence->own.can_carry = keep_error(examination, evidence);
+		json_object_set_new(entry, "own_error", json_finite(evidence->own.max_abs));
+	}
+	if (evidence->standing == STANDING_UNTRIED)
+		json_object_set_new(entry, "why", json_text(why_untried(examination)));
+	list_tensor(examination, tensor);
+	// From here on eager follows the compiled draws, so this difference is not handed on.
+	if (evidence->drew_otherwise)
+		evidence->excess = 0;
+	if (evidence->kind == EVIDENCE_OUTPUT) {
+		struct phase *phase = examination->dossier.phase;
+		phase->noise = fmax(phase->noise, evidence->excess);
+	}
+
+	json_t *request = json_pack("{s:s, s:I, s:b, s:b, s:b, s:b}", "do", "continue", "id",
+				    (json_int_t)tensor, "adopt", faults_adopt(evidence), "keep",
+				    evidence->own.can_carry, "agreed",
+				    !other_draws && trial->outcome == TRIAL_CLEARED, "pin", other_draws);
+	hearing_deinit(hearing);
+	examination->on_trial = NOBODY;
+	return request;
+}
+
+static json_t *continue_hearing(struct examination *examination)
+{
+	json_t *request = hearing_request(&examination->hearing);
+	return request ? request : close_hearing(examination);
+}
+
+static json_t *open_hearing(struct examination *examination)
+{
+	const struct sighting *sighting = &examination->hearing.sighting;
+	struct docket *docket = &examination->dossier.docket;
+	int64_t tensor = dossier_add(&examination->dossier, sighting);
+	struct evidence *evidence = &docket->items[tensor];
+	// The script's outputs came from the real pass, and are replayed from the second one.
+	evidence->doubtful |= evidence->kind == EVIDENCE_OUTPUT && !examination->reproduced;
+
+	struct trial_facts facts = {
+		.equals_eager = comparison_is_exact(&sighting->against_eager),
+		.from_buffers = field_flag(sighting->message, "from_buffers"),
+	};
+	faults_prepare(docket, tensor, &facts);
+	hearing_begin(&examination->hearing, &facts);
+	examination->on_trial = tensor;
+	return continue_hearing(examination);
+}
+
+// A read is listed only if it differs from what was written.
+static void take_read(struct examination *examination)
+{
+	struct hearing *hearing = &examination->hearing;
+	const struct sighting *read = &hearing->sighting;
+	if (!compare_possible(&read->compiled, &read->written) ||
+	    !compare(&read->compiled, &read->written, &read->options).out_of_tolerance)
+		return;
+	int64_t tensor = dossier_add(&examination->dossier, read);
+	if (field_flag(read->message, "trusted")) {
+		examination->dossier.docket.items[tensor].standing = STANDING_MISREAD;
+		hearing_describe_misread(hearing);
+	}
+	list_tensor(examination, tensor);
 }
 
 json_t *examination_on_tensor(struct examination *examination, json_t *message)
 {
 	const struct examination_setting *setting = &examination->setting;
-	struct sighting sighting;
+	struct hearing *hearing = &examination->hearing;
+	struct sighting *sighting = &hearing->sighting;
+	hearing_deinit(hearing);
+	examination->on_trial = NOBODY;
 	auto_error struct error *err =
-		sighting_init(&sighting, message, setting->pid, setting->options);
+		sighting_init(sighting, message, setting->pid, setting->options);
 	const char *kind = field_string(message, "kind");
-	bool output = strcmp(kind, "output") == 0;
-	bool diverges = !sighting.comparable || sighting.against_eager.out_of_tolerance;
-	bool repeats = compare_possible(&sighting.compiled, &sighting.written) &&
-		       !compare(&sighting.compiled, &sighting.written, &sighting.options)
-				.out_of_tolerance;
+	json_t *request = NULL;
+
 	if (err) {
-		catalog_unchecked(setting->catalog, examination->call, "a tensor", err->message);
-	} else if (!repeats) {
-		auto_json json_t *entry = make_entry(examination, &sighting);
-		bool misread = diverges && field(message, "reader") &&
-			       (sighting.written.dtype || field_flag(message, "view"));
-		json_object_set_new(entry, "misread", json_boolean(misread));
-		sighting_store(&sighting, entry, setting->catalog->capture,
-			       diverges ? IMPORTANCE_DIVERGES : IMPORTANCE_AGREES);
-		if (diverges && strcmp(kind, "inner") != 0 &&
-		    (!examination->first || field_integer(entry, "order", INT64_MAX) <
-						    field_integer(examination->first, "order", 0))) {
-			json_decref(examination->first);
-			examination->first = take(entry);
-		}
+		auto_json json_t *place = json_copy(examination->dossier.call);
+		fields_copy(place, message, (const char *const[]){ "op", NULL });
+		json_object_set_new(place, "essential", json_boolean(strcmp(kind, "output") == 0));
+		catalog_unchecked(setting->catalog, place, "a tensor", err->message);
+	} else if (strcmp(kind, "inner") == 0) {
+		auto_json json_t *entry = dossier_make_entry(&examination->dossier, sighting);
+		sighting_store(sighting, entry, capture_of(examination), IMPORTANCE_AGREES);
+	} else if (strcmp(kind, "read") == 0) {
+		take_read(examination);
+	} else if (sighting->comparable && field_flag(message, "trusted")) {
+		return open_hearing(examination);
+	} else {
+		int64_t tensor = dossier_add(&examination->dossier, sighting);
+		list_tensor(examination, tensor);
+		request = json_pack("{s:s, s:I}", "do", "continue", "id", (json_int_t)tensor);
 	}
-	if (output && !err) {
-		examination->outputs_diverge |= diverges;
-		examination->phase->noise =
-			fmax(examination->phase->noise, comparison_excess(&sighting.against_eager));
-	}
-	sighting_deinit(&sighting);
+	hearing_deinit(hearing);
+	return request;
+}
+
+json_t *examination_on_replayed(struct examination *examination, json_t *message)
+{
+	if (examination->on_trial == NOBODY)
+		return NULL;
+	hearing_take(&examination->hearing, examination->setting.pid, message);
+	return continue_hearing(examination);
+}
+
+json_t *examination_on_forms(struct examination *examination, json_t *message)
+{
+	faults_find(&examination->dossier.docket);
+	dossier_add_forms(&examination->dossier, examination->setting.pid, message);
+	return NULL;
+}
+
+static json_t *next_experiment(struct examination *examination)
+{
+	static const char *const names[] = {
+		[EXPERIMENT_ERROR] = "error",
+		[EXPERIMENT_UNROUNDED] = "unrounded",
+		[EXPERIMENT_INPUTS] = "inputs",
+	};
+	struct rounding *rounding = &examination->rounding;
+	struct experiment next;
+	if (rounding_next(rounding, &examination->dossier.docket, &next))
+		return json_pack("{s:s, s:s, s:o, s:o}", "do", "carry", "what", names[next.kind], "ids",
+				 json_integers(next.tensors.items, next.tensors.count), "outputs",
+				 json_integers(rounding->outputs.items, rounding->outputs.count));
+	rounding_find(rounding, &examination->dossier.docket);
+	findings_record(&examination->dossier);
+	examination->over = true;
 	return NULL;
 }
 
 json_t *examination_on_examined(struct examination *examination, json_t *message)
 {
+	struct dossier *dossier = &examination->dossier;
 	json_t *ops = json_array();
 	size_t i;
 	json_t *op;
 	json_array_foreach (field(message, "ops"), i, op)
-		json_array_append_new(ops, catalog_place(examination->setting.catalog,
-							 examination->call, json_integer_value(op)));
-	json_t *update = json_pack("{s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id,
-				   "faithful", examination->faithful, "reproduced",
-				   examination->reproduced, "ops", ops);
-	json_object_set_new(update, "twins", json_integer(examination->twins));
+		json_array_append_new(ops, dossier_place(dossier, json_integer_value(op)));
+	json_t *update = json_pack("{s:I, s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id,
+				   "twins", (json_int_t)examination->twins, "faithful",
+				   examination->faithful, "reproduced", examination->reproduced, "ops",
+				   ops);
 	fields_copy(update, message, (const char *const[]){ "values", "values_seen", NULL });
-	record(examination, "call_update", update);
-	if (examination->outputs_diverge)
-		record(examination, "finding",
-		       json_pack("{s:s, s:s, s:o}", "verdict", "unknown", "summary",
-				 "the results are out of tolerance", "first_divergence",
-				 journal_divergence_place(examination->first)));
-	examination->over = true;
-	return NULL;
+	capture_record(capture_of(examination), "call_update", update);
+
+	faults_find(&dossier->docket);
+	// Gradients that follow a faulty forward differ for that reason.
+	if (!dossier->phase->backward || !dossier->phase->graph->phases[0].faulty)
+		rounding_init(&examination->rounding, &dossier->docket);
+	return next_experiment(examination);
 }
 
-static struct error *pair_excess(const struct examination_setting *setting, const json_t *pair,
-				 double *ret)
+static struct error *add_effect(const struct examination_setting *setting, const json_t *triple,
+				struct effect *effect)
 {
-	auto_tensor struct tensor compiled = { 0 };
+	auto_tensor struct tensor carried = { 0 };
 	auto_tensor struct tensor eager = { 0 };
-	TRY(remote_tensor(setting->pid, (uint64_t)json_integer_value(json_array_get(pair, 0)),
-			  &compiled));
-	TRY(remote_tensor(setting->pid, (uint64_t)json_integer_value(json_array_get(pair, 1)),
-			  &eager));
-	*ret = INFINITY;
-	if (compare_possible(&compiled, &eager) && compiled.dtype == eager.dtype) {
-		struct compare_options options = {
-			.tolerance = tolerance_for(setting->options, eager.dtype),
-		};
-		struct comparison comparison = compare(&compiled, &eager, &options);
-		*ret = comparison_excess(&comparison);
-	}
+	auto_tensor struct tensor compiled = { 0 };
+	TRY(remote_tensor(setting->pid, remote_address(triple, 0), &carried));
+	TRY(remote_tensor(setting->pid, remote_address(triple, 1), &eager));
+	TRY(remote_tensor(setting->pid, remote_address(triple, 2), &compiled));
+	if (!compare_possible(&carried, &eager) || !compare_possible(&compiled, &carried))
+		return error_format("the outputs changed shape");
+	struct compare_options how = { .tolerance = tolerance_for(setting->options, eager.dtype) };
+	struct comparison moved = compare(&carried, &eager, &how);
+	bool finite = !moved.nan_mismatches && !moved.inf_mismatches;
+	effect->max_abs = fmax(effect->max_abs, finite ? moved.abs.value : INFINITY);
+	effect->excess = fmax(effect->excess, comparison_excess(&moved));
+	effect->still_out += compare(&compiled, &carried, &how).out_of_tolerance;
 	return NULL;
 }
 
-bool examination_is_due(const struct examination_setting *setting, const struct phase *phase,
-			const json_t *message)
+json_t *examination_on_carried(struct examination *examination, json_t *message)
 {
+	struct effect effect = { .measured = field(message, "triples") != NULL };
 	size_t i;
-	json_t *pair;
-	json_array_foreach (field(message, "pairs"), i, pair) {
-		double excess = 0;
-		auto_error struct error *err = pair_excess(setting, pair, &excess);
-		if (err)
-			catalog_unchecked(setting->catalog, message, "an output", err->message);
-		if (excess > 1 && excess > NOISE_MARGIN * phase->noise)
-			return true;
+	json_t *triple;
+	json_array_foreach (field(message, "triples"), i, triple) {
+		auto_error struct error *err = add_effect(&examination->setting, triple, &effect);
+		effect.measured &= !err;
 	}
-	setting->catalog->calls_checked++;
-	return false;
+	rounding_take(&examination->rounding, &examination->dossier.docket, &effect);
+	return next_experiment(examination);
 }

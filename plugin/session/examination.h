@@ -27,8 +27,7 @@ bool examination_is_over(const struct examination *examination);
 json_t *examination_on_buffers(struct examination *examination, json_t *message);
 json_t *examination_on_twin(struct examination *examination, json_t *message);
 json_t *examination_on_tensor(struct examination *examination, json_t *message);
+json_t *examination_on_replayed(struct examination *examination, json_t *message);
+json_t *examination_on_forms(struct examination *examination, json_t *message);
 json_t *examination_on_examined(struct examination *examination, json_t *message);
-
-// Takes a "check" message: whether a later call's outputs are worse than any before.
-bool examination_is_due(const struct examination_setting *setting, const struct phase *phase,
-			const json_t *message);
+json_t *examination_on_carried(struct examination *examination, json_t *message);

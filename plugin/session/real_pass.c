@@ -92,7 +92,7 @@ bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *mes
 	size_t count = json_array_size(tensors);
 	auto_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = (uint64_t)json_integer_value(json_array_get(tensors, i));
+		addresses[i] = remote_address(tensors, i);
 	auto_json json_t *replayed = real ? digests_of(pid, addresses, count) : NULL;
 	return !replayed || json_equal(real, replayed);
 }

@@ -65,3 +65,12 @@ struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret)
 	*ret = tensor.dtype ? tensor_digest(&tensor) : 0;
 	return NULL;
 }
+
+struct error *remote_same_bits(pid_t pid, const json_t *pair, bool *ret)
+{
+	uint64_t digests[2];
+	for (size_t i = 0; i < ARRAY_SIZE(digests); i++)
+		TRY(remote_digest(pid, remote_address(pair, i), &digests[i]));
+	*ret = digests[0] == digests[1];
+	return NULL;
+}

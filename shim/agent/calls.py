@@ -13,9 +13,10 @@ import torch
 
 from . import channel, internals, isolation, memory, native, places, references
 from .channel import Message, UnsupportedError
-from .examination import Examination, Outcome
+from .examination import Examination
 from .isolation import Settings
 from .kernels import Code, Run
+from .outcome import Outcome
 from .plan import Plan
 from .references import Inputs, Seed
 

@@ -1,79 +1,28 @@
 """The examining pass: shows diverge each compiled tensor beside its references."""
 
 import dataclasses
+import functools
 import itertools
-from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from . import channel, lanes, memory, native, references
+from . import channel, hearing, lanes, outcome, plan, references
 from .channel import Message
+from .hearing import Hearings, Subject
 from .kernels import Run, Sighting
-from .lanes import Evaluation
+from .known import Known, Local, Patch
+from .outcome import Outcome, Output
 from .plan import Value
-from .program import UNINITIALISED, Ref, Storage
-from .references import Inputs, Result, Seed
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the real pass gave. For a backward, `outputs` has each input's gradient."""
-
-    outputs: list[Any]
-    inputs: list[Any]
-
-
-class References:
-    """A program's tensors in eager's precision and in float64."""
-
-    def __init__(self) -> None:
-        self.wanted: Counter[Storage] = Counter()
-        self.eager = Evaluation(lanes.EAGER, lambda storage: self.wanted[storage] > 0)
-        self.float64 = Evaluation(lanes.FLOAT64, self.eager.wanted)
-
-    def of(self, ref: Ref) -> dict[str, Any]:
-        inexact = ref.dtype.is_floating_point or ref.dtype.is_complex
-        return {
-            "eager": self.eager.tensor(ref),
-            "float64": self.float64.tensor(ref) if inexact else None,
-        }
-
-    def let_go(self, ref: Ref) -> None:
-        self.wanted[ref.storage] -= 1
-        self.eager.release([ref.storage])
-        self.float64.release([ref.storage])
-
-    def replace(self, storage: Storage, row: Any) -> None:
-        storage.given = row
-        self.eager.forget_after(storage)
-        self.float64.forget_after(storage)
-
-
-def _defined(storage: Storage) -> Any:
-    """Which elements have been written since `torch.empty`; None for a storage not from there."""
-    writes = []
-    while storage.step and storage.step.name not in UNINITIALISED:
-        old = [old for old, new in storage.step.writes if new is storage]
-        if not old or any(ref.is_whole() or ref.dtype != storage.dtype for ref in old):
-            return None
-        writes += old
-        storage = old[0].storage
-    if not storage.step:
-        return None
-    defined = torch.zeros(storage.length, dtype=torch.bool, device=storage.device)
-    for ref in writes:
-        defined.as_strided(ref.sizes, ref.strides, ref.offset).fill_(True)
-    return defined
+from .program import Ref, defined_elements
+from .references import Inputs, References, Result, Seed
 
 
 def _without_uninitialised(sighting: Sighting, ref: Ref) -> Sighting | None:
-    defined = _defined(ref.storage) if ref.dtype == ref.storage.dtype else None
+    defined = defined_elements(ref)
     if defined is None:
         return sighting
-    seen = defined.as_strided(ref.sizes, ref.strides, ref.offset)
-    seen = seen if sighting.seen is None else seen & sighting.seen
+    seen = defined if sighting.seen is None else defined & sighting.seen
     return dataclasses.replace(sighting, seen=seen) if seen.any() else None
 
 
@@ -82,14 +31,18 @@ def _preference(sighting: Sighting) -> tuple[bool, bool, int]:
     return not sighting.stored, sighting.reader is not None, unseen
 
 
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 class Examination:
     """The references of one call. They outlive its forward, for its backward."""
 
     def __init__(self, module: Any, inputs: Inputs, seeds: list[Seed]) -> None:
         self.inputs = inputs
         self.eager = references.record_eager(module, inputs, seeds)
-        self.references = References()
-        self.ids = itertools.count()
+        self.hearings = Hearings(References())
+        self.hearings.draws.offers = {op: [] for op in self.eager.random_ops}
 
     def give_tangents(self, tangents: list[Any]) -> None:
         if self.eager.backward_failure:
@@ -98,48 +51,62 @@ class Examination:
             zeros = torch.zeros(ref.storage.length, dtype=ref.dtype, device=ref.storage.device)
             ref.storage.given = zeros if tangent is None else lanes.laid_out(tangent, ref, zeros)
 
-    def examine(self, place: Message, run: Run | None, outcome: Outcome | None) -> None:
+    def examine(self, place: Message, run: Run | None, received: Outcome | None) -> None:
         channel.ask("examine", **place)
-        _Pass(self, place, run).run(outcome)
+        _Pass(self, place, run).run(received)
+        self.hearings.end_pass()
 
 
 class _Pass:
     """One phase of an examination."""
 
     def __init__(self, examination: Examination, place: Message, run: Run | None) -> None:
-        self.examination = examination
+        self.inputs = examination.inputs
         self.eager = examination.eager
-        self.references = examination.references
+        self.hearings = examination.hearings
+        self.references = self.hearings.references
         self.place = place
-        self.backward = place["backward"]
+        self.backward: bool = place["backward"]
         self.kernels = run
+        self.plan = run.code.plan if run else None
+        self.outputs = outcome.outputs_of(self.eager, backward=self.backward)
+        self.symbols = self.plan.bind_symbols(run.inputs) if run and self.plan else {}
+
+        # The lowered graph's program, and the results of ops as that program has them.
         self.inner = References()
         self.inner_refs: dict[Value, Ref] = {}
+        self.inner_known = Known()
+
         self.results: dict[Value, list[Result]] = {}
-        self.last: dict[Value, int] = {}
-        # For each result or inner value seen whole: what it was, while it may still be read.
-        self.written: dict[Result | Value, Any] = {}
-        self.shown: set[Result | Value] = set()
         self.in_memory: set[Value] = set()
-        self.outputs = self._outputs()
+        # For each value still to be seen, the last launch that can show it.
+        self.last: dict[Value, int] = {}
+        self.seen: set[Value] = set()
+        # What was seen whole. A result's data is kept while kernels may still read it.
+        self.whole: dict[Result | Value, Any] = {}
 
-    def _outputs(self) -> list[tuple[str, int, Ref]]:
-        eager = self.eager
-        if self.backward:
-            return [("gradient", at, ref) for at, ref in enumerate(eager.gradients) if ref]
-        changed = zip(eager.inputs_before, eager.inputs_after, strict=True)
-        return [
-            *(("output", at, ref) for at, ref in enumerate(eager.outputs) if ref),
-            *(("input", at, new) for at, (old, new) in enumerate(changed) if new and new != old),
-        ]
+    def run(self, received: Outcome | None) -> None:
+        self.references.wanted.update(output.ref.storage for output in self.outputs)
+        if self.kernels and self.plan:
+            with channel.attempting("the values inside it", **self.place):
+                self._prepare(self.kernels, self.plan)
+                self.kernels.replay(self.place, self._after_launch)
+        shown = self._show_outcome(received) if received else {}
+        results = [r for r in self.eager.by_ref.values() if r.backward == self.backward]
+        values = self.plan.computed_values() if self.plan else []
+        request = channel.ask(
+            "examined",
+            ops=list(dict.fromkeys(result.op for result in results)),
+            values=len(values),
+            values_seen=len(self.seen.intersection(values)),
+        )
+        while request["do"] == "carry":
+            request = self.hearings.carry(request, shown)
 
-    def _prepare(self, run: Run) -> None:
-        plan = run.code.plan
-        if plan is None:
-            return
-        self.inner_refs = references.record_lowered(plan, run.inputs, run.settings)
+    def _prepare(self, run: Run, lowered: plan.Plan) -> None:
+        self.inner_refs = references.record_lowered(lowered, run.inputs, run.settings)
         self.last = run.code.last_sightings()
-        self.in_memory = {stored.value for stored in itertools.chain(*plan.checkpoints)}
+        self.in_memory = {stored.value for stored in itertools.chain(*lowered.checkpoints)}
         for value in self.last:
             found = (self.eager.results.get(key) for key in value.keys)
             self.results[value] = list(dict.fromkeys(filter(None, found)))
@@ -147,63 +114,60 @@ class _Pass:
             if ref := self._inner_ref(value):
                 self.inner.wanted[ref.storage] += 1
 
+    @functools.cached_property
+    def surviving_ops(self) -> set[int] | None:
+        """The ops whose results are in the lowered graph; None if that is not known."""
+        if self.plan is None:
+            return None
+        keys = (key for value in self.plan.values.values() for key in value.keys)
+        return {result.op for key in keys if (result := self.eager.results.get(key))}
+
     def _inner_ref(self, value: Value) -> Ref | None:
-        """A value is shown as an inner one if it is no op's result and more than a view."""
+        """A value is shown as an inner one if it is computed, and is no op's result."""
         ref = self.inner_refs.get(value)
-        is_view = getattr(value.node.target, "is_view", False)
-        if not ref or self.results[value] or is_view or not ref.storage.step or value.op is None:
+        if not ref or self.results[value] or value.keys or not ref.storage.step:
             return None
         return ref
-
-    def run(self, outcome: Outcome | None) -> None:
-        self.references.wanted.update(ref.storage for _, _, ref in self.outputs)
-        if self.kernels:
-            with channel.attempting("the values inside it", **self.place):
-                self._prepare(self.kernels)
-                self.kernels.replay(self.place, self._after_launch)
-        if outcome:
-            self._show_outcome(outcome)
-        results = [r for r in self.eager.by_ref.values() if r.backward == self.backward]
-        plan = self.kernels.code.plan if self.kernels else None
-        values = [value for value in plan.values.values() if value.worth_seeing] if plan else []
-        values = [value for value in values if value.node.op == "call_function"]
-        channel.ask(
-            "examined",
-            ops=list(dict.fromkeys(result.op for result in results)),
-            values=len(values),
-            values_seen=sum(value in self.shown for value in values),
-        )
 
     def _after_launch(self, launch: int, sightings: list[Sighting]) -> None:
         by_value: dict[Value, list[Sighting]] = {}
         for sighting in sorted(sightings, key=_preference):
             by_value.setdefault(sighting.value, []).append(sighting)
-        self.shown.update(by_value)
+        self.seen.update(by_value)
         for value, (best, *_) in by_value.items():
-            if (ref := self._inner_ref(value)) and value not in self.written:
-                with channel.attempting("a value inside an op", op=value.op, **self.place):
-                    self._show_inner(best, ref)
+            with channel.attempting("a value inside an op", op=value.op, **self.place):
+                self._show_inner(best)
         pairs = [(result, value) for value in by_value for result in self.results[value]]
         for result, value in sorted(pairs, key=lambda pair: pair[0].order):
             with channel.attempting("an op's result", op=result.op, **self.place):
                 self._show_result(result, by_value[value])
         for value in [value for value, last in self.last.items() if last <= launch]:
             self._retire(value)
+        self._forget()
 
     def _retire(self, value: Value) -> None:
         del self.last[value]
         for result in self.results[value]:
             self.references.let_go(result.ref)
-            if result in self.written:
-                self.written[result] = None
+            if result in self.whole:
+                self.whole[result] = None
         if ref := self._inner_ref(value):
             self.inner.let_go(ref)
 
+    def _forget(self) -> None:
+        waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
+        refs = [result.ref for value in waiting for result in self.results[value]]
+        refs += [output.ref for output in self.outputs]
+        if not self.backward:
+            refs += [result.ref for result in self.eager.by_ref.values() if result.backward]
+            refs += filter(None, self.eager.gradients)
+        self.hearings.known.keep_for(ref.storage for ref in refs)
+        inner = (self.inner_refs.get(value) for value in waiting)
+        self.inner_known.keep_for(ref.storage for ref in inner if ref)
+
     def _describe(self, sighting: Sighting) -> Message:
         return {
-            "id": next(self.examination.ids),
             "value": sighting.value.node.name,
-            "dtype": str(sighting.value.dtype).removeprefix("torch."),
             "launch": sighting.launch,
             "stored": sighting.stored,
             "in_memory": sighting.stored or sighting.value in self.in_memory,
@@ -211,65 +175,97 @@ class _Pass:
             "reader": sighting.reader.op if sighting.reader else None,
         }
 
-    def _show(self, fields: Message, **tensors: Any) -> Message:
-        with native.describing() as describe:
-            return channel.ask("tensor", **fields, **{k: describe(t) for k, t in tensors.items()})
-
-    def _show_inner(self, sighting: Sighting, ref: Ref) -> None:
+    def _show_inner(self, sighting: Sighting) -> None:
+        value = sighting.value
+        ref = self.inner_refs.get(value)
+        if ref is None or value in self.whole or tuple(sighting.data.shape) != ref.sizes:
+            return
         if sighting.seen is None:
-            self.written[sighting.value] = None
-        if ref.storage.step and ref.storage.step.random:
+            self.whole[value] = None
+        is_draw = bool(ref.storage.step and ref.storage.step.random)
+        self.hearings.draws.offer(sighting, is_draw=is_draw)
+        if is_draw:
             # The lowered graph, run eagerly, draws from another stream. It follows the kernel's.
-            if ref.is_whole():
-                data = sighting.data.to(ref.dtype)
-                self.inner.replace(ref.storage, lanes.laid_out(data, ref))
-        elif defined := _without_uninitialised(sighting, ref):
-            fields = {**self._describe(sighting), "kind": "inner", "op": sighting.value.op}
-            self._show(fields, compiled=sighting.data, seen=defined.seen, **self.inner.of(ref))
+            self.inner.pin(ref, sighting.data, sighting.seen)
+        elif self._inner_ref(value) and value.op is not None:
+            if defined := _without_uninitialised(sighting, ref):
+                fields = {**self._describe(sighting), "kind": "inner", "op": value.op}
+                tensors = {"compiled": sighting.data, "seen": defined.seen, **self.inner.of(ref)}
+                hearing.show("tensor", fields, **tensors)
 
     def _show_result(self, result: Result, sightings: list[Sighting]) -> None:
         ref = result.ref
         for sighting in sightings:
-            first = result not in self.written and sighting is sightings[0]
-            written = self.written.get(result)
-            if not first and (sighting.reader is None or written is None):
-                continue
             defined = _without_uninitialised(sighting, ref)
             if defined is None or tuple(sighting.data.shape) != ref.sizes:
                 continue
+            step = ref.storage.step
             fields = {
                 **self._describe(sighting),
-                "kind": "result" if first else "read",
                 "op": result.op,
                 "order": result.order,
                 "view": result.is_view,
-                "writer": ref.storage.step.op if ref.storage.step else None,
+                "selects": result.is_view and not ref.is_whole(),
+                "writer": step.op if step else None,
             }
-            data = sighting.data.clone(memory_format=torch.contiguous_format)
-            tensors = {"compiled": data, "seen": defined.seen, "written": written}
-            self._show(fields, **tensors, **self.references.of(ref))
-            self.shown.add(result)
-            if first and sighting.seen is None:
-                self.written[result] = data
+            written = self.whole.get(result)
+            if result not in self.whole and sighting is sightings[0]:
+                self._hear_result(result, defined, fields)
+            elif sighting.reader and written is not None:
+                tensors = {"compiled": sighting.data, "seen": defined.seen, "written": written}
+                tensors.update(self.references.of(ref))
+                hearing.show("tensor", {**fields, "kind": "read"}, **tensors)
 
-    def _show_outcome(self, outcome: Outcome) -> None:
-        for role, at, ref in self.outputs:
-            data = (outcome.inputs if role == "input" else outcome.outputs)[at]
-            if not memory.is_plain(data):
+    def _hear_result(self, result: Result, sighting: Sighting, fields: Message) -> None:
+        value, ref = sighting.value, result.ref
+        data = sighting.data.clone(memory_format=torch.contiguous_format)
+        inner = self.inner_refs.get(value)
+        local = Local(lanes.EAGER, self.inner_known, "seen", inner.storage if inner else None)
+        subject = Subject(
+            ref,
+            data,
+            sighting.seen,
+            sighting.stored,
+            result.is_view,
+            lowered=functools.partial(local.tensor, inner) if inner else None,
+        )
+        fields = {
+            **fields,
+            "kind": "result",
+            "dtype": [_dtype_name(value.dtype), _dtype_name(ref.dtype)],
+            "strides": [value.traced_strides(self.symbols), ref.strides],
+            "rewritten": self.plan is not None and self.plan.comes_from_a_pass(value),
+        }
+        request = self._hear(subject, fields)
+        if inner and request.get("adopt"):
+            self.inner_known.add(Patch(inner, data, sighting.seen, stored=True, id=None))
+        if sighting.seen is None:
+            self.whole[result] = data
+
+    def _hear(self, subject: Subject, fields: Message) -> Message:
+        return self.hearings.hear(subject, fields, self.surviving_ops, backward=self.backward)
+
+    def _show_outcome(self, received: Outcome) -> dict[int, tuple[Ref, Any]]:
+        ids: dict[Output, int] = {}
+        for output in self.outputs:
+            data, ref = output.compiled(received), output.ref
+            if data is None:
                 continue
             result = self.eager.by_ref.get(ref)
-            maker = ref.storage.step.op if ref.storage.step else None
             fields = {
-                "id": next(self.examination.ids),
                 "kind": "output",
-                "role": role,
-                "position": at,
-                "op": result.op if result else maker,
+                "role": output.role,
+                "position": output.position,
+                "op": result.op if result else ref.storage.step.op if ref.storage.step else None,
                 "order": result.order if result else None,
-                "dtype": str(data.dtype).removeprefix("torch."),
-                "stored": True,
-                "in_memory": True,
-                "trusted": True,
+                "listed": result in self.whole,
+                **dict.fromkeys(("stored", "in_memory", "trusted"), True),
             }
+            seen = defined_elements(ref) if tuple(data.shape) == ref.sizes else None
+            subject = Subject(ref, data, seen, stored=True, is_view=True, is_output=True)
             with channel.attempting("an output", essential=True, **self.place):
-                self._show(fields, compiled=data, **self.references.of(ref))
+                if (number := self._hear(subject, fields).get("id")) is not None:
+                    ids[output] = number
+        if not self.backward:
+            outcome.show_forms(self.eager, self.inputs, self.kernels, received, ids)
+        return {number: (output.ref, output.compiled(received)) for output, number in ids.items()}

@@ -112,7 +112,14 @@ class Float64Lane(Lane):
     }
 
 
+class Float32Lane(Lane):
+    """Kernels compute the narrow floats in float32."""
+
+    dtypes = dict.fromkeys(HALVES, torch.float32)
+
+
 EAGER = Lane()
+FLOAT32 = Float32Lane()
 FLOAT64 = Float64Lane()
 
 

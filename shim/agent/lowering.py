@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from . import internals, memory, provenance, wrapper
 from .plan import Plan, Stored, Value
 from .program import written_arguments
@@ -24,13 +22,6 @@ class _Holding:
     box: Any
     # How many operations existed once the value was lowered. Later ones change it, not make it.
     operations: int
-
-
-def _fake_storage(node: Any) -> int | None:
-    example = node.meta.get("val") if isinstance(node, torch.fx.Node) else None
-    if isinstance(example, torch.Tensor) and example.layout == torch.strided:
-        return memory.storage_id(example)
-    return None
 
 
 def _resolve(box: Any) -> tuple[str, Any] | None:
@@ -79,7 +70,7 @@ class Lowering:
         changed = written_arguments(node.target, node.args, node.kwargs) if computes else []
         # Lowering an op that works in place can point its argument's box at other contents.
         for target in changed:
-            self._retire(self.live.pop(_fake_storage(target), []))
+            self._retire(self.live.pop(memory.fake_storage(target), []))
         first_buffer = len(self.graph.buffers)
         self.lowering = value = Value(node, [], None)
         try:
@@ -87,7 +78,7 @@ class Lowering:
         finally:
             self.lowering = None
         self.plan.values[node] = value
-        if not isinstance(result, internals.get("ir.TensorBox")) or _fake_storage(node) is None:
+        if not isinstance(result, internals.get("ir.TensorBox")) or memory.fake_storage(node) is None:
             return result
         try:
             value.sizes, value.dtype = list(result.get_size()), result.get_dtype()
@@ -98,7 +89,7 @@ class Lowering:
             return result
         value.worth_seeing = True
         holding = _Holding(value, result.data, len(self.graph.operations))
-        self.live.setdefault(_fake_storage(node), []).append(holding)
+        self.live.setdefault(memory.fake_storage(node), []).append(holding)
         if self.tapper and computes and not value.dtype.is_complex and 0 not in value.sizes:
             self.tapper.tap_reads(value, result.data)
             if not changed and (loops := self._pointwise(result.data, first_buffer)):

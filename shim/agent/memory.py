@@ -27,6 +27,14 @@ def storage_id(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
+def fake_storage(node: Any) -> int | None:
+    """The id of the storage that a node's tensor had when the node was traced."""
+    example = node.meta.get("val") if isinstance(node, torch.fx.Node) else None
+    if isinstance(example, torch.Tensor) and example.layout == torch.strided:
+        return storage_id(example)
+    return None
+
+
 def flat(tensor: Any, dtype: Any = None) -> Any:
     """The whole storage of a tensor, as one row."""
     row = torch.empty(0, dtype=dtype or tensor.dtype, device=tensor.device)

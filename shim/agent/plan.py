@@ -29,6 +29,13 @@ class Value:
     def shape(self, symbols: dict[str, Any]) -> list[int]:
         return [evaluate(size, symbols) for size in self.sizes]
 
+    def traced_strides(self, symbols: dict[str, Any]) -> list[int] | None:
+        """The strides that the compiler believes eager gives it."""
+        strides = self.node.meta["val"].stride()
+        with contextlib.suppress(KeyError):
+            return [evaluate(s.node.expr if isinstance(s, torch.SymInt) else s, symbols) for s in strides]
+        return None
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -84,6 +91,23 @@ class Plan:
     # For each kernel's name, the taps of each of its launches; and the symbolic sizes that they use.
     taps: dict[str, list[list[TapLine]]] = field(default_factory=dict)
     tap_symbols: list[str] = field(default_factory=list)
+
+    def computed_values(self) -> list[Value]:
+        return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
+
+    def comes_from_a_pass(self, result: Value) -> bool:
+        """Whether a graph pass touched anything between an op's inputs and its result."""
+        pending, visited = [result], {result}
+        while pending:
+            value = pending.pop()
+            if value.rewritten:
+                return True
+            for node in value.node.all_input_nodes:
+                source = self.values.get(node)
+                if source and not source.keys and source not in visited:
+                    visited.add(source)
+                    pending.append(source)
+        return False
 
     def bind_symbols(self, inputs: list[Any]) -> dict[str, Any]:
         symbols: dict[str, Any] = {}

@@ -117,6 +117,24 @@ def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
     return [argument for argument in written if argument is not None]
 
 
+def defined_elements(ref: Ref) -> Any:
+    """Which elements have been written since `torch.empty`; None for a tensor not from there."""
+    storage, writes = ref.storage, [ref]
+    while storage.step and storage.step.name not in UNINITIALISED:
+        old = [old for old, new in storage.step.writes if new is storage]
+        if not old or any(written.is_whole() for written in old):
+            return None
+        writes += old
+        storage = old[0].storage
+    if not storage.step or any(written.dtype != storage.dtype for written in writes):
+        return None
+    defined = torch.zeros(ref.storage.length, dtype=torch.bool, device=storage.device)
+    for written in writes[1:]:
+        defined.as_strided(written.sizes, written.strides, written.offset).fill_(True)
+    defined = defined.as_strided(ref.sizes, ref.strides, ref.offset)
+    return None if defined.all() else defined
+
+
 def refuse_effects(target: Any) -> None:
     """Running an op again is harmless only if it touches nothing but its tensors."""
     if getattr(target, "namespace", None) in _COMMUNICATES:
@@ -200,6 +218,11 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
             self.steps.append(step)
             for storage in reads:
                 storage.readers.append(step)
+        if step.random and step.name == "native_dropout" and args[1] < 1:
+            # Only the mask is a draw; the result is recorded as a product that can be replayed.
+            masked = self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (args[0], result[1]))
+            scale = 1 / (1 - args[1])
+            return self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (masked, scale)), result[1]
         return result
 
     def _note_outputs(

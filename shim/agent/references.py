@@ -5,15 +5,17 @@ that Inductor lowered, run the same way, is the counterpart of the values inside
 """
 
 import contextlib
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from . import gradients, internals, memory, provenance
+from . import gradients, internals, lanes, memory, provenance
 from .isolation import Settings
 from .plan import Key, Plan, Value
-from .program import Recorder, Ref
+from .lanes import Evaluation
+from .program import Recorder, Ref, Storage
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,37 @@ class Result:
     @property
     def is_view(self) -> bool:
         return self.ref.storage.step is None or self.ref.storage.step.op != self.op
+
+
+class References:
+    """A recorded program's tensors, in eager's precision and in float64."""
+
+    def __init__(self) -> None:
+        # How many tensors still to be shown lie in each storage.
+        self.wanted: Counter[Storage] = Counter()
+        self.eager = Evaluation(lanes.EAGER, lambda storage: self.wanted[storage] > 0)
+        self.float64 = Evaluation(lanes.FLOAT64, self.eager.wanted)
+
+    def of(self, ref: Ref) -> dict[str, Any]:
+        inexact = ref.dtype.is_floating_point or ref.dtype.is_complex
+        return {
+            "eager": self.eager.tensor(ref),
+            "float64": self.float64.tensor(ref) if inexact else None,
+        }
+
+    def let_go(self, ref: Ref) -> None:
+        self.wanted[ref.storage] -= 1
+        self.eager.release([ref.storage])
+        self.float64.release([ref.storage])
+
+    def pin(self, ref: Ref, data: Any, seen: Any) -> None:
+        """From now on, every lane has the seen elements of `data` at `ref`."""
+        own = self.eager.tensor(ref)
+        data = data.to(own.dtype)
+        merged = data if seen is None else torch.where(seen, data, own)
+        ref.storage.given = lanes.laid_out(merged, ref, self.eager.fetch(ref.storage).clone())
+        self.eager.forget_after(ref.storage)
+        self.float64.forget_after(ref.storage)
 
 
 class _Computed(torch.autograd.Function):  # type: ignore[misc]
@@ -138,6 +171,7 @@ class Eager:
     identities: list[int] = field(default_factory=list)
     tangents: list[Ref] = field(default_factory=list)
     gradients: list[Ref | None] = field(default_factory=list)
+    random_ops: set[int | None] = field(default_factory=set)
     backward_failure: Exception | None = None
 
 
@@ -225,6 +259,7 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
             outputs = internals.get("leaves")(interpreter.run(*values))
     eager.inputs_after = interpreter.refs(values)
     eager.outputs = interpreter.refs(outputs)
+    eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
     eager.identities = identities([*values, *outputs])
     returned = internals.get("leaves")(module.graph.find_nodes(op="output")[0].args)
     eager.output_ops = [

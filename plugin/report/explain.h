@@ -1,0 +1,7 @@
+// Puts a finding into words, once, for every front end.
+#pragma once
+
+#include "util/json.h"
+
+// Adds "summary", a sentence or two, and "evidence", a list of them, from the finding's other fields.
+void explain_finding(json_t *finding);

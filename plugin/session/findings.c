@@ -1,0 +1,223 @@
+#include "session/findings.h"
+
+#include "capture/journal.h"
+#include "report/explain.h"
+#include "verdict/rounding.h"
+
+#include <math.h>
+
+static const char *const fault_names[] = {
+	[FAULT_VALUES] = "values",
+	[FAULT_READ] = "read",
+	[FAULT_OVERWRITTEN] = "overwritten",
+	[FAULT_ZERO_SIGN] = "zero_sign",
+	[FAULT_DTYPE] = "dtype",
+	[FAULT_SHAPE] = "shape",
+	[FAULT_STRIDES] = "strides",
+	[FAULT_ALIAS] = "alias",
+	[FAULT_IDENTITY] = "identity",
+	[FAULT_INPUT_CHANGED] = "input_changed",
+	[FAULT_DRAWS] = "draws",
+	[FAULT_AMPLIFIED] = "amplified",
+	[FAULT_UNPLACED] = "unplaced",
+	[FAULT_UNEXPLAINED] = "unexplained",
+};
+
+static const char *const stage_names[] = {
+	[STAGE_UNKNOWN] = NULL, [STAGE_DYNAMO] = "dynamo",   [STAGE_TRACING] = "tracing",
+	[STAGE_PASS] = "pass",	[STAGE_CODEGEN] = "codegen", [STAGE_CACHE] = "cache",
+};
+
+static json_t *places_of(const struct dossier *dossier, const struct numbers *ops)
+{
+	json_t *places = json_array();
+	for (size_t i = 0; i < ops->count; i++)
+		json_array_append_new(places, dossier_place(dossier, ops->items[i]));
+	return places;
+}
+
+static json_t *sources_of(const struct dossier *dossier, const struct finding *finding)
+{
+	json_t *sources = json_array();
+	for (size_t i = 0; i < finding->n_sources; i++) {
+		const struct source *source = &finding->sources[i];
+		const struct evidence *evidence = &dossier->docket.items[source->tensor];
+		const char *rounding = evidence_adds_rounding(evidence) ? "added" : NULL;
+		json_t *item = journal_place(dossier_entry(dossier, source->tensor));
+		json_object_update_new(
+			item,
+			json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
+				  json_finite(source->effect), "own_error",
+				  json_finite(evidence->own.max_abs), "rounding",
+				  evidence_skips_rounding(evidence) ? "skipped" : rounding,
+				  "less_accurate", evidence_is_less_accurate(evidence), "compiled_rms",
+				  json_finite(evidence->own.compiled_rms), "eager_rms",
+				  json_finite(evidence->own.eager_rms)));
+		json_array_append_new(sources, item);
+	}
+	return sources;
+}
+
+// What maintainers ask for: the compiled output's error against float64, over eager's.
+static json_t *float64_ratio(const struct dossier *dossier)
+{
+	double worst = NAN;
+	for (size_t i = 0; i < dossier->docket.count; i++) {
+		const struct evidence *evidence = &dossier->docket.items[i];
+		const json_t *entry = dossier_entry(dossier, (int64_t)i);
+		if (evidence->kind == EVIDENCE_OUTPUT && evidence->out_of_tolerance)
+			worst = fmax(worst, field_number(field(entry, "compiled_vs_float64"), "rms") /
+						    field_number(field(entry, "eager_vs_float64"), "rms"));
+	}
+	return json_finite(isinf(worst) ? NAN : worst);
+}
+
+static json_t *other_form(const struct dossier *dossier, const json_t *form, const char *key,
+			  size_t side, int64_t own)
+{
+	int64_t at = json_integer_value(json_array_get(field(form, key), side));
+	const json_t *other = json_array_get(dossier->forms, (size_t)at);
+	if (at == own)
+		return json_null();
+	return json_sprintf("%s %lld", field_string(other, "role"),
+			    (long long)field_integer(other, "position", 0));
+}
+
+static json_t *form_of(const struct dossier *dossier, const struct finding *finding)
+{
+	const json_t *form = json_array_get(dossier->forms, (size_t)finding->form);
+	json_t *described = json_object();
+	fields_copy(described, form, (const char *const[]){ "role", "position", NULL });
+	const char *key = finding->fault == FAULT_IDENTITY ? "object" : "memory";
+	bool shares = finding->fault == FAULT_ALIAS || finding->fault == FAULT_IDENTITY;
+	const json_t *pair = field(form, fault_names[finding->fault]);
+	for (size_t side = 0; side < 2; side++) {
+		json_t *value = shares ? other_form(dossier, form, key, side, finding->form)
+				       : json_incref(json_array_get(pair, side));
+		json_object_set_new(described, side ? "eager" : "compiled", value);
+	}
+	return described;
+}
+
+static void add_tensor_facts(json_t *record, const struct dossier *dossier,
+			     const struct finding *finding)
+{
+	const json_t *entry = dossier_entry(dossier, finding->tensor);
+	const json_t *other = dossier_entry(dossier, finding->other);
+	fields_copy(record, entry, (const char *const[]){ "kernel", "damage", "own_error", NULL });
+	json_object_set(record, "tensor", field(entry, "id") ? field(entry, "id") : json_null());
+	if (!entry)
+		return;
+	const struct evidence *evidence = &dossier->docket.items[finding->tensor];
+	json_object_set_new(record, "ops", places_of(dossier, &evidence->ops));
+	if (finding->fault == FAULT_READ) {
+		json_t *read = journal_place(other);
+		fields_copy(read, other, (const char *const[]){ "read_by", "written_by", "damage", NULL });
+		json_object_set_new(record, "read", read);
+	} else if (finding->fault == FAULT_AMPLIFIED) {
+		double before = field_number(other, "max_abs");
+		json_object_update_new(
+			record,
+			json_pack("{s:o, s:o, s:o, s:o, s:I}", "difference_in", json_finite(before),
+				  "difference_out", json_finite(evidence->max_abs), "gain",
+				  json_finite(before > 0 ? evidence->max_abs / before : NAN),
+				  "noise_floor",
+				  json_finite(finding->noise_floor < 0 ? NAN : finding->noise_floor),
+				  "sources_unmeasured", (json_int_t)finding->n_unmeasured));
+	} else if (finding->fault == FAULT_UNEXPLAINED || finding->fault == FAULT_DRAWS) {
+		json_object_set_new(record, "at", journal_place(entry));
+		fields_copy(record, entry, (const char *const[]){ "why", NULL });
+	}
+}
+
+static json_t *finding_to_json(const struct dossier *dossier, const struct finding *finding)
+{
+	const json_t *first = dossier_entry(dossier, docket_first_divergence(&dossier->docket));
+	enum stage stage = finding->stage;
+	if (dossier->phase->stale && stage != STAGE_TRACING && stage != STAGE_PASS &&
+	    (finding->verdict == VERDICT_MISCOMPILE || finding->fault == FAULT_UNPLACED))
+		stage = STAGE_CACHE;
+	auto_json json_t *call = catalog_place(dossier->catalog, dossier->call, NOBODY);
+	json_t *record = json_pack(
+		"{s:s, s:s, s:s?, s:o, s:o, s:o, s:o}", "verdict", verdict_name(finding->verdict),
+		"fault", fault_names[finding->fault], "stage", stage_names[stage], "culprit",
+		dossier_place(dossier, finding->culprit), "first_divergence",
+		first ? journal_divergence_place(first) : json_null(), "sources",
+		sources_of(dossier, finding), "float64_ratio", float64_ratio(dossier));
+	fields_copy(record, call, (const char *const[]){ "graph", "call", "phase", NULL });
+	add_tensor_facts(record, dossier, finding);
+	if (finding->form != NOBODY)
+		json_object_set_new(record, "form", form_of(dossier, finding));
+	explain_finding(record);
+	return record;
+}
+
+static void keep_file(const struct dossier *dossier, int64_t tensor)
+{
+	int64_t id = field_integer(dossier_entry(dossier, tensor), "id", -1);
+	if (id >= 0)
+		capture_promote(dossier->catalog->capture, id);
+}
+
+static void settle_phase(struct phase *phase, const struct finding *finding)
+{
+	if (finding->verdict == VERDICT_MISCOMPILE || finding->fault == FAULT_UNPLACED) {
+		phase->faulty = true;
+		phase->settled = "a fault has been found in it already";
+	} else if (finding->verdict == VERDICT_RNG && !phase->settled) {
+		phase->settled = "it draws other random numbers than eager, so its outputs always differ";
+	}
+}
+
+static void note_doubts(const struct dossier *dossier)
+{
+	for (size_t i = 0; i < dossier->docket.count; i++) {
+		const struct evidence *evidence = &dossier->docket.items[i];
+		const char *why = json_string_value(field(dossier_entry(dossier, (int64_t)i), "why"));
+		if (!why || (evidence->kind == EVIDENCE_OUTPUT && dossier->phase->faulty))
+			continue;
+		auto_json json_t *place = json_copy(dossier->call);
+		json_object_set_new(place, "op", json_integer(evidence->op));
+		catalog_unchecked(dossier->catalog, place, "whether an op is at fault", why);
+	}
+}
+
+static void give_reasons(struct dossier *dossier)
+{
+	for (size_t i = 0; i < dossier->docket.count; i++) {
+		const char *why = NULL;
+		enum standing standing = dossier->docket.items[i].standing;
+		if (standing == STANDING_AWAITS_BUFFER)
+			why = "its tap is further out than rounding explains, but no buffer is";
+		else if (standing == STANDING_AWAITS_OUTPUT)
+			why = "the compiler has other values in its place, but the outputs are as near as"
+			      " rounding explains; it may have been folded into another op";
+		if (why)
+			json_object_set_new(dossier_entry(dossier, (int64_t)i), "why", json_string(why));
+	}
+}
+
+void findings_record(struct dossier *dossier)
+{
+	struct phase *phase = dossier->phase;
+	give_reasons(dossier);
+	for (size_t i = 0; i < dossier->docket.n_findings; i++) {
+		const struct finding *finding = &dossier->docket.findings[i];
+		settle_phase(phase, finding);
+		// One account of a graph's rounding is enough, whichever op amplifies it this time.
+		auto_free char *key =
+			xasprintf("%s %lld", verdict_name(finding->verdict),
+				  finding->fault == FAULT_AMPLIFIED ? 0 : (long long)finding->culprit);
+		struct phase *owner = finding->fault == FAULT_DRAWS ? &phase->graph->phases[0] : phase;
+		if (field(owner->found, key))
+			continue;
+		json_object_set_new(owner->found, key, json_true());
+		keep_file(dossier, finding->tensor);
+		keep_file(dossier, finding->other);
+		keep_file(dossier, docket_first_divergence(&dossier->docket));
+		for (size_t s = 0; s < finding->n_sources; s++)
+			keep_file(dossier, finding->sources[s].tensor);
+		capture_record(dossier->catalog->capture, "finding", finding_to_json(dossier, finding));
+	}
+	note_doubts(dossier);
+}

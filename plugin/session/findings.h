@@ -1,0 +1,7 @@
+// Puts a pass's findings, and what it left undecided, into the capture.
+#pragma once
+
+#include "session/dossier.h"
+
+// A finding that an earlier call of the graph gave is not recorded again.
+void findings_record(struct dossier *dossier);

@@ -1,0 +1,143 @@
+// What is known of each tensor of one pass, and the findings that rest on it.
+//
+// An op is its position in the Dynamo graph. A tensor is its position in the pass's docket, and
+// comes after everything that it was computed from. NOBODY stands for none of either.
+#pragma once
+
+#include "verdict/trial.h"
+#include "verdict/verdict.h"
+
+#include <stdint.h>
+
+enum {
+	NOBODY = -1,
+	MAX_SOURCES = 5,
+};
+
+struct numbers {
+	int64_t *items;
+	size_t count;
+};
+
+enum evidence_kind {
+	EVIDENCE_RESULT, // of an op
+	EVIDENCE_READ,	 // a result again, as a later kernel read it
+	EVIDENCE_OUTPUT, // as the script received it
+};
+
+enum standing {
+	STANDING_CLEARED,
+	STANDING_UNTRIED,
+	STANDING_MISREAD,	// wrong as read, which says nothing until its reader is wrong too
+	STANDING_AWAITS_BUFFER, // wrong in a tap, which a real buffer has yet to bear out
+	STANDING_AWAITS_OUTPUT, // wrong in the lowered graph, which a pass may have rearranged
+	STANDING_AT_FAULT,
+};
+
+enum stage {
+	STAGE_UNKNOWN,
+	STAGE_DYNAMO,
+	STAGE_TRACING, // a decomposition, or AOTAutograd
+	STAGE_PASS,
+	STAGE_CODEGEN,
+	STAGE_CACHE,
+};
+
+// The difference from eager's result on the same inputs.
+struct own_error {
+	bool any;
+	bool only_zero_signs;
+	bool can_carry; // the agent has kept it
+	double max_abs;
+	double max_ulp;
+	// Root mean squares against float64.
+	double compiled_rms;
+	double eager_rms;
+};
+
+struct evidence {
+	enum evidence_kind kind;
+	int64_t op;
+	int64_t order;	// of its op's result in the eager run
+	int64_t reader; // the op whose read showed it
+	int64_t random_op;
+	bool stored;
+	bool view;
+	bool selects; // a view of part of its base
+	bool half;
+	bool doubtful;	// its inputs are not known exactly, so it cannot accuse
+	bool rewritten; // by a graph pass
+	bool dtype_differs;
+	bool strides_differ;
+	struct numbers inputs; // the tensors that it is replayed from
+	struct numbers ops;    // the ops between those and it
+	struct numbers hidden; // those of them, but the last, that survived and were not seen
+
+	// Against eager's own run.
+	int64_t out_of_tolerance;
+	double excess;
+	double max_abs;
+
+	struct own_error own;
+	enum standing standing;
+	enum stage stage;
+	bool drew_otherwise;
+};
+
+enum fault {
+	FAULT_VALUES,
+	FAULT_READ,
+	FAULT_OVERWRITTEN, // right when it was computed, and wrong when the script received it
+	FAULT_ZERO_SIGN,
+	FAULT_DTYPE,
+	FAULT_SHAPE,
+	FAULT_STRIDES,
+	FAULT_ALIAS,
+	FAULT_IDENTITY,
+	FAULT_INPUT_CHANGED,
+	FAULT_DRAWS,
+	FAULT_AMPLIFIED,
+	FAULT_UNPLACED,	   // wrong, but among ops that could not be told apart
+	FAULT_UNEXPLAINED, // out of tolerance, after something that could not be tried
+};
+
+struct source {
+	int64_t tensor;
+	double effect; // the largest change that it alone makes to an output
+	double excess; // the same, as a multiple of the tolerance
+};
+
+struct finding {
+	enum verdict verdict;
+	enum fault fault;
+	enum stage stage;
+	int64_t culprit; // an op
+	int64_t tensor;
+	int64_t other; // FAULT_READ: the read. FAULT_AMPLIFIED: its input that is furthest out
+	int64_t form;  // for the faults of forms.h
+	struct source sources[MAX_SOURCES];
+	size_t n_sources;
+	size_t n_unmeasured; // possible sources whose effect was not measured
+	double noise_floor;  // negative if it was not measured
+};
+
+struct docket {
+	struct evidence *items;
+	size_t count;
+	struct finding *findings;
+	size_t n_findings;
+};
+
+void docket_deinit(struct docket *docket);
+// Takes over the evidence's lists, and returns its position.
+int64_t docket_add(struct docket *docket, const struct evidence *evidence);
+// Returns NULL if the op already has a finding with that verdict. Borrowed until the next is added.
+struct finding *docket_add_finding(struct docket *docket, enum verdict verdict, enum fault fault,
+				   int64_t culprit, int64_t tensor);
+// Sets `marks` for a tensor and everything that it was computed from; if `within_kernel`, only as
+// far back as the nearest stored tensors.
+void docket_mark_ancestors(const struct docket *docket, int64_t tensor, bool within_kernel,
+			   bool *marks);
+// The first tensor out of tolerance, in the order of the eager run.
+int64_t docket_first_divergence(const struct docket *docket);
+bool numbers_contain(const struct numbers *numbers, int64_t number);

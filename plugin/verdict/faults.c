@@ -1,0 +1,156 @@
+#include "verdict/faults.h"
+
+#include "util/alloc.h"
+
+static bool *ancestors_of(const struct docket *docket, int64_t tensor, bool within_kernel)
+{
+	bool *marks = xcalloc(docket->count, sizeof(*marks));
+	docket_mark_ancestors(docket, tensor, within_kernel, marks);
+	return marks;
+}
+
+static bool any_upstream(const struct docket *docket, int64_t tensor, enum standing standing)
+{
+	bool any = false;
+	for (size_t i = 0; i < docket->count; i++)
+		any |= docket->items[i].standing == standing;
+	if (!any)
+		return false;
+	auto_free bool *marks = ancestors_of(docket, tensor, standing == STANDING_AWAITS_BUFFER);
+	for (size_t i = 0; i < docket->count; i++)
+		if (marks[i] && docket->items[i].standing == standing)
+			return true;
+	return false;
+}
+
+void faults_prepare(const struct docket *docket, int64_t tensor, struct trial_facts *facts)
+{
+	const struct evidence *evidence = &docket->items[tensor];
+	facts->is_output = evidence->kind == EVIDENCE_OUTPUT;
+	facts->half = evidence->half;
+	facts->random = evidence->random_op != NOBODY;
+	facts->confirms_taps =
+		evidence->stored && any_upstream(docket, tensor, STANDING_AWAITS_BUFFER);
+	facts->confirms_rewrites =
+		facts->is_output && any_upstream(docket, tensor, STANDING_AWAITS_OUTPUT);
+}
+
+// A pass may fold one op into another, so that a value is no longer the result that it is tagged
+// as. That is no fault unless it reaches an output.
+static enum standing once_in_a_buffer(const struct evidence *evidence)
+{
+	bool before_codegen = evidence->stage == STAGE_TRACING || evidence->stage == STAGE_PASS;
+	return before_codegen ? STANDING_AWAITS_OUTPUT : STANDING_AT_FAULT;
+}
+
+static void confirm(struct docket *docket, int64_t tensor, enum standing waiting)
+{
+	bool taps = waiting == STANDING_AWAITS_BUFFER;
+	auto_free bool *marks = ancestors_of(docket, tensor, taps);
+	for (size_t i = 0; i < docket->count; i++) {
+		struct evidence *suspect = &docket->items[i];
+		if (marks[i] && suspect->standing == waiting)
+			suspect->standing = taps ? once_in_a_buffer(suspect) : STANDING_AT_FAULT;
+	}
+}
+
+static enum standing standing_if_wrong(const struct evidence *evidence)
+{
+	if (evidence->doubtful)
+		return STANDING_UNTRIED;
+	if (evidence->view && evidence->reader != NOBODY && !evidence->ops.count)
+		return STANDING_MISREAD;
+	return evidence->stored ? once_in_a_buffer(evidence) : STANDING_AWAITS_BUFFER;
+}
+
+void faults_take_trial(struct docket *docket, int64_t tensor, const struct trial *trial)
+{
+	struct evidence *evidence = &docket->items[tensor];
+	evidence->drew_otherwise = trial->redrawn || trial->outcome == TRIAL_OTHER_DRAWS;
+	if (trial->lowered_shares)
+		evidence->stage = evidence->rewritten ? STAGE_PASS : STAGE_TRACING;
+	else if (trial->lowered_ran)
+		evidence->stage = STAGE_CODEGEN;
+
+	switch (trial->outcome) {
+	case TRIAL_CLEARED:
+	case TRIAL_OTHER_DRAWS:
+		evidence->standing = STANDING_CLEARED;
+		break;
+	case TRIAL_UNDECIDED:
+		evidence->standing = STANDING_UNTRIED;
+		break;
+	case TRIAL_WRONG:
+		evidence->standing = standing_if_wrong(evidence);
+		break;
+	}
+	if (trial->taps_confirmed)
+		confirm(docket, tensor, STANDING_AWAITS_BUFFER);
+	if (trial->rewrites_confirmed)
+		confirm(docket, tensor, STANDING_AWAITS_OUTPUT);
+}
+
+bool faults_adopt(const struct evidence *evidence)
+{
+	return evidence->kind == EVIDENCE_RESULT && evidence->standing != STANDING_MISREAD;
+}
+
+// The earliest read by one of a tensor's ops that was wrong.
+static int64_t misread_behind(const struct docket *docket, const struct evidence *wrong)
+{
+	for (size_t i = 0; i < docket->count; i++) {
+		const struct evidence *read = &docket->items[i];
+		if (read->standing == STANDING_MISREAD &&
+		    (read->reader == wrong->op || numbers_contain(&wrong->ops, read->reader)))
+			return (int64_t)i;
+	}
+	return NOBODY;
+}
+
+static void accuse(struct docket *docket, int64_t tensor)
+{
+	const struct evidence *wrong = &docket->items[tensor];
+	int64_t read = misread_behind(docket, wrong);
+	enum fault fault = FAULT_VALUES;
+	int64_t culprit = wrong->ops.count ? wrong->ops.items[wrong->ops.count - 1] : wrong->op;
+	if (read != NOBODY) {
+		// A view that picks out elements decides which are read. Any other only renames them.
+		const struct evidence *view = &docket->items[read];
+		fault = FAULT_READ;
+		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
+	} else if (wrong->hidden.count) {
+		docket_add_finding(docket, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY, tensor);
+		return;
+	} else if (wrong->kind == EVIDENCE_OUTPUT && !wrong->ops.count && wrong->inputs.count) {
+		fault = FAULT_OVERWRITTEN;
+	}
+	struct finding *finding =
+		docket_add_finding(docket, VERDICT_MISCOMPILE, fault, culprit, tensor);
+	if (finding) {
+		finding->stage = wrong->stage;
+		finding->other = read;
+	}
+}
+
+// An output that merely repeats a fault upstream is not another one. That happens when the fault
+// gives other values each time, so that the replay's are not the script's.
+static bool repeats_a_fault(const struct docket *docket, int64_t tensor)
+{
+	const struct evidence *output = &docket->items[tensor];
+	for (size_t i = 0; output->kind == EVIDENCE_OUTPUT && i < output->inputs.count; i++)
+		if (!output->ops.count &&
+		    any_upstream(docket, output->inputs.items[i], STANDING_AT_FAULT))
+			return true;
+	return false;
+}
+
+void faults_find(struct docket *docket)
+{
+	for (int64_t i = 0; i < (int64_t)docket->count; i++) {
+		const struct evidence *evidence = &docket->items[i];
+		if (evidence->standing == STANDING_AT_FAULT && !repeats_a_fault(docket, i))
+			accuse(docket, i);
+		if (evidence->drew_otherwise)
+			docket_add_finding(docket, VERDICT_RNG, FAULT_DRAWS, evidence->random_op, i);
+	}
+}

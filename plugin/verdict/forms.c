@@ -1,0 +1,73 @@
+#include "verdict/forms.h"
+
+bool forms_strides_differ(const struct numbers *sizes, const struct numbers *a,
+			  const struct numbers *b)
+{
+	if (a->count != sizes->count || b->count != sizes->count || numbers_contain(sizes, 0))
+		return false;
+	for (size_t d = 0; d < sizes->count; d++)
+		if (sizes->items[d] > 1 && a->items[d] != b->items[d])
+			return true;
+	return false;
+}
+
+static bool has_trait(const struct evidence *evidence, enum fault fault)
+{
+	return fault == FAULT_DTYPE ? evidence->dtype_differs : evidence->strides_differ;
+}
+
+// A dtype or a layout is handed on from op to op. Returns where it began.
+static int64_t trace_back(const struct docket *docket, int64_t tensor, enum fault fault)
+{
+	for (size_t i = 0; tensor != NOBODY && i < docket->items[tensor].inputs.count; i++) {
+		int64_t input = docket->items[tensor].inputs.items[i];
+		if (input >= 0 && input < tensor && has_trait(&docket->items[input], fault))
+			return trace_back(docket, input, fault);
+	}
+	return tensor;
+}
+
+static bool find_fault(const struct form *form, enum fault *ret)
+{
+	const struct {
+		bool present;
+		enum fault fault;
+	} checks[] = {
+		{ form->shape_differs, FAULT_SHAPE },
+		{ form->dtype_differs, FAULT_DTYPE },
+		{ form->changed, FAULT_INPUT_CHANGED },
+		{ !form->is_input && form->compiled_memory != form->eager_memory, FAULT_ALIAS },
+		// A fresh view in place of the same object is harmless. The reverse is not: resize_
+		// or requires_grad_ on one would then change both.
+		{ !form->is_input && form->compiled_object < form->eager_object, FAULT_IDENTITY },
+		{ form->strides_differ, FAULT_STRIDES },
+	};
+	for (size_t i = 0; i < sizeof(checks) / sizeof(checks[0]); i++) {
+		*ret = checks[i].fault;
+		if (checks[i].present)
+			return true;
+	}
+	return false;
+}
+
+void forms_find(struct docket *docket, const struct form *forms, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		enum fault fault;
+		if (!forms[i].is_tensor || !find_fault(&forms[i], &fault))
+			continue;
+		int64_t tensor = forms[i].tensor;
+		int64_t culprit = forms[i].op;
+		if (fault == FAULT_DTYPE || fault == FAULT_STRIDES)
+			tensor = trace_back(docket, tensor, fault);
+		if (tensor != forms[i].tensor || (culprit == NOBODY && tensor != NOBODY))
+			culprit = docket->items[tensor].op;
+		struct finding *finding =
+			docket_add_finding(docket, VERDICT_MISCOMPILE, fault, culprit, tensor);
+		if (!finding)
+			continue;
+		finding->form = (int64_t)i;
+		if (tensor != forms[i].tensor)
+			finding->stage = docket->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
+	}
+}

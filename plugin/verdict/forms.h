@@ -1,0 +1,26 @@
+// Faults that are not wrong values: what a call's outputs are, and what it did to its inputs.
+#pragma once
+
+#include "verdict/evidence.h"
+
+// One input or output of a call. The inputs come first.
+struct form {
+	bool is_tensor;
+	bool is_input;
+	int64_t op;	// that returned it, or that changed it
+	int64_t tensor; // its evidence
+	bool dtype_differs;
+	bool shape_differs;
+	bool strides_differ; // only where eager's result is dense
+	bool changed;	     // an input that eager left alone
+	// On each side, the first input or output that shares its memory, and that is the same object.
+	int64_t compiled_memory;
+	int64_t eager_memory;
+	int64_t compiled_object;
+	int64_t eager_object;
+};
+
+void forms_find(struct docket *docket, const struct form *forms, size_t count);
+// Strides mean nothing where a size is one, or in an empty tensor.
+bool forms_strides_differ(const struct numbers *sizes, const struct numbers *a,
+			  const struct numbers *b);

@@ -1,0 +1,255 @@
+#include "verdict/rounding.h"
+
+#include "util/alloc.h"
+
+#include <math.h>
+#include <string.h>
+
+// float32 has 13 bits more than float16, so a skipped rounding shrinks the error far more than this.
+#define SKIPPED_RATIO 8.0
+// Two independent roundings err by the square root of two times one.
+#define ADDED_RATIO 1.3
+#define LESS_ACCURATE_RATIO 2.0
+// An input that is exact counts as this near to the tolerance, which is about one rounding.
+#define LEAST_EXCESS 0.01
+// Skipped roundings explain the outputs if at most this share of the wrong elements stays wrong.
+#define UNEXPLAINED_SHARE 0.25
+
+bool evidence_skips_rounding(const struct evidence *evidence)
+{
+	const struct own_error *own = &evidence->own;
+	return evidence->half && own->any && own->compiled_rms * SKIPPED_RATIO < own->eager_rms;
+}
+
+bool evidence_adds_rounding(const struct evidence *evidence)
+{
+	const struct own_error *own = &evidence->own;
+	return evidence->half && own->eager_rms > 0 &&
+	       own->compiled_rms > ADDED_RATIO * own->eager_rms;
+}
+
+bool evidence_is_less_accurate(const struct evidence *evidence)
+{
+	return evidence->own.compiled_rms > LESS_ACCURATE_RATIO * evidence->own.eager_rms;
+}
+
+static void choose_outputs(struct rounding *rounding, const struct docket *docket)
+{
+	auto_free bool *marks = xcalloc(docket->count, sizeof(*marks));
+	for (size_t i = 0; i < docket->count; i++) {
+		if (docket->items[i].kind != EVIDENCE_OUTPUT || !docket->items[i].out_of_tolerance ||
+		    docket->items[i].drew_otherwise)
+			continue;
+		memset(marks, 0, docket->count * sizeof(*marks));
+		docket_mark_ancestors(docket, (int64_t)i, false, marks);
+		bool explained = false;
+		for (size_t a = 0; a <= i; a++)
+			explained |= marks[a] && docket->items[a].standing == STANDING_AT_FAULT;
+		if (explained)
+			continue;
+		*append(rounding->outputs.items, rounding->outputs.count) = (int64_t)i;
+		for (size_t a = 0; a <= i; a++)
+			rounding->behind[a] |= marks[a];
+	}
+}
+
+static int by_excess(const void *left, const void *right)
+{
+	const struct source *a = left;
+	const struct source *b = right;
+	if (a->excess != b->excess)
+		return a->excess > b->excess ? -1 : 1;
+	if (a->effect != b->effect)
+		return a->effect > b->effect ? -1 : 1;
+	return (a->tensor > b->tensor) - (a->tensor < b->tensor);
+}
+
+static void sort_candidates(struct rounding *rounding)
+{
+	if (rounding->n_candidates)
+		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct source), by_excess);
+}
+
+static void choose_candidates(struct rounding *rounding, const struct docket *docket)
+{
+	for (size_t i = 0; i < docket->count; i++) {
+		const struct evidence *evidence = &docket->items[i];
+		if (!rounding->behind[i] || !evidence->own.any)
+			continue;
+		bool skips = evidence_skips_rounding(evidence);
+		if (skips)
+			*append(rounding->unrounded.items, rounding->unrounded.count) = (int64_t)i;
+		if (!skips && !evidence->own.can_carry) {
+			rounding->n_unmeasured++;
+			continue;
+		}
+		// Until it is measured, its own error stands in for its effect.
+		double promise = evidence->own.only_zero_signs ? INFINITY : evidence->own.max_ulp;
+		*append(rounding->candidates, rounding->n_candidates) =
+			(struct source){ .tensor = (int64_t)i, .excess = promise };
+	}
+	sort_candidates(rounding);
+	if (rounding->n_candidates > ROUNDING_MAX_CANDIDATES) {
+		rounding->n_unmeasured += rounding->n_candidates - ROUNDING_MAX_CANDIDATES;
+		rounding->n_candidates = ROUNDING_MAX_CANDIDATES;
+	}
+}
+
+void rounding_init(struct rounding *rounding, const struct docket *docket)
+{
+	*rounding = (struct rounding){
+		.behind = xcalloc(docket->count, sizeof(bool)),
+		.obstacle = NOBODY,
+		.noise_floor = -1,
+	};
+	choose_outputs(rounding, docket);
+	for (size_t i = docket->count; i-- > 0;)
+		if (rounding->behind[i] && docket->items[i].standing != STANDING_CLEARED)
+			rounding->obstacle = (int64_t)i;
+	choose_candidates(rounding, docket);
+}
+
+void rounding_deinit(struct rounding *rounding)
+{
+	free(rounding->outputs.items);
+	free(rounding->behind);
+	free(rounding->unrounded.items);
+	free(rounding->candidates);
+	*rounding = (struct rounding){ 0 };
+}
+
+// First each candidate alone, then the inputs, then all skipped roundings together.
+bool rounding_next(const struct rounding *rounding, const struct docket *docket,
+		   struct experiment *ret)
+{
+	size_t done = rounding->n_done;
+	if (!rounding->outputs.count || rounding->obstacle != NOBODY)
+		return false;
+	if (done < rounding->n_candidates) {
+		int64_t *tensor = &rounding->candidates[done].tensor;
+		bool skips = evidence_skips_rounding(&docket->items[*tensor]);
+		*ret = (struct experiment){ skips ? EXPERIMENT_UNROUNDED : EXPERIMENT_ERROR,
+					    { tensor, 1 } };
+		return true;
+	}
+	if (done == rounding->n_candidates) {
+		*ret = (struct experiment){ .kind = EXPERIMENT_INPUTS };
+		return true;
+	}
+	*ret = (struct experiment){ EXPERIMENT_UNROUNDED, rounding->unrounded };
+	return done == rounding->n_candidates + 1 && rounding->unrounded.count;
+}
+
+void rounding_take(struct rounding *rounding, const struct docket *docket,
+		   const struct effect *effect)
+{
+	size_t done = rounding->n_done++;
+	if (done < rounding->n_candidates) {
+		struct source *source = &rounding->candidates[done];
+		source->effect = effect->measured ? effect->max_abs : 0;
+		source->excess = effect->measured ? effect->excess : 0;
+		rounding->n_unmeasured += !effect->measured;
+	} else if (done == rounding->n_candidates) {
+		rounding->noise_floor = effect->measured ? effect->max_abs : -1;
+	} else {
+		int64_t out = 0;
+		for (size_t i = 0; i < rounding->outputs.count; i++)
+			out += docket->items[rounding->outputs.items[i]].out_of_tolerance;
+		rounding->skips_explain = effect->measured &&
+					  (double)effect->still_out <= UNEXPLAINED_SHARE * (double)out;
+	}
+}
+
+static int64_t furthest_input(const struct docket *docket, const struct evidence *evidence)
+{
+	int64_t furthest = NOBODY;
+	for (size_t i = 0; i < evidence->inputs.count; i++) {
+		int64_t input = evidence->inputs.items[i];
+		if (furthest == NOBODY || docket->items[input].excess > docket->items[furthest].excess)
+			furthest = input;
+	}
+	return furthest;
+}
+
+// The tensor out of tolerance whose difference grew most, measured in tolerances.
+static int64_t find_amplifier(const struct rounding *rounding, const struct docket *docket)
+{
+	int64_t amplifier = rounding->outputs.items[0];
+	double best = 0;
+	for (size_t i = 0; i < docket->count; i++) {
+		const struct evidence *evidence = &docket->items[i];
+		if (!rounding->behind[i] || !evidence->out_of_tolerance)
+			continue;
+		int64_t input = furthest_input(docket, evidence);
+		double before = input == NOBODY ? 0 : docket->items[input].excess;
+		double gain = isinf(before) ? 0 : evidence->excess / fmax(before, LEAST_EXCESS);
+		if (gain > best) {
+			best = gain;
+			amplifier = (int64_t)i;
+		}
+	}
+	return amplifier;
+}
+
+// The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance.
+static bool find_zero_signs(const struct rounding *rounding, struct docket *docket)
+{
+	bool found = false;
+	for (size_t i = 0; i < rounding->n_candidates; i++) {
+		const struct source *source = &rounding->candidates[i];
+		const struct evidence *evidence = &docket->items[source->tensor];
+		if (!evidence->own.only_zero_signs || source->excess <= 1)
+			continue;
+		found = true;
+		bool placed = !evidence->hidden.count;
+		struct finding *finding = docket_add_finding(
+			docket, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
+			placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED, placed ? evidence->op : NOBODY,
+			source->tensor);
+		if (finding && placed) {
+			finding->stage = evidence->rewritten ? STAGE_PASS : STAGE_UNKNOWN;
+			finding->sources[finding->n_sources++] = *source;
+		}
+	}
+	return found;
+}
+
+static bool has_source_op(const struct finding *finding, const struct docket *docket, int64_t op)
+{
+	for (size_t i = 0; i < finding->n_sources; i++)
+		if (docket->items[finding->sources[i].tensor].op == op)
+			return true;
+	return false;
+}
+
+void rounding_find(struct rounding *rounding, struct docket *docket)
+{
+	if (!rounding->outputs.count)
+		return;
+	if (rounding->obstacle != NOBODY) {
+		docket_add_finding(docket, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
+				   rounding->obstacle);
+		return;
+	}
+	sort_candidates(rounding);
+	if (find_zero_signs(rounding, docket))
+		return;
+
+	const struct source *main = rounding->n_candidates ? &rounding->candidates[0] : NULL;
+	const struct evidence *origin = main && main->excess > 1 ? &docket->items[main->tensor] : NULL;
+	bool precision = rounding->skips_explain ||
+			 (origin && (evidence_skips_rounding(origin) || evidence_adds_rounding(origin)));
+	int64_t amplifier = find_amplifier(rounding, docket);
+	struct finding *finding =
+		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
+				   FAULT_AMPLIFIED, docket->items[amplifier].op, amplifier);
+	finding->other = furthest_input(docket, &docket->items[amplifier]);
+	finding->noise_floor = rounding->noise_floor;
+	finding->n_unmeasured = rounding->n_unmeasured;
+	for (size_t i = 0; i < rounding->n_candidates && finding->n_sources < MAX_SOURCES; i++) {
+		const struct source *source = &rounding->candidates[i];
+		if (source->excess > 0 &&
+		    !has_source_op(finding, docket, docket->items[source->tensor].op))
+			finding->sources[finding->n_sources++] = *source;
+	}
+}

@@ -1,0 +1,126 @@
+#include "verdict/trial.h"
+
+static void begin_stage(struct trial *trial, enum trial_stage stage)
+{
+	static const enum depth depths[] = {
+		[TRIAL_FROM_STORED] = DEPTH_STORED,
+		[TRIAL_CONFIRM_TAPS] = DEPTH_STORED,
+		[TRIAL_CONFIRM_REWRITES] = DEPTH_INPUTS,
+		[TRIAL_OVER] = DEPTH_SEEN,
+	};
+	if (stage == TRIAL_CONFIRM_TAPS && (!trial->facts.confirms_taps || trial->taps_confirmed))
+		stage = TRIAL_CONFIRM_REWRITES;
+	if (stage == TRIAL_CONFIRM_REWRITES && !trial->facts.confirms_rewrites &&
+	    !(trial->facts.is_output && trial->taps_confirmed))
+		stage = TRIAL_OVER;
+	trial->stage = stage;
+	trial->next = (struct replay){ .lane = stage == TRIAL_LOWERED ? LANE_LOWERED : LANE_EAGER,
+				       .depth = depths[stage] };
+}
+
+void trial_init(struct trial *trial, const struct trial_facts *facts)
+{
+	*trial = (struct trial){ .facts = *facts, .outcome = TRIAL_CLEARED };
+	begin_stage(trial, facts->equals_eager ? TRIAL_OVER : TRIAL_OWN);
+}
+
+bool trial_next(const struct trial *trial, struct replay *ret)
+{
+	*ret = trial->next;
+	return trial->stage != TRIAL_OVER;
+}
+
+static void find_wrong(struct trial *trial)
+{
+	trial->outcome = TRIAL_WRONG;
+	trial->taps_confirmed = trial->facts.confirms_taps;
+	begin_stage(trial, TRIAL_LOWERED);
+}
+
+static void end_own_stage(struct trial *trial, bool explained)
+{
+	if (explained) {
+		begin_stage(trial, TRIAL_CONFIRM_TAPS);
+	} else if (trial->facts.random) {
+		trial->outcome = TRIAL_OTHER_DRAWS;
+		begin_stage(trial, TRIAL_OVER);
+	} else if (trial->facts.from_buffers && !trial->facts.is_output) {
+		find_wrong(trial);
+	} else {
+		begin_stage(trial, TRIAL_FROM_STORED);
+	}
+}
+
+static void end_stage(struct trial *trial, bool explained)
+{
+	switch (trial->stage) {
+	case TRIAL_OWN:
+		end_own_stage(trial, explained);
+		break;
+	case TRIAL_FROM_STORED:
+		if (explained)
+			begin_stage(trial, TRIAL_CONFIRM_REWRITES);
+		else
+			find_wrong(trial);
+		break;
+	case TRIAL_LOWERED:
+		begin_stage(trial, TRIAL_CONFIRM_TAPS);
+		break;
+	case TRIAL_CONFIRM_TAPS:
+		trial->taps_confirmed = !explained;
+		begin_stage(trial, TRIAL_CONFIRM_REWRITES);
+		break;
+	case TRIAL_CONFIRM_REWRITES:
+		trial->rewrites_confirmed = !explained;
+		begin_stage(trial, TRIAL_OVER);
+		break;
+	case TRIAL_OVER:
+		break;
+	}
+}
+
+// Moves to the stage's next replay. False if there is none left to try.
+static bool advance(struct trial *trial)
+{
+	struct replay *next = &trial->next;
+	bool own = trial->stage == TRIAL_OWN || trial->stage == TRIAL_FROM_STORED;
+	switch (next->lane) {
+	case LANE_EAGER:
+		next->lane = trial->stage == TRIAL_OWN && trial->facts.random ? LANE_REDRAWN
+									     : LANE_FLOAT64;
+		return true;
+	case LANE_REDRAWN:
+		next->lane = LANE_FLOAT64;
+		return true;
+	case LANE_FLOAT64:
+		next->lane = trial->facts.half ? LANE_FLOAT32 : LANE_NOISY;
+		return true;
+	case LANE_FLOAT32:
+		next->lane = LANE_NOISY;
+		return true;
+	case LANE_NOISY:
+		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
+	case LANE_LOWERED:
+		break;
+	}
+	return false;
+}
+
+void trial_take(struct trial *trial, const struct replay_result *result)
+{
+	if (trial->stage == TRIAL_LOWERED) {
+		trial->lowered_ran = !result->failed;
+		trial->lowered_shares = !result->failed && result->remaining * 2 < trial->unexplained;
+		end_stage(trial, false);
+	} else if (result->failed) {
+		// Nobody is accused, and nothing is confirmed, on a check that was not finished.
+		if (trial->stage == TRIAL_OWN || trial->stage == TRIAL_FROM_STORED)
+			trial->outcome = TRIAL_UNDECIDED;
+		begin_stage(trial, TRIAL_OVER);
+	} else {
+		trial->redrawn |= result->draws_changed;
+		trial->unexplained = result->remaining;
+		if (!result->remaining || !advance(trial))
+			end_stage(trial, !result->remaining);
+	}
+}

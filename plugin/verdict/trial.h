@@ -1,0 +1,92 @@
+// The trial of one compiled tensor: which replays to ask for, and what their results amount to.
+//
+// The caller loops: trial_next() names a replay, the caller measures it, and trial_take() hears the
+// result. Nothing here touches a tensor.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// How a replay computes.
+enum lane {
+	LANE_EAGER,
+	LANE_REDRAWN, // eager, with the compiled side's random draws
+	LANE_FLOAT64,
+	LANE_FLOAT32, // with no rounding to float16 or bfloat16
+	LANE_NOISY,   // float64, with one sample of rounding error put in
+	LANE_LOWERED, // the graph that Inductor lowered, run eagerly
+};
+
+// Which compiled tensors a replay starts from.
+enum depth {
+	DEPTH_SEEN,   // the nearest, whether tapped or stored
+	DEPTH_STORED, // the nearest in the real kernels' buffers
+	DEPTH_INPUTS, // the graph's inputs
+};
+
+enum {
+	// A sample crosses a nearby step about half the time, so this many miss it once in 2^24.
+	TRIAL_SAMPLES = 24,
+	// Enough to confirm what another trial has already found.
+	TRIAL_CONFIRMING_SAMPLES = 8,
+};
+
+struct replay {
+	enum lane lane;
+	enum depth depth;
+	int sample;
+};
+
+struct replay_result {
+	bool failed; // the replay could not be run
+	// LANE_EAGER and LANE_REDRAWN: the elements that differ from it. LANE_LOWERED: those of the
+	// unexplained that it does not share. Otherwise: those that are still unexplained.
+	size_t remaining;
+	bool draws_changed; // LANE_REDRAWN
+};
+
+struct trial_facts {
+	bool equals_eager;
+	bool is_output;
+	bool from_buffers; // everything that it is replayed from is stored
+	bool half;	   // float16 or bfloat16 is involved
+	bool random;	   // it depends on draws that may not be the compiled side's
+	// Suspects upstream are waiting to be confirmed by this tensor.
+	bool confirms_taps;
+	bool confirms_rewrites;
+};
+
+enum trial_outcome {
+	TRIAL_CLEARED,
+	TRIAL_UNDECIDED,   // a replay failed
+	TRIAL_OTHER_DRAWS, // it differs, and the compiled side's draws could not be followed
+	TRIAL_WRONG,
+};
+
+enum trial_stage {
+	TRIAL_OWN,	   // from its own inputs
+	TRIAL_FROM_STORED, // a tap is not evidence enough: a value may be computed twice, unalike
+	TRIAL_LOWERED,
+	TRIAL_CONFIRM_TAPS,
+	TRIAL_CONFIRM_REWRITES,
+	TRIAL_OVER,
+};
+
+struct trial {
+	struct trial_facts facts;
+	enum trial_stage stage;
+	struct replay next;
+	size_t unexplained;
+
+	// The results, once trial_next() has returned false.
+	enum trial_outcome outcome;
+	bool redrawn;	     // the compiled side drew other numbers than eager
+	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
+	bool lowered_shares; // the lowered graph gives the same wrong values
+	bool taps_confirmed;
+	bool rewrites_confirmed;
+};
+
+void trial_init(struct trial *trial, const struct trial_facts *facts);
+bool trial_next(const struct trial *trial, struct replay *ret);
+void trial_take(struct trial *trial, const struct replay_result *result);
