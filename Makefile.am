@@ -22,26 +22,27 @@ libdiverge_a_SOURCES = \
 	plugin/report/print.h plugin/report/rows.c plugin/report/rows.h plugin/report/text.c \
 	plugin/report/text.h plugin/session/catalog.c plugin/session/catalog.h \
 	plugin/session/debugger.c plugin/session/debugger.h plugin/session/dossier.c \
-	plugin/session/dossier.h plugin/session/events.c plugin/session/examination.c \
-	plugin/session/examination.h plugin/session/findings.c plugin/session/findings.h \
-	plugin/session/hearing.c plugin/session/hearing.h plugin/session/later.c \
-	plugin/session/later.h plugin/session/options.h plugin/session/real_pass.c \
-	plugin/session/real_pass.h plugin/session/remote.c plugin/session/remote.h \
-	plugin/session/script.c plugin/session/script.h plugin/session/session.c \
-	plugin/session/session.h plugin/session/sighting.c plugin/session/sighting.h \
-	plugin/session/state.h plugin/tensor/compare.c plugin/tensor/compare.h \
-	plugin/tensor/dtype.c plugin/tensor/dtype.h plugin/tensor/residue.c \
-	plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
-	plugin/tensor/scan_body.h plugin/tensor/tensor.c plugin/tensor/tensor.h \
-	plugin/util/alloc.c plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h \
-	plugin/util/clock.h plugin/util/error.c plugin/util/error.h plugin/util/json.c \
-	plugin/util/json.h plugin/util/link.c plugin/util/link.h plugin/util/process.c \
-	plugin/util/process.h plugin/util/text.c plugin/util/text.h plugin/verdict/damage.c \
-	plugin/verdict/damage.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
-	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
-	plugin/verdict/forms.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
-	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/verdict.c \
-	plugin/verdict/verdict.h
+	plugin/session/dossier.h plugin/session/dynamo.c plugin/session/dynamo.h \
+	plugin/session/events.c plugin/session/examination.c plugin/session/examination.h \
+	plugin/session/findings.c plugin/session/findings.h plugin/session/hearing.c \
+	plugin/session/hearing.h plugin/session/later.c plugin/session/later.h \
+	plugin/session/options.h plugin/session/real_pass.c plugin/session/real_pass.h \
+	plugin/session/remote.c plugin/session/remote.h plugin/session/script.c \
+	plugin/session/script.h plugin/session/session.c plugin/session/session.h \
+	plugin/session/sighting.c plugin/session/sighting.h plugin/session/state.h \
+	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c \
+	plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h \
+	plugin/tensor/scan.c plugin/tensor/scan.h plugin/tensor/scan_body.h \
+	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
+	plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c \
+	plugin/util/error.h plugin/util/json.c plugin/util/json.h plugin/util/link.c \
+	plugin/util/link.h plugin/util/process.c plugin/util/process.h plugin/util/text.c \
+	plugin/util/text.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/damage.c plugin/verdict/damage.h plugin/verdict/evidence.c \
+	plugin/verdict/evidence.h plugin/verdict/faults.c plugin/verdict/faults.h \
+	plugin/verdict/forms.c plugin/verdict/forms.h plugin/verdict/rounding.c \
+	plugin/verdict/rounding.h plugin/verdict/trial.c plugin/verdict/trial.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -63,7 +64,7 @@ dist_agent_DATA = \
 	shim/agent/outcome.py shim/agent/places.py shim/agent/plan.py shim/agent/program.py \
 	shim/agent/provenance.py shim/agent/references.py shim/agent/shadow.py \
 	shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/taps.py \
-	shim/agent/twin.py shim/agent/wrapper.py
+	shim/agent/twin.py shim/agent/uncompiled.py shim/agent/wrapper.py
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'

@@ -39,6 +39,8 @@ static char *progress_in_words(const struct session_status *status)
 		return NULL;
 	if (status->activity == ACTIVITY_COMPILING)
 		return xstrdup("diverge: compiling");
+	if (status->activity == ACTIVITY_SECOND_RUN)
+		return xstrdup("diverge: running the script again, with compilation off");
 	return xasprintf("diverge: %s graph %lld, call %lld%s: kernel %lld of %zu %s",
 			 status->activity == ACTIVITY_EXAMINING ? "examining" : "running",
 			 (long long)status->graph, (long long)status->call,

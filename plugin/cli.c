@@ -118,6 +118,13 @@ static const char *set_format(struct cli *cli, const char *text)
 	return NULL;
 }
 
+static const char *set_check_dynamo(struct cli *cli, const char *text)
+{
+	(void)text;
+	cli->session.check_dynamo = true;
+	return NULL;
+}
+
 static const char *set_help(struct cli *cli, const char *text)
 {
 	(void)text;
@@ -153,6 +160,8 @@ static const struct option {
 	{ "--rtol", "X", FOR_RUN, set_rtol, "relative tolerance (that of assert_close)" },
 	{ "--atol", "X", FOR_RUN, set_atol, "absolute tolerance (that of assert_close)" },
 	{ "--seed", "N", FOR_RUN, set_seed, "seed for a script that sets none (0)" },
+	{ "--check-dynamo", NULL, FOR_RUN, set_check_dynamo,
+	  "run the script again, uncompiled, to check Dynamo" },
 	{ "--allow", "VERDICT,...", FOR_RUN | FOR_REPORT, set_allow, "exit with 0 for these too" },
 	{ "--format", "FORMAT", FOR_REPORT, set_format, "for report: text or json (text)" },
 	{ "--help", NULL, FOR_RUN | FOR_REPORT, set_help, "show this" },

@@ -219,10 +219,15 @@ void capture_add_source(struct capture *capture, const char *path, const char *s
 		       json_pack("{s:o, s:o}", "file", json_text(shown_as), "path", copy));
 }
 
+json_t *capture_report(const struct capture *capture)
+{
+	return journal_report(capture->journal);
+}
+
 json_t *capture_save_report(struct capture *capture)
 {
 	static const char draft[] = FOLDER_REPORT ".new";
-	json_t *report = journal_report(capture->journal);
+	json_t *report = capture_report(capture);
 	FILE *file = folder_create_file(capture->folder, draft);
 	bool written = file && json_dumpf(report, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF;
 	if (capture_close_file(capture, draft, file, written) &&

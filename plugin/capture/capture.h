@@ -45,7 +45,8 @@ json_t *capture_add_text(struct capture *capture, const char *folder, const char
 // Copies one of the user's source files, once. One that cannot be read is left out.
 void capture_add_source(struct capture *capture, const char *path, const char *shown_as);
 
-// Replaces report.json, and returns its contents, which the caller owns.
+// The report so far, which the caller owns. The second also replaces report.json with it.
+json_t *capture_report(const struct capture *capture);
 json_t *capture_save_report(struct capture *capture);
 
 // Reads a capture's report, from the journal if the run did not end. The caller owns it.

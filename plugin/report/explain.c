@@ -178,16 +178,16 @@ static void say_source(struct account *account, const json_t *source, bool main)
 static void explain_amplified(struct account *account)
 {
 	const json_t *finding = account->finding;
-	buffer_printf(&account->summary, "no op is miscompiled. ");
+	buffer_printf(&account->summary, "no op is miscompiled; ");
 	if (strcmp(field_string(finding, "verdict"), "precision") == 0)
 		buffer_printf(&account->summary,
-			      "Kernels round to float16 or bfloat16 in other places than eager. ");
+			      "kernels round to float16 or bfloat16 in other places than eager, and ");
 	if (field_number(finding, "gain") > 1)
 		buffer_printf(&account->summary, "%s turns a difference of %s into %s, a gain of %s.",
 			      account->culprit, figure(finding, "difference_in", 2).text,
 			      figure(finding, "difference_out", 2).text, figure(finding, "gain", 2).text);
 	else
-		buffer_printf(&account->summary, "The difference grows most at %s.", account->culprit);
+		buffer_printf(&account->summary, "the difference grows most at %s.", account->culprit);
 
 	size_t i;
 	json_t *source;
@@ -204,6 +204,17 @@ static void explain_amplified(struct account *account)
 		say(account, "Noise floor: moving eager's inputs by one unit in the last place changes its"
 			     " own output by %s.",
 		    figure(finding, "noise_floor", 2).text);
+}
+
+static void explain_captured(struct account *account)
+{
+	const json_t *finding = account->finding;
+	buffer_printf(&account->summary,
+		      "%s gives a tensor that this line does not give with compilation off.",
+		      account->culprit);
+	say(account, "Captured: %s. With compilation off: %s.", field_string(finding, "captured"),
+	    field_string(finding, "uncompiled"));
+	say(account, "Both runs had the same inputs and agreed up to here, and an output differs.");
 }
 
 static void explain_unplaced(struct account *account)
@@ -232,6 +243,7 @@ static const struct {
 } explainers[] = {
 	{ "values", explain_values },		{ "read", explain_read },
 	{ "overwritten", explain_overwritten }, { "zero_sign", explain_zero_sign },
+	{ "captured", explain_captured },
 	{ "draws", explain_draws },		{ "amplified", explain_amplified },
 	{ "unplaced", explain_unplaced },	{ "unexplained", explain_unexplained },
 };
@@ -240,8 +252,9 @@ static const struct {
 	const char *stage;
 	const char *words;
 } stages[] = {
-	{ "tracing", "a decomposition, or AOTAutograd. The graph was wrong as it was traced" },
-	{ "pass", "a graph pass. It rewrote this op, and the graph that Inductor lowers is wrong" },
+	{ "dynamo", "Dynamo. The graph that it captured is wrong even when it is run eagerly" },
+	{ "tracing", "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, and no pass touched this op" },
+	{ "pass", "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong" },
 	{ "codegen", "Inductor's code generation. The graph that it lowers is right when run eagerly" },
 	{ "cache", "a stale kernel. The code came from a cache, and a fresh compile gives other code" },
 };
@@ -258,7 +271,7 @@ void explain_finding(json_t *finding)
 	for (size_t i = 0; i < ARRAY_SIZE(stages); i++)
 		if (strcmp(stages[i].stage, field_string(finding, "stage")) == 0)
 			say(&account, "Stage: %s.", stages[i].words);
-	if (field(finding, "float64_ratio") && strcmp(field_string(finding, "verdict"), "rng") != 0)
+	if (field(finding, "float64_ratio"))
 		say(&account, "Against float64, the compiled output's RMS error is %s times eager's.",
 		    figure(finding, "float64_ratio", 2).text);
 	auto_free char *call = call_in_words(finding);

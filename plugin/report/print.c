@@ -50,11 +50,15 @@ char *place_in_words(const json_t *place)
 	if (strcmp(field_string(place, "phase"), "backward") == 0)
 		buffer_printf(&words, "the gradient of ");
 	buffer_printf(&words, "%s", *op ? op : "an output");
-	if (*field_string(place, "module"))
-		buffer_printf(&words, " in %s", field_string(place, "module"));
-	if (field(place, "line"))
-		buffer_printf(&words, " (%s:%lld)", basename(field_string(place, "file")),
+	const char *module = field_string(place, "module");
+	bool has_line = field(place, "line") != NULL;
+	if (has_line)
+		buffer_printf(&words, " (%s:%lld", basename(field_string(place, "file")),
 			      (long long)field_integer(place, "line", 0));
+	if (*module)
+		buffer_printf(&words, "%smodule %s", has_line ? ", " : " (", module);
+	if (has_line || *module)
+		buffer_printf(&words, ")");
 	return buffer_take(&words);
 }
 

@@ -111,6 +111,7 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 		.order = field_integer(message, "order", INT64_MAX),
 		.reader = field_integer(message, "reader", NOBODY),
 		.random_op = field_integer(message, "random_op", NOBODY),
+		.launch = field_integer(message, "launch", NOBODY),
 		.stored = field_flag(message, "stored"),
 		.view = field_flag(message, "view"),
 		.selects = field_flag(message, "selects"),

@@ -39,10 +39,16 @@ static struct error *on_starting(struct session *session, struct event *event)
 
 static struct error *on_hello(struct session *session, struct event *event)
 {
-	if (field_integer(event->message, "abi", 0) != SHIM_ABI || session->hello)
+	if (field_integer(event->message, "abi", 0) != SHIM_ABI)
 		return error_format("the shim does not belong to this diverge; install it again");
-	session->hello = json_incref(event->message);
 	session->traced = (pid_t)field_integer(event->message, "pid", 0);
+	if (session->second_run) {
+		event->request = json_pack("{s:s, s:I}", "do", "run_eagerly", "seed",
+					   (json_int_t)session->options->seed);
+		return NULL;
+	}
+	json_decref(session->hello);
+	session->hello = json_incref(event->message);
 	session->marker = (uint64_t)field_integer(event->message, "marker", 0);
 	session->stop = (uint64_t)field_integer(event->message, "stop", 0);
 	session->deadline_ms = clock_ms() + ATTACH_MS;
@@ -96,6 +102,15 @@ static struct error *on_code(struct session *session, struct event *event)
 static struct error *on_call(struct session *session, struct event *event)
 {
 	event->request = catalog_add_call(&session->catalog, event->phase, event->message);
+	json_object_set_new(event->request, "trace", json_boolean(session->dynamo));
+	return NULL;
+}
+
+static struct error *on_trace(struct session *session, struct event *event)
+{
+	if (session->dynamo)
+		event->request = dynamo_check_take(session->dynamo, session->second_run,
+						   session->traced, event->message);
 	return NULL;
 }
 
@@ -153,6 +168,7 @@ static const struct handler {
 	{ "compiling", NEEDS_CAPTURE, .handle = on_compiling },
 	{ "graph", NEEDS_CAPTURE, .handle = on_graph },
 	{ "unchecked", NEEDS_CAPTURE, .handle = on_unchecked },
+	{ "trace", NEEDS_CAPTURE, .handle = on_trace },
 	{ "code", NEEDS_PHASE, .handle = on_code },
 	{ "call", NEEDS_PHASE, .handle = on_call },
 	{ "real", NEEDS_PHASE, .handle = on_real },

@@ -24,7 +24,7 @@ static const char *const fault_names[] = {
 };
 
 static const char *const stage_names[] = {
-	[STAGE_UNKNOWN] = NULL, [STAGE_DYNAMO] = "dynamo",   [STAGE_TRACING] = "tracing",
+	[STAGE_UNKNOWN] = NULL, [STAGE_TRACING] = "tracing",
 	[STAGE_PASS] = "pass",	[STAGE_CODEGEN] = "codegen", [STAGE_CACHE] = "cache",
 };
 
@@ -43,14 +43,16 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 		const struct source *source = &finding->sources[i];
 		const struct evidence *evidence = &dossier->docket.items[source->tensor];
 		const char *rounding = evidence_adds_rounding(evidence) ? "added" : NULL;
+		bool skips = evidence_skips_rounding(evidence) ||
+			     (finding->skips_explain && evidence->half);
 		json_t *item = journal_place(dossier_entry(dossier, source->tensor));
 		json_object_update_new(
 			item,
 			json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
 				  json_finite(source->effect), "own_error",
 				  json_finite(evidence->own.max_abs), "rounding",
-				  evidence_skips_rounding(evidence) ? "skipped" : rounding,
-				  "less_accurate", evidence_is_less_accurate(evidence), "compiled_rms",
+				  skips ? "skipped" : rounding,
+				  "less_accurate", !skips && evidence_is_less_accurate(evidence), "compiled_rms",
 				  json_finite(evidence->own.compiled_rms), "eager_rms",
 				  json_finite(evidence->own.eager_rms)));
 		json_array_append_new(sources, item);
@@ -143,7 +145,8 @@ static json_t *finding_to_json(const struct dossier *dossier, const struct findi
 		"fault", fault_names[finding->fault], "stage", stage_names[stage], "culprit",
 		dossier_place(dossier, finding->culprit), "first_divergence",
 		first ? journal_divergence_place(first) : json_null(), "sources",
-		sources_of(dossier, finding), "float64_ratio", float64_ratio(dossier));
+		sources_of(dossier, finding), "float64_ratio",
+		finding->verdict == VERDICT_RNG ? json_null() : float64_ratio(dossier));
 	fields_copy(record, call, (const char *const[]){ "graph", "call", "phase", NULL });
 	add_tensor_facts(record, dossier, finding);
 	if (finding->form != NOBODY)

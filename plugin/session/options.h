@@ -13,4 +13,5 @@ struct session_options {
 	double rtol; // negative for each dtype's default
 	double atol;
 	int64_t seed;
+	bool check_dynamo;
 };

@@ -2,6 +2,7 @@
 
 #include "util/process.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -71,7 +72,7 @@ static char **make_arguments(const struct session_options *options, char *python
 	return argv;
 }
 
-struct error *script_start(const struct session_options *options, pid_t *pid_ret, int *fd_ret)
+struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret, int *fd_ret)
 {
 	if (!options->is_module && access(options->target, R_OK) < 0)
 		return error_errno("cannot read the script %s", options->target);
@@ -94,10 +95,11 @@ struct error *script_start(const struct session_options *options, pid_t *pid_ret
 	auto_free char *shim = xasprintf("DIVERGE_SHIM=%s", library);
 	auto_free char *channel = xasprintf("DIVERGE_CHANNEL=%d", theirs);
 	auto_free char **argv = make_arguments(options, python);
+	auto_close int nothing = quiet ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
 	struct process_spec spec = {
 		.argv = argv,
 		.environment = (char *const[]){ path, shim, channel, NULL },
-		.streams = -1,
+		.streams = nothing,
 		.keep_fd = theirs,
 	};
 	TRY(process_spawn(&spec, pid_ret));

@@ -76,11 +76,12 @@ struct error *session_create(const struct session_options *options, struct sessi
 	TRY(folder_check(options->capture.path));
 	struct session *session = xcalloc(1, sizeof(*session));
 	session->options = options;
+	session->dynamo = options->check_dynamo ? dynamo_check_create() : NULL;
 	struct debugger_listener listener = { session, session_on_attached, session_on_stopped };
 	int fd = -1;
 	struct error *err = debugger_create(options->debugger, &listener, &session->debugger);
 	if (!err)
-		err = script_start(options, &session->child, &fd);
+		err = script_start(options, false, &session->child, &fd);
 	link_init(&session->agent, fd);
 	if (err)
 		session_destroy(session);
@@ -114,6 +115,7 @@ void session_destroy(struct session *session)
 	session_kill(session);
 	examination_destroy(session->examination);
 	real_pass_deinit(&session->real_pass);
+	dynamo_check_destroy(session->dynamo);
 	catalog_deinit(&session->catalog);
 	capture_destroy(session->capture);
 	buffer_deinit(&session->received);
@@ -128,6 +130,10 @@ struct session_status session_status(const struct session *session)
 	struct session_status status = session->position;
 	status.state = session->state;
 	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
+	if (session->second_run) {
+		status.activity = ACTIVITY_SECOND_RUN;
+		return status;
+	}
 	if (session->real_pass.running) {
 		status.activity = ACTIVITY_REAL_PASS;
 		status.launch = session->real_pass.launch;
@@ -150,6 +156,8 @@ static char *describe_activity(const struct session_status *status)
 		return xstrdup("outside compiled code");
 	case ACTIVITY_COMPILING:
 		return xstrdup("while compiling");
+	case ACTIVITY_SECOND_RUN:
+		return xstrdup("in the run with compilation off");
 	case ACTIVITY_REAL_PASS:
 	case ACTIVITY_EXAMINING:
 		break;
@@ -213,14 +221,47 @@ static struct error *judge_exit(struct session *session, int status)
 			    " torch.compile compiles with Inductor, in its own process");
 }
 
+static struct error *start_second_run(struct session *session, int first_status)
+{
+	int fd;
+	TRY(script_start(session->options, true, &session->child, &fd));
+	link_init(&session->agent, fd);
+	buffer_deinit(&session->received);
+	session->traced = 0;
+	session->second_run = true;
+	session->first_status = first_status;
+	return NULL;
+}
+
+static void finish_dynamo_check(struct session *session)
+{
+	if (session->trouble)
+		return;
+	if (session->second_run) {
+		dynamo_check_judge(session->dynamo, &session->catalog);
+		return;
+	}
+	auto_json json_t *report = capture_report(session->capture);
+	if (!json_array_size(field(report, "findings")))
+		catalog_unchecked(&session->catalog, NULL, "whether Dynamo captured the script correctly",
+				  "eager here means the captured graph, run eagerly; add --check-dynamo");
+}
+
 static void session_end(struct session *session, int status)
 {
-	if (!session->trouble)
+	if (!session->trouble && !session->second_run)
 		session->trouble = judge_exit(session, status);
 	session_kill(session);
+	if (session->dynamo && !session->trouble && !session->second_run) {
+		session->trouble = start_second_run(session, status);
+		if (!session->trouble)
+			return;
+	}
 	session->state = SESSION_ENDED;
 	if (!session->capture)
 		return;
+	finish_dynamo_check(session);
+	status = session->second_run ? session->first_status : status;
 	const struct catalog *catalog = &session->catalog;
 	capture_record(
 		session->capture, "run",
@@ -261,13 +302,16 @@ static struct error *session_read_agent(struct session *session)
 static struct error *session_advance(struct session *session)
 {
 	TRY(session_read_agent(session));
-	TRY(debugger_dispatch(session->debugger));
+	if (session->debugger)
+		TRY(debugger_dispatch(session->debugger));
 	if (session->capture)
 		TRY(capture_take_error(session->capture));
-	if (session->deadline_ms && clock_ms() > session->deadline_ms)
-		return error_format("the debugger %s does not answer; is it gdb or cuda-gdb?",
-				    debugger_path(session->debugger));
-	return NULL;
+	if (!session->deadline_ms || clock_ms() <= session->deadline_ms)
+		return NULL;
+	if (session->state == SESSION_STOPPING)
+		return error_format("the script did not stop");
+	return error_format("the debugger %s does not answer; is it gdb or cuda-gdb?",
+			    debugger_path(session->debugger));
 }
 
 void session_dispatch(struct session *session)

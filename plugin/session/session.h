@@ -25,6 +25,7 @@ enum session_activity {
 	ACTIVITY_COMPILING,
 	ACTIVITY_REAL_PASS,
 	ACTIVITY_EXAMINING,
+	ACTIVITY_SECOND_RUN, // for --check-dynamo
 };
 
 struct session_status {

@@ -1,6 +1,7 @@
 // The inside of a session, shared by session.c (its life) and events.c (the agent's messages).
 #pragma once
 
+#include "session/dynamo.h"
 #include "session/examination.h"
 #include "session/session.h"
 #include "util/link.h"
@@ -22,6 +23,9 @@ struct session {
 	struct real_pass real_pass;
 	struct examination *examination;
 	struct session_status position;
+	struct dynamo_check *dynamo; // NULL without --check-dynamo
+	bool second_run;	     // the script is running again, with compilation off
+	int first_status;	     // how its first run ended
 	bool compiling;
 	bool pausing;
 

@@ -36,7 +36,6 @@ enum standing {
 
 enum stage {
 	STAGE_UNKNOWN,
-	STAGE_DYNAMO,
 	STAGE_TRACING, // a decomposition, or AOTAutograd
 	STAGE_PASS,
 	STAGE_CODEGEN,
@@ -61,6 +60,7 @@ struct evidence {
 	int64_t order;	// of its op's result in the eager run
 	int64_t reader; // the op whose read showed it
 	int64_t random_op;
+	int64_t launch;
 	bool stored;
 	bool view;
 	bool selects; // a view of part of its base
@@ -118,6 +118,7 @@ struct finding {
 	struct source sources[MAX_SOURCES];
 	size_t n_sources;
 	size_t n_unmeasured; // possible sources whose effect was not measured
+	bool skips_explain;  // an eager run that rounds as the kernels do gives the compiled outputs
 	double noise_floor;  // negative if it was not measured
 };
 

@@ -70,6 +70,21 @@ static void sort_candidates(struct rounding *rounding)
 		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct source), by_excess);
 }
 
+// A kernel may hand a value on unrounded even though it stores a rounded copy, and then it is the
+// consumer that differs from eager.
+static void note_unrounded(struct rounding *rounding, const struct docket *docket, int64_t tensor)
+{
+	const struct evidence *evidence = &docket->items[tensor];
+	struct numbers *list = &rounding->unrounded;
+	if (evidence_skips_rounding(evidence))
+		*append(list->items, list->count) = tensor;
+	for (size_t i = 0; i < evidence->inputs.count; i++) {
+		int64_t input = evidence->inputs.items[i];
+		if (docket->items[input].half && docket->items[input].launch == evidence->launch)
+			*append(list->items, list->count) = input;
+	}
+}
+
 static void choose_candidates(struct rounding *rounding, const struct docket *docket)
 {
 	for (size_t i = 0; i < docket->count; i++) {
@@ -77,8 +92,8 @@ static void choose_candidates(struct rounding *rounding, const struct docket *do
 		if (!rounding->behind[i] || !evidence->own.any)
 			continue;
 		bool skips = evidence_skips_rounding(evidence);
-		if (skips)
-			*append(rounding->unrounded.items, rounding->unrounded.count) = (int64_t)i;
+		if (evidence->half)
+			note_unrounded(rounding, docket, (int64_t)i);
 		if (!skips && !evidence->own.can_carry) {
 			rounding->n_unmeasured++;
 			continue;
@@ -244,6 +259,7 @@ void rounding_find(struct rounding *rounding, struct docket *docket)
 		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
 				   FAULT_AMPLIFIED, docket->items[amplifier].op, amplifier);
 	finding->other = furthest_input(docket, &docket->items[amplifier]);
+	finding->skips_explain = rounding->skips_explain;
 	finding->noise_floor = rounding->noise_floor;
 	finding->n_unmeasured = rounding->n_unmeasured;
 	for (size_t i = 0; i < rounding->n_candidates && finding->n_sources < MAX_SOURCES; i++) {

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from . import channel, internals, isolation, memory, native, places, references
+from . import channel, internals, isolation, memory, native, places, references, uncompiled
 from .channel import Message, UnsupportedError
 from .examination import Examination
 from .isolation import Settings
@@ -64,6 +64,7 @@ class Phase:
         request = channel.ask("call", signature=signature, **self.place)
         self.place["call"] = request["call"]
         self.treatment: str = request["do"]
+        self.traced: bool = request["trace"]
         self.copier = memory.Copier()
         self.run: Run | None = None
 
@@ -138,8 +139,8 @@ class Call:
             )
 
     def _needs_examining(self, phase: Phase, outcome: Outcome) -> bool:
-        if phase.treatment == "examine":
-            return True
+        if phase.treatment != "check":
+            return phase.treatment == "examine"
         seeds = list(self.seeds.values()) if phase.backward else []
         outputs, inputs, gradients = references.run_plainly(
             self.graph.module, self.inputs, seeds, self.tangents
@@ -161,6 +162,9 @@ class Call:
 
     def finish_forward(self, args: tuple[Any, ...], outputs: list[Any]) -> None:
         outcome = Outcome(outputs, list(args))
+        if self.forward.traced:
+            with channel.attempting("what Dynamo captured", **self.forward.place):
+                uncompiled.show_graph(self.graph.module, self.inputs, self.forward.place)
         if self._needs_examining(self.forward, outcome):
             self.examination = self._examine_forward(outcome)
 
@@ -220,7 +224,7 @@ def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
         call = None
         with channel.attempting("its results", essential=True, graph=graph.number):
             begun = Call(graph, args)
-            if begun.forward.treatment != "skip":
+            if begun.forward.treatment != "skip" or begun.forward.traced:
                 begun.save(args)
                 call = begun
         if call is None:
@@ -238,6 +242,6 @@ def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
             outputs = internals.get("leaves")(result)
             node, call.seeds = _autograd_node(outputs, first)
             call.finish_forward(args, outputs)
-            if node is not None:
+            if node is not None and call.forward.treatment != "skip":
                 call.await_backward(node, edges)
         return result

@@ -82,6 +82,7 @@ class _Pass:
         # For each value still to be seen, the last launch that can show it.
         self.last: dict[Value, int] = {}
         self.seen: set[Value] = set()
+        self.deferred: list[tuple[Result, list[Sighting]]] = []
         # What was seen whole. A result's data is kept while kernels may still read it.
         self.whole: dict[Result | Value, Any] = {}
 
@@ -91,8 +92,10 @@ class _Pass:
             with channel.attempting("the values inside it", **self.place):
                 self._prepare(self.kernels, self.plan)
                 self.kernels.replay(self.place, self._after_launch)
+                self.last.clear()
+                self._show_results([])
         shown = self._show_outcome(received) if received else {}
-        results = [r for r in self.eager.by_ref.values() if r.backward == self.backward]
+        results = [r for r in self.eager.ordered if r.backward == self.backward]
         values = self.plan.computed_values() if self.plan else []
         request = channel.ask(
             "examined",
@@ -137,13 +140,28 @@ class _Pass:
         for value, (best, *_) in by_value.items():
             with channel.attempting("a value inside an op", op=value.op, **self.place):
                 self._show_inner(best)
-        pairs = [(result, value) for value in by_value for result in self.results[value]]
-        for result, value in sorted(pairs, key=lambda pair: pair[0].order):
-            with channel.attempting("an op's result", op=result.op, **self.place):
-                self._show_result(result, by_value[value])
+        self._show_results(
+            [(result, seen) for value, seen in by_value.items() for result in self.results[value]]
+        )
         for value in [value for value, last in self.last.items() if last <= launch]:
             self._retire(value)
         self._forget()
+
+    def _show_results(self, fresh: list[tuple[Result, list[Sighting]]]) -> None:
+        """A result waits for those before it that a later kernel will show, as when a pass has
+        made it an input of the graph."""
+        ready, self.deferred = [*self.deferred, *fresh], []
+        coming = {r.op for value in self.last if value not in self.seen for r in self.results[value]}
+        for result, sightings in sorted(ready, key=lambda pair: pair[0].order):
+            with channel.attempting("an op's result", op=result.op, **self.place):
+                own = None if result.is_view else result.ref.storage
+                steps = Local(lanes.EAGER, self.hearings.known, "seen", own).unseen_steps(result.ref)
+                if any(step.op in coming and step.op != result.op for step in steps):
+                    kept = [dataclasses.replace(s, data=s.data.clone()) for s in sightings]
+                    self.deferred.append((result, kept))
+                    coming.add(result.op)
+                else:
+                    self._show_result(result, sightings)
 
     def _retire(self, value: Value) -> None:
         del self.last[value]
@@ -157,9 +175,9 @@ class _Pass:
     def _forget(self) -> None:
         waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
         refs = [result.ref for value in waiting for result in self.results[value]]
-        refs += [output.ref for output in self.outputs]
+        refs += [output.ref for output in self.outputs] + [r.ref for r, _ in self.deferred]
         if not self.backward:
-            refs += [result.ref for result in self.eager.by_ref.values() if result.backward]
+            refs += [result.ref for result in self.eager.ordered if result.backward]
             refs += filter(None, self.eager.gradients)
         self.hearings.known.keep_for(ref.storage for ref in refs)
         inner = (self.inner_refs.get(value) for value in waiting)
@@ -205,7 +223,7 @@ class _Pass:
                 "op": result.op,
                 "order": result.order,
                 "view": result.is_view,
-                "selects": result.is_view and not ref.is_whole(),
+                "selects": result.is_view and result.selects,
                 "writer": step.op if step else None,
             }
             written = self.whole.get(result)
@@ -234,7 +252,7 @@ class _Pass:
             "kind": "result",
             "dtype": [_dtype_name(value.dtype), _dtype_name(ref.dtype)],
             "strides": [value.traced_strides(self.symbols), ref.strides],
-            "rewritten": self.plan is not None and self.plan.comes_from_a_pass(value),
+            "rewritten": self.plan is not None and self.plan.comes_from_a_pass(value, result.op),
         }
         request = self._hear(subject, fields)
         if inner and request.get("adopt"):

@@ -64,7 +64,8 @@ class Hearings:
     def _is_constant(self, step: Step) -> bool:
         """Called in the order of steps, so that what is missing here was seen, and is data."""
         makers = [storage.step for storage in step.reads]
-        self.constant[step] = all(maker and self.constant.get(maker) for maker in makers)
+        takes_shape = step.name.endswith("_like") or step.name.startswith("new_")
+        self.constant[step] = takes_shape or all(m and self.constant.get(m) for m in makers)
         return self.constant[step]
 
     def _region(self, subject: Subject, local: Local, *, backward: bool) -> Message:

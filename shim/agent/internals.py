@@ -15,7 +15,7 @@ COMPILER = "torch._inductor.compile_fx"
 
 # A name with dots is an attribute of the entry before the first dot.
 _HOMES = {
-    "compile_fx": f"{COMPILER}:compile_fx",
+    "compiler": f"{COMPILER}:",
     "tensor_handle": "torch._C:_aoti.unsafe_alloc_void_ptr_from_tensor",
     "current_autograd_node": "torch._C:_current_autograd_node",
     "sequence_number": "torch._C:_autograd._get_sequence_nr",
@@ -24,6 +24,8 @@ _HOMES = {
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "leaves": "torch.utils._pytree:tree_leaves",
     "disable_dynamo": "torch._dynamo:disable",
+    "dynamo_decorators": "torch._dynamo.decorators:",
+    "DynamoStance": "torch._dynamo.eval_frame:DynamoStance",
     "counters": "torch._dynamo.utils:counters",
     "TensorifyState": "torch._dynamo.symbolic_convert:TensorifyState",
     "TracingContext": "torch._guards:TracingContext",
@@ -58,6 +60,10 @@ _HOMES = {
 }
 
 _ATTRIBUTES = (
+    "compiler.compile_fx",
+    "compiler._recursive_joint_graph_passes",
+    "compiler._recursive_post_grad_passes",
+    "dynamo_decorators._set_stance",
     "aot_autograd.AOT_COUNTER",
     "aot_config.enable_autograd_cache",
     "aot_config.enable_remote_autograd_cache",

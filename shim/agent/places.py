@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+from types import FrameType
 from typing import Any
 
 import torch
@@ -21,9 +22,9 @@ def _absolute(file: str) -> str:
     return file if file.startswith("<") else os.path.abspath(file)
 
 
-def caller() -> Message:
-    """The innermost line outside PyTorch on this thread's stack."""
-    frame = inspect.currentframe()
+def caller(frame: FrameType | None = None) -> Message:
+    """The innermost line outside PyTorch on this thread's stack, from `frame` outwards."""
+    frame = frame or inspect.currentframe()
     while frame and not _is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return {"file": _absolute(frame.f_code.co_filename), "line": frame.f_lineno} if frame else {}

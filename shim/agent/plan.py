@@ -25,6 +25,8 @@ class Value:
     op: int | None = None
     keys: list[Key] = field(default_factory=list)
     rewritten: bool = False  # a graph pass made or changed it
+    # The ops whose own result a pass replaced with this value.
+    given_by_a_pass: set[int] = field(default_factory=set)
 
     def shape(self, symbols: dict[str, Any]) -> list[int]:
         return [evaluate(size, symbols) for size in self.sizes]
@@ -95,16 +97,16 @@ class Plan:
     def computed_values(self) -> list[Value]:
         return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
 
-    def comes_from_a_pass(self, result: Value) -> bool:
+    def comes_from_a_pass(self, result: Value, op: int) -> bool:
         """Whether a graph pass touched anything between an op's inputs and its result."""
         pending, visited = [result], {result}
         while pending:
             value = pending.pop()
-            if value.rewritten:
+            if value.rewritten or op in value.given_by_a_pass:
                 return True
             for node in value.node.all_input_nodes:
                 source = self.values.get(node)
-                if source and not source.keys and source not in visited:
+                if source and source.op == result.op and not source.keys and source not in visited:
                     visited.add(source)
                     pending.append(source)
         return False

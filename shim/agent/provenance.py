@@ -8,19 +8,27 @@ When a pass replaces a node it vouches that the new one is equal, so the tags fo
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from . import gradients, internals
-from .plan import Key, Plan
+from .plan import Key, Plan, Value
 
 # On a node of the Dynamo graph, its position there.
 POSITION = "diverge_position"
-# On traced nodes: the op; what the node was when traced; {key: the replacements since}.
+# On traced nodes: the op; and that one of Inductor's passes made or changed the node.
 _OP = "diverge_op"
-_TRACED = "diverge_traced"
-_KEYS = "diverge_keys"
+_REWRITTEN = "diverge_rewritten"
+# One entry for each key, since passes merge one node's meta into another's.
+_KEY = "diverge_key"
+
+
+class _Tag(NamedTuple):
+    key: Key
+    node: str  # its name, which tells it from a node that was only given a copy of its meta
+    replacements: int
+    by_a_pass: bool
 
 
 def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
@@ -28,16 +36,20 @@ def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
     return arguments[:1] if node.target is operator.setitem else gradients.tensors_in(result)
 
 
+def _tags(node: Any) -> list[_Tag]:
+    return [entry for entry in node.meta.values() if isinstance(entry, _Tag)]
+
+
 def is_tagged(node: Any) -> bool:
-    return _KEYS in node.meta
+    return bool(_tags(node))
 
 
-def _tag(node: Any, key: Key, replacements: int) -> None:
-    # Copies of a node share the dictionaries in its meta.
-    node.meta[_KEYS] = {key: replacements, **node.meta.get(_KEYS, {})}
+def _tag(node: Any, key: Key, replacements: int = 0, *, by_a_pass: bool = False) -> None:
+    node.meta.setdefault(f"{_KEY}{key}", _Tag(key, node.name, replacements, by_a_pass))
 
 
 def _signature(node: Any) -> tuple[str, int]:
+    """Turning a view into a reshape, or an op into its in-place form, is not rewriting it."""
     name = str(node.target).replace("reshape", "view").replace("_.", ".")
     return name, len(node.all_input_nodes)
 
@@ -45,6 +57,7 @@ def _signature(node: Any) -> tuple[str, int]:
 class Provenance:
     def __init__(self) -> None:
         self.tracer: Any = None
+        self.passes = 0
         self.backward_ops: dict[int, int] = {}
         # Tensors changed through a view: functionalization updates them when they are next used.
         self.stale: list[tuple[Key, Any, Any, int]] = []
@@ -57,7 +70,7 @@ class Provenance:
 
     def _note(self, key: Key, tensor: Any) -> None:
         if (node := self._node_of(tensor)) is not None:
-            _tag(node, key, 0)
+            _tag(node, key)
 
     def _note_refreshed(self) -> None:
         waiting, self.stale = self.stale, []
@@ -85,7 +98,7 @@ class Provenance:
         for made in reversed(self.tracer.graph.nodes):
             if made is last:
                 break
-            made.meta.update({_OP: op, _TRACED: _signature(made)})
+            made.meta[_OP] = op
         self._note_refreshed()
         results = results_of(node, arguments, result)
         for which, tensor in enumerate(results):
@@ -107,15 +120,28 @@ class Provenance:
         new = args[0] if args else kwargs["replace_with"]
         if not isinstance(new, torch.fx.Node):
             return result
-        for key, replacements in old.meta.get(_KEYS, {}).items():
-            _tag(new, key, replacements + 1)
+        for tag in _tags(old):
+            _tag(new, tag.key, tag.replacements + 1, by_a_pass=tag.by_a_pass or self.passes > 0)
         op, pending = self._op_of(old), [new]
         while op is not None and pending:
             node = pending.pop()
             if node.op == "call_function" and self._op_of(node) is None:
-                node.meta.update({_OP: op, _TRACED: None})
+                node.meta[_OP] = op
                 pending += node.all_input_nodes
         return result
+
+    def _run_passes(
+        self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        before = {node: _signature(node) for node in module.graph.nodes}
+        self.passes += 1
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            self.passes -= 1
+            for node in module.graph.nodes:
+                if before.get(node) != _signature(node):
+                    node.meta[_REWRITTEN] = True
 
     @contextmanager
     def tracking(self) -> Iterator[None]:
@@ -123,19 +149,22 @@ class Provenance:
         with (
             internals.wrap("AotInterpreter.run_node", self._trace_op),
             internals.wrap("Node.replace_all_uses_with", self._replace),
+            internals.wrap("compiler._recursive_joint_graph_passes", self._run_passes),
+            internals.wrap("compiler._recursive_post_grad_passes", self._run_passes),
         ):
             yield
 
     def label(self, plan: Plan) -> None:
         """Give each value its op, and each key to the value that has the best claim to it."""
-        claims: dict[Key, tuple[int, Any]] = {}
+        claims: dict[Key, list[tuple[_Tag, Value]]] = {}
         for node, value in plan.values.items():
             value.op = self._op_of(node)
-            value.rewritten = node.meta.get(_TRACED, _signature(node)) != _signature(node)
-            for key, replacements in node.meta.get(_KEYS, {}).items():
-                in_phase = (key[0] != "result") == plan.backward
-                if in_phase and value.worth_seeing and (key not in claims or replacements < claims[key][0]):
-                    claims[key] = replacements, value
-        for key, (replacements, value) in claims.items():
+            value.rewritten = _REWRITTEN in node.meta
+            for tag in _tags(node) if value.worth_seeing else ():
+                if (tag.key[0] != "result") == plan.backward:
+                    claims.setdefault(tag.key, []).append((tag, value))
+        for key, rivals in claims.items():
+            tag, value = min(rivals, key=lambda r: (r[0].node != r[1].node.name, r[0].replacements))
             value.keys.append(key)
-            value.rewritten |= replacements > 0
+            if tag.by_a_pass:
+                value.given_by_a_pass.add(key[1])

@@ -6,6 +6,7 @@ that Inductor lowered, run the same way, is the counterpart of the values inside
 
 import contextlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,8 @@ class Result:
     op: int
     order: int
     backward: bool
+    # A view that decides which elements it shows, and does not just renumber them.
+    selects: bool = False
 
     @property
     def is_view(self) -> bool:
@@ -140,6 +143,20 @@ class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
         return self.constants[target]
 
 
+def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
+    """Calls `note` with each op's node and results."""
+
+    class Noting(_Interpreter):
+        def run_node(self, node: Any) -> Any:
+            arguments = gradients.tensors_in(self.fetch_args_kwargs_from_env(node))
+            result = super().run_node(node)
+            if node.op.startswith("call_"):
+                note(node, provenance.results_of(node, arguments, result))
+            return result
+
+    Noting(module, Recorder(), {}).run(*_scratch(inputs)[0])
+
+
 def run_plainly(
     module: Any, inputs: Inputs, seeds: list[Seed], tangents: list[Any]
 ) -> tuple[list[Any], list[Any], list[Any]]:
@@ -162,6 +179,8 @@ class Eager:
     """The recorded eager run. Its lists have a Ref for each tensor, and None for other things."""
 
     results: dict[Key, Result] = field(default_factory=dict)
+    ordered: list[Result] = field(default_factory=list)
+    # The first result at each tensor; views can make it again.
     by_ref: dict[Ref, Result] = field(default_factory=dict)
     inputs_before: list[Ref | None] = field(default_factory=list)
     inputs_after: list[Ref | None] = field(default_factory=list)
@@ -185,29 +204,34 @@ class _EagerInterpreter(_Interpreter):
         super().__init__(module, Recorder(), {})
         self.eager = Eager()
         self.backward_ops: dict[int, int] = {}
-        self.given: set[Ref | None] = set()
         # The nodes whose result is a number read out of a computed tensor.
         self.read_out: set[Any] = set()
 
-    def note(self, key: Key, tensor: Any) -> None:
-        """An op that hands its argument on unchanged has no result of its own."""
+    def add_result(self, key: Key, ref: Ref, op: int) -> Result:
+        result = Result(ref, op, len(self.eager.ordered), backward=key[0] != "result")
+        self.eager.ordered.append(result)
+        self.eager.by_ref.setdefault(ref, result)
+        self.eager.results[key] = result
+        return result
+
+    def note_gradient(self, key: Key, tensor: Any) -> None:
+        """A gradient that is only handed on stays the result of the op that made it."""
         if not memory.is_plain(tensor):
             return
         ref = self.recorder.ref(tensor)
-        op = key[1]
-        if key[0] == "total" and ref.storage.step and ref.storage.step.op is not None:
-            op = ref.storage.step.op
-        known = self.eager.by_ref
-        if ref not in known and ref not in self.given:
-            known[ref] = Result(ref, op, len(known), backward=key[0] != "result")
-        if ref in known and known[ref].backward == (key[0] != "result"):
-            self.eager.results[key] = known[ref]
+        maker = ref.storage.step.op if ref.storage.step else None
+        if known := self.eager.by_ref.get(ref):
+            if known.backward:
+                self.eager.results[key] = known
+        elif ref not in self.eager.tangents:
+            self.add_result(key, ref, maker if key[0] == "total" and maker is not None else key[1])
 
     def run_node(self, node: Any) -> Any:
         if not node.op.startswith("call_"):
             return super().run_node(node)
         op = node.meta[provenance.POSITION]
         arguments = gradients.tensors_in(self.fetch_args_kwargs_from_env(node))
+        before = {id(t): self.recorder.ref(t) for t in arguments if memory.is_plain(t)}
         watch = gradients.Watch(op, arguments)
         self.recorder.current_op = lambda: op
         self.recorder.inexact = not self.read_out.isdisjoint(node.all_input_nodes)
@@ -220,8 +244,11 @@ class _EagerInterpreter(_Interpreter):
             self.read_out.add(node)
         results = provenance.results_of(node, arguments, result)
         for which, tensor in enumerate(results):
-            self.note(("result", op, which), tensor)
-        watch.hook(results, self.note)
+            # An op that hands on its argument unchanged has no result of its own.
+            if memory.is_plain(tensor) and before.get(id(tensor)) != self.recorder.ref(tensor):
+                own = self.add_result(("result", op, which), self.recorder.ref(tensor), op)
+                own.selects = not own.ref.is_whole() or "as_strided" in str(node.target)
+        watch.hook(results, self.note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
 
@@ -238,7 +265,6 @@ class _EagerInterpreter(_Interpreter):
         for tangent in tangents:
             self.recorder.bind(tangent, None)
         self.eager.tangents = [self.recorder.ref(tangent) for tangent in tangents]
-        self.given.update(self.eager.tangents)
         self.recorder.current_op = self.backward_op
         self.recorder.inexact = bool(self.read_out)
         with self.recorder:
@@ -254,7 +280,6 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
         for value, original in zip(values, inputs.values, strict=True):
             interpreter.recorder.bind(value, original)
         eager.inputs_before = interpreter.refs(values)
-        interpreter.given.update(eager.inputs_before)
         with interpreter.recorder:
             outputs = internals.get("leaves")(interpreter.run(*values))
     eager.inputs_after = interpreter.refs(values)

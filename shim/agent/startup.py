@@ -80,11 +80,21 @@ def _compile(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return hooks.compile_graph(original, *args, **kwargs)
 
 
-def _meet_compiler(module: Any) -> None:
+def _meet_compiler(_module: Any) -> None:
     try:
-        module.compile_fx = internals.hooked(internals.get("compile_fx"), _compile)
+        internals.get("compiler.compile_fx")
+        internals.install("compiler.compile_fx", _compile)
     except internals.MovedError as error:
         _give_up(str(error))
+
+
+def _run_eagerly(torch: Any, seed: int) -> None:
+    torch.manual_seed(seed)
+    with channel.attempting("Dynamo's graphs"):
+        native.bind()
+        from . import uncompiled  # noqa: PLC0415 (it imports PyTorch)
+
+        uncompiled.watch_script()
 
 
 def start(fd: int, library: str) -> None:
@@ -111,11 +121,13 @@ def start(fd: int, library: str) -> None:
         os._exit(2)
 
     seed = request["seed"]
-    ImportWatcher(
-        {
-            "random": lambda module: module.seed(seed),
-            "numpy.random": lambda module: module.seed(seed % 2**32),
-            "torch": lambda module: _meet_torch(module, seed),
-            internals.COMPILER: _meet_compiler,
-        }
-    ).install()
+    callbacks: dict[str, Callable[[Any], None]] = {
+        "random": lambda module: module.seed(seed),
+        "numpy.random": lambda module: module.seed(seed % 2**32),
+    }
+    if request["do"] == "run_eagerly":
+        callbacks["torch"] = lambda module: _run_eagerly(module, seed)
+    else:
+        callbacks["torch"] = lambda module: _meet_torch(module, seed)
+        callbacks[internals.COMPILER] = _meet_compiler
+    ImportWatcher(callbacks).install()

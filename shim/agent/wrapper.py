@@ -7,10 +7,12 @@ The instrumented function is the real one, statement for statement, except that 
 
 import ast
 import copy
+import dataclasses
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from . import memory
@@ -21,6 +23,7 @@ LISTENER = "_diverge_listener"
 NO_BUFFERS = -1
 
 _LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quantized.")
+_BINDINGS = "// Python bindings to call"
 _BLOCKS = ("body", "orelse")
 
 
@@ -128,6 +131,7 @@ class Wrapper:
         self.source = Source(text)
         self.function = getattr(entry, "__func__", entry)
         self.owner = [entry.__self__] if self.function is not entry else []
+        self.source.kernels = {name: self._as_built(k) for name, k in self.source.kernels.items()}
         self.launches: list[Kernel] = []
         # The launch that each checkpoint follows; -1 before the first.
         self.checkpoints: dict[int, int] = {}
@@ -141,6 +145,16 @@ class Wrapper:
         module = ast.fix_missing_locations(ast.Module([call], []))
         compiled = compile(module, self.function.__code__.co_filename, "exec")
         self.code = next(c for c in compiled.co_consts if isinstance(c, types.CodeType))
+
+    def _as_built(self, kernel: Kernel) -> Kernel:
+        """The source beside a kernel's library is what runs, even if the wrapper's text is not."""
+        try:
+            library = Path(self.binding(kernel).__self__.__file__)
+            source, bindings, _ = library.with_suffix(".cpp").read_text("utf-8").partition(_BINDINGS)
+        except (AttributeError, OSError, ValueError):
+            return kernel
+        differs = bindings and source.strip() != kernel.source.strip()
+        return dataclasses.replace(kernel, source=source) if differs else kernel
 
     def _instrument(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         result = []

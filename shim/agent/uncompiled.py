@@ -1,0 +1,122 @@
+"""For --check-dynamo: shows diverge what each line gives, as captured and with compilation off.
+
+In the first run that is each captured graph, run eagerly. In the second it is the script itself.
+Both name a compiled call by the line that makes it, and diverge aligns them.
+"""
+
+import atexit
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from . import channel, gradients, hearing, internals, memory, places, provenance, references
+from .channel import Message
+from .program import UNINITIALISED, op_name
+from .references import Inputs
+
+
+def _compiled_call() -> Message | None:
+    """Where the outermost torch.compile on this stack was called, and whether it is a new call."""
+    frame, outermost = inspect.currentframe(), None
+    while frame:
+        if frame.f_code.co_name == "compile_wrapper" and "_dynamo" in frame.f_code.co_filename:
+            outermost = frame
+        frame = frame.f_back
+    if outermost is None:
+        return None
+    # Holding the frame would keep its tensors alive, so it is marked in a field of its own.
+    fresh, outermost.f_trace_lines = outermost.f_trace_lines, False
+    return {"site": places.caller(outermost), "fresh": fresh}
+
+
+def _show(role: str, tensor: Any = None, **fields: Any) -> None:
+    if tensor is None or memory.is_plain(tensor):
+        hearing.show("trace", {"role": role, **fields}, tensor=tensor)
+
+
+class _Zeroing(internals.get("TorchDispatchMode")):  # type: ignore[misc]
+    """Uninitialised memory would differ between the two runs."""
+
+    supports_higher_order_operators = True
+
+    def __torch_dispatch__(self, target: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = target(*args, **(kwargs or {}))
+        if op_name(target) in UNINITIALISED and memory.is_plain(result):
+            memory.flat(result, torch.uint8).zero_()
+        return result
+
+
+def show_graph(module: Any, inputs: Inputs, place: Message) -> None:
+    call = _compiled_call()
+    if call is None or channel.ask("trace", role="call", **call)["do"] == "skip":
+        return
+    returned = set(module.graph.find_nodes(op="output")[0].all_input_nodes)
+
+    def note(node: Any, results: list[Any]) -> None:
+        line = {**call["site"], **places.describe(node)}
+        which = {"call": place, "op": node.meta[provenance.POSITION], "output": node in returned}
+        for tensor in results:
+            _show("result", tensor, file=line.get("file"), line=line.get("line"), **which)
+
+    for value in inputs.values:
+        # Dynamo passes a Python float as a tensor with no dimensions.
+        if memory.is_plain(value) and (value.dim() or value.dtype != torch.float64):
+            _show("input", value)
+    with inputs.settings.applied():
+        with _Zeroing():
+            references.run_noting(module, inputs, lambda *_: None)
+        draws = not torch.equal(torch.get_rng_state(), inputs.settings.random[0])
+    if draws:
+        _show("input", inputs.settings.random[0])
+    with inputs.settings.applied(), _Zeroing():
+        references.run_noting(module, inputs, note)
+
+
+class _Watching(_Zeroing):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stance = internals.get("DynamoStance")()
+        self.shown: Any = WeakIdKeyDictionary()
+        self.wanted = False
+
+    def set_stance(self, _original: Callable[..., Any], stance: Any) -> Any:
+        """Compilation stays off, but a call that the script itself runs eagerly is not counted."""
+        before, self.stance = self.stance, stance
+        return before
+
+    def __torch_dispatch__(self, target: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        call = None
+        if channel.is_open() and self.stance.stance != "force_eager":
+            call = _compiled_call()
+        with channel.attempting("what Dynamo captured"):
+            if call and call["fresh"]:
+                self.wanted = channel.ask("trace", role="call", **call)["do"] != "skip"
+                self.shown.clear()
+                _show("input", torch.get_rng_state())
+            for tensor in gradients.tensors_in((args, kwargs)) if call and self.wanted else ():
+                if tensor not in self.shown:
+                    self.shown[tensor] = True
+                    _show("input", tensor)
+        result = super().__torch_dispatch__(target, types, args, kwargs)
+        with channel.attempting("what Dynamo captured"):
+            # An assignment to a slice changes the whole of the tensor that it is a view of.
+            changes = getattr(getattr(target, "_schema", None), "is_mutable", False)
+            for tensor in gradients.tensors_in(result) if call and self.wanted else ():
+                self.shown[tensor] = True
+                for shown in (tensor, tensor._base) if changes and tensor._is_view() else (tensor,):
+                    _show("result", shown, **places.caller())
+        return result
+
+
+def watch_script() -> None:
+    """Turns compilation off, and watches this thread's ops for the rest of the run."""
+    watching = _Watching()
+    torch.compiler.set_stance("force_eager")
+    internals.install("dynamo_decorators._set_stance", watching.set_stance)
+    watching.__enter__()
+    if threading.current_thread() is threading.main_thread():
+        atexit.register(watching.__exit__, None, None, None)
