@@ -68,3 +68,35 @@ dist_agent_DATA = \
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
+
+units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_mi_parser \
+	tests/unit/test_verdict
+# The stepper lies beside diverge, so that it finds the shim in the same way.
+check_PROGRAMS = $(units) stepper tests/no_ptrace
+stepper_SOURCES = tests/stepper.c
+tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_verdict_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+# PYTHONS lists the interpreters to test with, by default the one that ./bootstrap would use.
+PYTHONS = $(shell '$(srcdir)/bootstrap' python)
+pytest = "$$('$(srcdir)/tests/environment' tools)/bin/python" -m pytest '$(abs_srcdir)/tests' \
+	--build='$(abs_builddir)' $(PYTESTFLAGS)
+
+check-local: $(check_PROGRAMS)
+	$(pytest) -m 'not long' $(addprefix --python=,$(PYTHONS))
+
+# Every test, on every supported PyTorch.
+check-long: all $(check_PROGRAMS)
+	$(pytest) $$('$(srcdir)/tests/environment' all | sed 's/^/--python=/')
+
+bench-verdicts: all
+	python3 '$(srcdir)/tests/fuzz/campaign.py' '$(abs_builddir)/diverge' $(firstword $(PYTHONS))
+
+.PHONY: check-long bench-verdicts
+
+EXTRA_DIST = README.md bootstrap docs examples pyproject.toml tests
+
+dist-hook:
+	find '$(distdir)' \( -name __pycache__ -o -name .deps \) -prune -exec rm -rf {} +

@@ -154,7 +154,8 @@ static const struct option {
 	{ "--batch", NULL, FOR_RUN, NULL, "run to the end, then report on standard error" },
 	{ "--out", "FOLDER", FOR_RUN, set_out, "the capture's folder (SCRIPT's name + .diverge)" },
 	{ "--python", "PATH", FOR_RUN, set_python, "the interpreter with PyTorch (python3)" },
-	{ "--debugger", "PATH", FOR_RUN, set_debugger, "the debugger (cuda-gdb if found, else gdb)" },
+	{ "--debugger", "PATH", FOR_RUN, set_debugger,
+	  "the debugger (cuda-gdb if found, else gdb)" },
 	{ "--keep", "WHICH", FOR_RUN, set_keep, "tensors to save: none, findings or all (all)" },
 	{ "--max-dump", "SIZE", FOR_RUN, set_max_dump, "limit on the saved tensors (1GB)" },
 	{ "--rtol", "X", FOR_RUN, set_rtol, "relative tolerance (that of assert_close)" },
@@ -178,7 +179,8 @@ void cli_print_help(FILE *out)
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		const char *argument = options[i].argument;
-		auto_free char *usage = xasprintf("%s %s", options[i].name, argument ? argument : "");
+		auto_free char *usage =
+			xasprintf("%s %s", options[i].name, argument ? argument : "");
 		fprintf(out, "  %-22s%s\n", usage, options[i].help);
 	}
 	fputs("\nExit status: 0 if the results agree or the verdict is allowed, 1 for a\n"
@@ -213,7 +215,8 @@ static struct error *read_option(struct cli *cli, char *const **at)
 	if (option->argument && (!text || !*text))
 		return error_format("%s needs its %s", option->name, option->argument);
 	const char *expected = option->set ? option->set(cli, text) : NULL;
-	return expected ? error_format("%s takes %s, not '%s'", option->name, expected, text) : NULL;
+	return expected ? error_format("%s takes %s, not '%s'", option->name, expected, text)
+			: NULL;
 }
 
 static bool is_option(const char *word)

@@ -30,9 +30,9 @@ static const struct {
 	const char *symbol;
 	void **slot;
 } entries[] = {
-	ENTRY(get_data_ptr),	ENTRY(get_dim),	      ENTRY(get_sizes),
-	ENTRY(get_strides),	ENTRY(get_dtype),     ENTRY(get_device_type),
-	ENTRY(device_type_cpu), ENTRY(empty_strided), ENTRY(copy_),
+	ENTRY(get_data_ptr),	     ENTRY(get_dim),	   ENTRY(get_sizes),
+	ENTRY(get_strides),	     ENTRY(get_dtype),	   ENTRY(get_device_type),
+	ENTRY(device_type_cpu),	     ENTRY(empty_strided), ENTRY(copy_),
 	ENTRY(delete_tensor_object),
 };
 

@@ -48,7 +48,7 @@ enum shim_tap_kind {
 };
 
 struct shim_tap {
-	void *data; // NULL turns the tap off
+	void *data;    // NULL turns the tap off
 	uint8_t *seen; // set to 1 for each element stored
 	int64_t count;
 	int64_t kind;

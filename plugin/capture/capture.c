@@ -188,9 +188,9 @@ static json_t *capture_add_bytes(struct capture *capture, const char *folder, co
 {
 	// The start and the end of a name tell files apart; the middle can go.
 	size_t excess = strlen(name) > MAX_NAME ? strlen(name) - MAX_NAME : 0;
-	auto_free char *path =
-		excess ? xasprintf("%s/%.*s%s", folder, MAX_NAME / 2, name, name + MAX_NAME / 2 + excess)
-		       : xasprintf("%s/%s", folder, name);
+	auto_free char *path = excess ? xasprintf("%s/%.*s%s", folder, MAX_NAME / 2, name,
+						  name + MAX_NAME / 2 + excess)
+				      : xasprintf("%s/%s", folder, name);
 	for (char *at = path + strlen(folder) + 1; *at; at++)
 		if (!isascii(*at) || !(isalnum((unsigned char)*at) || strchr("._-", *at)))
 			*at = '_';
@@ -229,7 +229,8 @@ json_t *capture_save_report(struct capture *capture)
 	static const char draft[] = FOLDER_REPORT ".new";
 	json_t *report = capture_report(capture);
 	FILE *file = folder_create_file(capture->folder, draft);
-	bool written = file && json_dumpf(report, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF;
+	bool written =
+		file && json_dumpf(report, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF;
 	if (capture_close_file(capture, draft, file, written) &&
 	    renameat(capture->folder, draft, capture->folder, FOLDER_REPORT) < 0)
 		capture_fail(capture, FOLDER_REPORT);

@@ -98,7 +98,8 @@ json_t *journal_divergence_place(const json_t *tensor)
 static enum verdict verdict_of(const json_t *finding)
 {
 	enum verdict verdict;
-	return verdict_parse(field_string(finding, "verdict"), &verdict) ? verdict : VERDICT_UNKNOWN;
+	return verdict_parse(field_string(finding, "verdict"), &verdict) ? verdict
+									 : VERDICT_UNKNOWN;
 }
 
 // The gravest first; within a verdict, in the order that they were found.

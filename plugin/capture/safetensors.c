@@ -49,7 +49,8 @@ static uint64_t make_header(const struct named_tensor *tensors, size_t count, st
 				continue;
 			struct layout layout = layout_of(tensors[i].tensor);
 			json_int_t end = offset + tensor_count(&layout.view) * (json_int_t)size;
-			json_t *shape = json_integers(layout.view.sizes, (size_t)layout.view.n_dims);
+			json_t *shape =
+				json_integers(layout.view.sizes, (size_t)layout.view.n_dims);
 			json_object_set_new(header, tensors[i].name,
 					    json_pack("{s:s, s:o, s:[I,I]}", "dtype",
 						      layout.stored->safetensors, "shape", shape,

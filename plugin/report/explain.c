@@ -42,7 +42,8 @@ static struct figure figure(const json_t *object, const char *key, int digits)
 	else if (json_number_value(value) >= DBL_MAX)
 		snprintf(figure.text, sizeof(figure.text), "NaN or infinity");
 	else
-		snprintf(figure.text, sizeof(figure.text), "%.*g", digits, json_number_value(value));
+		snprintf(figure.text, sizeof(figure.text), "%.*g", digits,
+			 json_number_value(value));
 	return figure;
 }
 
@@ -82,11 +83,13 @@ static void say_damage(struct account *account, const json_t *damage, const char
 static void explain_values(struct account *account)
 {
 	const json_t *ops = field(account->finding, "ops");
-	buffer_printf(&account->summary, "%s gives wrong values from right inputs.", account->culprit);
+	buffer_printf(&account->summary, "%s gives wrong values from right inputs.",
+		      account->culprit);
 	say_damage(account, field(account->finding, "damage"), "eager on the same inputs");
 	if (json_array_size(ops) > 1) {
 		auto_free char *names = ops_in_words(ops);
-		say(account, "The compiler merged these ops, so they were judged together: %s.", names);
+		say(account, "The compiler merged these ops, so they were judged together: %s.",
+		    names);
 	}
 }
 
@@ -134,9 +137,11 @@ static void explain_form(struct account *account)
 	if (strcmp(fault, "input_changed") == 0)
 		buffer_printf(summary, "is changed in place, and eager leaves it alone");
 	else if (strcmp(fault, "alias") == 0)
-		buffer_printf(summary, "shares memory with %s, and in eager with %s", compiled, eager);
+		buffer_printf(summary, "shares memory with %s, and in eager with %s", compiled,
+			      eager);
 	else if (strcmp(fault, "identity") == 0)
-		buffer_printf(summary, "is the very same object as %s, and in eager it is not", compiled);
+		buffer_printf(summary, "is the very same object as %s, and in eager it is not",
+			      compiled);
 	else
 		buffer_printf(summary, "has %s %s, and in eager %s", fault, compiled, eager);
 	if (field(account->finding, "culprit"))
@@ -149,10 +154,12 @@ static void explain_draws(struct account *account)
 	buffer_printf(&account->summary, "%s draws other random numbers compiled than eager.",
 		      account->culprit);
 	if (field(account->finding, "own_error"))
-		say(account, "Given the compiled draws, eager agrees. Later ops were checked with them.");
+		say(account,
+		    "Given the compiled draws, eager agrees. Later ops were checked with them.");
 	else
-		say(account, "Eager could not be given the same draws, so this op's own result was not"
-			     " checked. Later ops were checked with the compiled result.");
+		say(account,
+		    "Eager could not be given the same draws, so this op's own result was not"
+		    " checked. Later ops were checked with the compiled result.");
 }
 
 static void say_source(struct account *account, const json_t *source, bool main)
@@ -168,9 +175,11 @@ static void say_source(struct account *account, const json_t *source, bool main)
 		buffer_printf(&how, "differs by %s on the same inputs",
 			      figure(source, "own_error", 2).text);
 	if (field_flag(source, "less_accurate"))
-		buffer_printf(&how, ", and is less accurate compiled than eager (RMS error %s against %s)",
-			      figure(source, "compiled_rms", 2).text,
-			      figure(source, "eager_rms", 2).text);
+		buffer_printf(
+			&how,
+			", and is less accurate compiled than eager (RMS error %s against %s)",
+			figure(source, "compiled_rms", 2).text,
+			figure(source, "eager_rms", 2).text);
 	say(account, "%s: %s %s. Alone, that changes the output by %s.",
 	    main ? "Main source" : "Source", op, how.data, figure(source, "effect", 2).text);
 }
@@ -180,14 +189,17 @@ static void explain_amplified(struct account *account)
 	const json_t *finding = account->finding;
 	buffer_printf(&account->summary, "no op is miscompiled; ");
 	if (strcmp(field_string(finding, "verdict"), "precision") == 0)
-		buffer_printf(&account->summary,
-			      "kernels round to float16 or bfloat16 in other places than eager, and ");
+		buffer_printf(
+			&account->summary,
+			"kernels round to float16 or bfloat16 in other places than eager, and ");
 	if (field_number(finding, "gain") > 1)
-		buffer_printf(&account->summary, "%s turns a difference of %s into %s, a gain of %s.",
-			      account->culprit, figure(finding, "difference_in", 2).text,
-			      figure(finding, "difference_out", 2).text, figure(finding, "gain", 2).text);
+		buffer_printf(
+			&account->summary, "%s turns a difference of %s into %s, a gain of %s.",
+			account->culprit, figure(finding, "difference_in", 2).text,
+			figure(finding, "difference_out", 2).text, figure(finding, "gain", 2).text);
 	else
-		buffer_printf(&account->summary, "the difference grows most at %s.", account->culprit);
+		buffer_printf(&account->summary, "the difference grows most at %s.",
+			      account->culprit);
 
 	size_t i;
 	json_t *source;
@@ -198,11 +210,12 @@ static void explain_amplified(struct account *account)
 		say(account, "The difference comes from rounding in the forward pass.");
 	int64_t unmeasured = field_integer(finding, "sources_unmeasured", 0);
 	if (unmeasured)
-		say(account, "The effect of %s more op%s was not measured.", text_count(unmeasured).text,
-		    text_plural(unmeasured));
+		say(account, "The effect of %s more op%s was not measured.",
+		    text_count(unmeasured).text, text_plural(unmeasured));
 	if (field(finding, "noise_floor"))
-		say(account, "Noise floor: moving eager's inputs by one unit in the last place changes its"
-			     " own output by %s.",
+		say(account,
+		    "Noise floor: moving eager's inputs by one unit in the last place changes its"
+		    " own output by %s.",
 		    figure(finding, "noise_floor", 2).text);
 }
 
@@ -230,10 +243,11 @@ static void explain_unplaced(struct account *account)
 static void explain_unexplained(struct account *account)
 {
 	auto_free char *op = place_in_words(field(account->finding, "at"));
-	buffer_printf(&account->summary,
-		      "an output is out of tolerance, and %s could be neither cleared nor accused%s%s.",
-		      op, field(account->finding, "why") ? ": " : "",
-		      field_string(account->finding, "why"));
+	buffer_printf(
+		&account->summary,
+		"an output is out of tolerance, and %s could be neither cleared nor accused%s%s.",
+		op, field(account->finding, "why") ? ": " : "",
+		field_string(account->finding, "why"));
 	say_damage(account, field(account->finding, "damage"), "eager on the same inputs");
 }
 
@@ -243,9 +257,9 @@ static const struct {
 } explainers[] = {
 	{ "values", explain_values },		{ "read", explain_read },
 	{ "overwritten", explain_overwritten }, { "zero_sign", explain_zero_sign },
-	{ "captured", explain_captured },
-	{ "draws", explain_draws },		{ "amplified", explain_amplified },
-	{ "unplaced", explain_unplaced },	{ "unexplained", explain_unexplained },
+	{ "captured", explain_captured },	{ "draws", explain_draws },
+	{ "amplified", explain_amplified },	{ "unplaced", explain_unplaced },
+	{ "unexplained", explain_unexplained },
 };
 
 static const struct {
@@ -253,16 +267,22 @@ static const struct {
 	const char *words;
 } stages[] = {
 	{ "dynamo", "Dynamo. The graph that it captured is wrong even when it is run eagerly" },
-	{ "tracing", "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, and no pass touched this op" },
-	{ "pass", "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong" },
-	{ "codegen", "Inductor's code generation. The graph that it lowers is right when run eagerly" },
-	{ "cache", "a stale kernel. The code came from a cache, and a fresh compile gives other code" },
+	{ "tracing", "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
+		     "and no pass touched this op" },
+	{ "pass",
+	  "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong" },
+	{ "codegen",
+	  "Inductor's code generation. The graph that it lowers is right when run eagerly" },
+	{ "cache",
+	  "a stale kernel. The code came from a cache, and a fresh compile gives other code" },
 };
 
 void explain_finding(json_t *finding)
 {
 	auto_free char *culprit = place_in_words(field(finding, "culprit"));
-	struct account account = { .finding = finding, .culprit = culprit, .evidence = json_array() };
+	struct account account = { .finding = finding,
+				   .culprit = culprit,
+				   .evidence = json_array() };
 	if (field(finding, "form"))
 		explain_form(&account);
 	for (size_t i = 0; i < ARRAY_SIZE(explainers); i++)
@@ -272,7 +292,8 @@ void explain_finding(json_t *finding)
 		if (strcmp(stages[i].stage, field_string(finding, "stage")) == 0)
 			say(&account, "Stage: %s.", stages[i].words);
 	if (field(finding, "float64_ratio"))
-		say(&account, "Against float64, the compiled output's RMS error is %s times eager's.",
+		say(&account,
+		    "Against float64, the compiled output's RMS error is %s times eager's.",
 		    figure(finding, "float64_ratio", 2).text);
 	auto_free char *call = call_in_words(finding);
 	say(&account, "In %s%s%s.", call, field(finding, "kernel") ? ", kernel " : "",

@@ -3,5 +3,6 @@
 
 #include "util/json.h"
 
-// Adds "summary", a sentence or two, and "evidence", a list of them, from the finding's other fields.
+// Adds "summary", a sentence or two, and "evidence", a list of them, from the finding's other
+// fields.
 void explain_finding(json_t *finding);

@@ -23,9 +23,9 @@ static const struct {
 	const char *title;
 	bool right;
 } columns[N_COLUMNS] = {
-	[COLUMN_LINE] = { "line", true },     [COLUMN_OP] = { "op", false },
+	[COLUMN_LINE] = { "line", true },      [COLUMN_OP] = { "op", false },
 	[COLUMN_KERNEL] = { "kernel", false }, [COLUMN_DIFF] = { "max |diff|", true },
-	[COLUMN_OWN] = { "own error", true }, [COLUMN_OUT] = { "out of tolerance", true },
+	[COLUMN_OWN] = { "own error", true },  [COLUMN_OUT] = { "out of tolerance", true },
 	[COLUMN_NOTE] = { "", false },
 };
 
@@ -44,7 +44,8 @@ static void write_kernel(struct buffer *cell, const json_t *tensor)
 		buffer_printf(cell, "%.28s", name);
 	else
 		buffer_printf(cell, "%s",
-			      strcmp(field_string(tensor, "kind"), "output") ? "(input)" : "(output)");
+			      strcmp(field_string(tensor, "kind"), "output") ? "(input)"
+									     : "(output)");
 	if (strcmp(field_string(tensor, "held"), "fused") == 0)
 		buffer_printf(cell, " fused");
 }
@@ -104,7 +105,8 @@ static void write_row(struct cells *cells, const struct row *row, const json_t *
 			      (long long)field_integer(row->place, "line", 0));
 	const char *op = field_string(row->place, "op");
 	const char *module = field_string(row->place, "module");
-	buffer_printf(&text[COLUMN_OP], *module ? "%s [%s]" : "%s%s", *op ? op : "(output)", module);
+	buffer_printf(&text[COLUMN_OP], *module ? "%s [%s]" : "%s%s", *op ? op : "(output)",
+		      module);
 	write_notes(&text[COLUMN_NOTE], row);
 	if (!row->tensor) {
 		buffer_printf(&text[COLUMN_KERNEL], "(not seen)");
@@ -173,8 +175,8 @@ static void print_call(FILE *out, const json_t *report, const json_t *call)
 	int64_t launches = field_integer(call, "launches", 0);
 	int64_t values = field_integer(call, "values", 0);
 	print_line(out, "%s", "");
-	print_line(out, "%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen", which,
-		   (long long)launches, text_plural(launches), twin_in_words(call), count,
+	print_line(out, "%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen",
+		   which, (long long)launches, text_plural(launches), twin_in_words(call), count,
 		   text_plural((int64_t)count), seen, (long long)values, text_plural(values),
 		   (long long)field_integer(call, "values_seen", 0));
 	if (count)
@@ -184,8 +186,8 @@ static void print_call(FILE *out, const json_t *report, const json_t *call)
 static void print_first_divergence(FILE *out, const json_t *report)
 {
 	const json_t *place = field(report, "first_divergence");
-	const json_t *tensor =
-		json_array_get(field(report, "tensors"), (size_t)field_integer(place, "tensor", -1));
+	const json_t *tensor = json_array_get(field(report, "tensors"),
+					      (size_t)field_integer(place, "tensor", -1));
 	if (!tensor)
 		return;
 	auto_free char *where = place_in_words(place);
@@ -194,7 +196,8 @@ static void print_first_divergence(FILE *out, const json_t *report)
 	buffer_printf(&words, "%s, in %s.", where, which);
 	if (field(place, "written_by")) {
 		auto_free char *writer = place_in_words(field(place, "written_by"));
-		buffer_printf(&words, " The result of %s is right as written and wrong as %s reads it.",
+		buffer_printf(&words,
+			      " The result of %s is right as written and wrong as %s reads it.",
 			      writer, field_string(place, "op"));
 	}
 	if (field_integer(tensor, "out_of_tolerance", 0))
@@ -226,7 +229,8 @@ static void print_ending(FILE *out, const json_t *report)
 {
 	int64_t checked = field_integer(report, "calls_checked_at_outputs", 0);
 	if (checked)
-		print_line(out, "%s later call%s checked at the outputs only, and no worse than before.",
+		print_line(out,
+			   "%s later call%s checked at the outputs only, and no worse than before.",
 			   text_count(checked).text, checked == 1 ? " was" : "s were");
 	if (field_flag(report, "dump_limit_reached"))
 		print_line(out, "Some tensors have statistics but no file, because of --max-dump.");

@@ -65,7 +65,7 @@ void catalog_add_graph(struct catalog *catalog, const json_t *message)
 		graph->phases[p] = (struct phase){ .graph = graph,
 						   .backward = p == 1,
 						   .signatures = json_object(),
-.found = json_object() };
+						   .found = json_object() };
 	*append(catalog->graphs, catalog->n_graphs) = graph;
 
 	auto_free char *name = xasprintf("%lld-dynamo.py", (long long)graph->number);
@@ -101,9 +101,9 @@ void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t
 						    add_code_file(catalog, phase, "kernels", name,
 								  source_suffixes[s].suffix,
 								  field_string(launch, "source")));
-		json_array_append_new(phase->launches, json_pack("{s:s, s:s, s:O?}", "name", name,
-								 "kind", kind, "path",
-								 field(paths, name)));
+		json_array_append_new(phase->launches,
+				      json_pack("{s:s, s:s, s:O?}", "name", name, "kind", kind,
+						"path", field(paths, name)));
 	}
 	json_t *lowered = add_code_file(catalog, phase, "graphs", "lowered", "py",
 					field_string(message, "lowered"));
@@ -135,8 +135,9 @@ json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const jso
 		json_object_set_new(phase->signatures, signature, json_true());
 		treatment = "examine";
 	} else if (phase->settled) {
-		auto_json json_t *place = json_pack("{s:I, s:b}", "graph", (json_int_t)graph->number,
-						    "backward", phase->backward);
+		auto_json json_t *place =
+			json_pack("{s:I, s:b}", "graph", (json_int_t)graph->number, "backward",
+				  phase->backward);
 		catalog_unchecked(catalog, place, "its later calls with the same shapes",
 				  phase->settled);
 		catalog->calls_skipped++;
@@ -181,8 +182,9 @@ json_t *catalog_place(struct catalog *catalog, const json_t *call, int64_t op)
 void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
 		       const char *why)
 {
-	auto_json json_t *note = json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why",
-					   json_text(why), "essential", field_flag(place, "essential"));
+	auto_json json_t *note =
+		json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why", json_text(why),
+			  "essential", field_flag(place, "essential"));
 	json_object_update_new(note, catalog_place(catalog, place, field_integer(place, "op", -1)));
 	// The same trouble in a later call is not news.
 	auto_json json_t *identity = json_copy(note);

@@ -37,8 +37,8 @@ json_t *dossier_entry(const struct dossier *dossier, int64_t tensor)
 json_t *dossier_make_entry(const struct dossier *dossier, const struct sighting *sighting)
 {
 	const json_t *message = sighting->message;
-	json_t *entry =
-		catalog_place(dossier->catalog, dossier->call, field_integer(message, "op", NOBODY));
+	json_t *entry = catalog_place(dossier->catalog, dossier->call,
+				      field_integer(message, "op", NOBODY));
 	fields_copy(entry, message, (const char *const[]){ "kind", "value", "trusted", NULL });
 	int64_t launch = field_integer(message, "launch", -1);
 	json_object_set_new(entry, "kernel", json_text(phase_kernel(dossier->phase, launch)));

@@ -99,7 +99,8 @@ static void add_fingerprint(struct dynamo_check *check, struct call *call,
 	auto_buffer struct buffer words = { 0 };
 	buffer_printf(&words, "%s", form);
 	for (size_t i = 0; i < n_samples; i++) {
-		int64_t at = n_samples > 1 ? (int64_t)i * (count - 1) / (int64_t)(n_samples - 1) : 0;
+		int64_t at =
+			n_samples > 1 ? (int64_t)i * (count - 1) / (int64_t)(n_samples - 1) : 0;
 		tensor_load(&real, at, 1, &print->samples[i]);
 		if (i < 3 && at == (int64_t)i)
 			buffer_printf(&words, "%s%g", i ? ", " : ", starting ", print->samples[i]);
@@ -158,8 +159,8 @@ static const struct call *counterpart(const struct dynamo_check *check, size_t i
 
 static void record_fault(struct catalog *catalog, const json_t *captured, const json_t *uncompiled)
 {
-	json_t *culprit =
-		catalog_place(catalog, field(captured, "call"), field_integer(captured, "op", NOBODY));
+	json_t *culprit = catalog_place(catalog, field(captured, "call"),
+					field_integer(captured, "op", NOBODY));
 	json_t *finding = json_pack("{s:s, s:s, s:s, s:o, s:O, s:[], s:s, s:s}", "verdict",
 				    "miscompile", "fault", "captured", "stage", "dynamo", "culprit",
 				    culprit, "first_divergence", culprit, "sources", "captured",
@@ -175,7 +176,8 @@ void dynamo_check_judge(const struct dynamo_check *check, struct catalog *catalo
 	static const char what[] = "what Dynamo captured";
 	const struct run *first = &check->runs[0];
 	if (first->truncated || check->runs[1].truncated)
-		catalog_unchecked(catalog, NULL, what, "only the earlier calls of a long run are aligned");
+		catalog_unchecked(catalog, NULL, what,
+				  "only the earlier calls of a long run are aligned");
 	if (!first->n_calls)
 		catalog_unchecked(catalog, NULL, what, "no call of torch.compile was recognised");
 	for (size_t i = 0; i < first->n_calls; i++) {
@@ -196,8 +198,9 @@ void dynamo_check_judge(const struct dynamo_check *check, struct catalog *catalo
 		if (alignment.result == ALIGNMENT_UNCLEAR) {
 			auto_json json_t *place = json_copy(field(captured, "call"));
 			fields_copy(place, captured, (const char *const[]){ "op", NULL });
-			catalog_unchecked(catalog, place, what,
-					  "the two runs differ here, but so did what they started from");
+			catalog_unchecked(
+				catalog, place, what,
+				"the two runs differ here, but so did what they started from");
 		}
 	}
 }

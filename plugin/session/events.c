@@ -123,7 +123,8 @@ static struct error *on_real(struct session *session, struct event *event)
 
 static struct error *on_check(struct session *session, struct event *event)
 {
-	if (later_call_is_worse(session->options, &session->catalog, session->traced, event->message))
+	if (later_call_is_worse(session->options, &session->catalog, session->traced,
+				event->message))
 		event->request = json_pack("{s:s}", "do", "examine");
 	return NULL;
 }
@@ -213,10 +214,12 @@ struct error *session_handle_event(struct session *session, const char *line, si
 	auto_json json_t *message = json_loadb(line, length, 0, &problem);
 	if (!message)
 		return error_format("the agent's message is garbled: %s", problem.text);
-	struct event event = { .message = message, .phase = catalog_find(&session->catalog, message) };
+	struct event event = { .message = message,
+			       .phase = catalog_find(&session->catalog, message) };
 	const struct handler *handler = find_handler(session, &event);
 	if (!handler)
-		return error_format("the agent said \"%s\" out of turn", field_string(message, "event"));
+		return error_format("the agent said \"%s\" out of turn",
+				    field_string(message, "event"));
 
 	if (handler->handle)
 		TRY(handler->handle(session, &event));

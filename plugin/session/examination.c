@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many bytes.
+	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many
+	// bytes.
 	KEPT_ERROR_BYTES = 512 << 20,
 };
 
@@ -114,8 +115,9 @@ json_t *examination_on_twin(struct examination *examination, json_t *message)
 	examination->faithful &= faithful;
 	auto_free char *what = xasprintf("the values fused in %s", kernel_of(examination, message));
 	if (!faithful)
-		note_unchecked(examination, what,
-			       "its twin wrote other bits than it did, so its taps are only a hint");
+		note_unchecked(
+			examination, what,
+			"its twin wrote other bits than it did, so its taps are only a hint");
 	else if (field_integer(message, "strays", 0))
 		note_unchecked(examination, what, "it reaches elements that lie outside a value");
 	return json_pack("{s:s, s:b}", "do", "continue", "faithful", faithful);
@@ -194,10 +196,10 @@ static json_t *close_hearing(struct examination *examination)
 		phase->noise = fmax(phase->noise, evidence->excess);
 	}
 
-	json_t *request = json_pack("{s:s, s:I, s:b, s:b, s:b, s:b}", "do", "continue", "id",
-				    (json_int_t)tensor, "adopt", faults_adopt(evidence), "keep",
-				    evidence->own.can_carry, "agreed",
-				    !other_draws && trial->outcome == TRIAL_CLEARED, "pin", other_draws);
+	json_t *request = json_pack(
+		"{s:s, s:I, s:b, s:b, s:b, s:b}", "do", "continue", "id", (json_int_t)tensor,
+		"adopt", faults_adopt(evidence), "keep", evidence->own.can_carry, "agreed",
+		!other_draws && trial->outcome == TRIAL_CLEARED, "pin", other_draws);
 	hearing_deinit(hearing);
 	examination->on_trial = NOBODY;
 	return request;
@@ -302,8 +304,9 @@ static json_t *next_experiment(struct examination *examination)
 	struct rounding *rounding = &examination->rounding;
 	struct experiment next;
 	if (rounding_next(rounding, &examination->dossier.docket, &next))
-		return json_pack("{s:s, s:s, s:o, s:o}", "do", "carry", "what", names[next.kind], "ids",
-				 json_integers(next.tensors.items, next.tensors.count), "outputs",
+		return json_pack("{s:s, s:s, s:o, s:o}", "do", "carry", "what", names[next.kind],
+				 "ids", json_integers(next.tensors.items, next.tensors.count),
+				 "outputs",
 				 json_integers(rounding->outputs.items, rounding->outputs.count));
 	rounding_find(rounding, &examination->dossier.docket);
 	findings_record(&examination->dossier);
@@ -319,10 +322,10 @@ json_t *examination_on_examined(struct examination *examination, json_t *message
 	json_t *op;
 	json_array_foreach (field(message, "ops"), i, op)
 		json_array_append_new(ops, dossier_place(dossier, json_integer_value(op)));
-	json_t *update = json_pack("{s:I, s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id,
-				   "twins", (json_int_t)examination->twins, "faithful",
-				   examination->faithful, "reproduced", examination->reproduced, "ops",
-				   ops);
+	json_t *update =
+		json_pack("{s:I, s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id, "twins",
+			  (json_int_t)examination->twins, "faithful", examination->faithful,
+			  "reproduced", examination->reproduced, "ops", ops);
 	fields_copy(update, message, (const char *const[]){ "values", "values_seen", NULL });
 	capture_record(capture_of(examination), "call_update", update);
 

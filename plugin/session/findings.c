@@ -24,8 +24,8 @@ static const char *const fault_names[] = {
 };
 
 static const char *const stage_names[] = {
-	[STAGE_UNKNOWN] = NULL, [STAGE_TRACING] = "tracing",
-	[STAGE_PASS] = "pass",	[STAGE_CODEGEN] = "codegen", [STAGE_CACHE] = "cache",
+	[STAGE_UNKNOWN] = NULL,	     [STAGE_TRACING] = "tracing", [STAGE_PASS] = "pass",
+	[STAGE_CODEGEN] = "codegen", [STAGE_CACHE] = "cache",
 };
 
 static json_t *places_of(const struct dossier *dossier, const struct numbers *ops)
@@ -47,14 +47,13 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 			     (finding->skips_explain && evidence->half);
 		json_t *item = journal_place(dossier_entry(dossier, source->tensor));
 		json_object_update_new(
-			item,
-			json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
-				  json_finite(source->effect), "own_error",
-				  json_finite(evidence->own.max_abs), "rounding",
-				  skips ? "skipped" : rounding,
-				  "less_accurate", !skips && evidence_is_less_accurate(evidence), "compiled_rms",
-				  json_finite(evidence->own.compiled_rms), "eager_rms",
-				  json_finite(evidence->own.eager_rms)));
+			item, json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
+					json_finite(source->effect), "own_error",
+					json_finite(evidence->own.max_abs), "rounding",
+					skips ? "skipped" : rounding, "less_accurate",
+					!skips && evidence_is_less_accurate(evidence),
+					"compiled_rms", json_finite(evidence->own.compiled_rms),
+					"eager_rms", json_finite(evidence->own.eager_rms)));
 		json_array_append_new(sources, item);
 	}
 	return sources;
@@ -68,8 +67,9 @@ static json_t *float64_ratio(const struct dossier *dossier)
 		const struct evidence *evidence = &dossier->docket.items[i];
 		const json_t *entry = dossier_entry(dossier, (int64_t)i);
 		if (evidence->kind == EVIDENCE_OUTPUT && evidence->out_of_tolerance)
-			worst = fmax(worst, field_number(field(entry, "compiled_vs_float64"), "rms") /
-						    field_number(field(entry, "eager_vs_float64"), "rms"));
+			worst = fmax(worst,
+				     field_number(field(entry, "compiled_vs_float64"), "rms") /
+					     field_number(field(entry, "eager_vs_float64"), "rms"));
 	}
 	return json_finite(isinf(worst) ? NAN : worst);
 }
@@ -114,18 +114,20 @@ static void add_tensor_facts(json_t *record, const struct dossier *dossier,
 	json_object_set_new(record, "ops", places_of(dossier, &evidence->ops));
 	if (finding->fault == FAULT_READ) {
 		json_t *read = journal_place(other);
-		fields_copy(read, other, (const char *const[]){ "read_by", "written_by", "damage", NULL });
+		fields_copy(read, other,
+			    (const char *const[]){ "read_by", "written_by", "damage", NULL });
 		json_object_set_new(record, "read", read);
 	} else if (finding->fault == FAULT_AMPLIFIED) {
 		double before = field_number(other, "max_abs");
 		json_object_update_new(
 			record,
-			json_pack("{s:o, s:o, s:o, s:o, s:I}", "difference_in", json_finite(before),
-				  "difference_out", json_finite(evidence->max_abs), "gain",
-				  json_finite(before > 0 ? evidence->max_abs / before : NAN),
-				  "noise_floor",
-				  json_finite(finding->noise_floor < 0 ? NAN : finding->noise_floor),
-				  "sources_unmeasured", (json_int_t)finding->n_unmeasured));
+			json_pack(
+				"{s:o, s:o, s:o, s:o, s:I}", "difference_in", json_finite(before),
+				"difference_out", json_finite(evidence->max_abs), "gain",
+				json_finite(before > 0 ? evidence->max_abs / before : NAN),
+				"noise_floor",
+				json_finite(finding->noise_floor < 0 ? NAN : finding->noise_floor),
+				"sources_unmeasured", (json_int_t)finding->n_unmeasured));
 	} else if (finding->fault == FAULT_UNEXPLAINED || finding->fault == FAULT_DRAWS) {
 		json_object_set_new(record, "at", journal_place(entry));
 		fields_copy(record, entry, (const char *const[]){ "why", NULL });
@@ -168,7 +170,8 @@ static void settle_phase(struct phase *phase, const struct finding *finding)
 		phase->faulty = true;
 		phase->settled = "a fault has been found in it already";
 	} else if (finding->verdict == VERDICT_RNG && !phase->settled) {
-		phase->settled = "it draws other random numbers than eager, so its outputs always differ";
+		phase->settled =
+			"it draws other random numbers than eager, so its outputs always differ";
 	}
 }
 
@@ -176,7 +179,8 @@ static void note_doubts(const struct dossier *dossier)
 {
 	for (size_t i = 0; i < dossier->docket.count; i++) {
 		const struct evidence *evidence = &dossier->docket.items[i];
-		const char *why = json_string_value(field(dossier_entry(dossier, (int64_t)i), "why"));
+		const char *why =
+			json_string_value(field(dossier_entry(dossier, (int64_t)i), "why"));
 		if (!why || (evidence->kind == EVIDENCE_OUTPUT && dossier->phase->faulty))
 			continue;
 		auto_json json_t *place = json_copy(dossier->call);
@@ -193,10 +197,12 @@ static void give_reasons(struct dossier *dossier)
 		if (standing == STANDING_AWAITS_BUFFER)
 			why = "its tap is further out than rounding explains, but no buffer is";
 		else if (standing == STANDING_AWAITS_OUTPUT)
-			why = "the compiler has other values in its place, but the outputs are as near as"
+			why = "the compiler has other values in its place, but the outputs are as "
+			      "near as"
 			      " rounding explains; it may have been folded into another op";
 		if (why)
-			json_object_set_new(dossier_entry(dossier, (int64_t)i), "why", json_string(why));
+			json_object_set_new(dossier_entry(dossier, (int64_t)i), "why",
+					    json_string(why));
 	}
 }
 
@@ -208,10 +214,11 @@ void findings_record(struct dossier *dossier)
 		const struct finding *finding = &dossier->docket.findings[i];
 		settle_phase(phase, finding);
 		// One account of a graph's rounding is enough, whichever op amplifies it this time.
-		auto_free char *key =
-			xasprintf("%s %lld", verdict_name(finding->verdict),
-				  finding->fault == FAULT_AMPLIFIED ? 0 : (long long)finding->culprit);
-		struct phase *owner = finding->fault == FAULT_DRAWS ? &phase->graph->phases[0] : phase;
+		auto_free char *key = xasprintf(
+			"%s %lld", verdict_name(finding->verdict),
+			finding->fault == FAULT_AMPLIFIED ? 0 : (long long)finding->culprit);
+		struct phase *owner =
+			finding->fault == FAULT_DRAWS ? &phase->graph->phases[0] : phase;
 		if (field(owner->found, key))
 			continue;
 		json_object_set_new(owner->found, key, json_true());
@@ -220,7 +227,8 @@ void findings_record(struct dossier *dossier)
 		keep_file(dossier, docket_first_divergence(&dossier->docket));
 		for (size_t s = 0; s < finding->n_sources; s++)
 			keep_file(dossier, finding->sources[s].tensor);
-		capture_record(dossier->catalog->capture, "finding", finding_to_json(dossier, finding));
+		capture_record(dossier->catalog->capture, "finding",
+			       finding_to_json(dossier, finding));
 	}
 	note_doubts(dossier);
 }

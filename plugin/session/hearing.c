@@ -34,8 +34,8 @@ json_t *hearing_request(const struct hearing *hearing)
 	struct replay replay;
 	if (!trial_next(&hearing->trial, &replay))
 		return NULL;
-	return json_pack("{s:s, s:s, s:s, s:i}", "do", "replay", "lane", lanes[replay.lane], "depth",
-			 depths[replay.depth], "sample", replay.sample);
+	return json_pack("{s:s, s:s, s:s, s:i}", "do", "replay", "lane", lanes[replay.lane],
+			 "depth", depths[replay.depth], "sample", replay.sample);
 }
 
 // JSON has no NaN or infinity, and those are just what a reader wants to be told.
@@ -61,12 +61,12 @@ static void describe_damage(struct hearing *hearing, const struct tensor *right)
 	auto_free char *where = damage_describe(compiled, wrong);
 	auto_free char *stride = damage_describe_stride(compiled, right, wrong);
 	json_decref(hearing->damage);
-	hearing->damage = json_pack(
-		"{s:I, s:s, s:o, s:o, s:o, s:o, s:o}", "elements", (json_int_t)wrong->count, "where",
-		where, "stride", json_text(stride), "worst_at",
-		index_to_json(compiled, worst->index / wrong->parts), "compiled",
-		value_to_json(worst->compiled), "eager", value_to_json(eager), "float64",
-		value_to_json(worst->exact));
+	hearing->damage =
+		json_pack("{s:I, s:s, s:o, s:o, s:o, s:o, s:o}", "elements",
+			  (json_int_t)wrong->count, "where", where, "stride", json_text(stride),
+			  "worst_at", index_to_json(compiled, worst->index / wrong->parts),
+			  "compiled", value_to_json(worst->compiled), "eager", value_to_json(eager),
+			  "float64", value_to_json(worst->exact));
 }
 
 static struct error *start_residue(struct hearing *hearing, const struct tensor *eager,
@@ -90,12 +90,14 @@ static void take_eager(struct hearing *hearing, struct tensor *replayed, bool ow
 {
 	const struct sighting *sighting = &hearing->sighting;
 	if (hearing->trial.next.lane == LANE_REDRAWN)
-		result->draws_changed = compare(replayed, &hearing->replayed, &sighting->options).different;
+		result->draws_changed =
+			compare(replayed, &hearing->replayed, &sighting->options).different;
 	tensor_deinit(&hearing->replayed);
 	hearing->replayed = *replayed;
 	*replayed = (struct tensor){ 0 };
 
-	struct comparison found = compare(&sighting->compiled, &hearing->replayed, &sighting->options);
+	struct comparison found =
+		compare(&sighting->compiled, &hearing->replayed, &sighting->options);
 	result->remaining = (size_t)found.different;
 	if (own)
 		hearing->own = (struct own_error){
@@ -103,7 +105,7 @@ static void take_eager(struct hearing *hearing, struct tensor *replayed, bool ow
 			.only_zero_signs = !found.different && found.zero_sign_mismatches,
 			.max_abs = found.abs.value,
 			.max_ulp = found.nan_mismatches || found.inf_mismatches ? INFINITY
-									       : found.ulp.value,
+										: found.ulp.value,
 		};
 }
 
@@ -138,7 +140,8 @@ static struct error *measure(struct hearing *hearing, pid_t pid, const json_t *m
 		if (own) {
 			hearing->own.compiled_rms =
 				error_against(hearing, &hearing->sighting.compiled, &tensor);
-			hearing->own.eager_rms = error_against(hearing, &hearing->replayed, &tensor);
+			hearing->own.eager_rms =
+				error_against(hearing, &hearing->replayed, &tensor);
 		}
 		break;
 	case LANE_FLOAT32:

@@ -1,4 +1,5 @@
-// A later call of a graph is checked at its outputs, and examined only if they are worse than before.
+// A later call of a graph is checked at its outputs, and examined only if they are worse than
+// before.
 #pragma once
 
 #include "session/catalog.h"

@@ -6,12 +6,12 @@
 #include "util/json.h"
 
 struct real_pass {
-	json_t *call;	  // the agent's message that names the call; NULL before the first
-	bool running;	  // between its first stop and its last
-	int64_t launch;	  // the launch in progress, or -1
-	int64_t stops;	  // at the marker, before and after launches
-	int64_t entries;  // at the breakpoints on C++ kernels
-	json_t *digests;  // for each checkpoint, those of its buffers
+	json_t *call;	 // the agent's message that names the call; NULL before the first
+	bool running;	 // between its first stop and its last
+	int64_t launch;	 // the launch in progress, or -1
+	int64_t stops;	 // at the marker, before and after launches
+	int64_t entries; // at the breakpoints on C++ kernels
+	json_t *digests; // for each checkpoint, those of its buffers
 };
 
 void real_pass_begin(struct real_pass *pass, json_t *call);

@@ -72,7 +72,8 @@ static char **make_arguments(const struct session_options *options, char *python
 	return argv;
 }
 
-struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret, int *fd_ret)
+struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret,
+			   int *fd_ret)
 {
 	if (!options->is_module && access(options->target, R_OK) < 0)
 		return error_errno("cannot read the script %s", options->target);

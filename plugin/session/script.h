@@ -8,5 +8,7 @@
 
 #include <sys/types.h>
 
-// Gives the process and our end of the agent's socket. A `quiet` script has /dev/null for its streams.
-struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret, int *fd_ret);
+// Gives the process and our end of the agent's socket. A `quiet` script has /dev/null for its
+// streams.
+struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret,
+			   int *fd_ret);

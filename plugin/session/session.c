@@ -41,8 +41,8 @@ static struct error *session_on_attached(void *context)
 	for (char *const *argument = options->arguments; *argument; argument++)
 		json_array_append_new(arguments, json_text(*argument));
 	json_t *run = json_pack("{s:s, s:b, s:o, s:b, s:o, s:I, s:o}", "diverge", PACKAGE_VERSION,
-				"complete", false, "script", json_text(options->target), "is_module",
-				options->is_module, "arguments", arguments, "seed",
+				"complete", false, "script", json_text(options->target),
+				"is_module", options->is_module, "arguments", arguments, "seed",
 				(json_int_t)options->seed, "debugger",
 				json_text(debugger_path(session->debugger)));
 	fields_copy(run, session->hello, (const char *const[]){ "python", "python_version", NULL });
@@ -243,8 +243,9 @@ static void finish_dynamo_check(struct session *session)
 	}
 	auto_json json_t *report = capture_report(session->capture);
 	if (!json_array_size(field(report, "findings")))
-		catalog_unchecked(&session->catalog, NULL, "whether Dynamo captured the script correctly",
-				  "eager here means the captured graph, run eagerly; add --check-dynamo");
+		catalog_unchecked(
+			&session->catalog, NULL, "whether Dynamo captured the script correctly",
+			"eager here means the captured graph, run eagerly; add --check-dynamo");
 }
 
 static void session_end(struct session *session, int status)
@@ -263,14 +264,14 @@ static void session_end(struct session *session, int status)
 	finish_dynamo_check(session);
 	status = session->second_run ? session->first_status : status;
 	const struct catalog *catalog = &session->catalog;
-	capture_record(
-		session->capture, "run",
-		json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I}", "complete", true, "trouble",
-			  json_text(session_trouble(session)), "script_status",
-			  WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
-			  "script_signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
-			  "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
-			  "calls_skipped", (json_int_t)catalog->calls_skipped));
+	capture_record(session->capture, "run",
+		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I}", "complete", true, "trouble",
+				 json_text(session_trouble(session)), "script_status",
+				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
+				 "script_signal",
+				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
+				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
+				 "calls_skipped", (json_int_t)catalog->calls_skipped));
 	session->report = capture_save_report(session->capture);
 	session_note_trouble(session, capture_take_error(session->capture));
 }
@@ -278,7 +279,8 @@ static void session_end(struct session *session, int status)
 int session_pollfds(const struct session *session, struct pollfd *fds)
 {
 	fds[0] = link_pollfd(&session->agent);
-	fds[1] = session->debugger ? debugger_pollfd(session->debugger) : (struct pollfd){ .fd = -1 };
+	fds[1] = session->debugger ? debugger_pollfd(session->debugger)
+				   : (struct pollfd){ .fd = -1 };
 	return link_is_open(&session->agent) || session->trouble ? TICK_MS : LAST_TICK_MS;
 }
 
@@ -288,7 +290,8 @@ static struct error *session_read_agent(struct session *session)
 	size_t searched = received->length;
 	link_exchange(&session->agent, received);
 	while (searched < received->length) {
-		const char *end = memchr(received->data + searched, '\n', received->length - searched);
+		const char *end =
+			memchr(received->data + searched, '\n', received->length - searched);
 		if (!end)
 			break;
 		size_t length = (size_t)(end - received->data);

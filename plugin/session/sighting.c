@@ -85,7 +85,8 @@ void sighting_describe(const struct sighting *sighting, json_t *entry)
 	const struct tensor *compiled = &sighting->compiled;
 	const struct comparison *found = &sighting->against_eager;
 	json_object_set_new(entry, "dtype", json_string(sighting->eager.dtype->name));
-	json_object_set_new(entry, "shape", json_integers(compiled->sizes, (size_t)compiled->n_dims));
+	json_object_set_new(entry, "shape",
+			    json_integers(compiled->sizes, (size_t)compiled->n_dims));
 	const struct {
 		const char *key;
 		int64_t count;
@@ -115,8 +116,9 @@ void sighting_describe(const struct sighting *sighting, json_t *entry)
 		struct extreme extreme = extremes[i].extreme;
 		json_object_set_new(entry, extremes[i].key,
 				    json_finite(sighting->comparable ? extreme.value : NAN));
-		json_object_set_new(entry, extremes[i].key_at,
-				    index_to_json(compiled, extreme.value > 0 ? extreme.index : -1));
+		json_object_set_new(
+			entry, extremes[i].key_at,
+			index_to_json(compiled, extreme.value > 0 ? extreme.index : -1));
 	}
 	json_object_set_new(entry, "rtol", json_finite(sighting->options.tolerance.rtol));
 	json_object_set_new(entry, "atol", json_finite(sighting->options.tolerance.atol));

@@ -261,8 +261,8 @@ struct comparison compare(const struct tensor *got, const struct tensor *want,
 		shares[i] = common;
 		shares[i].start = MIN(count, i * each);
 		shares[i].end = MIN(count, (i + 1) * each);
-		shares[i].threaded =
-			i > 0 && !pthread_create(&shares[i].thread, NULL, compare_share, &shares[i]);
+		shares[i].threaded = i > 0 && !pthread_create(&shares[i].thread, NULL,
+							      compare_share, &shares[i]);
 	}
 	struct comparison total = nothing_compared;
 	for (int i = 0; i < n_shares; i++) {

@@ -82,8 +82,9 @@ struct error *residue_init(struct residue *residue, const struct tensor *compile
 			    differ_exactly(&sides[0], &sides[2], item.index))
 				item.beyond = fmax(item.beyond, 1);
 			if (item.beyond <= 0 ||
-			    (seen && dtype_read(seen->dtype,
-						tensor_element(seen, item.index / residue->parts)) == 0))
+			    (seen &&
+			     dtype_read(seen->dtype,
+					tensor_element(seen, item.index / residue->parts)) == 0))
 				continue;
 			if (!residue_push(residue, item)) {
 				residue_deinit(residue);

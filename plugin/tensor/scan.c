@@ -26,8 +26,7 @@ __attribute__((target("avx2"))) static struct scan scan_256(const double *got, c
 }
 
 __attribute__((target("avx512f,avx512dq"))) static struct scan
-scan_512(const double *got, const double *want, const struct scan_limits *limits)
-{
+scan_512(const double *got, const double *want, const struct scan_limits *limits){
 #define VECTOR_BYTES 64
 #include "tensor/scan_body.h"
 #undef VECTOR_BYTES

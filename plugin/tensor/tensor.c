@@ -24,7 +24,8 @@ struct error *tensor_span(const struct tensor *tensor, size_t *ret)
 			return error_format("a tensor has a negative size or stride");
 		int64_t reach;
 		overflow |= __builtin_mul_overflow(packed, tensor->sizes[d], &packed);
-		overflow |= __builtin_mul_overflow(tensor->sizes[d] - 1, tensor->strides[d], &reach);
+		overflow |=
+			__builtin_mul_overflow(tensor->sizes[d] - 1, tensor->strides[d], &reach);
 		overflow |= __builtin_add_overflow(elements, reach, &elements);
 	}
 	int64_t bytes;

@@ -72,7 +72,8 @@ static size_t start_of_damage(const struct trace *captured, size_t last,
 			      const struct trace *uncompiled)
 {
 	size_t first = last;
-	while (first > 0 && !ends_a_visit(captured, first - 1) && !captured->items[first - 1].is_input &&
+	while (first > 0 && !ends_a_visit(captured, first - 1) &&
+	       !captured->items[first - 1].is_input &&
 	       best_match(&captured->items[first - 1], uncompiled, 0).likeness < LIKE_NEAR)
 		first--;
 	return first;
@@ -88,17 +89,21 @@ struct alignment align(const struct trace *captured, const struct trace *uncompi
 			continue;
 		struct match match = best_match(item, uncompiled, item->is_input ? 0 : from);
 		if (item->is_input || match.likeness >= LIKE_NEAR || match.at == NOBODY) {
-			// A line with no tensor at all is code that runs only when compiled, or NumPy.
+			// A line with no tensor at all is code that runs only when compiled, or
+			// NumPy.
 			so_far = match.likeness < so_far ? match.likeness : so_far;
-			from = !item->is_input && match.likeness == LIKE_SAME ? (size_t)match.at : from;
+			from = !item->is_input && match.likeness == LIKE_SAME ? (size_t)match.at
+									      : from;
 			continue;
 		}
 		if (!an_output_differs(captured, i, uncompiled))
 			break;
 		// Rounding upstream can be amplified into other values, but not into another dtype.
-		bool certain = so_far == LIKE_SAME || (so_far == LIKE_NEAR && match.likeness == LIKE_NOTHING);
+		bool certain = so_far == LIKE_SAME ||
+			       (so_far == LIKE_NEAR && match.likeness == LIKE_NOTHING);
 		return (struct alignment){ certain ? ALIGNMENT_FAULT : ALIGNMENT_UNCLEAR,
-					   (int64_t)start_of_damage(captured, i, uncompiled), match.at };
+					   (int64_t)start_of_damage(captured, i, uncompiled),
+					   match.at };
 	}
 	return (struct alignment){ ALIGNMENT_AGREES, NOBODY, NOBODY };
 }

@@ -86,8 +86,8 @@ static char *spread_in_words(const struct spread *spread, struct axis_name name)
 		return xasprintf("%s %lld to %lld", name.many, first, (long long)spread->last);
 	if (count > 2 && spread->period <= MOST_PERIOD && first < spread->period &&
 	    count == (spread->size - first + spread->period - 1) / spread->period)
-		return xasprintf("one %s in %lld, from %s %lld", name.one, (long long)spread->period,
-				 name.one, first);
+		return xasprintf("one %s in %lld, from %s %lld", name.one,
+				 (long long)spread->period, name.one, first);
 	return NULL;
 }
 
@@ -128,7 +128,8 @@ char *damage_describe(const struct tensor *shape, const struct residue *wrong)
 		return buffer_take(&words);
 	return xasprintf("%s of %s elements%s%s", text_count(count).text,
 			 text_count(tensor_count(shape)).text,
-			 words.length ? ", all in " : ", in no simple pattern", buffer_text(&words));
+			 words.length ? ", all in " : ", in no simple pattern",
+			 buffer_text(&words));
 }
 
 // Where in `written` the values lie that were read from flat index `start`; -1 if nowhere.

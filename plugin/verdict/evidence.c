@@ -24,7 +24,8 @@ struct finding *docket_add_finding(struct docket *docket, enum verdict verdict, 
 				   int64_t culprit, int64_t tensor)
 {
 	for (size_t i = 0; i < docket->n_findings; i++)
-		if (docket->findings[i].verdict == verdict && docket->findings[i].culprit == culprit)
+		if (docket->findings[i].verdict == verdict &&
+		    docket->findings[i].culprit == culprit)
 			return NULL;
 	struct finding *finding = append(docket->findings, docket->n_findings);
 	*finding = (struct finding){

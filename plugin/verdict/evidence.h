@@ -118,8 +118,8 @@ struct finding {
 	struct source sources[MAX_SOURCES];
 	size_t n_sources;
 	size_t n_unmeasured; // possible sources whose effect was not measured
-	bool skips_explain;  // an eager run that rounds as the kernels do gives the compiled outputs
-	double noise_floor;  // negative if it was not measured
+	bool skips_explain; // an eager run that rounds as the kernels do gives the compiled outputs
+	double noise_floor; // negative if it was not measured
 };
 
 struct docket {

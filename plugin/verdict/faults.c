@@ -114,7 +114,8 @@ static void accuse(struct docket *docket, int64_t tensor)
 	enum fault fault = FAULT_VALUES;
 	int64_t culprit = wrong->ops.count ? wrong->ops.items[wrong->ops.count - 1] : wrong->op;
 	if (read != NOBODY) {
-		// A view that picks out elements decides which are read. Any other only renames them.
+		// A view that picks out elements decides which are read. Any other only renames
+		// them.
 		const struct evidence *view = &docket->items[read];
 		fault = FAULT_READ;
 		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
@@ -151,6 +152,7 @@ void faults_find(struct docket *docket)
 		if (evidence->standing == STANDING_AT_FAULT && !repeats_a_fault(docket, i))
 			accuse(docket, i);
 		if (evidence->drew_otherwise)
-			docket_add_finding(docket, VERDICT_RNG, FAULT_DRAWS, evidence->random_op, i);
+			docket_add_finding(docket, VERDICT_RNG, FAULT_DRAWS, evidence->random_op,
+					   i);
 	}
 }

@@ -58,8 +58,10 @@ void forms_find(struct docket *docket, const struct form *forms, size_t count)
 			continue;
 		int64_t tensor = forms[i].tensor;
 		int64_t culprit = forms[i].op;
-		// Of two outputs that should be apart, the later one was to have made the difference.
-		int64_t partner = fault == FAULT_ALIAS ? forms[i].compiled_memory : forms[i].compiled_object;
+		// Of two outputs that should be apart, the later one was to have made the
+		// difference.
+		int64_t partner =
+			fault == FAULT_ALIAS ? forms[i].compiled_memory : forms[i].compiled_object;
 		if ((fault == FAULT_ALIAS || fault == FAULT_IDENTITY) && partner >= 0 &&
 		    partner < (int64_t)i && !forms[partner].is_input && forms[partner].op > culprit)
 			culprit = forms[partner].op;
@@ -73,6 +75,7 @@ void forms_find(struct docket *docket, const struct form *forms, size_t count)
 			continue;
 		finding->form = (int64_t)i;
 		if (tensor != forms[i].tensor)
-			finding->stage = docket->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
+			finding->stage =
+				docket->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
 	}
 }

@@ -13,7 +13,8 @@ struct form {
 	bool shape_differs;
 	bool strides_differ; // only where eager's result is dense
 	bool changed;	     // an input that eager left alone
-	// On each side, the first input or output that shares its memory, and that is the same object.
+	// On each side, the first input or output that shares its memory, and that is the same
+	// object.
 	int64_t compiled_memory;
 	int64_t eager_memory;
 	int64_t compiled_object;

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-// float32 has 13 bits more than float16, so a skipped rounding shrinks the error far more than this.
+// float32 has 13 bits more than float16, so a skipped rounding shrinks the error far more than
+// this.
 #define SKIPPED_RATIO 8.0
 // Two independent roundings err by the square root of two times one.
 #define ADDED_RATIO 1.3
@@ -37,8 +38,8 @@ static void choose_outputs(struct rounding *rounding, const struct docket *docke
 {
 	auto_free bool *marks = xcalloc(docket->count, sizeof(*marks));
 	for (size_t i = 0; i < docket->count; i++) {
-		if (docket->items[i].kind != EVIDENCE_OUTPUT || !docket->items[i].out_of_tolerance ||
-		    docket->items[i].drew_otherwise)
+		if (docket->items[i].kind != EVIDENCE_OUTPUT ||
+		    !docket->items[i].out_of_tolerance || docket->items[i].drew_otherwise)
 			continue;
 		memset(marks, 0, docket->count * sizeof(*marks));
 		docket_mark_ancestors(docket, (int64_t)i, false, marks);
@@ -67,7 +68,8 @@ static int by_excess(const void *left, const void *right)
 static void sort_candidates(struct rounding *rounding)
 {
 	if (rounding->n_candidates)
-		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct source), by_excess);
+		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct source),
+		      by_excess);
 }
 
 // A kernel may hand a value on unrounded even though it stores a rounded copy, and then it is the
@@ -170,8 +172,9 @@ void rounding_take(struct rounding *rounding, const struct docket *docket,
 		int64_t out = 0;
 		for (size_t i = 0; i < rounding->outputs.count; i++)
 			out += docket->items[rounding->outputs.items[i]].out_of_tolerance;
-		rounding->skips_explain = effect->measured &&
-					  (double)effect->still_out <= UNEXPLAINED_SHARE * (double)out;
+		rounding->skips_explain =
+			effect->measured &&
+			(double)effect->still_out <= UNEXPLAINED_SHARE * (double)out;
 	}
 }
 
@@ -180,7 +183,8 @@ static int64_t furthest_input(const struct docket *docket, const struct evidence
 	int64_t furthest = NOBODY;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
-		if (furthest == NOBODY || docket->items[input].excess > docket->items[furthest].excess)
+		if (furthest == NOBODY ||
+		    docket->items[input].excess > docket->items[furthest].excess)
 			furthest = input;
 	}
 	return furthest;
@@ -217,10 +221,10 @@ static bool find_zero_signs(const struct rounding *rounding, struct docket *dock
 			continue;
 		found = true;
 		bool placed = !evidence->hidden.count;
-		struct finding *finding = docket_add_finding(
-			docket, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
-			placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED, placed ? evidence->op : NOBODY,
-			source->tensor);
+		struct finding *finding =
+			docket_add_finding(docket, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
+					   placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED,
+					   placed ? evidence->op : NOBODY, source->tensor);
 		if (finding && placed) {
 			finding->stage = evidence->rewritten ? STAGE_PASS : STAGE_UNKNOWN;
 			finding->sources[finding->n_sources++] = *source;
@@ -251,9 +255,11 @@ void rounding_find(struct rounding *rounding, struct docket *docket)
 		return;
 
 	const struct source *main = rounding->n_candidates ? &rounding->candidates[0] : NULL;
-	const struct evidence *origin = main && main->excess > 1 ? &docket->items[main->tensor] : NULL;
-	bool precision = rounding->skips_explain ||
-			 (origin && (evidence_skips_rounding(origin) || evidence_adds_rounding(origin)));
+	const struct evidence *origin =
+		main && main->excess > 1 ? &docket->items[main->tensor] : NULL;
+	bool precision =
+		rounding->skips_explain ||
+		(origin && (evidence_skips_rounding(origin) || evidence_adds_rounding(origin)));
 	int64_t amplifier = find_amplifier(rounding, docket);
 	struct finding *finding =
 		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,

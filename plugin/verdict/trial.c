@@ -87,7 +87,7 @@ static bool advance(struct trial *trial)
 	switch (next->lane) {
 	case LANE_EAGER:
 		next->lane = trial->stage == TRIAL_OWN && trial->facts.random ? LANE_REDRAWN
-									     : LANE_FLOAT64;
+									      : LANE_FLOAT64;
 		return true;
 	case LANE_REDRAWN:
 		next->lane = LANE_FLOAT64;
@@ -110,7 +110,8 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 {
 	if (trial->stage == TRIAL_LOWERED) {
 		trial->lowered_ran = !result->failed;
-		trial->lowered_shares = !result->failed && result->remaining * 2 < trial->unexplained;
+		trial->lowered_shares =
+			!result->failed && result->remaining * 2 < trial->unexplained;
 		end_stage(trial, false);
 	} else if (result->failed) {
 		// Nobody is accused, and nothing is confirmed, on a check that was not finished.

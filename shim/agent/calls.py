@@ -80,7 +80,7 @@ class Phase:
     def run_kernels(
         self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
     ) -> Any:
-        place = {"graph": self.graph.number, "backward": self.backward}
+        place: Message = {"graph": self.graph.number, "backward": self.backward}
         with channel.attempting("the values inside it", **place), isolation.unobserved():
             code = self._code(compiled, entry)
             with torch.inference_mode(False), torch.no_grad():
@@ -151,7 +151,9 @@ class Call:
             strict=True,
         )
         with native.describing() as describe:
-            described = [[*map(describe, pair)] for pair in pairs if all(map(memory.is_plain, pair))]
+            described = [
+                [*map(describe, pair)] for pair in pairs if all(map(memory.is_plain, pair))
+            ]
             return bool(channel.ask("check", pairs=described, **phase.place)["do"] == "examine")
 
     def _examine_forward(self, outcome: Outcome | None) -> Examination:

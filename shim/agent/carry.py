@@ -37,7 +37,9 @@ class WithError(Evaluation):
         if eager.is_floating_point() or eager.is_complex():
             gap = compiled - error.replayed
             # Taking the compiled bits where that is possible keeps the sign of a zero.
-            changed = torch.where((eager == error.replayed) | ~gap.isfinite(), compiled, eager + gap)
+            changed = torch.where(
+                (eager == error.replayed) | ~gap.isfinite(), compiled, eager + gap
+            )
         if error.seen is not None:
             changed = torch.where(error.seen, changed, eager)
         return lanes.laid_out(changed, error.ref, row.clone())

@@ -24,7 +24,11 @@ class Draws:
 
     def offer(self, sighting: Sighting, *, is_draw: bool) -> None:
         offers = self.offers.get(sighting.value.op)
-        if offers is not None and sighting.trusted and (is_draw or sighting.data.dtype == torch.bool):
+        if (
+            offers is not None
+            and sighting.trusted
+            and (is_draw or sighting.data.dtype == torch.bool)
+        ):
             offers.append((is_draw, sighting.data.clone(), sighting.seen))
 
     def _compiled_draw(self, step: Step, ref: Ref) -> tuple[Any, Any] | None:

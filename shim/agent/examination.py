@@ -151,11 +151,15 @@ class _Pass:
         """A result waits for those before it that a later kernel will show, as when a pass has
         made it an input of the graph."""
         ready, self.deferred = [*self.deferred, *fresh], []
-        coming = {r.op for value in self.last if value not in self.seen for r in self.results[value]}
+        coming = {
+            r.op for value in self.last if value not in self.seen for r in self.results[value]
+        }
         for result, sightings in sorted(ready, key=lambda pair: pair[0].order):
             with channel.attempting("an op's result", op=result.op, **self.place):
                 own = None if result.is_view else result.ref.storage
-                steps = Local(lanes.EAGER, self.hearings.known, "seen", own).unseen_steps(result.ref)
+                steps = Local(lanes.EAGER, self.hearings.known, "seen", own).unseen_steps(
+                    result.ref
+                )
                 if any(step.op in coming and step.op != result.op for step in steps):
                     kept = [dataclasses.replace(s, data=s.data.clone()) for s in sightings]
                     self.deferred.append((result, kept))
@@ -205,11 +209,12 @@ class _Pass:
         if is_draw:
             # The lowered graph, run eagerly, draws from another stream. It follows the kernel's.
             self.inner.pin(ref, sighting.data, sighting.seen)
-        elif self._inner_ref(value) and value.op is not None:
-            if defined := _without_uninitialised(sighting, ref):
-                fields = {**self._describe(sighting), "kind": "inner", "op": value.op}
-                tensors = {"compiled": sighting.data, "seen": defined.seen, **self.inner.of(ref)}
-                hearing.show("tensor", fields, **tensors)
+            return
+        defined = _without_uninitialised(sighting, ref)
+        if defined and self._inner_ref(value) and value.op is not None:
+            fields = {**self._describe(sighting), "kind": "inner", "op": value.op}
+            tensors = {"compiled": sighting.data, "seen": defined.seen, **self.inner.of(ref)}
+            hearing.show("tensor", fields, **tensors)
 
     def _show_result(self, result: Result, sightings: list[Sighting]) -> None:
         ref = result.ref

@@ -74,7 +74,9 @@ class Hearings:
         storages = [*local.starts(ref, steps), *(s for step in steps for s in step.outputs())]
         random = self.draws.open_steps(storages)
         # A constant cannot be tapped, and autograd's own additions belong to no op.
-        doers = [s for s in unseen if not self._is_constant(s) and not (backward and s.name == "add")]
+        doers = [
+            s for s in unseen if not self._is_constant(s) and not (backward and s.name == "add")
+        ]
         patches = local.patches_under(ref, steps)
         return {
             "ops": [op for op in dict.fromkeys(s.op for s in doers or unseen) if op is not None],

@@ -107,7 +107,9 @@ def compile_graph(
         graph = Graph(next(_numbers), pristine, cached=_cache_hits() > hits)
         with channel.attempting("a graph", essential=True, **places.caller()):
             _announce(graph)
-            _plan(graph, functools.partial(shadow.compile_shadow, original, pristine, inputs, options))
+            _plan(
+                graph, functools.partial(shadow.compile_shadow, original, pristine, inputs, options)
+            )
             return _observed(graph, compiled)
         return compiled
     finally:

@@ -93,7 +93,7 @@ def silence() -> Iterator[None]:
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():  # type: ignore[type-var]
+        with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -86,7 +86,9 @@ class Local(Evaluation):
     def fetch(self, storage: Storage) -> Any:
         whole = [patch for patch in self._patches(storage) if patch.is_whole()]
         if whole and storage not in self.rows:
-            self.rows[storage] = self.lane.adopt(lanes.laid_out(whole[0].data, whole[0].ref), storage)
+            self.rows[storage] = self.lane.adopt(
+                lanes.laid_out(whole[0].data, whole[0].ref), storage
+            )
         return super().fetch(storage)
 
     def finish(self, storage: Storage, row: Any) -> Any:

@@ -78,7 +78,10 @@ class Lowering:
         finally:
             self.lowering = None
         self.plan.values[node] = value
-        if not isinstance(result, internals.get("ir.TensorBox")) or memory.fake_storage(node) is None:
+        if (
+            not isinstance(result, internals.get("ir.TensorBox"))
+            or memory.fake_storage(node) is None
+        ):
             return result
         try:
             value.sizes, value.dtype = list(result.get_size()), result.get_dtype()

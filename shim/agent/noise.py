@@ -228,7 +228,9 @@ class NoisyLane(Float64Lane):
             eps *= 2 + math.sqrt(terms) / 4 + terms / (2 if resamples else 64)
         args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
         result = step.target(*args, **kwargs)
-        for tensor in filter(_is_inexact, {id(t): t for t in [*_floats(result), *written]}.values()):
+        for tensor in filter(
+            _is_inexact, {id(t): t for t in [*_floats(result), *written]}.values()
+        ):
             size = tensor.abs().nan_to_num(0, 0, 0)
             if not pointwise:
                 floor = size.square().mean().sqrt()

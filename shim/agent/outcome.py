@@ -71,7 +71,9 @@ def show_forms(
     refs = [*eager.inputs_after, *eager.outputs]
     filled = [memory.is_plain(value) and value.numel() > 0 for value in values]
     memories = zip(
-        _first_sharing([memory.storage_id(v) if f else None for v, f in zip(values, filled, strict=True)]),
+        _first_sharing(
+            [memory.storage_id(v) if f else None for v, f in zip(values, filled, strict=True)]
+        ),
         _first_sharing([r.storage if r and f else None for r, f in zip(refs, filled, strict=True)]),
         strict=True,
     )
@@ -79,7 +81,9 @@ def show_forms(
     ops = [None] * len(outcome.inputs) + eager.output_ops
     forms: list[channel.Message | None] = []
     with native.describing() as describe:
-        for at, (value, ref, shares, same) in enumerate(zip(values, refs, memories, objects, strict=True)):
+        for at, (value, ref, shares, same) in enumerate(
+            zip(values, refs, memories, objects, strict=True)
+        ):
             if ref is None or not isinstance(value, torch.Tensor):
                 forms.append(None)
                 continue

@@ -36,7 +36,7 @@ def _name(node: Any) -> str:
     name = str(getattr(node.target, "__name__", node.target))
     if name == "getattr":
         return str(node.args[1])
-    return name.split(".")[0].removeprefix("__").removesuffix("__")
+    return name.split(".", maxsplit=1)[0].removeprefix("__").removesuffix("__")
 
 
 def _module(node: Any) -> str:

@@ -35,7 +35,10 @@ class Value:
         """The strides that the compiler believes eager gives it."""
         strides = self.node.meta["val"].stride()
         with contextlib.suppress(KeyError):
-            return [evaluate(s.node.expr if isinstance(s, torch.SymInt) else s, symbols) for s in strides]
+            return [
+                evaluate(s.node.expr if isinstance(s, torch.SymInt) else s, symbols)
+                for s in strides
+            ]
         return None
 
 
@@ -50,7 +53,7 @@ class Stored:
 
     def find(self, scope: dict[str, Any], symbols: dict[str, Any]) -> Any:
         """None if the variable has gone: a kernel that works in place takes over its memory."""
-        buffer = scope.get(self.variable)
+        buffer: Any = scope.get(self.variable)
         if not memory.is_plain(buffer) or buffer.dtype != self.value.dtype:
             return None
         with contextlib.suppress(LookupError, RuntimeError):
@@ -90,7 +93,7 @@ class Plan:
     values: dict[Any, Value] = field(default_factory=dict)
     checkpoints: list[list[Stored]] = field(default_factory=list)
     source: str = ""
-    # For each kernel's name, the taps of each of its launches; and the symbolic sizes that they use.
+    # By kernel name, the taps of each of its launches; and the symbolic sizes that taps use.
     taps: dict[str, list[list[TapLine]]] = field(default_factory=dict)
     tap_symbols: list[str] = field(default_factory=list)
 

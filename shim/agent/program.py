@@ -90,7 +90,7 @@ class Step:
 
 def op_name(target: Any) -> str:
     name: str = getattr(target, "__name__", "")
-    return name.split(".")[0].removeprefix("_foreach_").strip("_")
+    return name.split(".", maxsplit=1)[0].removeprefix("_foreach_").strip("_")
 
 
 def walk(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -113,7 +113,9 @@ def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
     for position, formal in enumerate(getattr(getattr(target, "_schema", None), "arguments", ())):
         declared = formal.alias_info is not None and formal.alias_info.is_write
         if declared or (updates and formal.name.startswith("running_")):
-            walk(args[position] if position < len(args) else kwargs.get(formal.name), written.append)
+            walk(
+                args[position] if position < len(args) else kwargs.get(formal.name), written.append
+            )
     return [argument for argument in written if argument is not None]
 
 
@@ -170,7 +172,9 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
         """The run may spoil `scratch`; `original` holds its contents, or is None until later."""
         if memory.is_plain(scratch) and not self._version(scratch):
             with isolation.unobserved():
-                self._new_version(scratch, given=None if original is None else memory.flat(original))
+                self._new_version(
+                    scratch, given=None if original is None else memory.flat(original)
+                )
 
     def ref(self, tensor: Any) -> Ref:
         if not memory.is_plain(tensor):
@@ -205,7 +209,7 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
             return refs[id(value)]
 
         arguments = walk((tuple(args), kwargs), to_ref)
-        before = isolation.random_state() if _may_draw(target) else None
+        before = isolation.random_state() if _may_draw(target) else []
 
         result = target(*args, **kwargs)
 
@@ -222,7 +226,9 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
             # Only the mask is a draw; the result is recorded as a product that can be replayed.
             masked = self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (args[0], result[1]))
             scale = 1 / (1 - args[1])
-            return self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (masked, scale)), result[1]
+            return self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (masked, scale)), result[
+                1
+            ]
         return result
 
     def _note_outputs(

@@ -14,8 +14,8 @@ import torch
 
 from . import gradients, internals, lanes, memory, provenance
 from .isolation import Settings
-from .plan import Key, Plan, Value
 from .lanes import Evaluation
+from .plan import Key, Plan, Value
 from .program import Recorder, Ref, Storage
 
 

@@ -70,7 +70,7 @@ def _restoring(owner: Any) -> Iterator[None]:
                 container[:] = saved
             else:
                 container.clear()
-                container.update(saved)  # type: ignore[arg-type]
+                container.update(saved)
 
 
 @contextmanager

@@ -26,7 +26,9 @@ def _in_ordinary_kernel(kernel: Any) -> bool:
     if not isinstance(kernel, internals.get("CppKernel")) or kernel.current_node is None:
         return False
     backends = internals.get("V").graph.scheduler.backends.values()
-    return any(getattr(getattr(b, "kernel_group", None), "args", None) is kernel.args for b in backends)
+    return any(
+        getattr(getattr(b, "kernel_group", None), "args", None) is kernel.args for b in backends
+    )
 
 
 class TapWriter:
@@ -38,7 +40,9 @@ class TapWriter:
     def _printable(self, plan: Plan, kernel: Any, index: Any) -> Any:
         """Sizes come from the shim, so that the kernel's own arguments stay as they are."""
         sizes = internals.get("V").graph.sizevars
-        index = sizes.simplify(internals.get("sympy_subs")(index, sizes.inv_precomputed_replacements))
+        index = sizes.simplify(
+            internals.get("sympy_subs")(index, sizes.inv_precomputed_replacements)
+        )
         names = {}
         for symbol in sorted(index.free_symbols - set(kernel.itervars), key=str):
             name = str(symbol)

@@ -125,7 +125,12 @@ class Twin:
                 continue
             dtype = _storage_dtype(slot.value.dtype)
             data, seen = torch.zeros(shape, dtype=dtype), torch.zeros(shape, dtype=torch.bool)
-            table[number] = (data.data_ptr(), seen.data_ptr(), math.prod(shape), _KINDS.index(dtype))
+            table[number] = native.Tap(
+                data.data_ptr(),
+                seen.data_ptr(),
+                math.prod(shape),
+                _KINDS.index(dtype),
+            )
             stores[slot] = data, seen
         numbers = [int(symbols.get(name, 1)) for name in self.plan.tap_symbols]
         sizes = (ctypes.c_int64 * len(numbers))(*numbers)

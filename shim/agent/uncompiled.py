@@ -43,7 +43,9 @@ class _Zeroing(internals.get("TorchDispatchMode")):  # type: ignore[misc]
 
     supports_higher_order_operators = True
 
-    def __torch_dispatch__(self, target: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         result = target(*args, **(kwargs or {}))
         if op_name(target) in UNINITIALISED and memory.is_plain(result):
             memory.flat(result, torch.uint8).zero_()
@@ -88,7 +90,9 @@ class _Watching(_Zeroing):
         before, self.stance = self.stance, stance
         return before
 
-    def __torch_dispatch__(self, target: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, target: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         call = None
         if channel.is_open() and self.stance.stance != "force_eager":
             call = _compiled_call()

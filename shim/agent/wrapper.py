@@ -73,7 +73,10 @@ class Source:
         self.text = text
         module = ast.parse(text)
         self.kernels = {k.name: k for s in module.body if (k := _definition(s))}
-        scopes = [module, *(s for s in module.body if isinstance(s, ast.ClassDef))]
+        scopes: list[ast.Module | ast.ClassDef] = [
+            module,
+            *(s for s in module.body if isinstance(s, ast.ClassDef)),
+        ]
         calls = [
             statement
             for scope in scopes
@@ -150,7 +153,9 @@ class Wrapper:
         """The source beside a kernel's library is what runs, even if the wrapper's text is not."""
         try:
             library = Path(self.binding(kernel).__self__.__file__)
-            source, bindings, _ = library.with_suffix(".cpp").read_text("utf-8").partition(_BINDINGS)
+            source, bindings, _ = (
+                library.with_suffix(".cpp").read_text("utf-8").partition(_BINDINGS)
+            )
         except (AttributeError, OSError, ValueError):
             return kernel
         differs = bindings and source.strip() != kernel.source.strip()
@@ -167,7 +172,9 @@ class Wrapper:
                 self.checkpoints[index] = len(self.launches) - 1
             elif launched := self.source.launched_by(statement):
                 call, kernel = launched
-                text = f"{LISTENER}.launch({len(self.launches)}, {ast.unparse(call.func)}, locals())"
+                text = (
+                    f"{LISTENER}.launch({len(self.launches)}, {ast.unparse(call.func)}, locals())"
+                )
                 call.func = ast.parse(text, mode="eval").body
                 self.launches.append(kernel)
                 if not self._checkpoint_comes_first(statements[at + 1 :]):

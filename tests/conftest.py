@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from harness import Tool, torch_version
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.addoption("--python", action="append", default=[], help="an interpreter with PyTorch")
+
+
+def pytest_generate_tests(metafunc):
+    if "python" in metafunc.fixturenames:
+        pythons = metafunc.config.getoption("python")
+        if not pythons:
+            raise pytest.UsageError("name an interpreter with PyTorch with --python=PATH")
+        metafunc.parametrize("python", pythons, ids=torch_version, scope="module")
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return request.config.getoption("build").resolve()
+
+
+@pytest.fixture(scope="module")
+def tool(build, python, tmp_path_factory):
+    """For each interpreter in turn."""
+    return Tool(build, python, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def any_tool(request, build, tmp_path_factory):
+    """For what does not depend on the version of PyTorch."""
+    return Tool(build, request.config.getoption("python")[-1], tmp_path_factory)

@@ -1,0 +1,45 @@
+// Drives a session as an interactive front end would. Usage: stepper STEPS resume|interrupt ARG...
+// It prints a line at each pause and one at the end. The arguments are those of diverge.
+#include "cli.h"
+#include "session/session.h"
+
+#include <string.h>
+
+static struct session_status run_until_still(struct session *session)
+{
+	struct session_status status;
+	do {
+		struct pollfd fds[SESSION_FDS];
+		int timeout = session_pollfds(session, fds);
+		poll(fds, SESSION_FDS, timeout);
+		session_dispatch(session);
+		status = session_status(session);
+	} while (status.state != SESSION_PAUSED && status.state != SESSION_ENDED);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct cli cli;
+	struct session *session;
+	if (argc < 4 || cli_init(&cli, argv + 2) || session_create(&cli.session, &session))
+		return EXIT_FAILURE;
+	session_pause(session);
+	for (long steps = strtol(argv[1], NULL, 10); steps > 0; steps--) {
+		struct session_status status = run_until_still(session);
+		printf("paused before %lld %s\n", (long long)status.launch, status.kernel);
+		fflush(stdout);
+		if (steps > 1)
+			session_step(session);
+	}
+	if (strcmp(argv[2], "resume") == 0)
+		session_resume(session);
+	else
+		session_interrupt(session, 0);
+	bool ended = run_until_still(session).state == SESSION_ENDED;
+	printf("%s: %s\n", field_string(session_report(session), "verdict"),
+	       session_trouble(session) ? session_trouble(session) : "no trouble");
+	session_destroy(session);
+	cli_deinit(&cli);
+	return ended ? EXIT_SUCCESS : EXIT_FAILURE;
+}

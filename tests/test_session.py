@@ -1,0 +1,93 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+
+import pytest
+from harness import EXAMPLES, PROGRAMS, environment, execute, is_running, wait_until
+
+DIAG_EMBED = EXAMPLES / "diag_embed_normalize.py"
+
+
+def step(tool, folder, steps, then):
+    command = [tool.build / "stepper", steps, then, "--python", tool.python, "--out", folder]
+    return execute([*command, DIAG_EMBED]).stdout.splitlines()
+
+
+def test_session_steps_by_kernel_and_resumes(any_tool, tmp_path):
+    first, second, printed, last = step(any_tool, tmp_path, 2, "resume")
+    assert first.startswith("paused before 0 cpp_fused")
+    assert second == "paused before 1 convolution"
+    assert printed.startswith("max diff")
+    assert last == "rounding: no trouble"
+
+
+def test_interrupting_a_paused_session_keeps_what_was_captured(any_tool, tmp_path):
+    last = step(any_tool, tmp_path, 3, "interrupt")[-1]
+    assert last.startswith("unknown: interrupted while diverge examined cpp_fused")
+    tensors = json.loads((tmp_path / "report.json").read_text())["tensors"]
+    assert [tensor["op"] for tensor in tensors] == ["conv2d"]
+
+
+@pytest.mark.parametrize(
+    ("victim", "number", "status", "message"),
+    [
+        ("diverge", signal.SIGTERM, 2, "interrupted outside compiled code"),
+        ("diverge", signal.SIGKILL, -signal.SIGKILL, "diverge was killed"),
+        ("debugger", signal.SIGKILL, 2, "ended unexpectedly"),
+    ],
+)
+def test_no_process_outlives_a_signal(any_tool, tmp_path, victim, number, status, message):
+    command = [any_tool.diverge, "--python", any_tool.python, "--out", tmp_path]
+    with subprocess.Popen(
+        [*command, PROGRAMS / "waiting.py"], stdout=subprocess.PIPE, env=environment()
+    ) as diverge:
+        script, debugger = map(int, diverge.stdout.readline().split())
+        second = execute([*command, PROGRAMS / "waiting.py"])
+        os.kill(diverge.pid if victim == "diverge" else debugger, number)
+        assert diverge.wait() == status
+    wait_until(lambda: not is_running(script) and not is_running(debugger))
+    assert "another run is writing" in second.stderr
+    report = execute([any_tool.diverge, "report", tmp_path])
+    assert report.returncode == 2
+    assert message in report.stdout
+    assert " sin " in report.stdout
+
+
+def test_a_crash_names_its_kernel(any_tool):
+    run = any_tool.run(PROGRAMS / "crashing.py")
+    assert (run.status, run.report["verdict"]) == (1, "crash"), run.stderr
+    assert run.report["findings"][0]["kernel"] == "cpp_fused_atan_0"
+    assert "Segmentation fault" in run.stderr
+
+
+def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
+    tmux = ["tmux", "-f", "/dev/null", "-S", tmp_path / "socket"]
+    command = shlex.join(
+        map(str, [any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED])
+    )
+    log = tmp_path / "raw"
+    start = ["new-session", "-d", "-x", "120", "-y", "50", "-c", tmp_path, f"{command}; exec cat"]
+    assert execute([*tmux, *start, ";", "pipe-pane", f"cat >{log}"]).returncode == 0
+    try:
+        screen = wait_until(
+            lambda: "capture: " in (text := execute([*tmux, "capture-pane", "-p"]).stdout) and text
+        )
+    finally:
+        execute([*tmux, "kill-server"])
+    assert "diverge: compiling" in log.read_text()
+    assert "diverge: examining graph 0, call 1: kernel" in log.read_text()
+    assert screen.startswith("max diff")
+    assert "compiling" not in screen
+    assert "examining" not in screen
+    assert "capture: diag_embed_normalize.diverge" in screen
+
+
+def test_an_installed_copy_works_after_being_moved(any_tool, tmp_path):
+    staged = tmp_path / "staged"
+    assert execute(["make", "-C", any_tool.build, "install", f"DESTDIR={staged}"]).returncode == 0
+    moved = staged.rename(tmp_path / "some other place")
+    (diverge,) = moved.rglob("bin/diverge")
+    done = execute([diverge, "--python", any_tool.python, PROGRAMS / "unseeded.py"], cwd=tmp_path)
+    assert done.returncode == 0, done.stderr

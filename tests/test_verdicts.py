@@ -1,0 +1,62 @@
+import campaign
+import generate
+import pytest
+from harness import PROGRAMS, line_with
+
+INJECTED = PROGRAMS / "injected.py"
+
+
+@pytest.fixture(scope="module")
+def injected(tool):
+    return tool.run("--max-dump", "30M", INJECTED)
+
+
+def finding_at(run, marker):
+    (finding,) = run.findings_on(line_with(INJECTED, f"# {marker}"))
+    return finding
+
+
+def test_each_fault_is_found_once_and_nothing_else_is_accused(injected):
+    accused = [
+        f["culprit"]["line"] for f in injected.report["findings"] if f["verdict"] == "miscompile"
+    ]
+    markers = ["flipped sign", "first fault", "second fault", "one element"]
+    assert accused == [line_with(INJECTED, f"# {marker}") for marker in markers]
+    assert injected.report["findings"][0]["verdict"] == "miscompile"
+    assert injected.status == 1
+
+
+def test_flipped_sign_on_tiny_values(injected):
+    finding = finding_at(injected, "flipped sign")
+    assert (finding["stage"], finding["damage"]["where"]) == ("codegen", "every element")
+    assert finding["damage"]["compiled"] == pytest.approx(-finding["damage"]["eager"])
+
+
+def test_one_element_in_a_million_on_a_later_call(injected):
+    finding = finding_at(injected, "one element")
+    assert (finding["call"], finding["damage"]["where"]) == (4, "element [123, 456] alone")
+
+
+def test_a_findings_tensor_outlives_others_under_max_dump(injected):
+    tensors = injected.report["tensors"]
+    assert injected.report["dump_limit_reached"]
+    assert tensors[finding_at(injected, "one element")["tensor"]]["path"]
+    files = sorted((injected.capture / "tensors").iterdir())
+    assert sum(file.stat().st_size for file in files) <= 30_000_000
+    assert files == sorted(
+        injected.capture / tensor["path"] for tensor in tensors if tensor["path"]
+    )
+
+
+def test_generated_correct_programs_are_cleared(tool, tmp_path):
+    programs = [generate.correct(seed) for seed in range(10)]
+    assert set(campaign.run_batch(tool.diverge, tool.python, programs, tmp_path).values()) == {
+        "cleared"
+    }
+
+
+def test_generated_faults_are_located(tool, tmp_path):
+    programs = [generate.faulty(seed) for seed in range(6)]
+    assert set(campaign.run_batch(tool.diverge, tool.python, programs, tmp_path).values()) == {
+        "located"
+    }

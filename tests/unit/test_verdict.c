@@ -1,0 +1,353 @@
+#include "unit.h"
+
+#include "verdict/alignment.h"
+#include "verdict/faults.h"
+#include "verdict/forms.h"
+#include "verdict/rounding.h"
+
+#include <math.h>
+
+// What the replays of one tensor would show.
+struct truth {
+	bool wrong[DEPTH_INPUTS + 1]; // from each depth
+	int explained_by_sample;      // if not wrong
+	bool lowered_shares;
+	bool other_draws;
+	bool fails;
+};
+
+static const struct truth right = { .explained_by_sample = 0 };
+static const struct truth wrong = { .wrong = { true, true, true } };
+// Right on its own inputs, which a fault upstream has spoilt.
+static const struct truth downstream = { .wrong = { false, true, true } };
+
+static struct replay_result answer(const struct truth *truth, const struct replay *replay)
+{
+	bool explained = !truth->wrong[replay->depth] && replay->lane == LANE_NOISY &&
+			 replay->sample >= truth->explained_by_sample;
+	if (replay->lane == LANE_LOWERED)
+		explained = truth->lowered_shares;
+	return (struct replay_result){
+		.failed = truth->fails,
+		.remaining = explained ? 0 : 10,
+		.draws_changed = replay->lane == LANE_REDRAWN && truth->other_draws,
+	};
+}
+
+static struct numbers only(int64_t number)
+{
+	struct numbers numbers = { 0 };
+	if (number != NOBODY)
+		*append(numbers.items, numbers.count) = number;
+	return numbers;
+}
+
+// The next link of a chain: op N gives tensor N from tensor N - 1.
+static struct evidence *extend(struct docket *docket, bool stored)
+{
+	int64_t at = (int64_t)docket->count;
+	struct evidence evidence = {
+		.op = at,
+		.order = at,
+		.reader = NOBODY,
+		.random_op = NOBODY,
+		.stored = stored,
+		.inputs = only(at - 1),
+		.ops = only(at),
+	};
+	docket_add(docket, &evidence);
+	return &docket->items[at];
+}
+
+static struct evidence *extend_output(struct docket *docket)
+{
+	struct evidence *output = extend(docket, true);
+	output->kind = EVIDENCE_OUTPUT;
+	output->ops.count = 0;
+	output->op--;
+	return output;
+}
+
+static void try_last(struct docket *docket, const struct truth *truth)
+{
+	int64_t tensor = (int64_t)docket->count - 1;
+	struct trial_facts facts = { 0 };
+	faults_prepare(docket, tensor, &facts);
+	struct trial trial;
+	trial_init(&trial, &facts);
+	for (struct replay replay; trial_next(&trial, &replay);) {
+		struct replay_result result = answer(truth, &replay);
+		trial_take(&trial, &result);
+	}
+	faults_take_trial(docket, tensor, &trial);
+}
+
+static void hear(struct docket *docket, bool stored, const struct truth *truth)
+{
+	extend(docket, stored);
+	try_last(docket, truth);
+}
+
+static void expect_only(struct docket *docket, enum verdict verdict, enum fault fault,
+			int64_t culprit)
+{
+	assert_int_equal(docket->n_findings, 1);
+	assert_int_equal(docket->findings[0].verdict, verdict);
+	assert_int_equal(docket->findings[0].fault, fault);
+	assert_int_equal(docket->findings[0].culprit, culprit);
+}
+
+#define DOCKET __attribute__((cleanup(docket_deinit))) struct docket docket = { 0 }
+
+TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
+{
+	DOCKET;
+	hear(&docket, false, &right);
+	hear(&docket, false, &wrong);
+	faults_find(&docket);
+	assert_int_equal(docket.n_findings, 0);
+	hear(&docket, true, &downstream);
+	hear(&docket, true, &right);
+	faults_find(&docket);
+	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+	assert_int_equal(docket.findings[0].stage, STAGE_CODEGEN);
+}
+
+TEST(a_wrong_tap_alone_accuses_nobody)
+{
+	DOCKET;
+	hear(&docket, false, &wrong);
+	hear(&docket, true, &right);
+	faults_find(&docket);
+	assert_int_equal(docket.n_findings, 0);
+}
+
+TEST(a_value_computed_twice_unalike_is_no_fault)
+{
+	DOCKET;
+	hear(&docket, true, &(struct truth){ .wrong = { true, false, false } });
+	assert_int_equal(docket.items[0].standing, STANDING_CLEARED);
+}
+
+TEST(a_step_that_only_the_last_sample_crosses_is_no_fault)
+{
+	DOCKET;
+	hear(&docket, true, &(struct truth){ .explained_by_sample = TRIAL_SAMPLES - 1 });
+	assert_int_equal(docket.items[0].standing, STANDING_CLEARED);
+}
+
+TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
+{
+	for (int reaches = 0; reaches < 2; reaches++) {
+		DOCKET;
+		extend(&docket, true)->rewritten = true;
+		try_last(&docket,
+			 &(struct truth){ .wrong = { true, true }, .lowered_shares = true });
+		extend_output(&docket);
+		try_last(&docket, &(struct truth){ .wrong = { false, false, reaches } });
+		faults_find(&docket);
+		assert_int_equal(docket.n_findings, reaches);
+		assert_int_equal(docket.items[0].stage, STAGE_PASS);
+	}
+}
+
+TEST(two_faults_are_both_found)
+{
+	DOCKET;
+	hear(&docket, true, &wrong);
+	hear(&docket, true, &right);
+	hear(&docket, true, &wrong);
+	faults_find(&docket);
+	assert_int_equal(docket.n_findings, 2);
+	assert_int_equal(docket.findings[1].culprit, 2);
+}
+
+TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
+{
+	for (int selects = 0; selects < 2; selects++) {
+		DOCKET;
+		hear(&docket, true, &right);
+		struct evidence *view = extend(&docket, false);
+		view->view = true;
+		view->selects = selects;
+		view->reader = 2;
+		view->ops.count = 0;
+		try_last(&docket, &wrong);
+		assert_false(faults_adopt(&docket.items[1]));
+		hear(&docket, true, &wrong);
+		faults_find(&docket);
+		expect_only(&docket, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
+	}
+}
+
+TEST(a_fault_among_unseen_ops_is_unknown)
+{
+	DOCKET;
+	extend(&docket, true)->hidden = only(7);
+	try_last(&docket, &wrong);
+	faults_find(&docket);
+	expect_only(&docket, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
+}
+
+TEST(other_draws_are_never_a_miscompile)
+{
+	const struct truth truths[] = { wrong, { .other_draws = true } };
+	for (size_t i = 0; i < ARRAY_SIZE(truths); i++) {
+		DOCKET;
+		extend(&docket, true)->random_op = 0;
+		try_last(&docket, &truths[i]);
+		faults_find(&docket);
+		expect_only(&docket, VERDICT_RNG, FAULT_DRAWS, 0);
+	}
+}
+
+static void set_errors(struct evidence *evidence, double excess, double own_ulp)
+{
+	evidence->excess = evidence->max_abs = excess;
+	evidence->out_of_tolerance = excess > 1 ? 100 : 0;
+	evidence->own =
+		(struct own_error){ .any = own_ulp > 0, .can_carry = true, .max_ulp = own_ulp };
+}
+
+// Two noisy ops, a pole, and an op that hands its error on.
+static void amplify(struct docket *docket)
+{
+	static const double errors[][2] = { { 0.1, 9 }, { 0.2, 1 }, { 5000, 0 }, { 9000, 0 } };
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
+		set_errors(extend(docket, true), errors[i][0], errors[i][1]);
+	set_errors(extend_output(docket), 9000, 0);
+}
+
+// Tensor N alone moves the output by `effects[N]`.
+static void explain(struct docket *docket, const double *effects, int64_t still_out)
+{
+	struct rounding rounding;
+	rounding_init(&rounding, docket);
+	for (struct experiment next; rounding_next(&rounding, docket, &next);) {
+		double size = next.tensors.count ? effects[next.tensors.items[0]] : 33;
+		rounding_take(&rounding, docket, &(struct effect){ true, size, size, still_out });
+	}
+	rounding_find(&rounding, docket);
+	rounding_deinit(&rounding);
+}
+
+TEST(sources_are_ranked_by_effect_and_the_amplifier_by_gain)
+{
+	DOCKET;
+	amplify(&docket);
+	explain(&docket, (const double[]){ 20, 7000 }, 100);
+	expect_only(&docket, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
+	const struct finding *finding = &docket.findings[0];
+	assert_int_equal(finding->n_sources, 2);
+	assert_int_equal(finding->sources[0].tensor, 1);
+	assert_true(finding->noise_floor == 33);
+	assert_int_equal(docket_first_divergence(&docket), 2);
+}
+
+TEST(a_skipped_rounding_is_precision)
+{
+	DOCKET;
+	amplify(&docket);
+	docket.items[1].half = true;
+	docket.items[1].own.eager_rms = 1e-3;
+	explain(&docket, (const double[]){ 20, 7000 }, 0);
+	expect_only(&docket, VERDICT_PRECISION, FAULT_AMPLIFIED, 2);
+}
+
+TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
+{
+	for (int matters = 0; matters < 2; matters++) {
+		DOCKET;
+		amplify(&docket);
+		docket.items[1].own.only_zero_signs = true;
+		explain(&docket, (const double[]){ 20, matters ? INFINITY : 0 }, 100);
+		assert_int_equal(docket.findings[0].verdict,
+				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);
+	}
+}
+
+TEST(rounding_is_not_claimed_past_an_op_that_could_not_be_tried)
+{
+	DOCKET;
+	hear(&docket, true, &(struct truth){ .fails = true });
+	set_errors(extend_output(&docket), 50, 0);
+	explain(&docket, NULL, 0);
+	expect_only(&docket, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
+}
+
+TEST(wrong_strides_are_traced_to_where_they_begin)
+{
+	DOCKET;
+	extend(&docket, true);
+	extend(&docket, true)->strides_differ = true;
+	extend(&docket, true)->strides_differ = true;
+	extend_output(&docket);
+	forms_find(
+		&docket,
+		&(struct form){ .is_tensor = true, .op = 2, .tensor = 3, .strides_differ = true },
+		1);
+	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
+	struct numbers sizes = { (int64_t[]){ 1, 4 }, 2 };
+	assert_false(forms_strides_differ(&sizes, &(struct numbers){ (int64_t[]){ 4, 1 }, 2 },
+					  &(struct numbers){ (int64_t[]){ 1, 1 }, 2 }));
+}
+
+TEST(an_output_must_not_share_memory_that_eager_keeps_apart)
+{
+	DOCKET;
+	const struct form forms[] = {
+		{ .is_tensor = true, .is_input = true, .op = NOBODY, .tensor = NOBODY },
+		{ .is_tensor = true,
+		  .op = 4,
+		  .tensor = NOBODY,
+		  .eager_memory = 1,
+		  .eager_object = 1 },
+	};
+	forms_find(&docket, forms, ARRAY_SIZE(forms));
+	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_ALIAS, 4);
+}
+
+static struct fingerprint print(int64_t line, double *value)
+{
+	return (struct fingerprint){ .is_input = !line,
+				     .is_output = line == 2,
+				     .line = line,
+				     .digest = (uint64_t)(*value * 1e9),
+				     .tolerance = 1e-4,
+				     .samples = value,
+				     .n_samples = 1 };
+}
+
+// An input, then two lines, which uncompiled give 1, 2 and 3. Line 1 has an extra tensor.
+static enum alignment_result align_with(double input, double first, double second)
+{
+	double values[] = { 1, 9, 2, 3 };
+	struct fingerprint plain[] = { print(0, &values[0]), print(1, &values[1]),
+				       print(1, &values[2]), print(2, &values[3]) };
+	struct fingerprint captured[] = { print(0, &input), print(1, &first), print(2, &second) };
+	return align(&(struct trace){ captured, 3 }, &(struct trace){ plain, 4 }).result;
+}
+
+TEST(dynamo_is_accused_only_from_the_same_inputs_and_with_a_wrong_output)
+{
+	assert_int_equal(align_with(1, 2, 3), ALIGNMENT_AGREES);
+	assert_int_equal(align_with(1, 2.00001, 3.00001), ALIGNMENT_AGREES);
+	assert_int_equal(align_with(1, 5, 6), ALIGNMENT_FAULT);
+	assert_int_equal(align_with(1, 5, 3), ALIGNMENT_AGREES);
+	assert_int_equal(align_with(1.00001, 5, 6), ALIGNMENT_UNCLEAR);
+	assert_int_equal(align_with(1, 2.00001, 6), ALIGNMENT_UNCLEAR);
+}
+
+RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
+	  T(a_wrong_tap_alone_accuses_nobody), T(a_value_computed_twice_unalike_is_no_fault),
+	  T(a_step_that_only_the_last_sample_crosses_is_no_fault),
+	  T(a_fault_in_the_lowered_graph_must_reach_an_output), T(two_faults_are_both_found),
+	  T(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements),
+	  T(a_fault_among_unseen_ops_is_unknown), T(other_draws_are_never_a_miscompile),
+	  T(sources_are_ranked_by_effect_and_the_amplifier_by_gain),
+	  T(a_skipped_rounding_is_precision),
+	  T(the_sign_of_a_zero_is_a_fault_only_where_it_matters),
+	  T(rounding_is_not_claimed_past_an_op_that_could_not_be_tried),
+	  T(wrong_strides_are_traced_to_where_they_begin),
+	  T(an_output_must_not_share_memory_that_eager_keeps_apart),
+	  T(dynamo_is_accused_only_from_the_same_inputs_and_with_a_wrong_output))
