@@ -18,7 +18,7 @@ def dtypes(tool):
 
 def last_on(run, text):
     line = line_with(DTYPES, text)
-    return [t for t in run.report["tensors"] if t["line"] == line and t["kind"] != "inner"][-1]
+    return [t for t in run.report["tensors"] if t["line"] == line][-1]
 
 
 def test_every_dtype_is_compared_and_opens(dtypes):

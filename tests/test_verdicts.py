@@ -38,9 +38,9 @@ def test_one_element_in_a_million_on_a_later_call(injected):
 
 
 def test_a_findings_tensor_outlives_others_under_max_dump(injected):
-    tensors = injected.report["tensors"]
+    tensors = injected.report["tensors"] + injected.report["inner_values"]
     assert injected.report["dump_limit_reached"]
-    assert tensors[finding_at(injected, "one element")["tensor"]]["path"]
+    assert injected.tensors(id=finding_at(injected, "one element")["tensor"])[0]["path"]
     files = sorted((injected.capture / "tensors").iterdir())
     assert sum(file.stat().st_size for file in files) <= 30_000_000
     assert files == sorted(

@@ -138,6 +138,18 @@ static bool any_flag(const json_t *list, const char *key, bool wanted)
 	return false;
 }
 
+// The results of the user's ops, or else the values inside those ops.
+static json_t *tensors_of(const struct journal *journal, bool inner)
+{
+	json_t *chosen = json_array();
+	size_t i;
+	json_t *tensor;
+	json_array_foreach (field(journal->lists, "tensors"), i, tensor)
+		if ((strcmp(field_string(tensor, "kind"), "inner") == 0) == inner)
+			json_array_append(chosen, tensor);
+	return chosen;
+}
+
 json_t *journal_report(const struct journal *journal)
 {
 	json_t *findings = ranked(field(journal->lists, "findings"));
@@ -161,5 +173,7 @@ json_t *journal_report(const struct journal *journal)
 	json_object_update_missing(report, journal->run);
 	json_object_set_new(report, "findings", findings);
 	json_object_update_missing(report, journal->lists);
+	json_object_set_new(report, "tensors", tensors_of(journal, false));
+	json_object_set_new(report, "inner_values", tensors_of(journal, true));
 	return report;
 }

@@ -52,7 +52,7 @@ static void add_tensor(struct rows *rows, const json_t *tensor)
 		if (reader && !reader->misread)
 			reader->misread = tensor;
 	}
-	if (strcmp(kind, "inner") == 0 || strcmp(kind, "read") == 0)
+	if (strcmp(kind, "read") == 0)
 		return;
 	struct row *row = row_at(rows, tensor, true);
 	// The script's own copy of an output says less than a sighting in a kernel.

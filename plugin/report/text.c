@@ -183,11 +183,20 @@ static void print_call(FILE *out, const json_t *report, const json_t *call)
 		print_table(out, report, rows, count);
 }
 
+static const json_t *find_tensor(const json_t *report, const json_t *id)
+{
+	size_t i;
+	json_t *tensor;
+	json_array_foreach (field(report, "tensors"), i, tensor)
+		if (json_equal(field(tensor, "id"), id))
+			return tensor;
+	return NULL;
+}
+
 static void print_first_divergence(FILE *out, const json_t *report)
 {
 	const json_t *place = field(report, "first_divergence");
-	const json_t *tensor = json_array_get(field(report, "tensors"),
-					      (size_t)field_integer(place, "tensor", -1));
+	const json_t *tensor = find_tensor(report, field(place, "tensor"));
 	if (!tensor)
 		return;
 	auto_free char *where = place_in_words(place);

@@ -59,7 +59,7 @@ class Phase:
     def __init__(self, graph: Graph, signature: str, forward: "Phase | None") -> None:
         self.graph = graph
         self.backward = forward is not None
-        where = forward.place if forward else places.caller()
+        where = forward.place if forward else places.call_site()
         self.place: Message = {**where, "graph": graph.number, "backward": self.backward}
         request = channel.ask("call", signature=signature, **self.place)
         self.place["call"] = request["call"]

@@ -92,7 +92,7 @@ def compile_graph(
     _install_inner_hook()
     channel.tell("compiling", active=True)
     pristine = None
-    with channel.attempting("a graph", essential=True, **places.caller()):
+    with channel.attempting("a graph", essential=True, **places.call_site()):
         if args or not isinstance(module, torch.fx.GraphModule):
             raise UnsupportedError("its backend calls Inductor in a way that diverge does not know")
         pristine = shadow.copy_graph(module)
@@ -105,7 +105,7 @@ def compile_graph(
         if pristine is None:
             return compiled
         graph = Graph(next(_numbers), pristine, cached=_cache_hits() > hits)
-        with channel.attempting("a graph", essential=True, **places.caller()):
+        with channel.attempting("a graph", essential=True, **places.call_site()):
             _announce(graph)
             _plan(
                 graph, functools.partial(shadow.compile_shadow, original, pristine, inputs, options)

@@ -30,6 +30,22 @@ def caller(frame: FrameType | None = None) -> Message:
     return {"file": _absolute(frame.f_code.co_filename), "line": frame.f_lineno} if frame else {}
 
 
+def compile_frames() -> list[FrameType]:
+    """The frames of the calls of torch.compile that are in progress, from the innermost out."""
+    frames = []
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_code.co_name == "compile_wrapper" and "_dynamo" in frame.f_code.co_filename:
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def call_site() -> Message:
+    """The line that called the compiled function or model."""
+    return caller(next(iter(compile_frames()), None))
+
+
 def _name(node: Any) -> str:
     if node.op == "call_module":
         return type(node.graph.owning_module.get_submodule(node.target)).__name__

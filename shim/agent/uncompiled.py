@@ -5,7 +5,6 @@ Both name a compiled call by the line that makes it, and diverge aligns them.
 """
 
 import atexit
-import inspect
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -21,13 +20,10 @@ from .references import Inputs
 
 def _compiled_call() -> Message | None:
     """Where the outermost torch.compile on this stack was called, and whether it is a new call."""
-    frame, outermost = inspect.currentframe(), None
-    while frame:
-        if frame.f_code.co_name == "compile_wrapper" and "_dynamo" in frame.f_code.co_filename:
-            outermost = frame
-        frame = frame.f_back
-    if outermost is None:
+    frames = places.compile_frames()
+    if not frames:
         return None
+    outermost = frames[-1]
     # Holding the frame would keep its tensors alive, so it is marked in a field of its own.
     fresh, outermost.f_trace_lines = outermost.f_trace_lines, False
     return {"site": places.caller(outermost), "fresh": fresh}
