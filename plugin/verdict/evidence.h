@@ -105,6 +105,7 @@ struct source {
 	int64_t tensor;
 	double effect; // the largest change that it alone makes to an output
 	double excess; // the same, as a multiple of the tolerance
+	bool explains; // with it, eager comes nearer to the compiled outputs
 };
 
 struct finding {

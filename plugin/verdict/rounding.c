@@ -160,18 +160,19 @@ bool rounding_next(const struct rounding *rounding, const struct docket *docket,
 void rounding_take(struct rounding *rounding, const struct docket *docket,
 		   const struct effect *effect)
 {
+	int64_t out = 0;
+	for (size_t i = 0; i < rounding->outputs.count; i++)
+		out += docket->items[rounding->outputs.items[i]].out_of_tolerance;
 	size_t done = rounding->n_done++;
 	if (done < rounding->n_candidates) {
 		struct source *source = &rounding->candidates[done];
 		source->effect = effect->measured ? effect->max_abs : 0;
 		source->excess = effect->measured ? effect->excess : 0;
+		source->explains = effect->measured && effect->still_out < out;
 		rounding->n_unmeasured += !effect->measured;
 	} else if (done == rounding->n_candidates) {
 		rounding->noise_floor = effect->measured ? effect->max_abs : -1;
 	} else {
-		int64_t out = 0;
-		for (size_t i = 0; i < rounding->outputs.count; i++)
-			out += docket->items[rounding->outputs.items[i]].out_of_tolerance;
 		rounding->skips_explain =
 			effect->measured &&
 			(double)effect->still_out <= UNEXPLAINED_SHARE * (double)out;
@@ -210,14 +211,15 @@ static int64_t find_amplifier(const struct rounding *rounding, const struct dock
 	return amplifier;
 }
 
-// The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance.
+// The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance,
+// where the compiled output is.
 static bool find_zero_signs(const struct rounding *rounding, struct docket *docket)
 {
 	bool found = false;
 	for (size_t i = 0; i < rounding->n_candidates; i++) {
 		const struct source *source = &rounding->candidates[i];
 		const struct evidence *evidence = &docket->items[source->tensor];
-		if (!evidence->own.only_zero_signs || source->excess <= 1)
+		if (!evidence->own.only_zero_signs || source->excess <= 1 || !source->explains)
 			continue;
 		found = true;
 		bool placed = !evidence->hidden.count;

@@ -33,13 +33,15 @@ class WithError(Evaluation):
             return row
         eager = lanes.window(row, error.ref)
         compiled = error.compiled.to(eager.dtype)
-        changed = compiled
+        changed = torch.where(compiled == error.replayed, eager, compiled)
         if eager.is_floating_point() or eager.is_complex():
             gap = compiled - error.replayed
             # Taking the compiled bits where that is possible keeps the sign of a zero.
-            changed = torch.where(
-                (eager == error.replayed) | ~gap.isfinite(), compiled, eager + gap
-            )
+            whole = (eager == error.replayed) | ~gap.isfinite()
+            changed = torch.where(whole, compiled, eager + gap)
+            # An op that only hands on a NaN or an infinity has made no error.
+            same = (compiled == error.replayed) | (compiled.isnan() & error.replayed.isnan())
+            changed = torch.where(same & (eager != error.replayed), eager, changed)
         if error.seen is not None:
             changed = torch.where(error.seen, changed, eager)
         return lanes.laid_out(changed, error.ref, row.clone())

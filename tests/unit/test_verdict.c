@@ -260,7 +260,7 @@ TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 		DOCKET;
 		amplify(&docket);
 		docket.items[1].own.only_zero_signs = true;
-		explain(&docket, (const double[]){ 20, matters ? INFINITY : 0 }, 100);
+		explain(&docket, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
 		assert_int_equal(docket.findings[0].verdict,
 				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);
 	}
