@@ -1,5 +1,8 @@
 """Observing changes nothing."""
 
+from pathlib import Path
+
+import pytest
 from harness import PROGRAMS
 
 
@@ -26,3 +29,11 @@ def test_an_unseeded_script_gets_a_seed_that_is_reported(any_tool):
     assert set(first.stdout.split()).isdisjoint(other.stdout.split())
     assert other.report["seed"] == 7
     assert "seed 7" in other.stderr
+
+
+def test_a_breakpoint_does_not_change_a_kernels_first_instruction(any_tool):
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("the processor has no AVX-512")
+    run = any_tool.run("--debugger", "gdb", PROGRAMS / "first_instruction.py")
+    assert run.stdout == "38.0\n", run.stderr
+    assert run.report["calls"][0]["kernel_stops"] == 1

@@ -49,7 +49,7 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 		json_object_update_new(
 			item, json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
 					json_finite(source->effect), "own_error",
-					json_finite(evidence->own.max_abs), "rounding",
+					json_finite(isinf(evidence->own.max_ulp) ? INFINITY : evidence->own.max_abs), "rounding",
 					skips ? "skipped" : rounding, "less_accurate",
 					!skips && evidence_is_less_accurate(evidence),
 					"compiled_rms", json_finite(evidence->own.compiled_rms),
