@@ -16,7 +16,7 @@ def on(run, marker, **wanted):
 
 
 @pytest.mark.parametrize(
-    "marker", ["decorator", "before the break", "mutation", "thread", "branch"]
+    "marker", ["decorator", "before the break", "mutation", "thread", "optimizer", "branch"]
 )
 def test_op_is_seen_and_agrees(ways, marker):
     tensors = on(ways, marker)
@@ -33,7 +33,11 @@ def test_only_dropout_diverges(ways):
 
 def test_only_what_is_out_of_reach_is_unchecked(ways):
     whys = {note["why"] for note in ways.report["unchecked"]}
-    assert whys == {"taps do not reach into a branch, a loop or a partition"}
+    assert whys == {
+        "taps do not reach into a branch, a loop or a partition",
+        # The second run watches one thread.
+        "with compilation off, the script made other calls",
+    }
 
 
 def test_later_calls_are_checked_and_a_reset_starts_afresh(ways):
@@ -42,8 +46,8 @@ def test_later_calls_are_checked_and_a_reset_starts_afresh(ways):
 
 
 def test_module_paths_and_the_line_of_a_stock_module(ways):
-    (linear,) = on(ways, "module", op="linear")
-    assert (linear["module"], linear["dtype"]) == ("layers.0", "bfloat16")
+    (linear,) = on(ways, "module", op="linear", dtype="bfloat16")
+    assert linear["module"] == "layers.0"
     assert {tensor["module"] for tensor in on(ways, "stock module")} == {"0"}
 
 
@@ -70,9 +74,8 @@ def test_graph_without_kernels_is_checked_at_its_output(ways):
 
 
 def test_uninitialised_elements_are_left_out(ways):
-    assert [(t["seen"], t["elements"]) for t in on(ways, "half filled", op="setitem")] == [
-        (95, 190)
-    ]
+    tensors = on(ways, "half filled", op="setitem") + on(ways, "half filled", kind="output")
+    assert {(t["seen"], t["elements"], t["max_abs"]) for t in tensors} == {(95, 190, 0)}
 
 
 def test_under_pytest(tool):

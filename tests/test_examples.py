@@ -38,7 +38,7 @@ def test_diag_embed_normalize(tool, debugger, tmp_path):
     assert fused["held"] == "fused"
     assert stored["compiled"].shape == (2, 8, 16, 16, 16)
     assert np.abs(stored["compiled"] - stored["eager"]).max() == fused["max_abs"]
-    assert {"eq", "var_mean"} & {value["value"] for value in report["inner_values"]}
+    assert any(v["op"] == "diag_embed" and v["dtype"] == "bool" for v in report["inner_values"])
     assert 2e-7 < fused["max_abs"] < 2e-6
 
     assert (report["verdict"], run.status, report["faithful"]) == ("rounding", 1, True)

@@ -66,6 +66,7 @@ void catalog_add_graph(struct catalog *catalog, const json_t *message)
 						   .backward = p == 1,
 						   .signatures = json_object(),
 						   .found = json_object() };
+	// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
 	*append(catalog->graphs, catalog->n_graphs) = graph;
 
 	auto_free char *name = xasprintf("%lld-dynamo.py", (long long)graph->number);

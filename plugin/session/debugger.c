@@ -36,9 +36,9 @@ static const char *const arguments[] = {
 	"-iex=set debuginfod enabled off",
 	"-iex=set mi-async on",
 	"-iex=set breakpoint always-inserted on",
-	// gdb 13 steps over a breakpoint by running a copy of the instruction elsewhere, and does not
-	// adjust an AVX-512 one that is relative to its own address. A kernel that begins with such
-	// a load of a constant then computes with garbage.
+	// gdb 13 steps over a breakpoint by running a copy of the instruction elsewhere, and does
+	// not adjust an AVX-512 one that is relative to its own address. A kernel that begins with
+	// such a load of a constant then computes with garbage.
 	"-iex=set displaced-stepping off",
 	"-iex=set print thread-events off",
 	"-iex=handle all nostop noprint pass",

@@ -47,13 +47,15 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 			     (finding->skips_explain && evidence->half);
 		json_t *item = journal_place(dossier_entry(dossier, source->tensor));
 		json_object_update_new(
-			item, json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
-					json_finite(source->effect), "own_error",
-					json_finite(isinf(evidence->own.max_ulp) ? INFINITY : evidence->own.max_abs), "rounding",
-					skips ? "skipped" : rounding, "less_accurate",
-					!skips && evidence_is_less_accurate(evidence),
-					"compiled_rms", json_finite(evidence->own.compiled_rms),
-					"eager_rms", json_finite(evidence->own.eager_rms)));
+			item,
+			json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
+				  json_finite(source->effect), "own_error",
+				  json_finite(isinf(evidence->own.max_ulp) ? INFINITY
+									   : evidence->own.max_abs),
+				  "rounding", skips ? "skipped" : rounding, "less_accurate",
+				  !skips && evidence_is_less_accurate(evidence), "compiled_rms",
+				  json_finite(evidence->own.compiled_rms), "eager_rms",
+				  json_finite(evidence->own.eager_rms)));
 		json_array_append_new(sources, item);
 	}
 	return sources;

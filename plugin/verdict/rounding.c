@@ -266,6 +266,8 @@ void rounding_find(struct rounding *rounding, struct docket *docket)
 	struct finding *finding =
 		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
 				   FAULT_AMPLIFIED, docket->items[amplifier].op, amplifier);
+	if (!finding)
+		return;
 	finding->other = furthest_input(docket, &docket->items[amplifier]);
 	finding->skips_explain = rounding->skips_explain;
 	finding->noise_floor = rounding->noise_floor;

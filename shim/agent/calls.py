@@ -27,6 +27,8 @@ _thread = threading.local()
 class Graph:
     number: int
     module: Any
+    # Tensors that the graph holds; `module` takes them after its own arguments.
+    state: list[Any]
     cached: bool
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
@@ -223,16 +225,17 @@ def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
     if is_examining() or not channel.is_open():
         return compiled(*args)
     with channel.lock:
+        inputs = (*args, *graph.state)
         call = None
         with channel.attempting("its results", essential=True, graph=graph.number):
-            begun = Call(graph, args)
+            begun = Call(graph, inputs)
             if begun.forward.treatment != "skip" or begun.forward.traced:
-                begun.save(args)
+                begun.save(inputs)
                 call = begun
         if call is None:
             return compiled(*args)
 
-        edges = [_gradient_edge(arg) for arg in args]
+        edges = [_gradient_edge(value) for value in inputs]
         first = internals.get("sequence_number")()
         _thread.phase = call.forward
         try:
@@ -243,7 +246,7 @@ def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
         with _examining("its results", call.forward.place):
             outputs = internals.get("leaves")(result)
             node, call.seeds = _autograd_node(outputs, first)
-            call.finish_forward(args, outputs)
+            call.finish_forward(inputs, outputs)
             if node is not None and call.forward.treatment != "skip":
                 call.await_backward(node, edges)
         return result

@@ -119,8 +119,9 @@ class Hearings:
                 replayed = tensor
             request = show("replayed", {"why": why}, tensor=tensor)
 
-        if request.get("agreed"):
-            self.draws.agreed.update(random)
+        # A later op, or a part of this one, could agree without depending on the draws.
+        if request.get("agreed") and subject.seen is None:
+            self.draws.agreed.update(step for step in random if step.op == fields["op"])
         if request.get("pin"):
             self.references.pin(ref, subject.data, subject.seen)
         if request.get("adopt"):

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from . import calls, channel, internals, places, shadow
+from . import calls, channel, internals, places, references, shadow
 from .calls import Graph
 from .channel import UnsupportedError
 from .plan import Plan
@@ -51,12 +51,12 @@ def _cache_hits() -> int:
     return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
 
 
-def _announce(graph: Graph) -> None:
-    nodes = graph.module.graph.nodes
+def _announce(number: int, module: Any) -> None:
+    nodes = module.graph.nodes
     channel.ask(
         "graph",
-        graph=graph.number,
-        source=graph.module.print_readable(print_output=False),
+        graph=number,
+        source=module.print_readable(print_output=False),
         ops=[places.describe(node) if node.op.startswith("call_") else None for node in nodes],
     )
 
@@ -104,12 +104,15 @@ def compile_graph(
         compiled = original(module, inputs, *args, **options)
         if pristine is None:
             return compiled
-        graph = Graph(next(_numbers), pristine, cached=_cache_hits() > hits)
         with channel.attempting("a graph", essential=True, **places.call_site()):
-            _announce(graph)
-            _plan(
-                graph, functools.partial(shadow.compile_shadow, original, pristine, inputs, options)
+            reference = shadow.copy_graph(pristine)
+            state = references.lift_state(reference)
+            graph = Graph(next(_numbers), reference, state, cached=_cache_hits() > hits)
+            _announce(graph.number, pristine)
+            compile_shadow = functools.partial(
+                shadow.compile_shadow, original, pristine, inputs, options
             )
+            _plan(graph, compile_shadow)
             return _observed(graph, compiled)
         return compiled
     finally:

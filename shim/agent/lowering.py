@@ -136,6 +136,8 @@ class Lowering:
     def finish(self, source: str) -> None:
         """Assign each stored value to the first checkpoint at which it is whole."""
         self.plan.source = source
+        if not self.plan.checkpoints:
+            return
         for holdings in self.live.values():
             self._retire(holdings)
         owners, writes = self._writes()

@@ -7,7 +7,7 @@ import torch
 
 from . import channel, memory, native, program, references
 from .kernels import Run
-from .program import Ref
+from .program import Ref, Storage
 from .references import Eager, Inputs
 
 
@@ -58,9 +58,34 @@ def _changer(run: Run | None, before: Any) -> int | None:
     return None
 
 
-def _first_sharing(keys: list[Any]) -> list[int]:
-    first: dict[Any, int] = {}
-    return [at if key is None else first.setdefault(key, at) for at, key in enumerate(keys)]
+def _extent(tensor: Any) -> range:
+    start = tensor.storage_offset() * tensor.element_size()
+    return range(start, start + memory.reach(tensor.shape, tensor.stride()) * tensor.element_size())
+
+
+def _first_sharing(values: list[Any], refs: list[Ref | None]) -> list[list[int]]:
+    """For each value, the first that shares its memory: on the compiled side, and in eager.
+
+    Tensors that Inductor only packed side by side in one allocation share nothing.
+    """
+    compiled: dict[int, list[int]] = {}
+    eager: dict[Storage, int] = {}
+    firsts = [[at, at] for at in range(len(values))]
+    for at, (value, ref) in enumerate(zip(values, refs, strict=True)):
+        if ref is None or not memory.is_plain(value) or not value.numel():
+            continue
+        firsts[at][1] = eager.setdefault(ref.storage, at)
+        neighbours = compiled.setdefault(memory.storage_id(value), [])
+        neighbours.append(at)
+        own = _extent(value)
+        for other in neighbours:
+            theirs = _extent(values[other])
+            if firsts[other][1] == firsts[at][1] or (
+                own.start < theirs.stop and theirs.start < own.stop
+            ):
+                firsts[at][0] = other
+                break
+    return firsts
 
 
 def show_forms(
@@ -69,14 +94,7 @@ def show_forms(
     """Everything about the inputs and outputs of a forward, other than the outputs' values."""
     values = [*outcome.inputs, *outcome.outputs]
     refs = [*eager.inputs_after, *eager.outputs]
-    filled = [memory.is_plain(value) and value.numel() > 0 for value in values]
-    memories = zip(
-        _first_sharing(
-            [memory.storage_id(v) if f else None for v, f in zip(values, filled, strict=True)]
-        ),
-        _first_sharing([r.storage if r and f else None for r, f in zip(refs, filled, strict=True)]),
-        strict=True,
-    )
+    memories = _first_sharing(values, refs)
     objects = zip(references.identities(values), eager.identities, strict=True)
     ops = [None] * len(outcome.inputs) + eager.output_ops
     forms: list[channel.Message | None] = []

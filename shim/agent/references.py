@@ -5,6 +5,7 @@ that Inductor lowered, run the same way, is the counterpart of the values inside
 """
 
 import contextlib
+import operator
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 
 from . import gradients, internals, lanes, memory, provenance
+from .channel import UnsupportedError
 from .isolation import Settings
 from .lanes import Evaluation
 from .plan import Key, Plan, Value
@@ -97,6 +99,29 @@ class _Computed(torch.autograd.Function):  # type: ignore[misc]
         return None, gradient
 
 
+def lift_state(module: Any) -> list[Any]:
+    """Turn the tensors that a graph holds into further inputs, and return them.
+
+    A call may change them, as it does an optimizer's state, so they are saved like any input.
+    """
+    graph, state = module.graph, []
+    body = next(node for node in graph.nodes if node.op != "placeholder")
+    with graph.inserting_before(body):
+        lifted = {
+            node: graph.placeholder(f"state_{node.name}")
+            for node in list(graph.find_nodes(op="get_attr"))
+            if memory.is_plain(operator.attrgetter(node.target)(module))
+        }
+    for node, placeholder in lifted.items():
+        state.append(operator.attrgetter(node.target)(module))
+        node.replace_all_uses_with(placeholder)
+        graph.erase_node(node)
+    for node in graph.nodes:
+        if node.op == "call_module" and list(module.get_submodule(node.target).buffers()):
+            raise UnsupportedError(f"running {node.target} again might change its buffers")
+    return state
+
+
 def _scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
     """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
     values = memory.Copier().copy(inputs.values)
@@ -124,23 +149,9 @@ def _differentiate(entries: list[Any], tangents: list[Any], leaves: list[Any]) -
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
-    """Runs a graph on copies of its constants, which the graph may change in place."""
-
-    def __init__(self, module: Any, recorder: Recorder, constants: dict[str, Any]) -> None:
+    def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.extra_traceback = False
-        self.recorder = recorder
-        self.constants = dict(constants)
-        for node in module.graph.find_nodes(op="get_attr"):
-            if node.target not in self.constants:
-                self.constants[node.target] = self.fetch_attr(node.target)
-        for name, constant in self.constants.items():
-            if memory.is_plain(constant):
-                (self.constants[name],) = memory.Copier().copy([constant])
-                recorder.bind(self.constants[name], constant)
-
-    def get_attr(self, target: str, _args: Any, _kwargs: Any) -> Any:
-        return self.constants[target]
 
 
 def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
@@ -154,7 +165,7 @@ def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], Non
                 note(node, provenance.results_of(node, arguments, result))
             return result
 
-    Noting(module, Recorder(), {}).run(*_scratch(inputs)[0])
+    Noting(module).run(*_scratch(inputs)[0])
 
 
 def run_plainly(
@@ -163,7 +174,7 @@ def run_plainly(
     """Eager's outputs, its inputs afterwards and, given tangents, their gradients."""
     with inputs.settings.applied():
         values, leaves = _scratch(inputs)
-        outputs = internals.get("leaves")(_Interpreter(module, Recorder(), {}).run(*values))
+        outputs = internals.get("leaves")(_Interpreter(module).run(*values))
     if not seeds:
         return outputs, values, []
     entries = _entries(outputs, seeds)
@@ -201,7 +212,8 @@ def identities(values: list[Any]) -> list[int]:
 
 class _EagerInterpreter(_Interpreter):
     def __init__(self, module: Any) -> None:
-        super().__init__(module, Recorder(), {})
+        super().__init__(module)
+        self.recorder = Recorder()
         self.eager = Eager()
         self.backward_ops: dict[int, int] = {}
         # The nodes whose result is a number read out of a computed tensor.
@@ -238,7 +250,9 @@ class _EagerInterpreter(_Interpreter):
 
         result = super().run_node(node)
 
-        if isinstance(result, float) and (
+        is_number = isinstance(result, float) or node.target in ("item", "tolist")
+        carries_one = self.recorder.inexact and not gradients.tensors_in(result)
+        if (is_number or carries_one) and (
             self.recorder.inexact or any(self.recorder.ref(t).storage.step for t in arguments)
         ):
             self.read_out.add(node)
@@ -301,10 +315,22 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
 
 class _LoweredInterpreter(_Interpreter):
     def __init__(self, plan: Plan) -> None:
-        super().__init__(plan.module, Recorder(), plan.constants)
+        super().__init__(plan.module)
+        self.recorder = Recorder()
+        copies = memory.Copier().copy(
+            c if memory.is_plain(c) else None for c in plan.constants.values()
+        )
+        self.constants = dict(plan.constants)
+        for name, copy in zip(plan.constants, copies, strict=True):
+            if copy is not None:
+                self.recorder.bind(copy, plan.constants[name])
+                self.constants[name] = copy
         self.plan = plan
         self.found: dict[Value, Ref] = {}
         self.failed: set[Any] = set()
+
+    def get_attr(self, target: str, _args: Any, _kwargs: Any) -> Any:
+        return self.constants[target]
 
     def run_node(self, node: Any) -> Any:
         value = self.plan.values.get(node)

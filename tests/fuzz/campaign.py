@@ -66,7 +66,8 @@ def main():
     parser.add_argument("diverge")
     parser.add_argument("python")
     parser.add_argument("--correct", type=int, default=300)
-    parser.add_argument("--faulty", type=int, default=100)
+    # About one fault in ten has no effect, as when a loop has no tail to drop.
+    parser.add_argument("--faulty", type=int, default=120)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--keep", help="leave the scripts and captures in this folder")
     options = parser.parse_args()

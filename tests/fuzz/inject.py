@@ -26,9 +26,9 @@ def index_off_by_one(code, number, names):
 
 
 def dropped_tail(code):
-    """The last tail of a loop is skipped."""
-    before, tail, after = code.rpartition("if(C10_UNLIKELY(")
-    return f"{before}{tail}false && {after}" if tail else code
+    """The last loop that loads anything skips its tail."""
+    tails = list(re.finditer(r"if\(C10_UNLIKELY\((?=[^}]*(loadu|_ptr\d+\[))", code))
+    return f"{code[: tails[-1].end()]}false && {code[tails[-1].end() :]}" if tails else code
 
 
 def damage_next_compile(kind, target):

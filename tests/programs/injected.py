@@ -47,7 +47,7 @@ def cancelling(x):
     return (shifted - 1e4).cumsum(1).floor()  # innocent
 
 
-torch.compile(tiny)(torch.randn(5, 19))
+torch.compile(tiny)(torch.rand(5, 19) + 1)
 torch.compile(two_faults)(torch.randn(5, 19))
 torch.compile(cancelling)(torch.randn(50, 1900))
 

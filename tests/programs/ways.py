@@ -65,7 +65,6 @@ def branching(x):
 def half_filled(x):
     out = torch.empty(5, 38)
     out[:, :19] = x.neg()  # half filled
-    out[:, 19:] = x.abs()
     return out
 
 
@@ -91,6 +90,8 @@ torch.compile(trained)(x, torch.randn(19, 7, requires_grad=True)).sum().backward
 torch.compile(only_a_view)(x)
 torch.compile(branching)(x)
 torch.compile(half_filled)(x)
+block(x).sum().backward()
+torch.compile(torch.optim.AdamW(block.parameters(), foreach=True).step)()  # optimizer
 thread = threading.Thread(target=torch.compile(threaded), args=(x,))
 thread.start()
 thread.join()

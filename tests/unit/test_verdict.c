@@ -271,7 +271,7 @@ TEST(rounding_is_not_claimed_past_an_op_that_could_not_be_tried)
 	DOCKET;
 	hear(&docket, true, &(struct truth){ .fails = true });
 	set_errors(extend_output(&docket), 50, 0);
-	explain(&docket, NULL, 0);
+	explain(&docket, (const double[]){ 0, 0 }, 0);
 	expect_only(&docket, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
 }
 
