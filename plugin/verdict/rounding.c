@@ -243,6 +243,15 @@ static bool has_source_op(const struct finding *finding, const struct docket *do
 	return false;
 }
 
+static bool main_source_rounds_otherwise(const struct rounding *rounding,
+					 const struct docket *docket)
+{
+	if (!rounding->n_candidates || rounding->candidates[0].excess <= 1)
+		return false;
+	const struct evidence *origin = &docket->items[rounding->candidates[0].tensor];
+	return evidence_skips_rounding(origin) || evidence_adds_rounding(origin);
+}
+
 void rounding_find(struct rounding *rounding, struct docket *docket)
 {
 	if (!rounding->outputs.count)
@@ -256,12 +265,7 @@ void rounding_find(struct rounding *rounding, struct docket *docket)
 	if (find_zero_signs(rounding, docket))
 		return;
 
-	const struct source *main = rounding->n_candidates ? &rounding->candidates[0] : NULL;
-	const struct evidence *origin =
-		main && main->excess > 1 ? &docket->items[main->tensor] : NULL;
-	bool precision =
-		rounding->skips_explain ||
-		(origin && (evidence_skips_rounding(origin) || evidence_adds_rounding(origin)));
+	bool precision = rounding->skips_explain || main_source_rounds_otherwise(rounding, docket);
 	int64_t amplifier = find_amplifier(rounding, docket);
 	struct finding *finding =
 		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
