@@ -38,15 +38,8 @@ static char *progress_in_words(const struct session_status *status)
 {
 	if (status->state != SESSION_RUNNING || status->activity == ACTIVITY_SCRIPT)
 		return NULL;
-	if (status->activity == ACTIVITY_COMPILING)
-		return xstrdup("diverge: compiling");
-	if (status->activity == ACTIVITY_SECOND_RUN)
-		return xstrdup("diverge: running the script again, with compilation off");
-	return xasprintf("diverge: %s graph %lld, call %lld%s: kernel %lld of %zu %s",
-			 status->activity == ACTIVITY_EXAMINING ? "examining" : "running",
-			 (long long)status->graph, (long long)status->call,
-			 status->backward ? ", backward" : "", (long long)status->launch + 1,
-			 status->n_launches, status->kernel ? status->kernel : "");
+	auto_free char *words = session_status_in_words(status);
+	return xasprintf("diverge: %s", words);
 }
 
 // The line is drawn after the cursor, which then goes back, so that the script's own output,

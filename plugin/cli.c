@@ -118,10 +118,9 @@ static const char *set_format(struct cli *cli, const char *text)
 	return NULL;
 }
 
-static const char *set_check_dynamo(struct cli *cli, const char *text)
+static const char *set_break(struct cli *cli, const char *text)
 {
-	(void)text;
-	cli->session.check_dynamo = true;
+	json_array_append_new(cli->breakpoints, json_text(text));
 	return NULL;
 }
 
@@ -141,41 +140,63 @@ static const char *set_version(struct cli *cli, const char *text)
 
 enum {
 	FOR_RUN = 1 << COMMAND_RUN,
+	FOR_VIEW = 1 << COMMAND_VIEW,
 	FOR_REPORT = 1 << COMMAND_REPORT,
+	FOR_ALL = FOR_RUN | FOR_VIEW | FOR_REPORT,
 };
+
+#define FLAG(member) .flag = offsetof(struct cli, member)
 
 static const struct option {
 	const char *name;
 	const char *argument; // NULL if it takes none
 	unsigned commands;
-	const char *(*set)(struct cli *cli, const char *text);
 	const char *help;
+	const char *(*set)(struct cli *cli, const char *text);
+	size_t flag; // where there is no `set`: the bool that it turns on
 } options[] = {
-	{ "--batch", NULL, FOR_RUN, NULL, "run to the end, then report on standard error" },
-	{ "--out", "FOLDER", FOR_RUN, set_out, "the capture's folder (SCRIPT's name + .diverge)" },
-	{ "--python", "PATH", FOR_RUN, set_python, "the interpreter with PyTorch (python3)" },
-	{ "--debugger", "PATH", FOR_RUN, set_debugger,
-	  "the debugger (cuda-gdb if found, else gdb)" },
-	{ "--keep", "WHICH", FOR_RUN, set_keep, "tensors to save: none, findings or all (all)" },
-	{ "--max-dump", "SIZE", FOR_RUN, set_max_dump, "limit on the saved tensors (1GB)" },
-	{ "--rtol", "X", FOR_RUN, set_rtol, "relative tolerance (that of assert_close)" },
-	{ "--atol", "X", FOR_RUN, set_atol, "absolute tolerance (that of assert_close)" },
-	{ "--seed", "N", FOR_RUN, set_seed, "seed for a script that sets none (0)" },
-	{ "--check-dynamo", NULL, FOR_RUN, set_check_dynamo,
-	  "run the script again, uncompiled, to check Dynamo" },
-	{ "--allow", "VERDICT,...", FOR_RUN | FOR_REPORT, set_allow, "exit with 0 for these too" },
-	{ "--format", "FORMAT", FOR_REPORT, set_format, "for report: text or json (text)" },
-	{ "--help", NULL, FOR_RUN | FOR_REPORT, set_help, "show this" },
-	{ "--version", NULL, FOR_RUN | FOR_REPORT, set_version, "show the version" },
+	{ "--batch", NULL, FOR_RUN, "run to the end, then report on standard error", FLAG(batch) },
+	{ "--out", "FOLDER", FOR_RUN, "the capture's folder (SCRIPT's name + .diverge)",
+	  .set = set_out },
+	{ "--python", "PATH", FOR_RUN | FOR_VIEW, "the interpreter with PyTorch (python3)",
+	  .set = set_python },
+	{ "--debugger", "PATH", FOR_RUN | FOR_VIEW, "the debugger (cuda-gdb if found, else gdb)",
+	  .set = set_debugger },
+	{ "--keep", "WHICH", FOR_RUN, "tensors to save: none, findings or all (all)",
+	  .set = set_keep },
+	{ "--max-dump", "SIZE", FOR_RUN, "limit on the saved tensors (1GB)", .set = set_max_dump },
+	{ "--rtol", "X", FOR_RUN, "relative tolerance (that of assert_close)", .set = set_rtol },
+	{ "--atol", "X", FOR_RUN, "absolute tolerance (that of assert_close)", .set = set_atol },
+	{ "--seed", "N", FOR_RUN, "seed for a script that sets none (0)", .set = set_seed },
+	{ "--check-dynamo", NULL, FOR_RUN, "run the script again, uncompiled, to check Dynamo",
+	  FLAG(session.check_dynamo) },
+	{ "--break", "NAME", FOR_RUN, "pause at this kernel, op, module or line",
+	  .set = set_break },
+	{ "--paused", NULL, FOR_RUN, "pause before the first kernel", FLAG(paused) },
+	{ "--ascii", NULL, FOR_RUN | FOR_VIEW, "draw with ASCII only", FLAG(ascii) },
+	{ "--allow", "VERDICT,...", FOR_ALL, "exit with 0 for these too", .set = set_allow },
+	{ "--format", "FORMAT", FOR_REPORT, "for report: text or json (text)", .set = set_format },
+	{ "--help", NULL, FOR_ALL, "show this", .set = set_help },
+	{ "--version", NULL, FOR_ALL, "show the version", .set = set_version },
+};
+
+static const struct {
+	const char *name;
+	enum command command;
+} commands[] = {
+	{ "view", COMMAND_VIEW },
+	{ "report", COMMAND_REPORT },
 };
 
 void cli_print_help(FILE *out)
 {
 	fputs("Usage: diverge [OPTION...] SCRIPT [ARG...]\n"
 	      "       diverge [OPTION...] -m MODULE [ARG...]\n"
+	      "       diverge view CAPTURE\n"
 	      "       diverge report [--format FORMAT] CAPTURE\n\n"
 	      "Runs a PyTorch script under a debugger, and shows where torch.compile and eager\n"
-	      "part ways. Defaults are in brackets.\n\n",
+	      "part ways. On a terminal it opens a live session, where ? lists the keys.\n"
+	      "Defaults are in brackets.\n\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		const char *argument = options[i].argument;
@@ -186,9 +207,9 @@ void cli_print_help(FILE *out)
 	fputs("\nExit status: 0 if the results agree or the verdict is allowed, 1 for a\n"
 	      "divergence, 2 for unknown or trouble.\n\n"
 	      "Examples:\n"
-	      "  diverge --batch repro.py\n"
+	      "  diverge repro.py\n"
 	      "  diverge --batch --allow rounding,precision -m pytest test_model.py\n"
-	      "  diverge report repro.diverge\n",
+	      "  diverge view repro.diverge\n",
 	      out);
 }
 
@@ -214,6 +235,8 @@ static struct error *read_option(struct cli *cli, char *const **at)
 		text = *(*at)++;
 	if (option->argument && (!text || !*text))
 		return error_format("%s needs its %s", option->name, option->argument);
+	if (!option->set)
+		*(bool *)((char *)cli + option->flag) = true;
 	const char *expected = option->set ? option->set(cli, text) : NULL;
 	return expected ? error_format("%s takes %s, not '%s'", option->name, expected, text)
 			: NULL;
@@ -224,21 +247,22 @@ static bool is_option(const char *word)
 	return word && word[0] == '-' && word[1] && strcmp(word, "--") != 0;
 }
 
-static struct error *read_report(struct cli *cli, char *const *at)
+static struct error *read_capture(struct cli *cli, const char *name, char *const *at)
 {
+	enum command command = cli->command;
 	bool options_ended = false;
-	while (*at && cli->command == COMMAND_REPORT) {
+	while (*at && cli->command == command) {
 		if (!options_ended && is_option(*at))
 			TRY(read_option(cli, &at));
 		else if (!options_ended && strcmp(*at, "--") == 0)
 			options_ended = *at++;
 		else if (cli->capture)
-			return error_format("report takes one capture");
+			return error_format("%s takes one capture", name);
 		else
 			cli->capture = *at++;
 	}
-	if (cli->command == COMMAND_REPORT && !cli->capture)
-		return error_format("report needs a capture's folder");
+	if (cli->command == command && !cli->capture)
+		return error_format("%s needs a capture's folder", name);
 	return NULL;
 }
 
@@ -276,15 +300,20 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 {
 	*cli = (struct cli){
 		.session = { .rtol = -1, .atol = -1, .capture.max_bytes = DEFAULT_MAX_DUMP },
+		.breakpoints = json_array(),
 	};
 	char *const *at = *argv ? argv + 1 : argv;
-	if (!*at || strcmp(*at, "report") != 0)
-		return read_run(cli, at);
-	cli->command = COMMAND_REPORT;
-	return read_report(cli, at + 1);
+	for (size_t i = 0; *at && i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(*at, commands[i].name) == 0) {
+			cli->command = commands[i].command;
+			return read_capture(cli, *at, at + 1);
+		}
+	}
+	return read_run(cli, at);
 }
 
 void cli_deinit(struct cli *cli)
 {
+	json_decref(cli->breakpoints);
 	free(cli->default_out);
 }

@@ -5,6 +5,7 @@
 
 enum command {
 	COMMAND_RUN,
+	COMMAND_VIEW,
 	COMMAND_REPORT,
 	COMMAND_HELP,
 	COMMAND_VERSION,
@@ -20,7 +21,11 @@ struct cli {
 	struct session_options session;
 	unsigned allowed; // as for verdict_exit_status()
 	enum report_format format;
-	const char *capture; // to report on
+	const char *capture; // to view or report on
+	bool batch;
+	bool ascii;
+	bool paused;
+	json_t *breakpoints;
 	char *default_out;
 };
 

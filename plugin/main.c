@@ -2,6 +2,7 @@
 #include "cli.h"
 #include "report/print.h"
 #include "report/text.h"
+#include "tui.h"
 #include "verdict/verdict.h"
 
 #include <fcntl.h>
@@ -23,7 +24,7 @@ static enum exit_status status_of(const json_t *report, const struct cli *cli)
 }
 
 // Standard output is the script's, so the report goes to standard error.
-static enum exit_status run(const struct cli *cli)
+static enum exit_status run_batch(const struct cli *cli)
 {
 	struct session *session;
 	struct error *err = session_create(&cli->session, &session);
@@ -42,6 +43,44 @@ static enum exit_status run(const struct cli *cli)
 		print_line(stderr, "diverge: %s", trouble);
 	session_destroy(session);
 	return status;
+}
+
+// The verdict is left on the screen that the terminal goes back to.
+static enum exit_status run_tui(const struct cli *cli)
+{
+	struct tui_options options = { &cli->session, cli->capture, cli->breakpoints, cli->paused,
+				       cli->ascii };
+	struct tui_result result;
+	struct error *err = tui_run(&options, &result);
+	if (err)
+		return fail(err);
+	auto_json json_t *contents = result.report;
+	auto_free char *trouble = result.trouble;
+	if (!cli->capture && json_array_size(field(contents, "calls"))) {
+		report_print_verdict(stderr, contents);
+		print_line(stderr, "capture: %s", cli->session.capture.path);
+	}
+	if (trouble)
+		print_line(stderr, "diverge: %s", trouble);
+	return trouble ? EXIT_TROUBLE : status_of(contents, cli);
+}
+
+static enum exit_status run(const struct cli *cli)
+{
+	if (!cli->batch && tui_is_possible())
+		return run_tui(cli);
+	if (cli->paused || json_array_size(cli->breakpoints))
+		return fail(error_format("--break and --paused need a live session: a terminal, and"
+					 " no --batch"));
+	return run_batch(cli);
+}
+
+static enum exit_status view(const struct cli *cli)
+{
+	if (!tui_is_possible())
+		return fail(error_format("view needs a terminal that TERM describes; diverge report"
+					 " prints a capture as text"));
+	return run_tui(cli);
 }
 
 static enum exit_status report(const struct cli *cli)
@@ -67,6 +106,8 @@ static enum exit_status obey(const struct cli *cli)
 	switch (cli->command) {
 	case COMMAND_RUN:
 		return run(cli);
+	case COMMAND_VIEW:
+		return view(cli);
 	case COMMAND_REPORT:
 		return report(cli);
 	case COMMAND_HELP:

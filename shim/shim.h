@@ -55,6 +55,19 @@ struct shim_tap {
 	int64_t strays; // stores dropped because their index lay outside the value
 };
 
+// The element at which a kernel's debug build stops: one that a tap meets, or one in memory.
+struct shim_trap {
+	int64_t slot; // the tap, or -1. trap.hpp relies on this being first.
+	int64_t index;
+	const uint8_t *watched; // or NULL
+	int64_t size;
+	uint8_t last[16]; // the bytes that were last seen there
+	int64_t stop_at;  // which meeting calls the marker, from 1; 0 for none
+	int64_t hits;
+	int64_t lane; // of the latest meeting; -1 if that is not known
+	double value; // that the tap last had
+};
+
 SHIM_EXPORT int diverge_abi(void);
 // Lets `ancestor` and its children trace this process where Yama restricts ptrace.
 SHIM_EXPORT void diverge_allow_tracing(int ancestor);
@@ -77,3 +90,8 @@ SHIM_EXPORT void diverge_use_taps(struct shim_tap *taps, const int64_t *sizes);
 SHIM_EXPORT extern const int64_t *diverge_sizes;
 SHIM_EXPORT void diverge_tap_real(int64_t slot, int64_t index, double value);
 SHIM_EXPORT void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);
+
+SHIM_EXPORT extern struct shim_trap diverge_trap;
+SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);
+// Follows each store. `start` is where a vector's first lane went, or NULL.
+SHIM_EXPORT void diverge_trap_store(const void *start);

@@ -24,16 +24,16 @@ int main(int argc, char **argv)
 	struct session *session;
 	if (argc < 4 || cli_init(&cli, argv + 2) || session_create(&cli.session, &session))
 		return EXIT_FAILURE;
-	session_pause(session);
+	session_run_to(session, GOAL_KERNEL);
 	for (long steps = strtol(argv[1], NULL, 10); steps > 0; steps--) {
 		struct session_status status = run_until_still(session);
 		printf("paused before %lld %s\n", (long long)status.launch, status.kernel);
 		fflush(stdout);
 		if (steps > 1)
-			session_step(session);
+			session_run_to(session, GOAL_KERNEL);
 	}
 	if (strcmp(argv[2], "resume") == 0)
-		session_resume(session);
+		session_run_to(session, GOAL_END);
 	else
 		session_interrupt(session, 0);
 	bool ended = run_until_still(session).state == SESSION_ENDED;

@@ -12,6 +12,22 @@ enum {
 	MAX_NAME = 120, // kernels' names can exceed what file systems allow
 };
 
+// The two kinds of record that come with a safetensors file.
+enum shelf {
+	SHELF_TENSORS,
+	SHELF_LAUNCHES,
+	N_SHELVES,
+};
+
+static const struct {
+	const char *folder;
+	const char *record;
+	const char *update;
+} shelves[N_SHELVES] = {
+	[SHELF_TENSORS] = { "tensors", "tensor", "tensor_update" },
+	[SHELF_LAUNCHES] = { "launches", "launch", "launch_update" },
+};
+
 struct tensor_file {
 	uint64_t bytes; // 0 if there is none
 	enum importance importance;
@@ -25,8 +41,9 @@ struct capture {
 	struct error *error;
 	bool failed;
 	json_t *sources; // the paths copied so far, as keys
-	struct tensor_file *files;
-	size_t n_files;
+	struct tensor_file *files[N_SHELVES];
+	size_t n_files[N_SHELVES];
+	int64_t n_records;
 	uint64_t bytes[IMPORTANCE_NEVER];
 	bool full;
 };
@@ -91,7 +108,8 @@ void capture_destroy(struct capture *capture)
 	journal_destroy(capture->journal);
 	error_destroy(capture->error);
 	json_decref(capture->sources);
-	free(capture->files);
+	for (int shelf = 0; shelf < N_SHELVES; shelf++)
+		free(capture->files[shelf]);
 	free(capture);
 }
 
@@ -104,14 +122,20 @@ void capture_record(struct capture *capture, const char *kind, json_t *body)
 {
 	auto_json json_t *record = json_pack("{s:o}", kind, body);
 	journal_add(capture->journal, kind, body);
+	capture->n_records++;
 	if (!capture->failed && (json_dumpf(record, capture->log, JSON_COMPACT) < 0 ||
 				 fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
 		capture_fail(capture, FOLDER_JOURNAL);
 }
 
-static char *tensor_path(size_t id)
+int64_t capture_revision(const struct capture *capture)
 {
-	return xasprintf("tensors/%04zu.safetensors", id);
+	return capture->n_records;
+}
+
+static char *tensor_path(enum shelf shelf, size_t id)
+{
+	return xasprintf("%s/%04zu.safetensors", shelves[shelf].folder, id);
 }
 
 static void capture_note_full(struct capture *capture)
@@ -119,6 +143,20 @@ static void capture_note_full(struct capture *capture)
 	if (!capture->full)
 		capture_record(capture, "run", json_pack("{s:b}", "dump_limit_reached", true));
 	capture->full = true;
+}
+
+// Returns the bytes that this frees.
+static uint64_t capture_give_up(struct capture *capture, enum shelf shelf, size_t id)
+{
+	struct tensor_file *file = &capture->files[shelf][id];
+	capture_record(capture, shelves[shelf].update,
+		       json_pack("{s:I, s:n}", "id", (json_int_t)id, "path"));
+	auto_free char *path = tensor_path(shelf, id);
+	unlinkat(capture->folder, path, 0);
+	uint64_t bytes = file->bytes;
+	capture->bytes[file->importance] -= bytes;
+	file->bytes = 0;
+	return bytes;
 }
 
 // Gives up the latest files of less importance, if that frees enough.
@@ -135,56 +173,69 @@ static bool capture_make_room(struct capture *capture, uint64_t needed, enum imp
 	capture_note_full(capture);
 	if (needed - room > lesser)
 		return false;
-	for (int level = 0; room < needed; level++) {
-		for (size_t id = capture->n_files; room < needed && id-- > 0;) {
-			struct tensor_file *file = &capture->files[id];
-			if (!file->bytes || (int)file->importance != level)
-				continue;
-			capture_record(capture, "tensor_update",
-				       json_pack("{s:I, s:n}", "id", (json_int_t)id, "path"));
-			auto_free char *path = tensor_path(id);
-			unlinkat(capture->folder, path, 0);
-			capture->bytes[level] -= file->bytes;
-			room += file->bytes;
-			file->bytes = 0;
-		}
-	}
+	for (int level = 0; room < needed; level++)
+		for (int shelf = N_SHELVES; shelf-- > 0;)
+			for (size_t id = capture->n_files[shelf]; room < needed && id-- > 0;) {
+				const struct tensor_file *file = &capture->files[shelf][id];
+				if (file->bytes && (int)file->importance == level)
+					room += capture_give_up(capture, (enum shelf)shelf, id);
+			}
 	return true;
+}
+
+bool capture_wants(const struct capture *capture, enum importance importance)
+{
+	return importance >= capture->options.keep && !capture->failed;
+}
+
+static int64_t capture_shelve(struct capture *capture, enum shelf shelf, json_t *entry,
+			      const struct named_tensor *tensors, size_t count,
+			      enum importance importance)
+{
+	size_t id = capture->n_files[shelf];
+	uint64_t bytes = safetensors_size(tensors, count);
+	auto_free char *path = tensor_path(shelf, id);
+	bool kept =
+		capture_wants(capture, importance) && capture_make_room(capture, bytes, importance);
+	if (kept) {
+		FILE *file = folder_create_file(capture->folder, path);
+		kept = capture_close_file(capture, path, file,
+					  file && safetensors_write(file, tensors, count));
+	}
+	*append(capture->files[shelf], capture->n_files[shelf]) =
+		(struct tensor_file){ kept ? bytes : 0, importance };
+	capture->bytes[importance] += kept ? bytes : 0;
+	json_object_set_new(entry, "id", json_integer((json_int_t)id));
+	json_object_set_new(entry, "path", json_text(kept ? path : NULL));
+	capture_record(capture, shelves[shelf].record, json_incref(entry));
+	return (int64_t)id;
 }
 
 int64_t capture_add_tensor(struct capture *capture, json_t *entry,
 			   const struct named_tensor *tensors, size_t count,
 			   enum importance importance)
 {
-	size_t id = capture->n_files;
-	uint64_t bytes = safetensors_size(tensors, count);
-	auto_free char *path = tensor_path(id);
-	bool kept = importance >= capture->options.keep && !capture->failed &&
-		    capture_make_room(capture, bytes, importance);
-	if (kept) {
-		FILE *file = folder_create_file(capture->folder, path);
-		kept = capture_close_file(capture, path, file,
-					  file && safetensors_write(file, tensors, count));
-	}
-	*append(capture->files, capture->n_files) =
-		(struct tensor_file){ kept ? bytes : 0, importance };
-	capture->bytes[importance] += capture->files[id].bytes;
-	json_object_set_new(entry, "id", json_integer((json_int_t)id));
-	json_object_set_new(entry, "path", json_text(kept ? path : NULL));
-	capture_record(capture, "tensor", json_incref(entry));
-	return (int64_t)id;
+	return capture_shelve(capture, SHELF_TENSORS, entry, tensors, count, importance);
+}
+
+void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
+			size_t count, enum importance importance)
+{
+	// A launch yields to the tensors that it gave.
+	enum importance below = importance > capture->options.keep ? importance - 1 : importance;
+	capture_shelve(capture, SHELF_LAUNCHES, entry, tensors, count, below);
 }
 
 void capture_promote(struct capture *capture, int64_t id)
 {
-	struct tensor_file *file = &capture->files[id];
+	struct tensor_file *file = &capture->files[SHELF_TENSORS][id];
 	capture->bytes[file->importance] -= file->bytes;
 	file->importance = IMPORTANCE_FINDING;
 	capture->bytes[file->importance] += file->bytes;
 }
 
-static json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
-				 const char *bytes, size_t length)
+json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
+			  const char *bytes, size_t length)
 {
 	// The start and the end of a name tell files apart; the middle can go.
 	size_t excess = strlen(name) > MAX_NAME ? strlen(name) - MAX_NAME : 0;

@@ -33,15 +33,24 @@ struct error *capture_take_error(struct capture *capture);
 
 // Consumes `body`.
 void capture_record(struct capture *capture, const char *kind, json_t *body);
+// Grows with each record.
+int64_t capture_revision(const struct capture *capture);
+// Whether tensors of this importance get a file, room permitting.
+bool capture_wants(const struct capture *capture, enum importance importance);
 // Gives `entry` its id and path, and records it. Returns the id. `entry` stays the caller's.
 int64_t capture_add_tensor(struct capture *capture, json_t *entry,
 			   const struct named_tensor *tensors, size_t count,
 			   enum importance importance);
+// The same, for the memory that a kernel was launched on.
+void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
+			size_t count, enum importance importance);
 // Protects a tensor's file from being given up for another.
 void capture_promote(struct capture *capture, int64_t id);
 // Writes "FOLDER/NAME", with NAME made safe, and returns that path as a JSON string.
 json_t *capture_add_text(struct capture *capture, const char *folder, const char *name,
 			 const char *text);
+json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
+			  const char *bytes, size_t length);
 // Copies one of the user's source files, once. One that cannot be read is left out.
 void capture_add_source(struct capture *capture, const char *path, const char *shown_as);
 

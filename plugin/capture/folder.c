@@ -7,7 +7,11 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-static const char *const subfolders[] = { "tensors", "sources", "graphs", "kernels" };
+enum {
+	MAX_TEXT = 256 << 20,
+};
+
+static const char *const subfolders[] = { "tensors", "sources", "graphs", "kernels", "launches" };
 
 static bool is_dot(const char *name)
 {
@@ -96,18 +100,59 @@ FILE *folder_create_file(int folder, const char *name)
 	return file;
 }
 
-bool folder_read_file(int folder, const char *name, struct buffer *ret)
+// -1, with errno set, unless it is a regular file.
+static int open_regular(int folder, const char *name)
 {
 	auto_close int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return false;
+		return -1;
 	errno = EINVAL;
-	if (!S_ISREG(status.st_mode))
-		return false;
+	return S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
+}
+
+static bool read_all(int fd, struct buffer *ret)
+{
 	char bytes[65536];
 	ssize_t length;
 	while ((length = read(fd, bytes, sizeof(bytes))) > 0)
 		buffer_append(ret, bytes, (size_t)length);
 	return length == 0;
+}
+
+struct error *folder_open_inside(const char *capture, const char *path, int *fd_ret)
+{
+	const char *slash = strchr(path, '/');
+	auto_free char *subfolder = xasprintf("%.*s", slash ? (int)(slash - path) : 0, path);
+	bool known = false;
+	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
+		known |= strcmp(subfolder, subfolders[i]) == 0;
+	if (!known || !slash || strchr(slash + 1, '/'))
+		return error_format("%s is not a place in a capture", path);
+	auto_close int top = open(capture, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_close int folder =
+		top < 0 ? -1
+			: openat(top, subfolder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = folder < 0 ? -1 : open_regular(folder, slash + 1);
+	if (fd < 0)
+		return error_errno("cannot read %s/%s", capture, path);
+	*fd_ret = fd;
+	return NULL;
+}
+
+struct error *folder_read_inside(const char *capture, const char *path, struct buffer *ret)
+{
+	auto_close int fd = -1;
+	TRY(folder_open_inside(capture, path, &fd));
+	if (lseek(fd, 0, SEEK_END) > MAX_TEXT)
+		return error_format("%s/%s is larger than %d MB", capture, path, MAX_TEXT >> 20);
+	if (lseek(fd, 0, SEEK_SET) < 0 || !read_all(fd, ret))
+		return error_errno("cannot read %s/%s", capture, path);
+	return NULL;
+}
+
+bool folder_read_file(int folder, const char *name, struct buffer *ret)
+{
+	auto_close int fd = open_regular(folder, name);
+	return fd >= 0 && read_all(fd, ret);
 }

@@ -18,5 +18,9 @@ struct error *folder_check(const char *path);
 struct error *folder_claim(const char *path, int *fd_ret);
 // NULL, with errno set, on failure. No link is followed.
 FILE *folder_create_file(int folder, const char *name);
+// Opens a regular file by the path that a report gives it. The path cannot leave the capture, and
+// no link is followed.
+struct error *folder_open_inside(const char *capture, const char *path, int *fd_ret);
+struct error *folder_read_inside(const char *capture, const char *path, struct buffer *ret);
 // Reads a regular file that is not a link. Fails with errno set.
 bool folder_read_file(int folder, const char *name, struct buffer *ret);

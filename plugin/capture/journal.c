@@ -9,9 +9,10 @@ static const struct {
 	const char *kind;
 	const char *list;
 } lists[] = {
-	{ "finding", "findings" }, { "unchecked", "unchecked" }, { "source", "files" },
-	{ "graph", "graphs" },	   { "code", "code" },		 { "call", "calls" },
-	{ "tensor", "tensors" },
+	{ "finding", "findings" }, { "unchecked", "unchecked" },
+	{ "source", "files" },	   { "graph", "graphs" },
+	{ "code", "code" },	   { "call", "calls" },
+	{ "tensor", "tensors" },   { "launch", "saved_launches" },
 };
 
 struct journal {
@@ -49,6 +50,8 @@ void journal_add(struct journal *journal, const char *kind, json_t *body)
 		json_object_update(journal->run, body);
 	else if (strcmp(kind, "tensor_update") == 0)
 		json_object_update(journal_item(journal, "tensors", body), body);
+	else if (strcmp(kind, "launch_update") == 0)
+		json_object_update(journal_item(journal, "saved_launches", body), body);
 	else if (strcmp(kind, "call_update") == 0)
 		json_object_update(journal_item(journal, "calls", body), body);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)

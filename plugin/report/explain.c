@@ -1,6 +1,6 @@
 #include "report/explain.h"
 
-#include "report/print.h"
+#include "report/words.h"
 #include "util/buffer.h"
 #include "util/text.h"
 
@@ -106,6 +106,11 @@ static void explain_read(struct account *account)
 		buffer_printf(&account->summary, ", through %s", view);
 	}
 	buffer_printf(&account->summary, ".");
+	if (field_flag(read, "folded"))
+		buffer_printf(&account->summary,
+			      " The index is one expression for every op from there to %s, so they"
+			      " are judged together and the last is named.",
+			      account->culprit);
 	say_damage(account, field(read, "damage"), "what was written is");
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "util/alloc.h"
-#include "util/json.h"
 
 #include <stdio.h>
 
@@ -10,8 +9,3 @@
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 // A paragraph, wrapped. Its first line starts with `first`, and the others are indented as far.
 void print_paragraph(FILE *out, const char *first, const char *format, ...) PRINTF_LIKE(3, 4);
-
-// "erf (repro.py:16)", with the module and the phase where they help. The caller frees it.
-char *place_in_words(const json_t *place);
-// "graph 0, call 1, backward", as far as `place` says. The caller frees it.
-char *call_in_words(const json_t *place);

@@ -6,3 +6,5 @@
 #include <stdio.h>
 
 void report_print_text(FILE *out, const json_t *report);
+// Only its last part: the findings, or why there is none.
+void report_print_verdict(FILE *out, const json_t *report);

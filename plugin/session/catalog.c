@@ -86,6 +86,26 @@ static json_t *add_code_file(struct catalog *catalog, const struct phase *phase,
 	return capture_add_text(catalog->capture, folder, name, text);
 }
 
+// What ties each launch's lines to the user's ops. It is bulky, so it stays out of the report.
+static json_t *add_origins(struct catalog *catalog, const struct phase *phase,
+			   const json_t *message)
+{
+	json_t *launches = json_array();
+	size_t i;
+	json_t *launch;
+	json_array_foreach (field(message, "launches"), i, launch) {
+		json_t *kept = json_object();
+		fields_copy(kept, launch,
+			    (const char *const[]){ "line", "argtypes", "taps", "stores", NULL });
+		json_array_append_new(launches, kept);
+	}
+	auto_json json_t *origins =
+		json_pack("{s:O?, s:O?, s:o}", "ops", phase->graph->ops, "options",
+			  field(message, "options"), "launches", launches);
+	auto_free char *text = json_dumps(origins, JSON_COMPACT);
+	return add_code_file(catalog, phase, "graphs", "origins", "json", text);
+}
+
 void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message)
 {
 	json_decref(phase->launches);
@@ -111,10 +131,12 @@ void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t
 	json_t *wrapper = add_code_file(catalog, phase, "graphs", "wrapper", "py",
 					field_string(message, "source"));
 	capture_record(catalog->capture, "code",
-		       json_pack("{s:I, s:s, s:b, s:o, s:o, s:O}", "graph",
+		       json_pack("{s:I, s:s, s:b, s:o, s:o, s:o, s:O}", "graph",
 				 (json_int_t)phase->graph->number, "phase", phase_name(phase),
 				 "cached", field_flag(message, "cached"), "lowered", lowered,
-				 "wrapper", wrapper, "launches", phase->launches));
+				 "wrapper", wrapper, "origins",
+				 add_origins(catalog, phase, message), "launches",
+				 phase->launches));
 
 	phase->stale = field_flag(message, "cached") && field_flag(message, "differs");
 	if (field_flag(message, "unplanned")) {

@@ -1,8 +1,7 @@
 #include "session/debugger.h"
 
-#include "mi/client.h"
+#include "session/gdb.h"
 #include "util/buffer.h"
-#include "util/process.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,36 +23,10 @@ struct debugger {
 	char *last_words;	   // the last line that was not MI
 };
 
-// Reading libtorch's symbols would triple the time of "import torch". Addresses come from the
-// agent instead.
-static const char *const arguments[] = {
-	"--interpreter=mi3",
-	"--nx",
-	"--quiet",
-	"--readnever",
-	"-iex=set auto-load off",
-	"-iex=set auto-solib-add off",
-	"-iex=set debuginfod enabled off",
-	"-iex=set mi-async on",
-	"-iex=set breakpoint always-inserted on",
-	// gdb 13 steps over a breakpoint by running a copy of the instruction elsewhere, and does
-	// not adjust an AVX-512 one that is relative to its own address. A kernel that begins with
-	// such a load of a constant then computes with garbage.
-	"-iex=set displaced-stepping off",
-	"-iex=set print thread-events off",
-	"-iex=handle all nostop noprint pass",
-	"-iex=handle SIGINT nostop noprint pass",
-};
-
-static bool failed(const struct mi_record *record)
-{
-	return strcmp(record->class, "error") == 0;
-}
-
 static struct error *expect_done(void *context, const struct mi_record *record)
 {
 	const struct debugger *debugger = context;
-	if (!failed(record) || debugger->state == DEBUGGER_DONE)
+	if (!gdb_failed(record) || debugger->state == DEBUGGER_DONE)
 		return NULL;
 	return error_format("%s: %s", debugger->path, mi_string(&record->value, "msg"));
 }
@@ -61,14 +34,7 @@ static struct error *expect_done(void *context, const struct mi_record *record)
 static struct error *on_attach(void *context, const struct mi_record *record)
 {
 	const struct debugger *debugger = context;
-	if (!failed(record))
-		return NULL;
-	const char *words = mi_string(&record->value, "msg");
-	const char *last_line = strrchr(words, '\n');
-	return error_format("%s was refused permission to trace the script (%s); allow ptrace: set"
-			    " kernel.yama.ptrace_scope to 0 or 1, or give the container"
-			    " --cap-add=SYS_PTRACE, and do not run diverge under another tracer",
-			    debugger->path, last_line && last_line[1] ? last_line + 1 : words);
+	return gdb_check_attach(debugger->path, record);
 }
 
 static struct error *on_first_continue(void *context, const struct mi_record *record)
@@ -113,31 +79,14 @@ static struct error *on_event(void *context, const struct mi_record *record)
 	return NULL;
 }
 
-static struct error *find_debugger(const char *name, char **ret)
-{
-	*ret = process_find(name ? name : "cuda-gdb");
-	if (!*ret && name)
-		return error_errno("cannot run the debugger %s", name);
-	if (!*ret)
-		*ret = process_find("gdb");
-	if (!*ret)
-		return error_format("no debugger: neither cuda-gdb nor gdb is in PATH; install gdb,"
-				    " or name one with --debugger");
-	return NULL;
-}
-
 struct error *debugger_create(const char *name, const struct debugger_listener *listener,
 			      struct debugger **ret)
 {
 	struct debugger *debugger = xcalloc(1, sizeof(*debugger));
 	debugger->listener = *listener;
-	struct error *err = find_debugger(name, &debugger->path);
-	if (!err) {
-		char *argv[ARRAY_SIZE(arguments) + 2] = { debugger->path };
-		for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
-			argv[i + 1] = (char *)arguments[i];
-		err = mi_client_create(argv, on_event, debugger, &debugger->client);
-	}
+	struct error *err = gdb_find(name, &debugger->path);
+	if (!err)
+		err = gdb_start(debugger->path, false, on_event, debugger, &debugger->client);
 	if (err)
 		debugger_destroy(debugger);
 	else

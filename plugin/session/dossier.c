@@ -112,6 +112,7 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 		.reader = field_integer(message, "reader", NOBODY),
 		.random_op = field_integer(message, "random_op", NOBODY),
 		.launch = field_integer(message, "launch", NOBODY),
+		.variable = field_integer(message, "variable", 0),
 		.stored = field_flag(message, "stored"),
 		.view = field_flag(message, "view"),
 		.selects = field_flag(message, "selects"),

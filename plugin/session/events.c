@@ -17,10 +17,12 @@ struct event {
 	struct phase *phase;
 	json_t *request;
 	bool reply_later;
+	bool pause; // the request waits until the session goes on
 };
 
 static void set_position(struct session *session, const struct event *event)
 {
+	session->phase = event->phase;
 	session->position = (struct session_status){
 		.graph = field_integer(event->message, "graph", 0),
 		.call = field_integer(event->message, "call", 0),
@@ -136,16 +138,18 @@ static struct error *on_examine(struct session *session, struct event *event)
 	set_position(session, event);
 	examination_destroy(session->examination);
 	session->examination = examination_create(&setting, event->phase, event->message);
+	pauses_begin_pass(&session->pauses);
 	return NULL;
 }
 
 static struct error *on_kernel(struct session *session, struct event *event)
 {
-	session->position.launch = field_integer(event->message, "launch", -1);
-	if (session->pausing) {
-		session->state = SESSION_PAUSED;
-		event->reply_later = true;
-	}
+	int64_t launch = field_integer(event->message, "launch", -1);
+	session->position.launch = launch;
+	event->request = examination_on_kernel(session->examination, event->message);
+	event->pause =
+		pauses_before_kernel(&session->pauses, examination_entries(session->examination),
+				     phase_kernel(session->phase, launch));
 	return NULL;
 }
 
@@ -176,6 +180,7 @@ static const struct handler {
 	{ "check", NEEDS_PHASE, .handle = on_check },
 	{ "examine", NEEDS_PHASE, .handle = on_examine },
 	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },
+	{ "launch", NEEDS_EXAMINATION, .examine = examination_on_launch },
 	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
 	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
 	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },
@@ -199,8 +204,11 @@ static const struct handler *find_handler(const struct session *session, const s
 	return NULL;
 }
 
-static void close_examination(struct session *session)
+static void close_examination(struct session *session, struct event *event)
 {
+	event->pause =
+		pauses_after_pass(&session->pauses, examination_entries(session->examination));
+	session->position.launch = -1;
 	examination_destroy(take(session->examination));
 	if (clock_ms() - session->saved_ms < SAVE_EVERY_MS)
 		return;
@@ -208,8 +216,9 @@ static void close_examination(struct session *session)
 	session->saved_ms = clock_ms();
 }
 
-struct error *session_handle_event(struct session *session, const char *line, size_t length)
+struct error *session_handle_event(void *context, const char *line, size_t length)
 {
+	struct session *session = context;
 	json_error_t problem;
 	auto_json json_t *message = json_loadb(line, length, 0, &problem);
 	if (!message)
@@ -226,8 +235,12 @@ struct error *session_handle_event(struct session *session, const char *line, si
 	else
 		event.request = handler->examine(session->examination, message);
 	if (session->examination && examination_is_over(session->examination))
-		close_examination(session);
-	if (!event.reply_later)
+		close_examination(session, &event);
+	if (event.pause) {
+		session->state = SESSION_PAUSED;
+		session->held_request = event.request;
+	} else if (!event.reply_later) {
 		session_reply(session, event.request);
+	}
 	return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "session/findings.h"
 #include "session/hearing.h"
+#include "session/launch.h"
 #include "session/remote.h"
 #include "verdict/faults.h"
 #include "verdict/rounding.h"
@@ -24,6 +25,7 @@ struct examination {
 	bool reproduced;
 	bool over;
 	int64_t kept_bytes;
+	enum importance launch_importance; // the most of any tensor since the last launch
 
 	struct hearing hearing;
 	int64_t on_trial; // or NOBODY
@@ -84,6 +86,30 @@ void examination_destroy(struct examination *examination)
 bool examination_is_over(const struct examination *examination)
 {
 	return examination->over;
+}
+
+const json_t *examination_entries(const struct examination *examination)
+{
+	return examination->dossier.entries;
+}
+
+json_t *examination_on_kernel(struct examination *examination, json_t *message)
+{
+	(void)message;
+	examination->launch_importance = IMPORTANCE_AGREES;
+	return json_pack("{s:s, s:b}", "do", "continue", "save",
+			 capture_wants(capture_of(examination), IMPORTANCE_FINDING));
+}
+
+json_t *examination_on_launch(struct examination *examination, json_t *message)
+{
+	if (capture_wants(capture_of(examination), examination->launch_importance)) {
+		auto_json json_t *place = catalog_place(examination->setting.catalog,
+							examination->dossier.call, NOBODY);
+		launch_save(capture_of(examination), examination->setting.pid, place, message,
+			    examination->launch_importance);
+	}
+	return NULL;
 }
 
 json_t *examination_on_buffers(struct examination *examination, json_t *message)
@@ -156,9 +182,13 @@ static void list_tensor(struct examination *examination, int64_t tensor)
 	json_object_set_new(entry, "misread", json_boolean(evidence->standing == STANDING_MISREAD));
 	if (suspect)
 		json_object_set(entry, "damage", hearing->damage);
-	if (!repeats_an_entry(hearing, evidence))
-		sighting_store(&hearing->sighting, entry, capture_of(examination),
-			       suspect ? IMPORTANCE_FINDING : importance_of(&hearing->sighting));
+	if (repeats_an_entry(hearing, evidence))
+		return;
+	enum importance importance =
+		suspect ? IMPORTANCE_FINDING : importance_of(&hearing->sighting);
+	sighting_store(&hearing->sighting, entry, capture_of(examination), importance);
+	if (importance > examination->launch_importance)
+		examination->launch_importance = importance;
 }
 
 static const char *why_untried(const struct examination *examination)

@@ -23,7 +23,11 @@ struct examination *examination_create(const struct examination_setting *setting
 void examination_destroy(struct examination *examination);
 // True once its findings are recorded.
 bool examination_is_over(const struct examination *examination);
+// The report's entries for the tensors tried so far. Borrowed.
+const json_t *examination_entries(const struct examination *examination);
 
+json_t *examination_on_kernel(struct examination *examination, json_t *message);
+json_t *examination_on_launch(struct examination *examination, json_t *message);
 json_t *examination_on_buffers(struct examination *examination, json_t *message);
 json_t *examination_on_twin(struct examination *examination, json_t *message);
 json_t *examination_on_tensor(struct examination *examination, json_t *message);

@@ -118,6 +118,7 @@ static void add_tensor_facts(json_t *record, const struct dossier *dossier,
 		json_t *read = journal_place(other);
 		fields_copy(read, other,
 			    (const char *const[]){ "read_by", "written_by", "damage", NULL });
+		json_object_set_new(read, "folded", json_boolean(finding->folded));
 		json_object_set_new(record, "read", read);
 	} else if (finding->fault == FAULT_AMPLIFIED) {
 		double before = field_number(other, "max_abs");

@@ -14,4 +14,5 @@ struct session_options {
 	double atol;
 	int64_t seed;
 	bool check_dynamo;
+	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams
 };

@@ -58,11 +58,11 @@ static struct error *find_python(const char *name, char **ret)
 	return NULL;
 }
 
-static char **make_arguments(const struct session_options *options, char *python)
+static char **make_arguments(const struct session_options *options)
 {
 	char **argv = NULL;
 	size_t count = 0;
-	*append(argv, count) = python;
+	*append(argv, count) = NULL;
 	if (options->is_module || options->target[0] == '-')
 		*append(argv, count) = (char *)(options->is_module ? "-m" : "--");
 	*append(argv, count) = (char *)options->target;
@@ -72,15 +72,14 @@ static char **make_arguments(const struct session_options *options, char *python
 	return argv;
 }
 
-struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret,
-			   int *fd_ret)
+// `argv` lacks its first item, the interpreter.
+static struct error *start_python(const char *name, char **argv, int streams, char *setting,
+				  pid_t *pid_ret, int *fd_ret)
 {
-	if (!options->is_module && access(options->target, R_OK) < 0)
-		return error_errno("cannot read the script %s", options->target);
 	auto_free char *python = NULL;
 	auto_free char *library = NULL;
 	auto_free char *boot = NULL;
-	TRY(find_python(options->python, &python));
+	TRY(find_python(name, &python));
 	TRY(find_shim(&library, &boot));
 
 	int ends[2];
@@ -95,15 +94,35 @@ struct error *script_start(const struct session_options *options, bool quiet, pi
 		xasprintf("PYTHONPATH=%s%s%s", boot, before ? ":" : "", before ? before : "");
 	auto_free char *shim = xasprintf("DIVERGE_SHIM=%s", library);
 	auto_free char *channel = xasprintf("DIVERGE_CHANNEL=%d", theirs);
-	auto_free char **argv = make_arguments(options, python);
-	auto_close int nothing = quiet ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+	argv[0] = python;
 	struct process_spec spec = {
 		.argv = argv,
-		.environment = (char *const[]){ path, shim, channel, NULL },
-		.streams = nothing,
+		.environment = (char *const[]){ path, shim, channel, setting, NULL },
+		.streams = streams,
 		.keep_fd = theirs,
+		.own_session = streams >= 0,
 	};
 	TRY(process_spawn(&spec, pid_ret));
 	*fd_ret = take_fd(&ours);
 	return NULL;
+}
+
+struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
+			   int *fd_ret)
+{
+	if (!options->is_module && access(options->target, R_OK) < 0)
+		return error_errno("cannot read the script %s", options->target);
+	auto_free char **argv = make_arguments(options);
+	return start_python(options->python, argv, streams, NULL, pid_ret, fd_ret);
+}
+
+struct error *script_start_rerun(const char *python, pid_t *pid_ret, int *fd_ret)
+{
+	// The empty entry would let files in the current folder hide modules.
+	char *argv[] = { NULL, (char *)"-c",
+			 (char *)"import sys; sys.path[:] = filter(None, sys.path);"
+				 " from _diverge.rerun import main; main()",
+			 NULL };
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	return start_python(python, argv, nothing, (char *)"OMP_THREAD_LIMIT=1", pid_ret, fd_ret);
 }

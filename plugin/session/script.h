@@ -8,7 +8,9 @@
 
 #include <sys/types.h>
 
-// Gives the process and our end of the agent's socket. A `quiet` script has /dev/null for its
-// streams.
-struct error *script_start(const struct session_options *options, bool quiet, pid_t *pid_ret,
+// Gives the process and our end of the agent's socket. `streams` becomes its three standard
+// streams, in a session of its own; -1 shares ours.
+struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
 			   int *fd_ret);
+// The same, for an interpreter that runs agent/rerun.py and prints nothing. `python` may be NULL.
+struct error *script_start_rerun(const char *python, pid_t *pid_ret, int *fd_ret);

@@ -5,6 +5,7 @@
 #include "util/clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -80,8 +81,12 @@ struct error *session_create(const struct session_options *options, struct sessi
 	struct debugger_listener listener = { session, session_on_attached, session_on_stopped };
 	int fd = -1;
 	struct error *err = debugger_create(options->debugger, &listener, &session->debugger);
+	auto_close int terminal = -1;
+	console_init(&session->console);
+	if (!err && options->own_terminal)
+		err = console_open(&session->console, &terminal);
 	if (!err)
-		err = script_start(options, false, &session->child, &fd);
+		err = script_start(options, terminal, &session->child, &fd);
 	link_init(&session->agent, fd);
 	if (err)
 		session_destroy(session);
@@ -119,53 +124,13 @@ void session_destroy(struct session *session)
 	catalog_deinit(&session->catalog);
 	capture_destroy(session->capture);
 	buffer_deinit(&session->received);
+	pauses_deinit(&session->pauses);
+	console_deinit(&session->console);
+	json_decref(session->held_request);
 	json_decref(session->hello);
 	json_decref(session->report);
 	error_destroy(session->trouble);
 	free(session);
-}
-
-struct session_status session_status(const struct session *session)
-{
-	struct session_status status = session->position;
-	status.state = session->state;
-	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
-	if (session->second_run) {
-		status.activity = ACTIVITY_SECOND_RUN;
-		return status;
-	}
-	if (session->real_pass.running) {
-		status.activity = ACTIVITY_REAL_PASS;
-		status.launch = session->real_pass.launch;
-	} else if (session->examination) {
-		status.activity = ACTIVITY_EXAMINING;
-	} else {
-		return status;
-	}
-	auto_json json_t *call = json_pack("{s:I, s:b}", "graph", (json_int_t)status.graph,
-					   "backward", status.backward);
-	const struct phase *phase = catalog_find(&session->catalog, call);
-	status.kernel = phase ? phase_kernel(phase, status.launch) : NULL;
-	return status;
-}
-
-static char *describe_activity(const struct session_status *status)
-{
-	switch (status->activity) {
-	case ACTIVITY_SCRIPT:
-		return xstrdup("outside compiled code");
-	case ACTIVITY_COMPILING:
-		return xstrdup("while compiling");
-	case ACTIVITY_SECOND_RUN:
-		return xstrdup("in the run with compilation off");
-	case ACTIVITY_REAL_PASS:
-	case ACTIVITY_EXAMINING:
-		break;
-	}
-	return xasprintf("%s %s%sgraph %lld, call %lld",
-			 status->activity == ACTIVITY_EXAMINING ? "while diverge examined" : "in",
-			 status->kernel ? status->kernel : "", status->kernel ? " of " : "",
-			 (long long)status->graph, (long long)status->call);
 }
 
 static char *describe_exit(int status)
@@ -203,7 +168,7 @@ static struct error *judge_exit(struct session *session, int status)
 				    session->options->python ? session->options->python : "python3",
 				    how);
 	struct session_status now = session_status(session);
-	auto_free char *where = describe_activity(&now);
+	auto_free char *where = session_activity_in_words(&now);
 	auto_free char *words = xasprintf("the script %s %s", how, where);
 	if (now.activity == ACTIVITY_REAL_PASS && now.kernel && is_fault_signal(status)) {
 		record_crash(session, now.kernel, words);
@@ -224,7 +189,8 @@ static struct error *judge_exit(struct session *session, int status)
 static struct error *start_second_run(struct session *session, int first_status)
 {
 	int fd;
-	TRY(script_start(session->options, true, &session->child, &fd));
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	TRY(script_start(session->options, nothing, &session->child, &fd));
 	link_init(&session->agent, fd);
 	buffer_deinit(&session->received);
 	session->traced = 0;
@@ -253,6 +219,7 @@ static void session_end(struct session *session, int status)
 	if (!session->trouble && !session->second_run)
 		session->trouble = judge_exit(session, status);
 	session_kill(session);
+	console_drain(&session->console);
 	if (session->dynamo && !session->trouble && !session->second_run) {
 		session->trouble = start_second_run(session, status);
 		if (!session->trouble)
@@ -262,6 +229,7 @@ static void session_end(struct session *session, int status)
 	if (!session->capture)
 		return;
 	finish_dynamo_check(session);
+	console_save(&session->console, session->capture);
 	status = session->second_run ? session->first_status : status;
 	const struct catalog *catalog = &session->catalog;
 	capture_record(session->capture, "run",
@@ -281,30 +249,14 @@ int session_pollfds(const struct session *session, struct pollfd *fds)
 	fds[0] = link_pollfd(&session->agent);
 	fds[1] = session->debugger ? debugger_pollfd(session->debugger)
 				   : (struct pollfd){ .fd = -1 };
+	fds[2] = console_pollfd(&session->console);
 	return link_is_open(&session->agent) || session->trouble ? TICK_MS : LAST_TICK_MS;
-}
-
-static struct error *session_read_agent(struct session *session)
-{
-	struct buffer *received = &session->received;
-	size_t searched = received->length;
-	link_exchange(&session->agent, received);
-	while (searched < received->length) {
-		const char *end =
-			memchr(received->data + searched, '\n', received->length - searched);
-		if (!end)
-			break;
-		size_t length = (size_t)(end - received->data);
-		TRY(session_handle_event(session, received->data, length));
-		buffer_drop(received, length + 1);
-		searched = 0;
-	}
-	return NULL;
 }
 
 static struct error *session_advance(struct session *session)
 {
-	TRY(session_read_agent(session));
+	console_read(&session->console);
+	TRY(link_read_lines(&session->agent, &session->received, session_handle_event, session));
 	if (session->debugger)
 		TRY(debugger_dispatch(session->debugger));
 	if (session->capture)
@@ -336,28 +288,20 @@ void session_dispatch(struct session *session)
 	}
 }
 
-void session_pause(struct session *session)
+void session_run_to(struct session *session, enum session_goal goal)
 {
-	session->pausing = true;
-}
-
-static void session_go_on(struct session *session, bool pausing)
-{
-	session->pausing = pausing;
+	session->pauses.goal = goal;
 	if (session->state == SESSION_PAUSED) {
 		session->state = SESSION_RUNNING;
-		session_reply(session, NULL);
+		session_reply(session, take(session->held_request));
 	}
 }
 
-void session_step(struct session *session)
+void session_set_breakpoints(struct session *session, json_t *breakpoints)
 {
-	session_go_on(session, true);
-}
-
-void session_resume(struct session *session)
-{
-	session_go_on(session, false);
+	json_incref(breakpoints);
+	json_decref(session->pauses.breakpoints);
+	session->pauses.breakpoints = breakpoints;
 }
 
 void session_interrupt(struct session *session, int signal)
@@ -369,7 +313,7 @@ void session_interrupt(struct session *session, int signal)
 		return;
 	}
 	struct session_status now = session_status(session);
-	auto_free char *where = describe_activity(&now);
+	auto_free char *where = session_activity_in_words(&now);
 	session_note_trouble(session, error_format("interrupted %s", where));
 	session->state = SESSION_STOPPING;
 	session->deadline_ms = clock_ms() + GRACE_MS;
@@ -377,6 +321,26 @@ void session_interrupt(struct session *session, int signal)
 		kill(session->child, signal);
 	// The agent stands down when its socket closes.
 	link_deinit(&session->agent);
+}
+
+void session_take_output(struct session *session, struct buffer *ret)
+{
+	console_take(&session->console, ret);
+}
+
+void session_send_input(struct session *session, const char *text)
+{
+	console_type(&session->console, text);
+}
+
+json_t *session_snapshot(const struct session *session)
+{
+	return session->capture ? capture_report(session->capture) : NULL;
+}
+
+int64_t session_revision(const struct session *session)
+{
+	return session->capture ? capture_revision(session->capture) : 0;
 }
 
 const json_t *session_report(const struct session *session)

@@ -5,17 +5,18 @@
 #pragma once
 
 #include "session/options.h"
+#include "util/buffer.h"
 
 #include <poll.h>
 
 enum {
-	SESSION_FDS = 2,
+	SESSION_FDS = 3,
 };
 
 enum session_state {
 	SESSION_STARTING, // the agent has not spoken, or the debugger is attaching
 	SESSION_RUNNING,
-	SESSION_PAUSED,	  // in the examining pass, before a kernel
+	SESSION_PAUSED,	  // in the examining pass, before a kernel or after the last
 	SESSION_STOPPING, // interrupted; the script has a moment to exit by itself
 	SESSION_ENDED,
 };
@@ -38,6 +39,7 @@ struct session_status {
 	int64_t launch; // -1 between launches
 	size_t n_launches;
 	const char *kernel; // NULL between launches; borrowed until the next dispatch
+	const char *reason; // why it is paused, if not just because it was asked to; borrowed too
 };
 
 struct session;
@@ -51,14 +53,30 @@ void session_destroy(struct session *session);
 int session_pollfds(const struct session *session, struct pollfd *fds);
 void session_dispatch(struct session *session);
 struct session_status session_status(const struct session *session);
+// "examining graph 0, call 1: kernel 2 of 3 convolution". The caller frees it.
+char *session_status_in_words(const struct session_status *status);
 
-// Pauses before the next kernel of an examining pass.
-void session_pause(struct session *session);
-// Runs one kernel, if paused, and pauses again.
-void session_step(struct session *session);
-void session_resume(struct session *session);
+enum session_goal {
+	GOAL_END,
+	GOAL_KERNEL,	 // the next kernel of an examining pass, or the end of that pass
+	GOAL_DIVERGENCE, // the same, once a tensor has been out of tolerance or under suspicion
+};
+
+// Says where to pause next, and goes on if the session is paused.
+void session_run_to(struct session *session, enum session_goal goal);
+// Replaces the breakpoints, a list of strings: see pauses.h. It keeps a reference.
+void session_set_breakpoints(struct session *session, json_t *breakpoints);
 // Ends the run, keeping what was captured. `signal` goes to the script first, unless it is 0.
 void session_interrupt(struct session *session, int signal);
+
+// With `own_terminal`: appends what the script has printed since the last call; and types at it.
+void session_take_output(struct session *session, struct buffer *ret);
+void session_send_input(struct session *session, const char *text);
+
+// The report so far, which the caller owns; NULL if the run has not begun. It can change only when
+// the revision does.
+json_t *session_snapshot(const struct session *session);
+int64_t session_revision(const struct session *session);
 
 // Once the session has ended. Both are borrowed, and either may be NULL: the report if the run
 // never began, and the trouble if there was none.

@@ -1,6 +1,7 @@
 #include "util/link.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 
 void link_init(struct link *link, int fd)
@@ -47,6 +48,24 @@ void link_exchange(struct link *link, struct buffer *received)
 		buffer_append(received, bytes, (size_t)length);
 	else if (length == 0 || (errno != EAGAIN && errno != EINTR))
 		link_deinit(link);
+}
+
+struct error *link_read_lines(struct link *link, struct buffer *received, link_handler *handle,
+			      void *context)
+{
+	size_t searched = received->length;
+	link_exchange(link, received);
+	while (searched < received->length) {
+		const char *end =
+			memchr(received->data + searched, '\n', received->length - searched);
+		if (!end)
+			break;
+		size_t length = (size_t)(end - received->data);
+		TRY(handle(context, received->data, length));
+		buffer_drop(received, length + 1);
+		searched = 0;
+	}
+	return NULL;
 }
 
 struct pollfd link_pollfd(const struct link *link)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -15,6 +16,8 @@ static void process_become(const struct process_spec *spec, pid_t parent)
 		return;
 	if (spec->own_session)
 		setsid();
+	if (spec->own_session && isatty(spec->streams))
+		ioctl(spec->streams, TIOCSCTTY, 0);
 	for (int fd = 0; spec->streams >= 0 && fd <= STDERR_FILENO; fd++)
 		if (dup2(spec->streams, fd) < 0)
 			return;

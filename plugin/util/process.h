@@ -11,7 +11,7 @@ struct process_spec {
 	char *const *environment; // "NAME=VALUE" to add, ending in NULL; or NULL
 	int streams;		  // becomes the three standard streams; -1 to share ours
 	int keep_fd;		  // stays open in the child; -1 for none
-	bool own_session;	  // out of reach of the terminal's signals
+	bool own_session; // out of reach of our terminal's signals; `streams` may be its own
 };
 
 struct error *process_spawn(const struct process_spec *spec, pid_t *ret);

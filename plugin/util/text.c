@@ -5,9 +5,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
-// Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8.
-static size_t text_decode(const unsigned char *bytes, uint32_t *code_ret)
+size_t text_decode(const unsigned char *bytes, uint32_t *code_ret)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	if (bytes[0] < 0x80) {
@@ -54,6 +54,28 @@ char *text_valid(const char *text)
 char *text_printable(const char *text)
 {
 	return text_clean(text, false);
+}
+
+void lines_init(struct lines *lines, const char *text)
+{
+	*lines = (struct lines){ 0 };
+	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+		text += 3;
+	while (*text) {
+		size_t length = strcspn(text, "\r\n");
+		char *line = xcalloc(length + 1, 1);
+		*append(lines->items, lines->count) = memcpy(line, text, length);
+		text += length;
+		text += strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
+	}
+}
+
+void lines_deinit(struct lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++)
+		free(lines->items[i]);
+	free((void *)lines->items);
+	*lines = (struct lines){ 0 };
 }
 
 struct count_text text_count(int64_t count)

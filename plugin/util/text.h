@@ -5,10 +5,21 @@
 
 #include <stdint.h>
 
+// Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8.
+size_t text_decode(const unsigned char *bytes, uint32_t *code_ret);
 // Replaces bytes that are not UTF-8 with U+FFFD.
 char *text_valid(const char *text);
 // Also replaces control characters, newlines among them, with '?'.
 char *text_printable(const char *text);
+
+// A text as lines, without their endings or a byte-order mark. A zeroed one is empty.
+struct lines {
+	char **items;
+	size_t count;
+};
+
+void lines_init(struct lines *lines, const char *text);
+void lines_deinit(struct lines *lines);
 
 struct count_text {
 	char text[28];

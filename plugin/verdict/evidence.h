@@ -61,6 +61,7 @@ struct evidence {
 	int64_t reader; // the op whose read showed it
 	int64_t random_op;
 	int64_t launch;
+	int64_t variable; // the same for taps that found their values in the same variables; or 0
 	bool stored;
 	bool view;
 	bool selects; // a view of part of its base
@@ -115,6 +116,7 @@ struct finding {
 	int64_t culprit; // an op
 	int64_t tensor;
 	int64_t other; // FAULT_READ: the read. FAULT_AMPLIFIED: its input that is furthest out
+	bool folded;   // FAULT_READ: the culprit is a later op that shares the reader's index
 	int64_t form;  // for the faults of forms.h
 	struct source sources[MAX_SOURCES];
 	size_t n_sources;

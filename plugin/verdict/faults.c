@@ -107,10 +107,38 @@ static int64_t misread_behind(const struct docket *docket, const struct evidence
 	return NOBODY;
 }
 
+static bool is_never_stored(const struct docket *docket, const struct evidence *value)
+{
+	while (value->view && !value->stored && value->inputs.count == 1)
+		value = &docket->items[value->inputs.items[0]];
+	return value->kind == EVIDENCE_RESULT && !value->view && !value->stored;
+}
+
+// A value that is never stored can be misread only through a wrong index. Ops that merely move
+// elements fold their indices into one expression, so they are one region, named by its last op.
+static int64_t last_mover(const struct docket *docket, int64_t read, int64_t reader)
+{
+	const struct evidence *misread = &docket->items[read];
+	if (!misread->variable || docket->items[reader].variable != misread->variable ||
+	    !is_never_stored(docket, misread))
+		return reader;
+	int64_t last = reader;
+	for (int64_t at = reader, i = reader + 1; i < (int64_t)docket->count; i++) {
+		const struct evidence *next = &docket->items[i];
+		if (next->kind != EVIDENCE_RESULT || next->launch != misread->launch ||
+		    next->variable != misread->variable || !numbers_contain(&next->inputs, at))
+			continue;
+		at = i;
+		last = next->view && !next->selects ? last : i;
+	}
+	return last;
+}
+
 static void accuse(struct docket *docket, int64_t tensor)
 {
 	const struct evidence *wrong = &docket->items[tensor];
 	int64_t read = misread_behind(docket, wrong);
+	int64_t mover = read == NOBODY ? tensor : last_mover(docket, read, tensor);
 	enum fault fault = FAULT_VALUES;
 	int64_t culprit = wrong->ops.count ? wrong->ops.items[wrong->ops.count - 1] : wrong->op;
 	if (read != NOBODY) {
@@ -119,6 +147,7 @@ static void accuse(struct docket *docket, int64_t tensor)
 		const struct evidence *view = &docket->items[read];
 		fault = FAULT_READ;
 		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
+		culprit = mover == tensor ? culprit : docket->items[mover].op;
 	} else if (wrong->hidden.count) {
 		docket_add_finding(docket, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY, tensor);
 		return;
@@ -130,6 +159,7 @@ static void accuse(struct docket *docket, int64_t tensor)
 	if (finding) {
 		finding->stage = wrong->stage;
 		finding->other = read;
+		finding->folded = mover != tensor;
 	}
 }
 

@@ -194,6 +194,7 @@ class _Pass:
             "stored": sighting.stored,
             "in_memory": sighting.stored or sighting.value in self.in_memory,
             "trusted": sighting.trusted,
+            "variable": sighting.variable,
             "reader": sighting.reader.op if sighting.reader else None,
         }
 

@@ -56,6 +56,7 @@ _HOMES = {
     "CppTile2DKernel": "torch._inductor.codegen.cpp:CppTile2DKernel",
     "KernelGroup": "torch._inductor.codegen.cpp:KernelGroup",
     "cexpr_index": "torch._inductor.codegen.cpp_utils:cexpr_index",
+    "write_to_cache": "torch._inductor.codecache:write",
     "KernelCache": "torch._inductor.codecache:CppPythonBindingsCodeCache",
 }
 

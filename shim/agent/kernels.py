@@ -14,6 +14,7 @@ import torch
 from . import channel, isolation, memory, native, program
 from .channel import Message, UnsupportedError
 from .isolation import Settings
+from .launches import Arguments
 from .native import Stop
 from .plan import Plan, Stored, Value
 from .twin import Twin
@@ -41,6 +42,7 @@ class Sighting:
     seen: Any = None  # which elements of it, if not all
     reader: Value | None = None
     trusted: bool = True
+    variable: int = 0  # the same for taps of one launch that read the same variables
 
 
 class Code:
@@ -57,18 +59,42 @@ class Code:
 
     def announce(self, place: Message, *, cached: bool) -> None:
         shadow = self.wrapper.shadow
+        if self.plan and shadow:
+            self._make_twins(self.plan, shadow.kernels, place)
+        options = self.plan.build_options if self.plan else {}
         channel.ask(
             "code",
             source=self.wrapper.source.text,
             lowered=self.plan.module.print_readable(print_output=False) if self.plan else None,
-            launches=[{"name": k.name, "kind": k.kind, "source": k.source} for k in self.launches],
+            launches=self._describe_launches(),
+            options={name: v for name, v in options.items() if isinstance(v, int | str | None)},
             cached=cached,
             unplanned=bool(shadow and not self.plan),
             differs=bool(shadow and not (self.plan and self.wrapper.has_shadows_kernels())),
             **place,
         )
-        if self.plan and shadow:
-            self._make_twins(self.plan, shadow.kernels, place)
+
+    def _describe_launches(self) -> list[Message]:
+        stores: list[list[Message]] = [[] for _ in self.launches]
+        for checkpoint, launch in self.wrapper.checkpoints.items():
+            arguments = self.wrapper.sites[launch][1] if launch >= 0 else []
+            for stored in self.stored_at(checkpoint):
+                if stored.variable in arguments and stored.layout is None:
+                    value, argument = stored.value, arguments.index(stored.variable)
+                    store = {"argument": argument, "value": value.node.name, "op": value.op}
+                    stores[launch].append(store)
+        return [
+            {
+                "name": kernel.name,
+                "kind": kernel.kind,
+                "source": kernel.source,
+                "line": self.wrapper.sites[index][0],
+                "argtypes": kernel.argtypes,
+                "taps": self.twins[index].describe_taps() if index in self.twins else [],
+                "stores": stores[index],
+            }
+            for index, kernel in enumerate(self.launches)
+        ]
 
     def _make_twins(self, plan: Plan, shadows: dict[str, Kernel], place: Message) -> None:
         remaining = {name: iter(launches) for name, launches in plan.taps.items()}
@@ -184,12 +210,17 @@ class _Replay:
         self.show = show
         self.index = -1
         self.sightings: list[Sighting] = []
+        self.arguments: Arguments | None = None
 
     def settle(self) -> None:
         sightings, self.sightings = self.sightings, []
+        arguments, self.arguments = self.arguments, None
         # The next kernel must draw what it drew in the real pass.
         with Settings.current().applied():
             self.show(self.index, sightings)
+        if arguments and self.code.plan:
+            stored = [(s.value.node.name, s.data) for s in sightings if s.stored]
+            arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Sizes that depend on data are among the wrapper's variables.
@@ -197,11 +228,19 @@ class _Replay:
         scope.clear()
         self.settle()
         self.index = index
-        channel.ask("kernel", launch=index)
-        if self.code.launches[index].name == "aten._print":
+        request = channel.ask("kernel", launch=index)
+        kernel = self.code.launches[index]
+        if kernel.name == "aten._print":
             return lambda *_: None
-        twin = self.code.twins.get(index)
-        return functools.partial(self._run_with_twin, function, twin) if twin else function
+        if twin := self.code.twins.get(index):
+            function = functools.partial(self._run_with_twin, function, twin)
+        if kernel.kind == "cpp" and request["save"]:
+            function = functools.partial(self._run_saving, function, kernel)
+        return function
+
+    def _run_saving(self, run: Any, kernel: Kernel, *args: Any) -> None:
+        self.arguments = Arguments(kernel, args)
+        run(*args)
 
     def _run_with_twin(self, kernel: Any, twin: Twin, *args: Any) -> None:
         copies = twin.copy_arguments(args)
@@ -219,6 +258,7 @@ class _Replay:
                     seen=tap.seen,
                     reader=tap.slot.reader,
                     trusted=reply["faithful"],
+                    variable=twin.variables[tap.slot],
                 )
                 for tap in run.taps
             ]

@@ -64,6 +64,11 @@ def guarded_bytes(count: int, device: Any) -> Any:
     return plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
 
 
+def is_blank(row: Any) -> bool:
+    """Whether bytes are still as guarded_bytes() gave them."""
+    return len(row) == 0 or bool(row[0] == 0xFF and row.min() == 0xFF)
+
+
 def guarded_empty(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
     block = guarded_bytes(reach(sizes, strides) * dtype.itemsize, "cpu")
     return torch.empty(0, dtype=dtype).set_(block.untyped_storage(), 0, sizes, strides)

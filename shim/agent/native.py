@@ -29,6 +29,20 @@ class Tap(ctypes.Structure):
     )
 
 
+class Trap(ctypes.Structure):
+    _fields_ = (
+        ("slot", c_int64),
+        ("index", c_int64),
+        ("watched", c_void_p),
+        ("size", c_int64),
+        ("last", ctypes.c_uint8 * 16),
+        ("stop_at", c_int64),
+        ("hits", c_int64),
+        ("lane", c_int64),
+        ("value", ctypes.c_double),
+    )
+
+
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_abi": (c_int,),
     "diverge_allow_tracing": (None, c_int),

@@ -79,6 +79,7 @@ class Slot:
 class TapLine:
     after: int  # this many of the kernel's lines, not counting blank ones
     slot: Slot
+    variable: str
     text: str  # with "@" for the slot's number
 
 
@@ -99,6 +100,9 @@ class Plan:
 
     def computed_values(self) -> list[Value]:
         return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
+
+    def tap_sizes(self, symbols: dict[str, Any]) -> list[int]:
+        return [int(symbols.get(name, 1)) for name in self.tap_symbols]
 
     def comes_from_a_pass(self, result: Value, op: int) -> bool:
         """Whether a graph pass touched anything between an op's inputs and its result."""

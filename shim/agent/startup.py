@@ -120,6 +120,8 @@ def start(fd: int, library: str) -> None:
         _give_up(channel.explain(error))
         os._exit(2)
 
+    if request["do"] == "rerun":
+        return
     seed = request["seed"]
     callbacks: dict[str, Callable[[Any], None]] = {
         "random": lambda module: module.seed(seed),

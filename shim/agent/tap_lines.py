@@ -77,7 +77,7 @@ class TapWriter:
                 masked = f"if (diverge::lanes({kernel._load_mask})[lane]) "
         print_index = internals.get("cexpr_index")
         line = (
-            f"{_MARK}{self.slots.setdefault(slot, len(self.slots))} "
+            f"{_MARK}{self.slots.setdefault(slot, len(self.slots))} {variable} "
             f"{{ auto lanes = diverge::lanes({variable}); "
             f'_Pragma("GCC unroll 1") for (int64_t lane = 0; lane < {print_index(count)}; lane++) '
             f"{masked}diverge::tap(@, {print_index(index)}, lanes[lane]); }}"
@@ -94,8 +94,8 @@ class TapWriter:
         for line in source.splitlines(keepends=True):
             _, mark, tap = line.partition(_MARK)
             if mark:
-                number, _, text = tap.partition(" ")
-                self.taken_out.append(TapLine(filled, slots[int(number)], text.strip()))
+                number, variable, text = tap.strip().split(" ", 2)
+                self.taken_out.append(TapLine(filled, slots[int(number)], variable, text))
             else:
                 kept.append(line)
                 filled += bool(line.strip())

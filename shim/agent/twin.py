@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from . import internals, memory, native
-from .channel import UnsupportedError
+from .channel import Message, UnsupportedError
 from .plan import Plan, Slot, TapLine
 from .wrapper import Kernel
 
@@ -58,6 +58,14 @@ def _declared(lines: list[str]) -> list[str]:
     return [match[1] for line in lines if (match := _DECLARED.match(line))]
 
 
+def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:
+    names: dict[Slot, set[str]] = {}
+    for tap in taps:
+        names.setdefault(tap.slot, set()).add(tap.variable)
+    numbers: dict[frozenset[str], int] = {}
+    return {s: numbers.setdefault(frozenset(n), len(numbers) + 1) for s, n in names.items()}
+
+
 def _storage_dtype(dtype: Any) -> Any:
     """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
     if dtype in _KINDS:
@@ -83,12 +91,16 @@ class TwinRun:
 class Twin:
     def __init__(self, plan: Plan, real: Kernel, shadow: Kernel, taps: list[TapLine]) -> None:
         self.plan = plan
-        self.argtypes = real.argtypes
+        self.kernel = real
         lines = _lines(real.source)
         places = _places(_lines(shadow.source), lines)
         taps = [tap for tap in taps if tap.after in places]
         # Numbered afresh, so that identical layers have identical twins.
         self.slots = list(dict.fromkeys(tap.slot for tap in taps))
+        numbers = [n for n, line in enumerate(real.source.split("\n"), 1) if line.strip()]
+        # Each tap, with the line of the real source that it follows.
+        self.placed = [(numbers[places[tap.after] - 1], tap) for tap in taps]
+        self.variables = _number_variables(taps)
         for tap in taps:
             text = tap.text.replace("@", str(self.slots.index(tap.slot)))
             lines[places[tap.after] - 1] += f"\n{text} // tap"
@@ -97,22 +109,33 @@ class Twin:
         self.source = "\n".join([*lines, ""])
         self.built: Callable[[], Any] | None = None
 
+    def describe_taps(self) -> list[Message]:
+        return [
+            {
+                "line": line,
+                "variable": tap.variable,
+                "slot": self.slots.index(tap.slot),
+                "value": tap.slot.value.node.name,
+                "op": tap.slot.value.op,
+                "read": tap.slot.reader is not None,
+                "reader": tap.slot.reader.op if tap.slot.reader else None,
+                "text": tap.text,
+            }
+            for line, tap in self.placed
+        ]
+
     def start_building(self, workers: Executor) -> None:
         """Twins land in Inductor's own cache of built kernels, keyed by their source."""
         if self.built is None:
             with internals.get("inductor_config").patch(self.plan.build_options):
                 self.built = internals.get("KernelCache").load_pybinding_async(
-                    list(self.argtypes), self.source, submit_fn=workers.submit
+                    list(self.kernel.argtypes), self.source, submit_fn=workers.submit
                 )
 
     def copy_arguments(self, args: tuple[Any, ...]) -> list[Any]:
         """Call this before the real kernel runs. What both only read is shared."""
-        written = {memory.storage_id(args[at]) for at in self._written()}
+        written = {memory.storage_id(args[at]) for at in self.kernel.written()}
         return memory.Copier(memory.guarded_bytes).copy(args, only=written)
-
-    def _written(self) -> list[int]:
-        kinds = enumerate(self.argtypes)
-        return [at for at, kind in kinds if kind.endswith("*") and not kind.startswith("const ")]
 
     def run(self, args: tuple[Any, ...], copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
         assert self.built is not None
@@ -132,7 +155,7 @@ class Twin:
                 _KINDS.index(dtype),
             )
             stores[slot] = data, seen
-        numbers = [int(symbols.get(name, 1)) for name in self.plan.tap_symbols]
+        numbers = self.plan.tap_sizes(symbols)
         sizes = (ctypes.c_int64 * len(numbers))(*numbers)
 
         native.shim.diverge_use_taps(table, sizes)
@@ -147,5 +170,5 @@ class Twin:
             for slot, (data, seen) in stores.items()
             if seen.any()
         ]
-        pairs = [(args[at], copies[at]) for at in self._written()]
+        pairs = [(args[at], copies[at]) for at in self.kernel.written()]
         return TwinRun(pairs, taps, sum(tap.strays for tap in table))

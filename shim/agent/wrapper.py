@@ -39,6 +39,11 @@ class Kernel:
     source: str = ""
     argtypes: tuple[str, ...] = ()
 
+    def written(self) -> list[int]:
+        """The positions of the arguments that it may write."""
+        kinds = enumerate(self.argtypes)
+        return [at for at, kind in kinds if kind.endswith("*") and not kind.startswith("const ")]
+
 
 def checkpoint_line(index: int) -> str:
     return f"{LISTENER}.checkpoint({index}, locals())"
@@ -136,6 +141,8 @@ class Wrapper:
         self.owner = [entry.__self__] if self.function is not entry else []
         self.source.kernels = {name: self._as_built(k) for name, k in self.source.kernels.items()}
         self.launches: list[Kernel] = []
+        # For each launch, its line in the wrapper and its arguments as they are written there.
+        self.sites: list[tuple[int, list[str]]] = []
         # The launch that each checkpoint follows; -1 before the first.
         self.checkpoints: dict[int, int] = {}
 
@@ -177,6 +184,7 @@ class Wrapper:
                 )
                 call.func = ast.parse(text, mode="eval").body
                 self.launches.append(kernel)
+                self.sites.append((statement.lineno, [*map(ast.unparse, call.args)]))
                 if not self._checkpoint_comes_first(statements[at + 1 :]):
                     result += ast.parse(checkpoint_line(NO_BUFFERS)).body
         return result

@@ -1,0 +1,27 @@
+// Reads a capture's safetensors files where they lie, so that only the pages looked at are loaded.
+#pragma once
+
+#include "tensor/sides.h"
+#include "util/json.h"
+
+// A zeroed one is closed.
+struct mapped {
+	const char *bytes;
+	size_t length;
+	size_t start; // of the data, after the header
+	json_t *header;
+};
+
+// `path` is as the report gives it.
+struct error *mapped_init(struct mapped *file, const char *capture, const char *path);
+void mapped_deinit(struct mapped *file);
+// A view that borrows from `file`; a zeroed tensor if it has none of that name.
+struct error *mapped_tensor(const struct mapped *file, const char *name, struct tensor *ret);
+// Gives back the pages read so far. They are read again when they are needed.
+void mapped_forget(const struct mapped *file);
+
+// Opens the file of an entry of the report's "tensors" or "inner_values".
+struct error *mapped_sides(struct mapped *file, const char *capture, const json_t *entry,
+			   struct sides *ret);
+// Copies a file to a new one that only its owner can read.
+struct error *mapped_export(const struct mapped *file, const char *path);

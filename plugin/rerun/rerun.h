@@ -1,0 +1,45 @@
+// Runs a saved launch again in a process of its own, and stops in the debugger at the iteration
+// that gives one element. Like a session, it never waits.
+//
+// It builds and runs code from the capture.
+#pragma once
+
+#include "rerun/orders.h"
+#include "rerun/stepper.h"
+
+enum {
+	RERUN_FDS = 2,
+};
+
+enum rerun_state {
+	RERUN_STARTING,
+	RERUN_BUILDING,
+	RERUN_SEEKING,
+	RERUN_INSIDE, // it has reached the element, and is stopped or stepping
+	RERUN_ENDED,
+};
+
+// Borrowed until the next dispatch.
+struct rerun_status {
+	enum rerun_state state;
+	const char *ending; // why it has ended
+	const struct listing *listing;
+	// The rest is for RERUN_INSIDE.
+	bool stored;  // it stopped at a store; otherwise where the value is computed or read
+	int64_t lane; // of the element in that line's vectors, or -1
+	double value; // that the debug build gives it
+	struct stepper *stepper;
+};
+
+struct rerun;
+
+// `python` and `debugger` may be NULL. It keeps a reference to the target's report.
+struct error *rerun_create(const struct rerun_target *target, const char *python,
+			   const char *debugger, struct rerun **ret);
+void rerun_destroy(struct rerun *rerun);
+
+// As for a session.
+int rerun_pollfds(const struct rerun *rerun, struct pollfd *fds);
+void rerun_dispatch(struct rerun *rerun);
+struct rerun_status rerun_status(const struct rerun *rerun);
+void rerun_interrupt(struct rerun *rerun);

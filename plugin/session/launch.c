@@ -1,0 +1,38 @@
+#include "session/launch.h"
+
+#include "session/remote.h"
+
+struct storage {
+	char name[24];
+	struct tensor bytes;
+};
+
+void launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
+		 enum importance importance)
+{
+	const json_t *described = field(message, "storages");
+	size_t count = json_array_size(described);
+	auto_free struct storage *storages = xcalloc(count, sizeof(*storages));
+	auto_free struct named_tensor *tensors = xcalloc(count, sizeof(*tensors));
+	auto_json json_t *sizes = json_array();
+	auto_error struct error *err = NULL;
+	for (size_t i = 0; i < count && !err; i++) {
+		const json_t *storage = json_array_get(described, i);
+		snprintf(storages[i].name, sizeof(storages[i].name), "%zu", i);
+		err = remote_tensor(pid, (uint64_t)field_integer(storage, "data", 0),
+				    &storages[i].bytes);
+		tensors[i] = (struct named_tensor){ storages[i].name, &storages[i].bytes };
+		json_array_append(sizes, field(storage, "bytes"));
+	}
+	if (!err) {
+		auto_json json_t *entry = json_object();
+		fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
+		fields_copy(
+			entry, message,
+			(const char *const[]){ "launch", "arguments", "buffers", "sizes", NULL });
+		json_object_set(entry, "storages", sizes);
+		capture_add_launch(capture, entry, tensors, count, importance);
+	}
+	for (size_t i = 0; i < count; i++)
+		tensor_deinit(&storages[i].bytes);
+}

@@ -1,0 +1,21 @@
+// Decides where an examining pass pauses. It can before each kernel, and once it is over.
+//
+// A breakpoint on a kernel's name, whole or as the report shortens it, pauses before that kernel.
+// One on an op's name, a module's path, LINE or FILE:LINE pauses after the kernel that shows such a
+// result.
+#pragma once
+
+#include "session/session.h"
+
+struct pauses {
+	enum session_goal goal;
+	json_t *breakpoints; // strings; may be NULL
+	size_t looked_at;    // entries of this pass
+	char *reason;	     // for the latest pause, or NULL
+};
+
+void pauses_deinit(struct pauses *pauses);
+void pauses_begin_pass(struct pauses *pauses);
+// `entries` are those of the pass's tensors so far. `kernel` may be NULL.
+bool pauses_before_kernel(struct pauses *pauses, const json_t *entries, const char *kernel);
+bool pauses_after_pass(struct pauses *pauses, const json_t *entries);

@@ -1,0 +1,70 @@
+// Where a session is, as a structure and in words.
+#include "session/state.h"
+
+#include "report/words.h"
+
+struct session_status session_status(const struct session *session)
+{
+	struct session_status status = session->position;
+	status.state = session->state;
+	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
+	if (session->second_run) {
+		status.activity = ACTIVITY_SECOND_RUN;
+		return status;
+	}
+	if (session->real_pass.running) {
+		status.activity = ACTIVITY_REAL_PASS;
+		status.launch = session->real_pass.launch;
+	} else if (session->examination || session->state == SESSION_PAUSED) {
+		status.activity = ACTIVITY_EXAMINING;
+	} else {
+		return status;
+	}
+	status.kernel = session->phase ? phase_kernel(session->phase, status.launch) : NULL;
+	status.reason = session->pauses.reason;
+	return status;
+}
+
+char *session_activity_in_words(const struct session_status *status)
+{
+	switch (status->activity) {
+	case ACTIVITY_SCRIPT:
+		return xstrdup("outside compiled code");
+	case ACTIVITY_COMPILING:
+		return xstrdup("while compiling");
+	case ACTIVITY_SECOND_RUN:
+		return xstrdup("in the run with compilation off");
+	case ACTIVITY_REAL_PASS:
+	case ACTIVITY_EXAMINING:
+		break;
+	}
+	return xasprintf("%s %s%sgraph %lld, call %lld",
+			 status->activity == ACTIVITY_EXAMINING ? "while diverge examined" : "in",
+			 status->kernel ? status->kernel : "", status->kernel ? " of " : "",
+			 (long long)status->graph, (long long)status->call);
+}
+
+char *session_status_in_words(const struct session_status *status)
+{
+	if (status->state == SESSION_STARTING || status->state == SESSION_STOPPING)
+		return xstrdup(status->state == SESSION_STARTING ? "starting"
+								 : "stopping the script");
+	if (status->activity == ACTIVITY_SCRIPT || status->activity == ACTIVITY_COMPILING)
+		return xstrdup(status->activity == ACTIVITY_SCRIPT ? "running the script"
+								   : "compiling");
+	if (status->activity == ACTIVITY_SECOND_RUN)
+		return xstrdup("running the script again, with compilation off");
+	auto_free char *call =
+		xasprintf("graph %lld, call %lld%s", (long long)status->graph,
+			  (long long)status->call, status->backward ? ", backward" : "");
+	auto_free char *name = kernel_in_brief(status->kernel ? status->kernel : "");
+	auto_free char *kernel = xasprintf("kernel %lld of %zu, %s", (long long)status->launch + 1,
+					   status->n_launches, name);
+	if (status->state != SESSION_PAUSED)
+		return xasprintf("%s %s%s%s",
+				 status->activity == ACTIVITY_EXAMINING ? "examining" : "running",
+				 call, status->kernel ? ": " : "", status->kernel ? kernel : "");
+	return xasprintf("paused %s %s%s%s", status->kernel ? "before" : "after",
+			 status->kernel ? kernel : call, status->reason ? ": " : "",
+			 status->reason ? status->reason : "");
+}

@@ -1,0 +1,184 @@
+#include "app.h"
+
+#include "page.h"
+#include "report/words.h"
+#include "rerun/rerun.h"
+
+#include <ctype.h>
+#include <string.h>
+
+const struct view_ops *const views[N_VIEWS] = {
+	[VIEW_TIMELINE] = &timeline_ops,    [VIEW_TENSOR] = &tensor_view_ops,
+	[VIEW_MAP] = &map_view_ops,	    [VIEW_SOURCE] = &source_view_ops,
+	[VIEW_VERDICT] = &verdict_view_ops, [VIEW_OUTPUT] = &output_view_ops,
+	[VIEW_KERNEL] = &kernel_view_ops,   [VIEW_HELP] = &help_view_ops,
+};
+
+void app_init(struct app *app, const struct tui_options *options)
+{
+	*app = (struct app){
+		.options = options,
+		.capture = options->capture ? options->capture : options->session->capture.path,
+	};
+	for (int view = 0; view < N_VIEWS; view++)
+		app->states[view] = xcalloc(1, views[view]->size);
+}
+
+void app_deinit(struct app *app)
+{
+	for (int view = 0; view < N_VIEWS; view++) {
+		if (views[view]->deinit)
+			views[view]->deinit(app->states[view]);
+		free(app->states[view]);
+	}
+	visit_deinit(&app->visit);
+	live_deinit(&app->live);
+	selection_deinit(&app->selection);
+	outline_deinit(&app->outline);
+	prompt_deinit(&app->prompt);
+	json_decref(app->report);
+	free(app->message);
+}
+
+void app_set_report(struct app *app, json_t *report)
+{
+	outline_deinit(&app->outline);
+	json_decref(app->report);
+	app->report = report;
+	outline_init(&app->outline, report);
+	for (int view = 0; view < N_VIEWS; view++)
+		if (views[view]->reload)
+			views[view]->reload(app, app->states[view]);
+}
+
+void app_show(struct app *app, enum view_id view)
+{
+	if (view == app->view)
+		return;
+	app->previous_view = app->view == VIEW_HELP ? VIEW_TIMELINE : app->view;
+	app->view = view;
+}
+
+void app_say(struct app *app, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *message = xvasprintf(format, arguments);
+	va_end(arguments);
+	free(app->message);
+	app->message = message;
+}
+
+bool app_check(struct app *app, struct error *error)
+{
+	bool fine = !error;
+	if (error)
+		app_say(app, "%s", error->message);
+	error_destroy(error);
+	return fine;
+}
+
+static void accept_for_view(struct app *app, const char *text)
+{
+	views[app->view]->accept(app, app->states[app->view], text);
+}
+
+void app_ask(struct app *app, const char *label, const char *text)
+{
+	prompt_open(&app->prompt, label, text, accept_for_view);
+}
+
+bool app_draw_tensor_heading(struct app *app, struct area *area)
+{
+	const json_t *tensor = app->selection.tensor;
+	const char *problem = selection_open(&app->selection, app->capture);
+	struct pen pen = area_next_pen(area);
+	auto_free char *name = selection_in_words(&app->selection);
+	auto_free char *shape = numbers_in_words(field(tensor, "shape"));
+	auto_free char *wrong = wrong_in_words(tensor);
+	auto_free char *facts = xasprintf("  %s %s  ", field_string(tensor, "dtype"), shape);
+	auto_free char *count = xasprintf("%s%s", *wrong ? wrong : "none", " wrong");
+	int room = pen.end - pen.x - draw_width(facts) - draw_width(count);
+	pen_field(&pen, STYLE_STRONG,
+		  tensor && room < draw_width(name) && room > 10 ? -room : -draw_width(name), name);
+	if (tensor)
+		pen_put(&pen, STYLE_PLAIN, facts);
+	if (tensor && field(tensor, "max_abs"))
+		pen_put(&pen, *wrong ? STYLE_WRONG : STYLE_PLAIN, count);
+	if (problem)
+		page_draw_note(*area, problem);
+	return !problem;
+}
+
+static void export_to(struct app *app, const char *path)
+{
+	const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
+	auto_free char *whole = xasprintf("%s%s", home ? home : "", path + (home != NULL));
+	if (*path && app_check(app, mapped_export(&app->selection.file, whole)))
+		app_say(app, "wrote %s", whole);
+}
+
+static void export_selection(struct app *app)
+{
+	const char *problem = selection_open(&app->selection, app->capture);
+	// Sides of different shapes cannot be shown, but their file is sound.
+	if (!app->selection.file.bytes) {
+		app_say(app, "nothing to export: %s", problem);
+		return;
+	}
+	const json_t *tensor = app->selection.tensor;
+	auto_free char *name = xasprintf("%.60s-%lld.safetensors", field_string(tensor, "op"),
+					 (long long)field_integer(tensor, "id", 0));
+	for (char *at = name; *at; at++)
+		if (!isascii(*at) || !(isalnum(*at) || strchr(".-", *at)))
+			*at = '_';
+	prompt_open(&app->prompt, "export to: ", name, export_to);
+}
+
+static void interrupt(struct app *app)
+{
+	struct rerun *rerun = app->visit.rerun;
+	bool visiting = rerun && rerun_status(rerun).state != RERUN_ENDED;
+	if (app->prompt.accept)
+		prompt_close(&app->prompt);
+	else if (visiting && (app->view == VIEW_KERNEL || !app->live.session))
+		rerun_interrupt(rerun);
+	else if (app->live.session)
+		live_act(app, ACTION_INTERRUPT);
+	else
+		app->quitting = true;
+}
+
+static void go_back(struct app *app)
+{
+	app->view = app->previous_view;
+	app->previous_view = VIEW_TIMELINE;
+}
+
+void app_act(struct app *app, int action)
+{
+	const struct view_ops *ops = views[app->view];
+	if (action >= ACTION_VIEW)
+		app_show(app, (enum view_id)(action - ACTION_VIEW));
+	else if (ops->handle && ops->handle(app, app->states[app->view], (enum action)action))
+		return;
+	else if (action == ACTION_NEXT_VIEW)
+		app_show(app, (app->view + 1) % VIEW_HELP);
+	else if (action == ACTION_PREVIOUS_VIEW)
+		app_show(app, (app->view + VIEW_HELP - 1) % VIEW_HELP);
+	else if (action == ACTION_BACK || (action == ACTION_HELP && app->view == VIEW_HELP))
+		go_back(app);
+	else if (action == ACTION_HELP)
+		app_show(app, VIEW_HELP);
+	else if (action == ACTION_REDRAW)
+		draw_afresh();
+	else if (action == ACTION_EXPORT)
+		export_selection(app);
+	else if (action == ACTION_STOP_AT_ELEMENT)
+		visit_begin(app);
+	else if (action == ACTION_INTERRUPT)
+		interrupt(app);
+	else
+		live_act(app, (enum action)action);
+	app->quitting |= action == ACTION_QUIT;
+}

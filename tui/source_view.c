@@ -1,0 +1,168 @@
+// The user's Python beside the generated code, with the lines of the selection marked.
+#include "app.h"
+
+#include "capture/folder.h"
+#include "code.h"
+#include "report/words.h"
+
+#include <string.h>
+
+enum side {
+	SIDE_GENERATED,
+	SIDE_PYTHON,
+	N_SIDES,
+};
+
+struct pane {
+	struct code code;
+	struct error *problem;
+	struct scroll scroll;
+	size_t anchor; // the marked line last brought into sight
+	bool placed;
+};
+
+struct source_view {
+	json_t *report; // that the rest borrows from
+	json_t *place;
+	json_t *tensor;
+	bool is_value;
+	struct lines python;
+	struct listing listing;
+	struct pane panes[N_SIDES];
+	enum side focus;
+	bool zoomed;
+};
+
+static void source_view_deinit(void *state)
+{
+	struct source_view *view = state;
+	lines_deinit(&view->python);
+	listing_deinit(&view->listing);
+	for (int side = 0; side < N_SIDES; side++)
+		error_destroy(view->panes[side].problem);
+	json_decref(view->report);
+	json_decref(view->place);
+	json_decref(view->tensor);
+	*view = (struct source_view){ .focus = view->focus, .zoomed = view->zoomed };
+}
+
+static struct error *load_python(struct source_view *view, const char *capture)
+{
+	size_t i;
+	json_t *file;
+	json_array_foreach (field(view->report, "files"), i, file) {
+		if (!json_equal(field(file, "file"), field(view->place, "file")))
+			continue;
+		auto_buffer struct buffer text = { 0 };
+		TRY(folder_read_inside(capture, field_string(file, "path"), &text));
+		lines_init(&view->python, buffer_text(&text));
+		return NULL;
+	}
+	return error_format("its source file is not in the capture");
+}
+
+static void follow_selection(struct source_view *view, const struct app *app)
+{
+	const struct selection *selection = &app->selection;
+	if (view->place == selection->place && view->tensor == selection->tensor &&
+	    view->is_value == selection->is_value)
+		return;
+	source_view_deinit(view);
+	view->report = json_incref(app->report);
+	view->place = json_incref(selection->place);
+	view->tensor = json_incref(selection->tensor);
+	view->is_value = selection->is_value;
+
+	struct pane *python = &view->panes[SIDE_PYTHON];
+	python->problem = load_python(view, app->capture);
+	python->anchor = (size_t)field_integer(view->place, "line", 0);
+	python->code = (struct code){ &view->python, .line = python->anchor, .op = -1 };
+
+	struct pane *generated = &view->panes[SIDE_GENERATED];
+	generated->problem = listing_init(&view->listing, app->capture, view->report, view->tensor);
+	generated->code =
+		(struct code){ &view->listing.lines, &view->listing, view->listing.call_line,
+			       field_integer(view->place, "op_index", -1),
+			       view->is_value ? field_string(view->tensor, "value") : NULL };
+	generated->anchor = code_next_marked(&generated->code, 0, true);
+	// An op that only moves elements has no lines of its own, but a variable holds its result.
+	if (!generated->anchor)
+		generated->anchor = generated->code.line =
+			listing_holder(&view->listing, field_string(view->tensor, "value"));
+}
+
+static void draw_pane(struct source_view *view, enum side side, struct area area)
+{
+	struct pane *pane = &view->panes[side];
+	auto_free char *kernel = kernel_in_brief(view->listing.name ? view->listing.name : "");
+	auto_free char *title =
+		side == SIDE_PYTHON
+			? xstrdup(basename(field_string(view->place, "file")))
+			: xasprintf(view->listing.call_line ? "the call of %s" : "%s", kernel);
+	struct pen pen = area_next_pen(&area);
+	pen_rule(&pen, title, side == view->focus && !view->zoomed ? "scrolls" : "");
+	if (pane->problem) {
+		page_draw_note(area, pane->problem->message);
+		return;
+	}
+	if (!pane->placed)
+		code_show(&pane->code, &pane->scroll, pane->anchor, area);
+	pane->placed = true;
+	code_draw(&pane->code, &pane->scroll, area);
+}
+
+static void source_view_draw(struct app *app, void *state, struct area area)
+{
+	struct source_view *view = state;
+	if (!app->selection.place) {
+		page_draw_note(area, "no op is selected");
+		return;
+	}
+	follow_selection(view, app);
+	auto_free char *name = selection_in_words(&app->selection);
+	struct pen pen = area_next_pen(&area);
+	pen_put(&pen, STYLE_STRONG, name);
+	const struct pane *generated = &view->panes[SIDE_GENERATED];
+	if (!generated->problem && !generated->anchor)
+		pen_put(&pen, STYLE_FAINT, "  no generated line is known to be its");
+	if (view->zoomed) {
+		draw_pane(view, view->focus, area);
+		return;
+	}
+	draw_pane(view, SIDE_PYTHON, area_take_left(&area, area.width * 2 / 5));
+	struct area divider = area_take_left(&area, 1);
+	while (divider.height) {
+		pen = area_next_pen(&divider);
+		pen_put(&pen, STYLE_FAINT, glyph(GLYPH_DOWN));
+	}
+	draw_pane(view, SIDE_GENERATED, area);
+}
+
+static bool source_view_handle(struct app *app, void *state, enum action action)
+{
+	struct source_view *view = state;
+	struct pane *pane = &view->panes[view->focus];
+	if (!app->selection.place || !view->place)
+		return false;
+	if (action == ACTION_NEXT || action == ACTION_PREVIOUS) {
+		pane->anchor = code_next_marked(&pane->code, pane->anchor, action == ACTION_NEXT);
+		pane->placed = false;
+	} else if (action == ACTION_TOGGLE) {
+		view->focus = view->focus == SIDE_PYTHON ? SIDE_GENERATED : SIDE_PYTHON;
+	} else if (action == ACTION_LEFT || action == ACTION_RIGHT) {
+		view->focus = action == ACTION_LEFT ? SIDE_PYTHON : SIDE_GENERATED;
+	} else if (action == ACTION_ZOOM) {
+		view->zoomed = !view->zoomed;
+	} else {
+		return scroll_handle(&pane->scroll, action);
+	}
+	return true;
+}
+
+const struct view_ops source_view_ops = {
+	.title = "source",
+	.size = sizeof(struct source_view),
+	.deinit = source_view_deinit,
+	.draw = source_view_draw,
+	.handle = source_view_handle,
+};

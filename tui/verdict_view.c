@@ -1,0 +1,52 @@
+// Every finding with its evidence, and what was not checked.
+#include "panes.h"
+
+#include "report/paragraphs.h"
+
+void verdict_view_add(const struct app *app, const json_t *finding, struct page *page)
+{
+	if (finding)
+		page_add_paragraphs(page, paragraphs_of_finding(finding));
+	else if (app->live.session)
+		page_add(page, STYLE_PLAIN, "", STYLE_PLAIN, "No finding so far.");
+	else if (app->report)
+		page_add_paragraphs(page, paragraphs_of_verdict(app->report));
+	if (!finding && app->live.trouble && !field(app->report, "trouble"))
+		page_add(page, STYLE_STRONG, "trouble: ", STYLE_PLAIN, app->live.trouble);
+}
+
+static void verdict_view_draw(struct app *app, void *state, struct area area)
+{
+	area_take_left(&area, 1);
+	area_take_top(&area, 1);
+	auto_page struct page page = { .width = area.width - 1 };
+	const json_t *findings = app->live.session ? field(app->report, "findings") : NULL;
+	for (size_t i = 0; i == 0 || i < json_array_size(findings); i++)
+		verdict_view_add(app, json_array_get(findings, i), &page);
+	if (app->report) {
+		page_add(&page, STYLE_PLAIN, "", STYLE_PLAIN, "");
+		page_add_paragraphs(&page, paragraphs_of_background(app->report));
+		auto_free char *run =
+			xasprintf("%s, PyTorch %s, seed %lld; capture %s",
+				  field_string(app->report, "script"),
+				  field(app->report, "torch") ? field_string(app->report, "torch")
+							      : "not imported",
+				  (long long)field_integer(app->report, "seed", 0), app->capture);
+		page_add(&page, STYLE_PLAIN, "", STYLE_PLAIN, "");
+		page_add(&page, STYLE_PLAIN, "", STYLE_FAINT, run);
+	}
+	page_draw(&page, area, state);
+}
+
+static bool verdict_view_handle(struct app *app, void *state, enum action action)
+{
+	(void)app;
+	return scroll_handle(state, action);
+}
+
+const struct view_ops verdict_view_ops = {
+	.title = "verdict",
+	.size = sizeof(struct scroll),
+	.draw = verdict_view_draw,
+	.handle = verdict_view_handle,
+};
