@@ -1,11 +1,11 @@
 import json
 import os
-import shlex
 import signal
 import subprocess
 
 import pytest
 from harness import EXAMPLES, PROGRAMS, environment, execute, is_running, wait_until
+from terminal import Terminal
 
 DIAG_EMBED = EXAMPLES / "diag_embed_normalize.py"
 
@@ -63,22 +63,13 @@ def test_a_crash_names_its_kernel(any_tool):
 
 
 def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
-    tmux = ["tmux", "-f", "/dev/null", "-S", tmp_path / "socket"]
-    command = shlex.join(
-        map(str, [any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED])
-    )
-    log = tmp_path / "raw"
-    start = ["new-session", "-d", "-x", "120", "-y", "50", "-c", tmp_path, f"{command}; exec cat"]
-    assert execute([*tmux, *start, ";", "pipe-pane", f"cat >{log}"]).returncode == 0
-    try:
-        screen = wait_until(
-            lambda: "capture: " in (text := execute([*tmux, "capture-pane", "-p"]).stdout) and text
-        )
-    finally:
-        execute([*tmux, "kill-server"])
-    assert "diverge: compiling" in log.read_text()
-    assert "diverge: examining graph 0, call 1: kernel" in log.read_text()
-    assert screen.startswith("max diff")
+    with Terminal(tmp_path, 120, 50) as terminal:
+        terminal.start(any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED)
+        screen = terminal.wait_for("capture: ")
+        log = terminal.raw()
+    assert "diverge: compiling" in log
+    assert "diverge: examining graph 0, call 1: kernel" in log
+    assert "\nmax diff" in screen
     assert "compiling" not in screen
     assert "examining" not in screen
     assert "capture: diag_embed_normalize.diverge" in screen

@@ -93,7 +93,7 @@ bool app_draw_tensor_heading(struct app *app, struct area *area)
 	const json_t *tensor = app->selection.tensor;
 	const char *problem = selection_open(&app->selection, app->capture);
 	struct pen pen = area_next_pen(area);
-	auto_free char *name = selection_in_words(&app->selection);
+	auto_free char *name = selection_in_words(&app->selection, app->report);
 	auto_free char *shape = numbers_in_words(field(tensor, "shape"));
 	auto_free char *wrong = wrong_in_words(tensor);
 	auto_free char *facts = xasprintf("  %s %s  ", field_string(tensor, "dtype"), shape);

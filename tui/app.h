@@ -34,7 +34,7 @@ extern const struct view_ops timeline_ops, tensor_view_ops, map_view_ops, source
 // The stop inside a kernel that the user last asked for.
 struct visit {
 	struct rerun *rerun; // NULL before the first
-	char *subject;	     // "[1] of amin (repro.py:8)"
+	char *subject;	     // "[1] of amin (line 8)"
 	const struct dtype *dtype;
 	double compiled; // as the capture has them
 	double eager;

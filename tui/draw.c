@@ -209,6 +209,14 @@ void pen_bar(struct pen *pen, enum style style, int width, double share)
 	pen->x = bar.end;
 }
 
+void pen_level(struct pen *pen, enum style style, int width, double share)
+{
+	static const char *const levels[][2] = { { "▁", "_" }, { "▂", "_" }, { "▃", "-" },
+						 { "▄", "-" }, { "▅", "=" }, { "▆", "=" },
+						 { "▇", "#" }, { "▇", "#" } };
+	pen_repeat(pen, style, levels[(int)(fmin(fmax(share, 0), 1) * 7)][only_ascii], width);
+}
+
 void pen_rule(struct pen *pen, const char *title, const char *note)
 {
 	pen_repeat(pen, STYLE_FAINT, glyph(GLYPH_ACROSS), 2);
@@ -237,14 +245,17 @@ size_t draw_wrap(const char *text, int width)
 {
 	size_t length = 0;
 	size_t space = 0;
+	size_t punctuation = 0;
 	for (int used = 0; text[length];) {
 		struct shown shown = show(text + length);
 		// A break in the first half would waste too much.
 		if (text[length] == ' ' && used >= width / 2)
 			space = length;
+		if (length && strchr("(<,_", text[length - 1]) && used >= width / 2)
+			punctuation = length;
 		used += shown.width;
 		if (used > width && length)
-			return space ? space : length;
+			return space ? space : punctuation ? punctuation : length;
 		length += shown.bytes;
 	}
 	return length;

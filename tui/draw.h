@@ -76,10 +76,12 @@ void pen_repeat(struct pen *pen, enum style style, const char *text, int count);
 void pen_finish(struct pen *pen, enum style style, const char *text);
 // `share` runs from 0 to 1.
 void pen_bar(struct pen *pen, enum style style, int width, double share);
+// A bar of that height in each of `width` cells.
+void pen_level(struct pen *pen, enum style style, int width, double share);
 // A line to the end, with a title near its start and a note near its end. Either may be empty.
 void pen_rule(struct pen *pen, const char *title, const char *note);
 
 int draw_width(const char *text);
-// The bytes of `text` that fit in `width`, ending at a space if there is a fitting one. At least
-// one character.
+// The bytes of `text` that fit in `width`, ending at a space or at punctuation if they can. At
+// least one character.
 size_t draw_wrap(const char *text, int width);

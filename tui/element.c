@@ -4,6 +4,7 @@
 #include "util/text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static const struct {
@@ -33,6 +34,14 @@ long double element_value(const struct tensor *tensor, int64_t index)
 	return dtype_read(tensor->dtype, tensor_element(tensor, index));
 }
 
+static struct number_text steps_in_words(double steps)
+{
+	struct number_text words;
+	snprintf(words.text, sizeof(words.text), steps >= 10 && steps < 1e6 ? "%.0f" : "%.2g",
+		 steps);
+	return words;
+}
+
 static char *distance_in_words(const struct sides *sides, int64_t index, enum match match)
 {
 	if (match != MATCH_CLOSE && match != MATCH_WRONG)
@@ -45,10 +54,8 @@ static char *distance_in_words(const struct sides *sides, int64_t index, enum ma
 		return xasprintf("off by %.0f", gap);
 	double steps = gap / dtype_ulp(sides->dtype, (double)want);
 	double allowed = sides->tolerance.atol + sides->tolerance.rtol * fabs((double)want);
-	return xasprintf(steps < 1e6 && steps == floor(steps)
-				 ? "off by %.3g, %.0f ULP; tolerance %.2g"
-				 : "off by %.3g, %.3g ULP; tolerance %.2g",
-			 gap, steps, allowed);
+	return xasprintf("off by %.3g, %s ULP; tolerance %.2g", gap, steps_in_words(steps).text,
+			 allowed);
 }
 
 // The bits that differ from `other`'s are underlined.
@@ -88,8 +95,8 @@ static void draw_float64(struct pen pen, const struct sides *sides, int64_t inde
 	double eager = fabs((double)(element_value(&sides->eager, index) - exact)) / step;
 	double compiled = fabs((double)(element_value(&sides->compiled, index) - exact)) / step;
 	if (isfinite(eager) && isfinite(compiled))
-		pen_printf(&pen, STYLE_FAINT, "ULP from it: eager %.2g, compiled %.2g", eager,
-			   compiled);
+		pen_printf(&pen, STYLE_FAINT, "ULP from it: eager %s, compiled %s",
+			   steps_in_words(eager).text, steps_in_words(compiled).text);
 }
 
 void element_draw(const struct sides *sides, int64_t index, struct area area)

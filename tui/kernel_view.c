@@ -52,6 +52,9 @@ static void add_variables(struct page *page, const struct rerun_status *status,
 {
 	int64_t lane = stop->at_element ? status->lane : -1;
 	int64_t op = INT64_MIN;
+	int width = 0;
+	for (size_t i = 0; i < stop->locals->count; i++)
+		width = MAX(width, (int)strlen(stop->locals->items[i].name));
 	for (size_t i = 0; i < stop->locals->count; i++) {
 		const struct local *local = &stop->locals->items[i];
 		if (!local->origin)
@@ -61,7 +64,7 @@ static void add_variables(struct page *page, const struct rerun_status *status,
 		int64_t own = field_integer(tap, "op", local->origin->op);
 		if (own != op)
 			add_op(page, status->listing, op = own);
-		auto_free char *label = xasprintf("   %-5s  ", local->name);
+		auto_free char *label = xasprintf("   %-*s  ", width, local->name);
 		auto_free char *value = local_in_words(local, lane);
 		page_add(page, STYLE_STRONG, label, STYLE_PLAIN, value);
 	}

@@ -101,18 +101,31 @@ static void draw_map(const struct survey *survey, int64_t element, struct area a
 	}
 }
 
-static void draw_axes(const struct survey *survey, struct area area)
+static double density(const struct survey *survey, int axis, int band)
 {
-	const struct tensor *shape = &survey->sides->compiled;
-	for (int d = 0; d < shape->n_dims && area.height; d++) {
-		if (shape->sizes[d] == 1)
-			continue;
-		struct pen pen = area_next_pen(&area);
-		auto_free char *label = xasprintf(" %d: 0-%lld", d, (long long)shape->sizes[d] - 1);
-		pen_field(&pen, STYLE_FAINT, -LABEL_WIDTH, label);
-		for (int band = 0; band < survey->axes[d].count; band++)
-			draw_heat(&pen, survey, survey->along[d][band],
-				  spread(survey->axes[d], band, area.width - LABEL_WIDTH));
+	struct bands bands = survey->axes[axis];
+	return (double)survey->along[axis][band].wrong /
+	       (double)(bands_start(bands, band + 1) - bands_start(bands, band));
+}
+
+static void draw_axis(const struct survey *survey, int axis, struct pen pen)
+{
+	struct bands bands = survey->axes[axis];
+	auto_free char *label = xasprintf(" %d: 0-%lld", axis, (long long)bands.size - 1);
+	pen_field(&pen, STYLE_FAINT, -LABEL_WIDTH, label);
+	int width = pen.end - pen.x;
+	double most = 0;
+	for (int band = 0; band < bands.count; band++)
+		most = MAX(most, density(survey, axis, band));
+	for (int band = 0; band < bands.count; band++) {
+		// Where there is room, a gap parts each index from the next.
+		int gap = width >= 3 * bands.count;
+		int wide = spread(bands, band, width) - gap;
+		if (survey->along[axis][band].wrong)
+			pen_level(&pen, STYLE_HEAT, wide, density(survey, axis, band) / most);
+		else
+			draw_heat(&pen, survey, survey->along[axis][band], wide);
+		pen.x += gap;
 	}
 }
 
@@ -181,8 +194,10 @@ static void map_view_draw(struct app *app, void *state, struct area area)
 	}
 	draw_map(&view->survey, selection->element, area);
 	pen = area_next_pen(&axes);
-	pen_rule(&pen, "along each axis", "");
-	draw_axes(&view->survey, axes);
+	pen_rule(&pen, "wrong elements along each axis", "");
+	for (int d = 0; d < selection->sides.compiled.n_dims; d++)
+		if (selection->sides.compiled.sizes[d] > 1)
+			draw_axis(&view->survey, d, area_next_pen(&axes));
 	draw_cursor(&view->survey, selection->element, cursor);
 	draw_legend(&view->survey, legend);
 }

@@ -65,12 +65,12 @@ int64_t selection_worst(const struct selection *selection)
 	return at < 0 ? 0 : at;
 }
 
-char *selection_in_words(const struct selection *selection)
+char *selection_in_words(const struct selection *selection, const json_t *report)
 {
 	const json_t *tensor = selection->tensor;
 	if (!selection->place)
 		return xstrdup("");
-	auto_free char *op = place_in_words(tensor ? tensor : selection->place);
+	auto_free char *op = place_in_brief(tensor ? tensor : selection->place, report);
 	if (strcmp(field_string(tensor, "kind"), "inner") == 0)
 		return xasprintf("%s, inside %s", field_string(tensor, "value"), op);
 	if (field(tensor, "read_by"))

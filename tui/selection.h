@@ -25,5 +25,5 @@ void selection_set(struct selection *selection, const json_t *place, const json_
 // elements to show.
 const char *selection_open(struct selection *selection, const char *capture);
 int64_t selection_worst(const struct selection *selection);
-// "erf (repro.py:18)", with the value or its reader where that matters. The caller frees it.
-char *selection_in_words(const struct selection *selection);
+// "erf (line 18)", with the value or its reader where that matters. The caller frees it.
+char *selection_in_words(const struct selection *selection, const json_t *report);

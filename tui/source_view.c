@@ -119,7 +119,7 @@ static void source_view_draw(struct app *app, void *state, struct area area)
 		return;
 	}
 	follow_selection(view, app);
-	auto_free char *name = selection_in_words(&app->selection);
+	auto_free char *name = selection_in_words(&app->selection, app->report);
 	struct pen pen = area_next_pen(&area);
 	pen_put(&pen, STYLE_STRONG, name);
 	const struct pane *generated = &view->panes[SIDE_GENERATED];

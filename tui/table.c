@@ -156,6 +156,11 @@ void table_draw_line(const struct table *table, const struct line *line, struct 
 	if (line->kind == LINE_CALL) {
 		auto_free char *heading = call_heading(line->call);
 		pen_printf(&pen, STYLE_FAINT, "%s ", fold_of(line));
+		// Whole figures are dropped rather than cut.
+		for (char *end = heading + strlen(heading);
+		     end > heading && draw_width(heading) > pen.end - pen.x; end--)
+			if (strncmp(end, "   ", 3) == 0)
+				*end = '\0';
 		pen_finish(&pen, STYLE_STRONG, heading);
 		return;
 	}

@@ -115,26 +115,46 @@ static void place_taps(struct listing *listing)
 static void attribute_line(struct listing_line *about, const char *line, json_t *owners)
 {
 	json_t *owner = field(owners, about->variable);
-	bool loads = strstr(line, "_ptr") || strstr(line, "local_buffer");
+	bool loads = strstr(line, "_ptr") || strstr(line, "local_buffer") || strstr(line, "load");
 	// A load is the reader's work, and says which value the buffer held.
 	if (about->tap && !(loads && field_flag(about->tap, "read") && owner))
 		owner = (json_t *)about->tap;
-	if (!owner)
-		return;
-	about->op = field_integer(owner, "op", -1);
-	about->value = field_string(owner, "value");
-	for (const char *at = line;;) {
+	if (owner) {
+		about->op = field_integer(owner, "op", -1);
+		about->value = field_string(owner, "value");
+	}
+	bool declares = false;
+	bool first = true;
+	for (const char *at = line;; first = false) {
 		auto_free char *word = next_word(&at);
 		if (!word)
 			break;
-		if (is_temporary(word))
+		declares |= first && !is_temporary(word) && is_temporary(about->variable);
+		if (owner && is_temporary(word))
 			json_object_set(owners, word, owner);
 		else if (is_output(word) && about->tap)
 			json_object_set(owners, word, (json_t *)about->tap);
 	}
 	// Each loop uses the same names afresh.
-	if (strstr(line, "auto "))
+	if (declares)
 		json_object_del(owners, about->variable);
+}
+
+// A store to a buffer that holds no known value belongs with what it stores.
+static void attribute_store(struct listing *listing, size_t line)
+{
+	struct listing_line *about = &listing->about[line - 1];
+	for (const char *at = listing->lines.items[line - 1]; !about->value;) {
+		auto_free char *word = next_word(&at);
+		if (!word)
+			return;
+		size_t source =
+			is_temporary(word) ? listing_definition(listing, word, line - 1) : 0;
+		if (source) {
+			about->op = listing->about[source - 1].op;
+			about->value = listing->about[source - 1].value;
+		}
+	}
 }
 
 void listing_attribute(struct listing *listing)
@@ -150,6 +170,9 @@ void listing_attribute(struct listing *listing)
 	for (size_t i = listing->lines.count; i-- > 0;)
 		if (listing->about[i].variable)
 			attribute_line(&listing->about[i], listing->lines.items[i], owners);
+	for (size_t i = 0; i < listing->lines.count; i++)
+		if (listing->about[i].variable && is_output(listing->about[i].variable))
+			attribute_store(listing, i + 1);
 }
 
 static json_t *load_origins(const char *capture, const json_t *code)

@@ -3,10 +3,21 @@
 #include "util/text.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
 
 enum {
 	WIDTH = 100,
+	LEAST_WIDTH = 50,
 };
+
+static int width_of(FILE *out)
+{
+	struct winsize size;
+	if (ioctl(fileno(out), TIOCGWINSZ, &size) < 0 || size.ws_col < LEAST_WIDTH)
+		return WIDTH;
+	return MIN(size.ws_col, WIDTH);
+}
 
 void print_line(FILE *out, const char *format, ...)
 {
@@ -29,7 +40,7 @@ void print_paragraph(FILE *out, const char *first, const char *format, ...)
 	va_end(arguments);
 
 	int indent = (int)strlen(first);
-	size_t room = (size_t)(WIDTH - indent);
+	size_t room = (size_t)(width_of(out) - indent);
 	const char *rest = text;
 	do {
 		size_t length = strlen(rest);

@@ -5,7 +5,13 @@
 
 #include <string.h>
 
-char *place_in_words(const json_t *place)
+static bool is_in_script(const json_t *place, const json_t *report)
+{
+	return strcmp(basename(field_string(place, "file")),
+		      basename(field_string(report, "script"))) == 0;
+}
+
+char *place_in_brief(const json_t *place, const json_t *report)
 {
 	struct buffer words = { 0 };
 	const char *op = field_string(place, "op");
@@ -14,14 +20,21 @@ char *place_in_words(const json_t *place)
 	buffer_printf(&words, "%s", *op ? op : "an output");
 	const char *module = field_string(place, "module");
 	bool has_line = field(place, "line") != NULL;
-	if (has_line)
-		buffer_printf(&words, " (%s:%lld", basename(field_string(place, "file")),
-			      (long long)field_integer(place, "line", 0));
+	long long line = (long long)field_integer(place, "line", 0);
+	if (has_line && report && is_in_script(place, report))
+		buffer_printf(&words, " (line %lld", line);
+	else if (has_line)
+		buffer_printf(&words, " (%s:%lld", basename(field_string(place, "file")), line);
 	if (*module)
 		buffer_printf(&words, "%smodule %s", has_line ? ", " : " (", module);
 	if (has_line || *module)
 		buffer_printf(&words, ")");
 	return buffer_take(&words);
+}
+
+char *place_in_words(const json_t *place)
+{
+	return place_in_brief(place, NULL);
 }
 
 char *call_in_words(const json_t *place)
@@ -82,7 +95,7 @@ char *line_in_words(const json_t *place, const json_t *report)
 {
 	struct buffer words = { 0 };
 	const char *file = basename(field_string(place, "file"));
-	if (*file && strcmp(file, basename(field_string(report, "script"))) != 0)
+	if (*file && !is_in_script(place, report))
 		buffer_printf(&words, "%s:", file);
 	if (field(place, "line"))
 		buffer_printf(&words, "%lld", (long long)field_integer(place, "line", 0));

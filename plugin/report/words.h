@@ -5,6 +5,8 @@
 
 // "erf (repro.py:16)", with the module and the phase where they help.
 char *place_in_words(const json_t *place);
+// The same, but "erf (line 16)" for an op in the report's own script.
+char *place_in_brief(const json_t *place, const json_t *report);
 // "graph 0, call 1, backward", as far as `place` says.
 char *call_in_words(const json_t *place);
 // "graph 0, call 1   3 kernels   twin faithful   7 ops, 7 seen   33 values, 30 seen"
