@@ -91,13 +91,14 @@ uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
 
 units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_mi_parser \
-	tests/unit/test_verdict
+	tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
 check_PROGRAMS = $(units) stepper tests/no_ptrace
 stepper_SOURCES = tests/stepper.c
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_sides_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_verdict_LDADD = $(LDADD) $(CMOCKA_LIBS)
 
 # PYTHONS lists the interpreters to test with, by default the one that ./bootstrap would use.

@@ -3,11 +3,13 @@
 import functools
 import json
 import os
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from safetensors.numpy import load_file
 
 TESTS = Path(__file__).parent
@@ -39,6 +41,11 @@ def execute(command, *, cwd=None, stdin="", **extra):
 def torch_version(python):
     ask = "from importlib.metadata import version; print(version('torch').split('+')[0])"
     return execute([python, "-c", ask]).stdout.strip()
+
+
+def debugger_path(name):
+    path = os.environ.get("CUDA_GDB") if name == "cuda-gdb" else None
+    return path or shutil.which(name) or pytest.skip(f"no {name}: put it in PATH, or set CUDA_GDB")
 
 
 def lines_with(script, text):
@@ -98,6 +105,10 @@ class Tool:
     @property
     def diverge(self):
         return self.build / "diverge"
+
+    @property
+    def version(self):
+        return torch_version(self.python)
 
     def run(self, *words, **options):
         folder = self.folders.mktemp("run")

@@ -80,7 +80,7 @@ class Terminal:
         return self.wait_for(pattern, patience=30)
 
     def expect_screen(self, expected):
-        expected = text_of(textwrap.dedent(expected).replace("\n|", "\n"))
+        expected = text_of(textwrap.dedent(expected))
         try:
             self.wait_until(lambda screen: screen == expected, patience=30)
         finally:

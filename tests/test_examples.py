@@ -1,18 +1,10 @@
 """The four reports that the tool was built around."""
 
-import os
-import shutil
-
 import numpy as np
 import pytest
-from harness import EXAMPLES, execute, line_with, torch_version
+from harness import EXAMPLES, debugger_path, execute, line_with
 
 DIAG_EMBED = EXAMPLES / "diag_embed_normalize.py"
-
-
-def debugger_path(name):
-    path = os.environ.get("CUDA_GDB") if name == "cuda-gdb" else None
-    return path or shutil.which(name) or pytest.skip(f"no {name}: put it in PATH, or set CUDA_GDB")
 
 
 @pytest.mark.parametrize("debugger", ["gdb", "cuda-gdb"])
@@ -60,7 +52,7 @@ def test_diag_embed_normalize(tool, debugger, tmp_path):
 
 
 def test_pool_flatten_sum(tool):
-    if torch_version(tool.python) != "2.12.1":
+    if tool.version != "2.12.1":
         pytest.skip("the fault is in PyTorch 2.12.1")
     script = EXAMPLES / "pool_flatten_sum.py"
     run = tool.run(script)

@@ -5,17 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-static uint64_t seed;
-
-// SplitMix64.
-static int64_t below(int64_t limit)
-{
-	uint64_t z = seed += 0x9e3779b97f4a7c15;
-	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-	z = (z ^ z >> 27) * 0x94d049bb133111eb;
-	return (int64_t)((z ^ z >> 31) % (uint64_t)limit);
-}
-
 // Dense in a random order of dimensions, with gaps, and now and then broadcast.
 static struct tensor random_layout(const struct dtype *dtype, const struct tensor *shape,
 				   bool broadcast)

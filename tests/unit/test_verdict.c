@@ -180,6 +180,25 @@ TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
 	}
 }
 
+TEST(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them)
+{
+	for (int stored = 0; stored < 2; stored++) {
+		DOCKET;
+		hear(&docket, stored, &right);
+		struct evidence *view = extend(&docket, false);
+		view->view = true;
+		view->reader = 2;
+		view->ops.count = 0;
+		try_last(&docket, &wrong);
+		hear(&docket, false, &wrong);
+		hear(&docket, true, &downstream);
+		for (size_t i = 1; i < docket.count; i++)
+			docket.items[i].variable = 7;
+		faults_find(&docket);
+		expect_only(&docket, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
+	}
+}
+
 TEST(a_fault_among_unseen_ops_is_unknown)
 {
 	DOCKET;
@@ -343,6 +362,7 @@ RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
 	  T(a_step_that_only_the_last_sample_crosses_is_no_fault),
 	  T(a_fault_in_the_lowered_graph_must_reach_an_output), T(two_faults_are_both_found),
 	  T(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements),
+	  T(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them),
 	  T(a_fault_among_unseen_ops_is_unknown), T(other_draws_are_never_a_miscompile),
 	  T(sources_are_ranked_by_effect_and_the_amplifier_by_gain),
 	  T(a_skipped_rounding_is_precision),

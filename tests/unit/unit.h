@@ -19,6 +19,17 @@
 	}
 #define T cmocka_unit_test
 
+static uint64_t seed;
+
+// SplitMix64.
+static inline int64_t below(int64_t limit)
+{
+	uint64_t z = seed += 0x9e3779b97f4a7c15;
+	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+	z = (z ^ z >> 27) * 0x94d049bb133111eb;
+	return (int64_t)((z ^ z >> 31) % (uint64_t)limit);
+}
+
 // A contiguous view of `data`. A matrix with no rows is a vector.
 static inline struct tensor matrix(const char *dtype, const void *data, int64_t rows,
 				   int64_t columns)
