@@ -18,7 +18,9 @@ class Terminal:
     def __init__(self, folder, width=80, height=24, **settings):
         self.folder = folder
         self.size = width, height
-        self.settings = {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8", "NO_COLOR": "", **settings}
+        # Some shells export the size, which then goes stale.
+        usual = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", "COLUMNS": width, "LINES": height}
+        self.settings = {**usual, **settings}
 
     def __enter__(self):
         settings = [f"{name}={value}" for name, value in self.settings.items()]
@@ -90,7 +92,8 @@ class Terminal:
         """Checks that the terminal is as it was, and returns the last command's status."""
         self.wait_until(lambda screen: screen.endswith(PROMPT))
         self.type('echo "status $? $(stty -g | cmp - modes && echo restored)."')
-        status = re.search(r"^status (\d+) (.*)\.$", self.expect(r"^status \d+"), re.MULTILINE)
+        last = rf"^status (\d+) (.*)\.\n{PROMPT}\Z"
+        status = re.search(last, self.expect(last), re.MULTILINE)
         assert status[2] == "restored"
         flags = "#{alternate_on} #{cursor_flag} #{keypad_flag}"
         assert self.tmux("display", "-p", flags) == "0 1 0\n"

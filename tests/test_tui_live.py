@@ -172,7 +172,7 @@ def test_stop_at_a_wrong_element_of_uint8_min(tool, terminal):
     # The lanes past the row's end hold the padding that was taken for the minimum.
     assert re.search(
         rf"^ amin \(uint8_min_sees_padding.py:{amin}\)\n(   .*\n)*"
-        rf"   tmp_acc0_vec .* {wrong} \(\d+ times\)$",
+        rf"   tmp_acc0_vec .*(\n {{4,}}.*)*\s{wrong}\s+\(\d+\s+times\)$",
         screen,
         re.MULTILINE,
     )

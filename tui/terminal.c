@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <term.h>
 #include <termios.h>
 
@@ -62,6 +63,19 @@ static void compose_farewell(void)
 	}
 }
 
+// Curses prefers exported LINES and COLUMNS to the window's size, and they go stale. They stay in
+// the environment, which the script inherits.
+static bool follow_window(void)
+{
+	struct winsize size;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || !size.ws_row || !size.ws_col ||
+	    !is_term_resized(size.ws_row, size.ws_col))
+		return false;
+	resize_term(size.ws_row, size.ws_col);
+	clearok(curscr, true);
+	return true;
+}
+
 bool terminal_is_usable(void)
 {
 	int status;
@@ -107,8 +121,9 @@ int terminal_read_key(void)
 {
 	wint_t key;
 	int kind = get_wch(&key);
+	bool resized = follow_window();
 	if (kind == ERR)
-		return -1;
+		return resized ? TERMINAL_RESIZED : -1;
 	if (kind == KEY_CODE_YES && key == KEY_RESIZE)
 		return TERMINAL_RESIZED;
 	if (kind == KEY_CODE_YES)
