@@ -103,8 +103,8 @@ tests_unit_test_verdict_LDADD = $(LDADD) $(CMOCKA_LIBS)
 
 # PYTHONS lists the interpreters to test with, by default the one that ./bootstrap would use.
 PYTHONS = $(shell '$(srcdir)/bootstrap' python)
-pytest = "$$('$(srcdir)/tests/environment' tools)/bin/python" -m pytest '$(abs_srcdir)/tests' \
-	--build='$(abs_builddir)' $(PYTESTFLAGS)
+tools_python = "$$('$(srcdir)/tests/environment' tools)/bin/python"
+pytest = $(tools_python) -m pytest '$(abs_srcdir)/tests' --build='$(abs_builddir)' $(PYTESTFLAGS)
 
 check-local: $(check_PROGRAMS)
 	$(pytest) -m 'not long' $(addprefix --python=,$(PYTHONS))
@@ -116,7 +116,13 @@ check-long: all $(check_PROGRAMS)
 bench-verdicts: all
 	python3 '$(srcdir)/tests/fuzz/campaign.py' '$(abs_builddir)/diverge' $(firstword $(PYTHONS))
 
-.PHONY: check-long bench-verdicts
+bench-tui: all
+	$(tools_python) '$(srcdir)/tests/bench/tui.py' '$(abs_builddir)/diverge'
+
+screenshot: all
+	$(tools_python) '$(srcdir)/tests/screenshot.py' diverge $(firstword $(PYTHONS)) '$(srcdir)/docs'
+
+.PHONY: check-long bench-verdicts bench-tui screenshot
 
 EXTRA_DIST = README.md bootstrap docs examples pyproject.toml tests
 
