@@ -75,8 +75,9 @@ static void add_call(struct outline_lines *lines, const struct outline_call *cal
 {
 	size_t heading = lines->count;
 	const struct row *first = call->n_rows ? call->rows : NULL;
-	bool open = add(lines, (struct line){ LINE_CALL, call, first, first ? first->tensor : NULL,
-					      .parent = heading });
+	bool open =
+		add(lines, (struct line){ LINE_CALL, call, first,
+					  call->n_rows ? first->tensor : NULL, .parent = heading });
 	bool any = false;
 	bool kernel_open = true;
 	size_t parent = heading;
