@@ -107,9 +107,10 @@ static int64_t misread_behind(const struct docket *docket, const struct evidence
 	return NOBODY;
 }
 
+// A view of a value that was seen only in part has earlier views among its inputs, after the value.
 static bool is_never_stored(const struct docket *docket, const struct evidence *value)
 {
-	while (value->view && !value->stored && value->inputs.count == 1)
+	while (value->view && !value->stored && value->inputs.count)
 		value = &docket->items[value->inputs.items[0]];
 	return value->kind == EVIDENCE_RESULT && !value->view && !value->stored;
 }
