@@ -11,14 +11,15 @@ LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
 diverge_SOURCES = \
-	plugin/batch.c plugin/batch.h plugin/main.c tui/app.c tui/app.h tui/code.c tui/code.h \
-	tui/draw.c tui/draw.h tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h \
-	tui/help_view.c tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h \
-	tui/map_view.c tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c \
-	tui/page.h tui/panes.h tui/prompt.c tui/prompt.h tui/scrollback.c tui/scrollback.h \
-	tui/selection.c tui/selection.h tui/source_view.c tui/table.c tui/table.h \
-	tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h \
-	tui/verdict_view.c tui/visit.c
+	plugin/batch.c plugin/batch.h plugin/main.c plugin/doctor/doctor.c plugin/doctor/doctor.h \
+	plugin/doctor/python.c plugin/doctor/tracing.c plugin/doctor/trial_run.c tui/app.c \
+	tui/app.h tui/code.c tui/code.h tui/draw.c tui/draw.h tui/element.c tui/element.h \
+	tui/frame.c tui/grid.c tui/grid.h tui/help_view.c tui/kernel_view.c tui/keys.c tui/keys.h \
+	tui/live.c tui/live.h tui/map_view.c tui/outline_lines.c tui/outline_lines.h \
+	tui/output_view.c tui/page.c tui/page.h tui/panes.h tui/prompt.c tui/prompt.h \
+	tui/scrollback.c tui/scrollback.h tui/selection.c tui/selection.h tui/source_view.c \
+	tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c \
+	tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
 diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 
 ARFLAGS = cr
@@ -34,24 +35,26 @@ libdiverge_a_SOURCES = \
 	plugin/report/outline.c plugin/report/outline.h plugin/report/paragraphs.c \
 	plugin/report/paragraphs.h plugin/report/print.c plugin/report/print.h \
 	plugin/report/text.c plugin/report/text.h plugin/report/words.c plugin/report/words.h \
+	plugin/rerun/child.c plugin/rerun/child.h plugin/rerun/device.c plugin/rerun/device.h \
 	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
 	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
-	plugin/session/catalog.c plugin/session/catalog.h plugin/session/console.c \
-	plugin/session/console.h plugin/session/debugger.c plugin/session/debugger.h \
-	plugin/session/dossier.c plugin/session/dossier.h plugin/session/dynamo.c \
-	plugin/session/dynamo.h plugin/session/events.c plugin/session/examination.c \
-	plugin/session/examination.h plugin/session/findings.c plugin/session/findings.h \
-	plugin/session/gdb.c plugin/session/gdb.h plugin/session/hearing.c \
-	plugin/session/hearing.h plugin/session/later.c plugin/session/later.h \
-	plugin/session/launch.c plugin/session/launch.h plugin/session/options.h \
-	plugin/session/pauses.c plugin/session/pauses.h plugin/session/real_pass.c \
-	plugin/session/real_pass.h plugin/session/remote.c plugin/session/remote.h \
-	plugin/session/script.c plugin/session/script.h plugin/session/session.c \
-	plugin/session/session.h plugin/session/sighting.c plugin/session/sighting.h \
-	plugin/session/state.h plugin/session/status.c plugin/tensor/compare.c \
-	plugin/tensor/compare.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
-	plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
-	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h \
+	plugin/rerun/transcript.c plugin/rerun/transcript.h plugin/session/catalog.c \
+	plugin/session/catalog.h plugin/session/console.c plugin/session/console.h \
+	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
+	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
+	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/events.c \
+	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
+	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h \
+	plugin/session/hearing.c plugin/session/hearing.h plugin/session/later.c \
+	plugin/session/later.h plugin/session/launch.c plugin/session/launch.h \
+	plugin/session/options.h plugin/session/pauses.c plugin/session/pauses.h \
+	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
+	plugin/session/remote.h plugin/session/script.c plugin/session/script.h \
+	plugin/session/session.c plugin/session/session.h plugin/session/sighting.c \
+	plugin/session/sighting.h plugin/session/state.h plugin/session/status.c \
+	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c \
+	plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c \
+	plugin/tensor/scan.h plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h \
 	plugin/tensor/survey.c plugin/tensor/survey.h plugin/tensor/tensor.c \
 	plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h plugin/util/buffer.c \
 	plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c plugin/util/error.h \
@@ -75,17 +78,23 @@ shim_libdiverge_shim_so_LDADD =
 
 bootdir = $(pkglibdir)/boot
 dist_boot_DATA = shim/boot/sitecustomize.py
+doctordir = $(pkglibdir)/doctor
+dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
 dist_agent_DATA = \
 	shim/agent/__init__.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
-	shim/agent/draws.py shim/agent/examination.py shim/agent/gradients.py \
-	shim/agent/hearing.py shim/agent/hooks.py shim/agent/internals.py shim/agent/isolation.py \
+	shim/agent/devices.py shim/agent/draws.py shim/agent/examination.py \
+	shim/agent/generated.py shim/agent/gradients.py shim/agent/hearing.py shim/agent/hooks.py \
+	shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
 	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/launches.py \
 	shim/agent/lowering.py shim/agent/memory.py shim/agent/native.py shim/agent/noise.py \
-	shim/agent/outcome.py shim/agent/places.py shim/agent/plan.py shim/agent/program.py \
-	shim/agent/provenance.py shim/agent/references.py shim/agent/rerun.py shim/agent/shadow.py \
-	shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/taps.py \
-	shim/agent/trap.hpp shim/agent/twin.py shim/agent/uncompiled.py shim/agent/wrapper.py
+	shim/agent/outcome.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
+	shim/agent/program.py shim/agent/provenance.py shim/agent/real_pass.py \
+	shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py \
+	shim/agent/rerun_triton.py shim/agent/saved.py shim/agent/shadow.py shim/agent/startup.py \
+	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
+	shim/agent/trap.hpp shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
+	shim/agent/uncompiled.py shim/agent/variants.py shim/agent/wrapper.py
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'

@@ -10,6 +10,7 @@ enum {
 	REDRAW_MS = 50,
 };
 
+static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 static volatile sig_atomic_t caught;
 static volatile sig_atomic_t from_terminal;
 
@@ -20,17 +21,14 @@ static void on_signal(int signal, siginfo_t *information, void *context)
 	caught = signal;
 }
 
-static void catch_signals(void)
+static void catch_signals(struct sigaction *before)
 {
-	static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
 	const struct sigaction action = { .sa_sigaction = on_signal,
 					  .sa_flags = SA_SIGINFO | SA_RESTART };
-	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
-		struct sigaction before;
-		// Under nohup, a hang-up stays ignored.
-		if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+	// Under nohup, a hang-up stays ignored.
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (sigaction(signals[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
 			sigaction(signals[i], &action, NULL);
-	}
 }
 
 // NULL while the script itself is running, since it may print.
@@ -62,7 +60,8 @@ void batch_run(struct session *session)
 {
 	const char *terminal = getenv("TERM");
 	bool progress = isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-	catch_signals();
+	struct sigaction before[ARRAY_SIZE(signals)];
+	catch_signals(before);
 	for (bool ended = false; !ended;) {
 		struct pollfd fds[SESSION_FDS];
 		int timeout = session_pollfds(session, fds);
@@ -78,4 +77,6 @@ void batch_run(struct session *session)
 			draw_progress(&status);
 		ended = status.state == SESSION_ENDED;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		sigaction(signals[i], &before[i], NULL);
 }

@@ -142,7 +142,9 @@ enum {
 	FOR_RUN = 1 << COMMAND_RUN,
 	FOR_VIEW = 1 << COMMAND_VIEW,
 	FOR_REPORT = 1 << COMMAND_REPORT,
-	FOR_ALL = FOR_RUN | FOR_VIEW | FOR_REPORT,
+	FOR_DOCTOR = 1 << COMMAND_DOCTOR,
+	FOR_VERDICTS = FOR_RUN | FOR_VIEW | FOR_REPORT,
+	FOR_ALL = FOR_VERDICTS | FOR_DOCTOR,
 };
 
 #define FLAG(member) .flag = offsetof(struct cli, member)
@@ -158,10 +160,10 @@ static const struct option {
 	{ "--batch", NULL, FOR_RUN, "run to the end, then report on standard error", FLAG(batch) },
 	{ "--out", "FOLDER", FOR_RUN, "the capture's folder (SCRIPT's name + .diverge)",
 	  .set = set_out },
-	{ "--python", "PATH", FOR_RUN | FOR_VIEW, "the interpreter with PyTorch (python3)",
-	  .set = set_python },
-	{ "--debugger", "PATH", FOR_RUN | FOR_VIEW, "the debugger (cuda-gdb if found, else gdb)",
-	  .set = set_debugger },
+	{ "--python", "PATH", FOR_RUN | FOR_VIEW | FOR_DOCTOR,
+	  "the interpreter with PyTorch (python3)", .set = set_python },
+	{ "--debugger", "PATH", FOR_RUN | FOR_VIEW | FOR_DOCTOR,
+	  "the debugger (cuda-gdb if found, else gdb)", .set = set_debugger },
 	{ "--keep", "WHICH", FOR_RUN, "tensors to save: none, findings or all (all)",
 	  .set = set_keep },
 	{ "--max-dump", "SIZE", FOR_RUN, "limit on the saved tensors (1GB)", .set = set_max_dump },
@@ -174,7 +176,7 @@ static const struct option {
 	  .set = set_break },
 	{ "--paused", NULL, FOR_RUN, "pause before the first kernel", FLAG(paused) },
 	{ "--ascii", NULL, FOR_RUN | FOR_VIEW, "draw with ASCII only", FLAG(ascii) },
-	{ "--allow", "VERDICT,...", FOR_ALL, "exit with 0 for these too", .set = set_allow },
+	{ "--allow", "VERDICT,...", FOR_VERDICTS, "exit with 0 for these too", .set = set_allow },
 	{ "--format", "FORMAT", FOR_REPORT, "for report: text or json (text)", .set = set_format },
 	{ "--help", NULL, FOR_ALL, "show this", .set = set_help },
 	{ "--version", NULL, FOR_ALL, "show the version", .set = set_version },
@@ -183,9 +185,11 @@ static const struct option {
 static const struct {
 	const char *name;
 	enum command command;
+	bool takes_capture;
 } commands[] = {
-	{ "view", COMMAND_VIEW },
-	{ "report", COMMAND_REPORT },
+	{ "view", COMMAND_VIEW, true },
+	{ "report", COMMAND_REPORT, true },
+	{ "doctor", COMMAND_DOCTOR, false },
 };
 
 void cli_print_help(FILE *out)
@@ -193,7 +197,8 @@ void cli_print_help(FILE *out)
 	fputs("Usage: diverge [OPTION...] SCRIPT [ARG...]\n"
 	      "       diverge [OPTION...] -m MODULE [ARG...]\n"
 	      "       diverge view CAPTURE\n"
-	      "       diverge report [--format FORMAT] CAPTURE\n\n"
+	      "       diverge report [--format FORMAT] CAPTURE\n"
+	      "       diverge doctor [--python PATH] [--debugger PATH]\n\n"
 	      "Runs a PyTorch script under a debugger, and shows where torch.compile and eager\n"
 	      "part ways. On a terminal it opens a live session, where ? lists the keys.\n"
 	      "Defaults are in brackets.\n\n",
@@ -266,6 +271,16 @@ static struct error *read_capture(struct cli *cli, const char *name, char *const
 	return NULL;
 }
 
+static struct error *read_options(struct cli *cli, const char *name, char *const *at)
+{
+	for (enum command command = cli->command; *at && cli->command == command;) {
+		if (!is_option(*at))
+			return error_format("%s takes only options, not '%s'", name, *at);
+		TRY(read_option(cli, &at));
+	}
+	return NULL;
+}
+
 static void choose_folder(struct cli *cli)
 {
 	const char *name = basename(cli->session.target);
@@ -306,7 +321,8 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 	for (size_t i = 0; *at && i < ARRAY_SIZE(commands); i++) {
 		if (strcmp(*at, commands[i].name) == 0) {
 			cli->command = commands[i].command;
-			return read_capture(cli, *at, at + 1);
+			return (commands[i].takes_capture ? read_capture : read_options)(cli, *at,
+											 at + 1);
 		}
 	}
 	return read_run(cli, at);

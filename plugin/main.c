@@ -1,5 +1,6 @@
 #include "batch.h"
 #include "cli.h"
+#include "doctor/doctor.h"
 #include "report/print.h"
 #include "report/text.h"
 #include "tui.h"
@@ -110,6 +111,8 @@ static enum exit_status obey(const struct cli *cli)
 		return view(cli);
 	case COMMAND_REPORT:
 		return report(cli);
+	case COMMAND_DOCTOR:
+		return doctor_run(&cli->session) ? EXIT_AGREES : EXIT_TROUBLE;
 	case COMMAND_HELP:
 		cli_print_help(stdout);
 		break;

@@ -138,7 +138,7 @@ static void export_selection(struct app *app)
 static void interrupt(struct app *app)
 {
 	struct rerun *rerun = app->visit.rerun;
-	bool visiting = rerun && rerun_status(rerun).state != RERUN_ENDED;
+	bool visiting = rerun && rerun_is_running(rerun);
 	if (app->prompt.accept)
 		prompt_close(&app->prompt);
 	else if (visiting && (app->view == VIEW_KERNEL || !app->live.session))

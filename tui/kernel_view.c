@@ -74,7 +74,9 @@ static void draw_indices(const struct rerun_status *status, const struct stepper
 			 struct pen pen)
 {
 	bool vectors = false;
-	pen_put(&pen, STYLE_FAINT, "loop");
+	auto_free char *block = status->block ? numbers_in_words(status->block) : NULL;
+	pen_put(&pen, STYLE_FAINT, block ? "block " : "loop");
+	pen_put(&pen, STYLE_STRONG, block ? block : "");
 	for (size_t i = 0; i < stop->locals->count; i++) {
 		const struct local *local = &stop->locals->items[i];
 		auto_free char *value = local_in_words(local, -1);
@@ -112,10 +114,14 @@ static void draw_console(struct kernel_view *view, const char *text, struct area
 	page_draw(&page, area, &view->scrolls[PANE_CONSOLE]);
 }
 
-static void draw_stop(struct kernel_view *view, const struct rerun_status *status, bool prompting,
-		      struct area area)
+static void draw_stop(struct kernel_view *view, struct rerun *rerun,
+		      const struct rerun_status *status, bool prompting, struct area area)
 {
-	struct stepper_view stop = stepper_view(status->stepper);
+	struct stepper_view stop = rerun_view(rerun);
+	if (stop.note) {
+		struct pen note = area_next_pen(&area);
+		pen_put(&note, STYLE_PLAIN, stop.note);
+	}
 	struct pen indices = area_next_pen(&area);
 	if (stop.stopped)
 		draw_indices(status, &stop, indices);
@@ -192,17 +198,18 @@ static void kernel_view_draw(struct app *app, void *state, struct area area)
 	pen_printf(&pen, STYLE_STRONG, "element %s", app->visit.subject);
 	draw_values(&app->visit, &status, area_next_pen(&area));
 	if (status.state == RERUN_INSIDE)
-		draw_stop(view, &status, app->prompt.accept != NULL, area);
+		draw_stop(view, app->visit.rerun, &status, app->prompt.accept != NULL, area);
 	else
 		page_draw_note(area, status.state == RERUN_ENDED ? status.ending
 								 : progress[status.state]);
 }
 
-static struct stepper *stepper_of(const struct app *app)
+// NULL unless a debugger is inside the kernel.
+static struct rerun *steppable(const struct app *app)
 {
-	struct rerun_status status =
-		app->visit.rerun ? rerun_status(app->visit.rerun) : (struct rerun_status){ 0 };
-	return status.state == RERUN_INSIDE ? status.stepper : NULL;
+	struct rerun *rerun = app->visit.rerun;
+	bool inside = rerun && rerun_status(rerun).state == RERUN_INSIDE;
+	return inside && rerun_view(rerun).can_step ? rerun : NULL;
 }
 
 // Keys that come faster than the debugger answers wait their turn: a string is a command, and a
@@ -210,16 +217,16 @@ static struct stepper *stepper_of(const struct app *app)
 static bool kernel_view_work(struct app *app, void *state)
 {
 	struct kernel_view *view = state;
-	struct stepper *stepper = stepper_of(app);
+	struct rerun *rerun = steppable(app);
 	const json_t *next = json_array_get(view->typed, 0);
-	if (!next || !stepper || !stepper_view(stepper).stopped)
+	if (!next || !rerun || !rerun_view(rerun).stopped)
 		return false;
 	if (json_is_string(next))
-		stepper_command(stepper, json_string_value(next));
+		rerun_command(rerun, json_string_value(next));
 	else if (json_integer_value(next) == ACTION_STEP_LINE)
-		stepper_next_line(stepper);
+		rerun_next_line(rerun);
 	else
-		stepper_continue(stepper);
+		rerun_continue(rerun);
 	json_array_remove(view->typed, 0);
 	return true;
 }
@@ -236,8 +243,8 @@ static bool kernel_view_handle(struct app *app, void *state, enum action action)
 	struct kernel_view *view = state;
 	bool steers = action == ACTION_STEP_LINE || action == ACTION_FINISH_KERNEL ||
 		      action == ACTION_PROMPT;
-	if (steers && !stepper_of(app))
-		app_say(app, "no kernel is stopped");
+	if (steers && !steppable(app))
+		app_say(app, "no kernel is stopped in the debugger");
 	else if (action == ACTION_PROMPT)
 		app_ask(app, "(gdb) ", "");
 	else if (steers)
@@ -251,7 +258,7 @@ static bool kernel_view_handle(struct app *app, void *state, enum action action)
 
 static void kernel_view_accept(struct app *app, void *state, const char *text)
 {
-	if (!*text || !stepper_of(app))
+	if (!*text || !steppable(app))
 		return;
 	enqueue(state, json_text(text));
 	app_ask(app, "(gdb) ", "");

@@ -70,7 +70,7 @@ static void loop(struct app *app)
 			live_dispatch(app);
 			stale = true;
 		}
-		if (app->visit.rerun && rerun_status(app->visit.rerun).state != RERUN_ENDED) {
+		if (app->visit.rerun && rerun_is_running(app->visit.rerun)) {
 			rerun_dispatch(app->visit.rerun);
 			stale = true;
 		}

@@ -179,6 +179,10 @@ static void say_source(struct account *account, const json_t *source, bool main)
 	else
 		buffer_printf(&how, "differs by %s on the same inputs",
 			      figure(source, "own_error", 2).text);
+	if (strcmp(field_string(source, "cause"), "tf32") == 0)
+		buffer_printf(&how, " (it may use TF32, which keeps 11 bits of each factor)");
+	else if (strcmp(field_string(source, "cause"), "atomic") == 0)
+		buffer_printf(&how, " (its atomic additions come in no fixed order)");
 	if (field_flag(source, "less_accurate"))
 		buffer_printf(
 			&how,

@@ -50,7 +50,7 @@ static char *target_of(const char *line)
 {
 	const char *assigns = strstr(line, " = ");
 	if (strstr(line, "* out_ptr") || strstr(line, "* in_out_ptr") || strstr(line, "def ") ||
-	    strchr(line, '#'))
+	    strchr(line, '#') || strstr(line, "_meta={"))
 		return NULL;
 	for (const char *at = line;;) {
 		auto_free char *word = next_word(&at);
@@ -66,7 +66,8 @@ static json_t *parameters_of(const char *source)
 {
 	json_t *names = json_array();
 	const char *start = strstr(source, " kernel(");
-	start = start ? start : strstr(source, "\ndef ");
+	const char *heuristic = strstr(source, "@triton_heuristics");
+	start = heuristic ? strstr(heuristic, "\ndef ") : start;
 	start = start ? strchr(start, '(') : NULL;
 	auto_free char *list = start ? xasprintf("%.*s", (int)strcspn(start, ")"), start) : NULL;
 	char *rest = list;

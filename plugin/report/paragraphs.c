@@ -74,6 +74,10 @@ static void add_ending(json_t *list, const json_t *report)
 		add(list, "",
 		    "%s later call%s checked at the outputs only, and no worse than before.",
 		    text_count(checked).text, checked == 1 ? " was" : "s were");
+	int64_t replayed = field_integer(report, "calls_replayed", 0);
+	if (replayed)
+		add(list, "", "CUDA graphs replayed %s call%s.", text_count(replayed).text,
+		    text_plural(replayed));
 	if (field_flag(report, "dump_limit_reached"))
 		add(list, "", "Some tensors have statistics but no file, because of --max-dump.");
 	if (field_integer(report, "script_status", 0))

@@ -64,10 +64,12 @@ char *call_heading(const struct outline_call *call)
 	int64_t launches = field_integer(call->call, "launches", 0);
 	int64_t values = field_integer(call->call, "values", 0);
 	return xasprintf(
-		"%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen", which,
+		"%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen%s%s", which,
 		(long long)launches, text_plural(launches), twin_in_words(call->call), call->n_rows,
 		text_plural((int64_t)call->n_rows), call->n_seen, (long long)values,
-		text_plural(values), (long long)field_integer(call->call, "values_seen", 0));
+		text_plural(values), (long long)field_integer(call->call, "values_seen", 0),
+		field(call->call, "cuda_graph") ? "   CUDA graph " : "",
+		field_string(call->call, "cuda_graph"));
 }
 
 char *kernel_in_brief(const char *name)

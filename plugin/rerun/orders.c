@@ -86,8 +86,8 @@ static json_t *ways_to(const struct rerun_target *target, const struct listing *
 struct error *orders_make(const struct rerun_target *target, const struct listing *listing,
 			  json_t **ret)
 {
-	if (strcmp(listing->kind, "cpp") != 0)
-		return error_format("%s is not a generated C++ kernel", listing->name);
+	if (strcmp(listing->kind, "cpp") != 0 && strcmp(listing->kind, "triton") != 0)
+		return error_format("%s is not a generated kernel", listing->name);
 	const json_t *saved = find_saved(target);
 	if (!saved || !listing->launch)
 		return error_format(
@@ -107,7 +107,7 @@ struct error *orders_make(const struct rerun_target *target, const struct listin
 	auto_free char *path = xasprintf("%s/%s", target->capture, field_string(saved, "path"));
 	json_t *orders = json_pack("{s:o, s:o, s:O, s:O}", "file", json_text(path), "source",
 				   json_text(listing->source), "storages", storages, "ways", ways);
-	fields_copy(orders, saved, (const char *const[]){ "arguments", "sizes", NULL });
+	fields_copy(orders, saved, (const char *const[]){ "arguments", "sizes", "triton", NULL });
 	fields_copy(orders, listing->launch, (const char *const[]){ "argtypes", "taps", NULL });
 	fields_copy(orders, listing->origins, (const char *const[]){ "options", NULL });
 	*ret = orders;

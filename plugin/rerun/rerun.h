@@ -1,9 +1,11 @@
 // Runs a saved launch again in a process of its own, and stops in the debugger at the iteration
-// that gives one element. Like a session, it never waits.
+// that gives one element; for a Triton kernel, in the block that does. Like a session, it never
+// waits.
 //
 // It builds and runs code from the capture.
 #pragma once
 
+#include "rerun/device.h"
 #include "rerun/orders.h"
 #include "rerun/stepper.h"
 
@@ -28,7 +30,9 @@ struct rerun_status {
 	bool stored;  // it stopped at a store; otherwise where the value is computed or read
 	int64_t lane; // of the element in that line's vectors, or -1
 	double value; // that the debug build gives it
-	struct stepper *stepper;
+	// For a Triton kernel; otherwise NULL.
+	const json_t *block;
+	const struct device *device;
 };
 
 struct rerun;
@@ -43,3 +47,11 @@ int rerun_pollfds(const struct rerun *rerun, struct pollfd *fds);
 void rerun_dispatch(struct rerun *rerun);
 struct rerun_status rerun_status(const struct rerun *rerun);
 void rerun_interrupt(struct rerun *rerun);
+// Whether any process is left. A Triton kernel's findings stay after its processes have gone.
+bool rerun_is_running(const struct rerun *rerun);
+
+// These are for RERUN_INSIDE, and are those of the stepper.
+struct stepper_view rerun_view(struct rerun *rerun);
+void rerun_next_line(struct rerun *rerun);
+void rerun_continue(struct rerun *rerun);
+void rerun_command(struct rerun *rerun, const char *command);

@@ -1,5 +1,6 @@
 #include "rerun/stepper.h"
 
+#include "rerun/transcript.h"
 #include "session/gdb.h"
 #include "session/remote.h"
 #include "util/buffer.h"
@@ -9,7 +10,6 @@
 
 enum {
 	MAX_VARIABLE_BYTES = 4096,
-	MAX_CONSOLE_BYTES = 1 << 20,
 };
 
 enum stepper_state {
@@ -185,22 +185,11 @@ static void arm(struct stepper *stepper)
 	stepper->at_element = true;
 }
 
-static void console_add(struct stepper *stepper, const char *text)
-{
-	buffer_printf(&stepper->console, "%s", text);
-	if (stepper->console.length > MAX_CONSOLE_BYTES)
-		buffer_drop(&stepper->console, stepper->console.length - MAX_CONSOLE_BYTES / 2);
-}
-
 static struct error *on_event(void *context, const struct mi_record *record)
 {
 	struct stepper *stepper = context;
-	if (record->kind == MI_CONSOLE && stepper->by_hand)
-		console_add(stepper, record->value.string);
-	if (record->kind == MI_INVALID && stepper->by_hand) {
-		console_add(stepper, record->value.string);
-		console_add(stepper, "\n");
-	}
+	if (stepper->by_hand)
+		transcript_take(&stepper->console, record);
 	if (record->kind != MI_EXEC || strcmp(record->class, "stopped") != 0)
 		return NULL;
 	if (strncmp(mi_string(&record->value, "reason"), "exited", strlen("exited")) == 0) {
@@ -273,6 +262,7 @@ struct stepper_view stepper_view(const struct stepper *stepper)
 	return (struct stepper_view){
 		.armed = stepper->armed,
 		.stopped = stepper->state == STEPPER_STOPPED,
+		.can_step = true,
 		.line = stepper->line,
 		.at_element = stepper->at_element,
 		.locals = &stepper->locals,
@@ -301,10 +291,7 @@ void stepper_continue(struct stepper *stepper)
 static struct error *on_command(void *context, const struct mi_record *record)
 {
 	struct stepper *stepper = context;
-	if (gdb_failed(record)) {
-		console_add(stepper, mi_string(&record->value, "msg"));
-		console_add(stepper, "\n");
-	}
+	transcript_take(&stepper->console, record);
 	if (strcmp(record->class, "running") == 0)
 		stepper->at_element = false;
 	else if (stepper->state == STEPPER_RUNNING)
@@ -312,35 +299,11 @@ static struct error *on_command(void *context, const struct mi_record *record)
 	return NULL;
 }
 
-// These would read their further lines from the MI stream.
-static bool takes_more_lines(const char *command)
-{
-	static const char *const always[] = { "commands", "define", "document", "if", "while" };
-	static const char *const alone[] = { "python", "py", "pi", "python-interactive",
-					     "guile",  "gr", "!",  "shell" };
-	command += strspn(command, " ");
-	size_t length = strcspn(command, " ");
-	bool has_argument = command[length + strspn(command + length, " ")] != '\0';
-	auto_free char *word = xasprintf("%.*s", (int)length, command);
-	bool takes = false;
-	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		takes |= strcmp(word, always[i]) == 0;
-	for (size_t i = 0; i < ARRAY_SIZE(alone); i++)
-		takes |= !has_argument && strcmp(word, alone[i]) == 0;
-	return takes;
-}
-
 void stepper_command(struct stepper *stepper, const char *command)
 {
-	if (stepper->state != STEPPER_STOPPED)
+	if (stepper->state != STEPPER_STOPPED ||
+	    !transcript_send(&stepper->console, stepper->client, on_command, command))
 		return;
-	buffer_printf(&stepper->console, "(gdb) %s\n", command);
-	if (takes_more_lines(command)) {
-		console_add(stepper, "Commands of several lines do not work at this prompt.\n");
-		return;
-	}
-	auto_free char *quoted = gdb_quote(command);
 	stepper->by_hand = true;
 	stepper->state = STEPPER_RUNNING;
-	mi_client_send(stepper->client, on_command, "-interpreter-exec console %s", quoted);
 }

@@ -8,12 +8,14 @@
 #include <sys/types.h>
 
 struct stepper_view {
-	bool armed;	 // the breakpoint is set and the process may go on
-	bool stopped;	 // and all of the rest has been read
+	bool armed;   // the breakpoint is set and the process may go on
+	bool stopped; // and all of the rest has been read
+	bool can_step;
 	size_t line;	 // in the listing, from 1; 0 if the process is outside the kernel
 	bool at_element; // `line` has just run and met the element; otherwise it runs next
 	const struct locals *locals;
 	const char *console; // what was typed at the debugger, and its answers
+	const char *note;    // a sentence about the stop, or NULL
 };
 
 struct stepper;

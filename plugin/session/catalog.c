@@ -123,8 +123,10 @@ void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t
 								  source_suffixes[s].suffix,
 								  field_string(launch, "source")));
 		json_array_append_new(phase->launches,
-				      json_pack("{s:s, s:s, s:O?}", "name", name, "kind", kind,
-						"path", field(paths, name)));
+				      json_pack("{s:s, s:s, s:O?, s:b}", "name", name, "kind", kind,
+						"path", field(paths, name), "atomic",
+						field_flag(launch, "atomic")));
+		phase->has_triton |= strcmp(kind, "triton") == 0;
 	}
 	json_t *lowered = add_code_file(catalog, phase, "graphs", "lowered", "py",
 					field_string(message, "lowered"));
@@ -146,6 +148,26 @@ void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t
 				  "compiling it again gave other code, so its buffers cannot be"
 				  " matched with ops");
 	}
+}
+
+void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message)
+{
+	bool replayed = strcmp(field_string(message, "how"), "replayed") == 0;
+	*(replayed ? &phase->replayed_call : &phase->recorded_call) =
+		field_integer(message, "call", 0);
+	catalog->calls_replayed += replayed;
+	catalog_unchecked(
+		catalog, message,
+		replayed ? "the buffers of this and other calls that a CUDA graph replayed"
+			 : "the buffers of this and other calls that a CUDA graph recorded",
+		"such calls are checked at their outputs");
+}
+
+const char *phase_cuda_graph(const struct phase *phase, int64_t call)
+{
+	if (call == phase->replayed_call)
+		return "replayed";
+	return call == phase->recorded_call ? "recorded" : NULL;
 }
 
 json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message)

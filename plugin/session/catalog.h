@@ -13,6 +13,9 @@ struct phase {
 	double noise;	    // the worst output so far, as a multiple of the tolerance
 	json_t *found;	    // the findings so far, as keys
 	bool faulty;
+	bool has_triton;
+	int64_t recorded_call; // the latest that a CUDA graph recorded, and replayed; or 0
+	int64_t replayed_call;
 	const char *settled; // why later calls are not checked; or NULL
 };
 
@@ -29,9 +32,11 @@ struct catalog {
 	struct graph **graphs;
 	size_t n_graphs;
 	json_t *said; // what has been recorded as unchecked, as keys
+	bool crashed;
 	int64_t calls_examined;
 	int64_t calls_checked; // at their outputs only
 	int64_t calls_skipped;
+	int64_t calls_replayed; // by a CUDA graph
 };
 
 void catalog_init(struct catalog *catalog, struct capture *capture);
@@ -43,12 +48,15 @@ const char *catalog_add_source(struct catalog *catalog, const char *path);
 // These take the agent's messages of the same names.
 void catalog_add_graph(struct catalog *catalog, const json_t *message);
 void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message);
+void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message);
 // Numbers a call and chooses its treatment: "examine", "check" or "skip". Returns the request.
 json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message);
 
 // The phase that a message's "graph" and "backward" name, or NULL.
 struct phase *catalog_find(const struct catalog *catalog, const json_t *message);
 const char *phase_name(const struct phase *phase);
+// "recorded" or "replayed" if a CUDA graph did that to the latest call, which is `call`; else NULL.
+const char *phase_cuda_graph(const struct phase *phase, int64_t call);
 // NULL if there is no such launch.
 const char *phase_kernel(const struct phase *phase, int64_t launch);
 

@@ -15,6 +15,7 @@ enum debugger_state {
 
 struct debugger {
 	char *path;
+	const char *kind;
 	struct mi_client *client;
 	struct debugger_listener listener;
 	enum debugger_state state;
@@ -56,7 +57,11 @@ static struct error *on_stop(struct debugger *debugger, const struct mi_value *s
 		mi_client_send(debugger->client, on_first_continue, "-exec-continue");
 	} else {
 		uint64_t address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
-		if (strcmp(reason, "breakpoint-hit") == 0)
+		const char *fault = gdb_device_fault(stop);
+		if (fault)
+			debugger->listener.faulted(debugger->listener.context, fault,
+						   mi_string(mi_find(stop, "frame"), "func"));
+		else if (strcmp(reason, "breakpoint-hit") == 0)
 			TRY(debugger->listener.stopped(debugger->listener.context, address));
 		mi_client_send(debugger->client, expect_done, "-exec-continue");
 	}
@@ -79,6 +84,15 @@ static struct error *on_event(void *context, const struct mi_record *record)
 	return NULL;
 }
 
+static struct error *on_kind(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	debugger->kind = gdb_is_cuda(record) ? "cuda-gdb" : "gdb";
+	if (gdb_is_cuda(record))
+		gdb_stop_at_device_faults(debugger->client);
+	return NULL;
+}
+
 struct error *debugger_create(const char *name, const struct debugger_listener *listener,
 			      struct debugger **ret)
 {
@@ -87,11 +101,13 @@ struct error *debugger_create(const char *name, const struct debugger_listener *
 	struct error *err = gdb_find(name, &debugger->path);
 	if (!err)
 		err = gdb_start(debugger->path, false, on_event, debugger, &debugger->client);
-	if (err)
+	if (err) {
 		debugger_destroy(debugger);
-	else
-		*ret = debugger;
-	return err;
+		return err;
+	}
+	gdb_ask_kind(debugger->client, on_kind);
+	*ret = debugger;
+	return NULL;
 }
 
 void debugger_destroy(struct debugger *debugger)
@@ -108,6 +124,11 @@ void debugger_destroy(struct debugger *debugger)
 const char *debugger_path(const struct debugger *debugger)
 {
 	return debugger->path;
+}
+
+const char *debugger_kind(const struct debugger *debugger)
+{
+	return debugger->kind;
 }
 
 void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker)

@@ -17,6 +17,9 @@ struct debugger_listener {
 	struct error *(*attached)(void *context);
 	// The process is at a breakpoint, and continues when this returns.
 	struct error *(*stopped)(void *context, uint64_t address);
+	// Under cuda-gdb, which then kills the process unless it was an assertion. `function` may
+	// be empty.
+	void (*faulted)(void *context, const char *fault, const char *function);
 };
 
 struct debugger;
@@ -26,6 +29,8 @@ struct error *debugger_create(const char *name, const struct debugger_listener *
 			      struct debugger **ret);
 void debugger_destroy(struct debugger *debugger);
 const char *debugger_path(const struct debugger *debugger);
+// "gdb" or "cuda-gdb"; NULL until it has answered.
+const char *debugger_kind(const struct debugger *debugger);
 
 void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker);
 // Only while the process is stopped.

@@ -104,6 +104,8 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 	const json_t *message = sighting->message;
 	const struct comparison *found = &sighting->against_eager;
 	json_t *entry = dossier_make_entry(dossier, sighting);
+	if (field(message, "cause"))
+		fields_copy(entry, message, (const char *const[]){ "cause", NULL });
 	json_array_append_new(dossier->entries, entry);
 	struct evidence evidence = {
 		.kind = kind_of(message),

@@ -1,6 +1,7 @@
 // The agent's messages. Each gets one reply, at once unless the session attaches or pauses first.
 #include "session/state.h"
 
+#include "session/crash.h"
 #include "session/later.h"
 #include "shim.h"
 #include "util/clock.h"
@@ -123,6 +124,21 @@ static struct error *on_real(struct session *session, struct event *event)
 	return NULL;
 }
 
+static struct error *on_cuda_graph(struct session *session, struct event *event)
+{
+	catalog_note_cuda_graph(&session->catalog, event->phase, event->message);
+	return NULL;
+}
+
+static struct error *on_device_fault(struct session *session, struct event *event)
+{
+	const char *kernel =
+		phase_kernel(event->phase, field_integer(event->message, "launch", -1));
+	crash_record_on_device(&session->catalog, event->message, kernel ? kernel : "a kernel",
+			       field_string(event->message, "message"));
+	return NULL;
+}
+
 static struct error *on_check(struct session *session, struct event *event)
 {
 	if (later_call_is_worse(session->options, &session->catalog, session->traced,
@@ -177,6 +193,8 @@ static const struct handler {
 	{ "code", NEEDS_PHASE, .handle = on_code },
 	{ "call", NEEDS_PHASE, .handle = on_call },
 	{ "real", NEEDS_PHASE, .handle = on_real },
+	{ "cuda_graph", NEEDS_PHASE, .handle = on_cuda_graph },
+	{ "device_fault", NEEDS_PHASE, .handle = on_device_fault },
 	{ "check", NEEDS_PHASE, .handle = on_check },
 	{ "examine", NEEDS_PHASE, .handle = on_examine },
 	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },

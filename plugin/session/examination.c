@@ -23,6 +23,7 @@ struct examination {
 	int64_t twins;
 	bool faithful;
 	bool reproduced;
+	const char *cuda_graph; // what one did to the script's own call, or NULL
 	bool over;
 	int64_t kept_bytes;
 	enum importance launch_importance; // the most of any tensor since the last launch
@@ -67,6 +68,8 @@ struct examination *examination_create(const struct examination_setting *setting
 				 "launches", (json_int_t)json_array_size(phase->launches),
 				 "marker_stops", (json_int_t)(real ? real->stops : 0),
 				 "kernel_stops", (json_int_t)(real ? real->entries : 0));
+	examination->cuda_graph = phase_cuda_graph(phase, field_integer(message, "call", -1));
+	json_object_set_new(call, "cuda_graph", json_text(examination->cuda_graph));
 	fields_copy(call, place,
 		    (const char *const[]){ "graph", "call", "phase", "file", "line", NULL });
 	capture_record(capture_of(examination), "call", call);
@@ -118,10 +121,15 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	if (examination->reproduced && setting->real_pass &&
 	    !real_pass_agrees(setting->real_pass, setting->pid, message)) {
 		examination->reproduced = false;
+		const json_t *launch = json_array_get(examination->dossier.phase->launches,
+						      (size_t)field_integer(message, "launch", -1));
 		auto_free char *why = xasprintf(
-			"%s gave other bits when it was run again, so it depends on stray memory or"
-			" on the order of threads; the values shown are those of the second run",
-			kernel_of(examination, message));
+			"%s gave other bits when it was run again, %s; the values shown are those "
+			"of the second run",
+			kernel_of(examination, message),
+			field_flag(launch, "atomic")
+				? "as its atomic additions come in no fixed order"
+				: "so it depends on stray memory or on the order of threads");
 		note_unchecked(examination, "the buffers of the script's own run", why);
 	}
 	return NULL;
@@ -197,6 +205,9 @@ static const char *why_untried(const struct examination *examination)
 		return examination->hearing.why;
 	if (field_flag(examination->hearing.sighting.message, "inexact"))
 		return "it differs, but it uses a number that eager read out of another tensor";
+	if (examination->cuda_graph)
+		return "it came from a CUDA graph, and differs from what the kernels give without "
+		       "one";
 	return "it differs from what the kernels gave when they were run again";
 }
 
@@ -210,7 +221,7 @@ static json_t *close_hearing(struct examination *examination)
 
 	faults_take_trial(&examination->dossier.docket, tensor, trial);
 	bool other_draws = trial->outcome == TRIAL_OTHER_DRAWS;
-	if (!other_draws && trial->outcome != TRIAL_UNDECIDED) {
+	if (!other_draws && trial->outcome != TRIAL_UNDECIDED && !trial->cleared_from_inputs) {
 		evidence->own = hearing->own;
 		evidence->own.can_carry = keep_error(examination, evidence);
 		json_object_set_new(entry, "own_error", json_finite(evidence->own.max_abs));
@@ -241,18 +252,27 @@ static json_t *continue_hearing(struct examination *examination)
 	return request ? request : close_hearing(examination);
 }
 
+// The script's outputs came from the real pass, and are replayed from the second one. A GPU is not
+// presumed to repeat itself unless digests show that it did.
+static bool runs_may_differ(const struct examination *examination)
+{
+	return !examination->reproduced || examination->cuda_graph ||
+	       (!examination->setting.real_pass && examination->dossier.phase->has_triton);
+}
+
 static json_t *open_hearing(struct examination *examination)
 {
 	const struct sighting *sighting = &examination->hearing.sighting;
 	struct docket *docket = &examination->dossier.docket;
 	int64_t tensor = dossier_add(&examination->dossier, sighting);
 	struct evidence *evidence = &docket->items[tensor];
-	// The script's outputs came from the real pass, and are replayed from the second one.
-	evidence->doubtful |= evidence->kind == EVIDENCE_OUTPUT && !examination->reproduced;
+	bool other_run = evidence->kind == EVIDENCE_OUTPUT && runs_may_differ(examination);
+	evidence->doubtful |= other_run;
 
 	struct trial_facts facts = {
 		.equals_eager = comparison_is_exact(&sighting->against_eager),
 		.from_buffers = field_flag(sighting->message, "from_buffers"),
+		.other_run = other_run,
 	};
 	faults_prepare(docket, tensor, &facts);
 	hearing_begin(&examination->hearing, &facts);

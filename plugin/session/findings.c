@@ -56,6 +56,8 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 				  !skips && evidence_is_less_accurate(evidence), "compiled_rms",
 				  json_finite(evidence->own.compiled_rms), "eager_rms",
 				  json_finite(evidence->own.eager_rms)));
+		fields_copy(item, dossier_entry(dossier, source->tensor),
+			    (const char *const[]){ "cause", NULL });
 		json_array_append_new(sources, item);
 	}
 	return sources;

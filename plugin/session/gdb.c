@@ -5,6 +5,12 @@
 
 #include <string.h>
 
+#define DEVICE_FAULT "CUDA_EXCEPTION_"
+
+enum {
+	LAST_DEVICE_FAULT = 48,
+};
+
 static const char *const arguments[] = {
 	"--interpreter=mi3",
 	"--nx",
@@ -76,4 +82,30 @@ char *gdb_quote(const char *text)
 			buffer_append(&quoted, at, 1);
 	buffer_printf(&quoted, "\"");
 	return buffer_take(&quoted);
+}
+
+void gdb_ask_kind(struct mi_client *client, mi_handler *on_reply)
+{
+	mi_client_send(client, on_reply, "-info-gdb-mi-command cuda-focus-query");
+}
+
+bool gdb_is_cuda(const struct mi_record *reply)
+{
+	return strcmp(mi_string(mi_find(&reply->value, "command"), "exists"), "true") == 0;
+}
+
+// Each version has only some of these numbers, and refuses the others.
+void gdb_stop_at_device_faults(struct mi_client *client)
+{
+	for (int number = 0; number <= LAST_DEVICE_FAULT; number++)
+		mi_client_send(client, NULL,
+			       "-interpreter-exec console \"handle " DEVICE_FAULT "%d stop\"",
+			       number);
+}
+
+const char *gdb_device_fault(const struct mi_value *stop)
+{
+	bool is_one =
+		strncmp(mi_string(stop, "signal-name"), DEVICE_FAULT, strlen(DEVICE_FAULT)) == 0;
+	return is_one ? mi_string(stop, "signal-meaning") : NULL;
 }

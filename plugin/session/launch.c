@@ -27,9 +27,9 @@ void launch_save(struct capture *capture, pid_t pid, const json_t *place, const 
 	if (!err) {
 		auto_json json_t *entry = json_object();
 		fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
-		fields_copy(
-			entry, message,
-			(const char *const[]){ "launch", "arguments", "buffers", "sizes", NULL });
+		fields_copy(entry, message,
+			    (const char *const[]){ "launch", "arguments", "buffers", "sizes",
+						   "triton", NULL });
 		json_object_set(entry, "storages", sizes);
 		capture_add_launch(capture, entry, tensors, count, importance);
 	}

@@ -46,7 +46,16 @@ static struct error *find_shim(char **library_ret, char **boot_ret)
 			    folder);
 }
 
-static struct error *find_python(const char *name, char **ret)
+struct error *script_find_own(const char *relative, char **ret)
+{
+	auto_free char *library = NULL;
+	auto_free char *boot = NULL;
+	TRY(find_shim(&library, &boot));
+	*ret = xasprintf("%s/%s", dirname(boot), relative);
+	return NULL;
+}
+
+struct error *script_find_python(const char *name, char **ret)
 {
 	*ret = process_find(name ? name : "python3");
 	if (!*ret && name)
@@ -79,7 +88,7 @@ static struct error *start_python(const char *name, char **argv, int streams, ch
 	auto_free char *python = NULL;
 	auto_free char *library = NULL;
 	auto_free char *boot = NULL;
-	TRY(find_python(name, &python));
+	TRY(script_find_python(name, &python));
 	TRY(find_shim(&library, &boot));
 
 	int ends[2];

@@ -14,3 +14,8 @@ struct error *script_start(const struct session_options *options, int streams, p
 			   int *fd_ret);
 // The same, for an interpreter that runs agent/rerun.py and prints nothing. `python` may be NULL.
 struct error *script_start_rerun(const char *python, pid_t *pid_ret, int *fd_ret);
+
+// `name` may be NULL, for the first of python3 and python in PATH.
+struct error *script_find_python(const char *name, char **ret);
+// The path of a file that is installed beside the agent's folder.
+struct error *script_find_own(const char *relative, char **ret);

@@ -1,6 +1,7 @@
 #include "session/state.h"
 
 #include "capture/folder.h"
+#include "session/crash.h"
 #include "session/script.h"
 #include "util/clock.h"
 
@@ -72,13 +73,32 @@ static struct error *session_on_stopped(void *context, uint64_t address)
 	return NULL;
 }
 
+static void session_on_faulted(void *context, const char *fault, const char *function)
+{
+	struct session *session = context;
+	struct session_status now = session_status(session);
+	bool in_launch = now.activity == ACTIVITY_REAL_PASS && now.kernel;
+	// A later call has no stops, but the names of Inductor's kernels give them away.
+	bool generated = now.activity == ACTIVITY_SCRIPT && strncmp(function, "triton_", 7) == 0;
+	if (in_launch || generated) {
+		crash_record_on_device(&session->catalog,
+				       in_launch ? session->real_pass.call : NULL,
+				       in_launch ? now.kernel : function, fault);
+		return;
+	}
+	auto_free char *where = session_activity_in_words(&now);
+	session_note_trouble(session, error_format("the device faulted (%s%s%s) %s", fault,
+						   *function ? " in " : "", function, where));
+}
+
 struct error *session_create(const struct session_options *options, struct session **ret)
 {
 	TRY(folder_check(options->capture.path));
 	struct session *session = xcalloc(1, sizeof(*session));
 	session->options = options;
 	session->dynamo = options->check_dynamo ? dynamo_check_create() : NULL;
-	struct debugger_listener listener = { session, session_on_attached, session_on_stopped };
+	struct debugger_listener listener = { session, session_on_attached, session_on_stopped,
+					      session_on_faulted };
 	int fd = -1;
 	struct error *err = debugger_create(options->debugger, &listener, &session->debugger);
 	auto_close int terminal = -1;
@@ -141,23 +161,6 @@ static char *describe_exit(int status)
 	return xasprintf("exited with status %d", WEXITSTATUS(status));
 }
 
-static bool is_fault_signal(int status)
-{
-	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGABRT;
-}
-
-static void record_crash(struct session *session, const char *kernel, const char *summary)
-{
-	json_t *place = catalog_place(&session->catalog, session->real_pass.call, -1);
-	json_t *finding = json_pack("{s:s, s:s, s:s}", "verdict", "crash", "summary", summary,
-				    "kernel", kernel);
-	fields_copy(finding, place, (const char *const[]){ "graph", "call", "phase", NULL });
-	json_decref(place);
-	capture_record(session->capture, "finding", finding);
-}
-
 // What, if anything, is wrong with the way that the script ended.
 static struct error *judge_exit(struct session *session, int status)
 {
@@ -167,11 +170,13 @@ static struct error *judge_exit(struct session *session, int status)
 				    " does it heed PYTHONPATH?",
 				    session->options->python ? session->options->python : "python3",
 				    how);
+	if (session->catalog.crashed)
+		return NULL;
 	struct session_status now = session_status(session);
 	auto_free char *where = session_activity_in_words(&now);
 	auto_free char *words = xasprintf("the script %s %s", how, where);
-	if (now.activity == ACTIVITY_REAL_PASS && now.kernel && is_fault_signal(status)) {
-		record_crash(session, now.kernel, words);
+	if (now.activity == ACTIVITY_REAL_PASS && now.kernel && crash_is_fault_signal(status)) {
+		crash_record(&session->catalog, session->real_pass.call, now.kernel, words);
 		return NULL;
 	}
 	if (now.activity == ACTIVITY_REAL_PASS || now.activity == ACTIVITY_EXAMINING)
@@ -233,13 +238,14 @@ static void session_end(struct session *session, int status)
 	status = session->second_run ? session->first_status : status;
 	const struct catalog *catalog = &session->catalog;
 	capture_record(session->capture, "run",
-		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I}", "complete", true, "trouble",
-				 json_text(session_trouble(session)), "script_status",
+		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I}", "complete", true,
+				 "trouble", json_text(session_trouble(session)), "script_status",
 				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
 				 "script_signal",
 				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
 				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
-				 "calls_skipped", (json_int_t)catalog->calls_skipped));
+				 "calls_skipped", (json_int_t)catalog->calls_skipped,
+				 "calls_replayed", (json_int_t)catalog->calls_replayed));
 	session->report = capture_save_report(session->capture);
 	session_note_trouble(session, capture_take_error(session->capture));
 }

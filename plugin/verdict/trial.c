@@ -3,9 +3,8 @@
 static void begin_stage(struct trial *trial, enum trial_stage stage)
 {
 	static const enum depth depths[] = {
-		[TRIAL_FROM_STORED] = DEPTH_STORED,
-		[TRIAL_CONFIRM_TAPS] = DEPTH_STORED,
-		[TRIAL_CONFIRM_REWRITES] = DEPTH_INPUTS,
+		[TRIAL_FROM_STORED] = DEPTH_STORED,  [TRIAL_FROM_INPUTS] = DEPTH_INPUTS,
+		[TRIAL_CONFIRM_TAPS] = DEPTH_STORED, [TRIAL_CONFIRM_REWRITES] = DEPTH_INPUTS,
 		[TRIAL_OVER] = DEPTH_SEEN,
 	};
 	if (stage == TRIAL_CONFIRM_TAPS && (!trial->facts.confirms_taps || trial->taps_confirmed))
@@ -60,6 +59,15 @@ static void end_stage(struct trial *trial, bool explained)
 	case TRIAL_FROM_STORED:
 		if (explained)
 			begin_stage(trial, TRIAL_CONFIRM_REWRITES);
+		else if (trial->facts.other_run)
+			begin_stage(trial, TRIAL_FROM_INPUTS);
+		else
+			find_wrong(trial);
+		break;
+	case TRIAL_FROM_INPUTS:
+		trial->cleared_from_inputs = explained;
+		if (explained)
+			begin_stage(trial, TRIAL_OVER);
 		else
 			find_wrong(trial);
 		break;
@@ -79,11 +87,16 @@ static void end_stage(struct trial *trial, bool explained)
 	}
 }
 
+static bool decides_outcome(enum trial_stage stage)
+{
+	return stage == TRIAL_OWN || stage == TRIAL_FROM_STORED || stage == TRIAL_FROM_INPUTS;
+}
+
 // Moves to the stage's next replay. False if there is none left to try.
 static bool advance(struct trial *trial)
 {
 	struct replay *next = &trial->next;
-	bool own = trial->stage == TRIAL_OWN || trial->stage == TRIAL_FROM_STORED;
+	bool own = decides_outcome(trial->stage);
 	switch (next->lane) {
 	case LANE_EAGER:
 		next->lane = trial->stage == TRIAL_OWN && trial->facts.random ? LANE_REDRAWN
@@ -115,7 +128,7 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		end_stage(trial, false);
 	} else if (result->failed) {
 		// Nobody is accused, and nothing is confirmed, on a check that was not finished.
-		if (trial->stage == TRIAL_OWN || trial->stage == TRIAL_FROM_STORED)
+		if (decides_outcome(trial->stage))
 			trial->outcome = TRIAL_UNDECIDED;
 		begin_stage(trial, TRIAL_OVER);
 	} else {

@@ -51,6 +51,8 @@ struct trial_facts {
 	bool from_buffers; // everything that it is replayed from is stored
 	bool half;	   // float16 or bfloat16 is involved
 	bool random;	   // it depends on draws that may not be the compiled side's
+	bool other_run;	   // it is an output of a run that may have rounded otherwise than the one
+			   // seen
 	// Suspects upstream are waiting to be confirmed by this tensor.
 	bool confirms_taps;
 	bool confirms_rewrites;
@@ -66,6 +68,7 @@ enum trial_outcome {
 enum trial_stage {
 	TRIAL_OWN,	   // from its own inputs
 	TRIAL_FROM_STORED, // a tap is not evidence enough: a value may be computed twice, unalike
+	TRIAL_FROM_INPUTS, // for an output of another run, whose buffers were not seen
 	TRIAL_LOWERED,
 	TRIAL_CONFIRM_TAPS,
 	TRIAL_CONFIRM_REWRITES,
@@ -80,9 +83,10 @@ struct trial {
 
 	// The results, once trial_next() has returned false.
 	enum trial_outcome outcome;
-	bool redrawn;	     // the compiled side drew other numbers than eager
-	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
-	bool lowered_shares; // the lowered graph gives the same wrong values
+	bool cleared_from_inputs; // so its difference is not its own op's
+	bool redrawn;		  // the compiled side drew other numbers than eager
+	bool lowered_ran;	  // for TRIAL_WRONG: whether the next is known
+	bool lowered_shares;	  // the lowered graph gives the same wrong values
 	bool taps_confirmed;
 	bool rewrites_confirmed;
 };

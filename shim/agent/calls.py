@@ -11,14 +11,26 @@ from typing import Any
 
 import torch
 
-from . import channel, internals, isolation, memory, native, places, references, uncompiled
+from . import (
+    channel,
+    devices,
+    internals,
+    isolation,
+    memory,
+    native,
+    places,
+    real_pass,
+    references,
+    uncompiled,
+)
 from .channel import Message, UnsupportedError
 from .examination import Examination
 from .isolation import Settings
-from .kernels import Code, Run
+from .kernels import Code
 from .outcome import Outcome
 from .plan import Plan
 from .references import Inputs, Seed
+from .replay import Run
 
 _thread = threading.local()
 
@@ -89,9 +101,9 @@ class Phase:
                 self.run = Run(code, self.copier.copy(inputs), Settings.current().plain())
         # The originals may be freed as the kernels run, as they would be without us.
         self.copier = memory.Copier()
-        if self.run is None or self.treatment != "examine":
+        if self.run is None:
             return real()
-        with channel.lock, self.run.under_debugger(self.place):
+        with real_pass.observed(self.run.code, self.place, stops=self.treatment == "examine"):
             return real()
 
 
@@ -187,7 +199,7 @@ class Call:
 
     def _before_backward(self, tangents: Any) -> None:
         self.backward = None
-        if not channel.is_open():
+        if not channel.is_open() or devices.is_recording():
             return
         with _examining("its backward", {**self.forward.place, "backward": True}):
             if any(t is not None and at not in self.seeds for at, t in enumerate(tangents)):
@@ -223,6 +235,10 @@ def _gradient_edge(value: Any) -> tuple[Any, int] | None:
 
 def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
     if is_examining() or not channel.is_open():
+        return compiled(*args)
+    if devices.is_recording():
+        why = "the script records them into a CUDA graph of its own, so nothing runs"
+        channel.tell("unchecked", what="some of its calls", why=why, graph=graph.number)
         return compiled(*args)
     with channel.lock:
         inputs = (*args, *graph.state)

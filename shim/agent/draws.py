@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from .kernels import Sighting
 from .program import Ref, Step, Storage
 from .references import References
+from .replay import Sighting
 
 
 class Draws:

@@ -10,12 +10,12 @@ import torch
 from . import channel, hearing, lanes, outcome, plan, references
 from .channel import Message
 from .hearing import Hearings, Subject
-from .kernels import Run, Sighting
 from .known import Known, Local, Patch
 from .outcome import Outcome, Output
 from .plan import Value
 from .program import Ref, defined_elements
 from .references import Inputs, References, Result, Seed
+from .replay import Run, Sighting
 
 
 def _without_uninitialised(sighting: Sighting, ref: Ref) -> Sighting | None:

@@ -10,7 +10,7 @@ from .carry import OwnError
 from .channel import Message
 from .draws import Draws
 from .known import Known, Local, Patch
-from .noise import NoisyLane
+from .noise import NoisyLane, cause_of_rounding
 from .program import Ref, Step, Storage
 from .references import References
 
@@ -83,6 +83,7 @@ class Hearings:
             "inputs": [p.id for p in local.patches_under(ref, unseen) if p.id is not None],
             "from_buffers": all(patch.stored for patch in patches),
             "half": any(storage.dtype in lanes.HALVES for storage in storages),
+            "cause": cause_of_rounding(unseen),
             "inexact": any(step.inexact for step in steps),
             "random_op": random[0].op if random else None,
         }

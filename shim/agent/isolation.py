@@ -122,6 +122,8 @@ def aside() -> Iterator[None]:
         settings = Settings.current().plain()
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(settings.applied())
+        # A device's backward would run on autograd's thread for it, which is the script's too.
+        stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         # Activation checkpointing counts the tensors that autograd saves.
         stack.enter_context(torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda t: t))
         yield

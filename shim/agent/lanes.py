@@ -72,7 +72,10 @@ class Lane:
         except (RuntimeError, NotImplementedError):
             if not self.dtypes:
                 raise
-        # Some ops have no wide version.
+        return self.run_narrowly(step, rows)
+
+    def run_narrowly(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
+        """For an op that has no wide version."""
         return {s: self.widen(row, s) for s, row in EAGER.run(step, rows).items()}
 
     def _run(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 
-from . import channel, memory, native
+from . import channel, devices, memory, native, variants
 from .channel import Message
-from .wrapper import Kernel
+from .generated import Kernel
+from .twin import Launch
 
 
 def _layout(tensor: Any, storage: int) -> Message:
@@ -23,14 +24,28 @@ def _layout(tensor: Any, storage: int) -> Message:
 class Arguments:
     """Made before the kernel runs. Memory that the kernel only reads is not copied."""
 
-    def __init__(self, kernel: Kernel, args: tuple[Any, ...]) -> None:
-        self.args = args
+    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+        self.kernel = kernel
+        self.launch = launch
+        self.args = args = launch.args
         self.written = {memory.storage_id(args[at]) for at in kernel.written()}
         self.storages: dict[int, Any] = {}
         for tensor in filter(memory.is_plain, args):
             if (key := memory.storage_id(tensor)) not in self.storages:
                 row = memory.flat(tensor, torch.uint8)
                 self.storages[key] = row.clone() if key in self.written else row
+
+    def _describe_triton(self) -> Message | None:
+        if self.kernel.kind != "triton":
+            return None
+        config = variants.chosen_config(self.launch.binding)
+        return {
+            "device": self.launch.device().type,
+            "interpreted": devices.is_interpreted(),
+            "blocks": config.kwargs,
+            "num_warps": config.num_warps,
+            "num_stages": config.num_stages,
+        }
 
     def show(self, launch: int, stored: Iterable[tuple[str, Any]], sizes: list[int]) -> None:
         """`stored` names the values that lie in buffers after the launch."""
@@ -56,4 +71,5 @@ class Arguments:
                     if memory.storage_id(data) in self.written
                 },
                 sizes=sizes,
+                triton=self._describe_triton(),
             )

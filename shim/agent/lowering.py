@@ -13,7 +13,12 @@ from .tap_lines import TapWriter
 from .taps import Tapper
 
 # The shadow is never run, so none of its kernels is built.
-_STUB = "def call(args):\n    raise NotImplementedError\n"
+_STUB = """
+import types
+runner = types.SimpleNamespace(partitions=[], recursively_apply_fns=lambda wrappers: None)
+def call(args):
+    raise NotImplementedError
+"""
 
 
 @dataclass
@@ -52,6 +57,7 @@ class Lowering:
         }
         build_options = {name: v for name, v in options.items() if name.startswith("cpp.")}
         self.plan = Plan(graph.module, bool(graph.is_backward), constants, build_options)
+        self.plan.taps = {} if tapper else None
         self.lowering: Value | None = None
         self.live: dict[int | None, list[_Holding]] = {}
         self.places: list[tuple[_Holding, str, Any]] = []
@@ -204,6 +210,7 @@ class Watcher:
         if not lowering:
             return code, *rest
         lowering.finish(code.value)
+        getattr(graph.wrapper_code, "kernel_sources", {}).clear()
         return internals.get("ValueWithLineMap")(_STUB, []), *rest
 
     @contextmanager

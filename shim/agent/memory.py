@@ -7,7 +7,8 @@ import torch
 
 from .channel import UnsupportedError
 
-ALIGNMENT = 64
+# That of CUDA's allocator. Libraries choose their kernels by a pointer's alignment.
+ALIGNMENT = 512
 _GUARD = 1 << 16
 # A storage above this size is copied only in the part that the tensors reach.
 _COPY_WHOLE = 1 << 24
@@ -69,9 +70,10 @@ def is_blank(row: Any) -> bool:
     return len(row) == 0 or bool(row[0] == 0xFF and row.min() == 0xFF)
 
 
-def guarded_empty(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
-    block = guarded_bytes(reach(sizes, strides) * dtype.itemsize, "cpu")
-    return torch.empty(0, dtype=dtype).set_(block.untyped_storage(), 0, sizes, strides)
+def guarded_empty(device: str, sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
+    block = guarded_bytes(reach(sizes, strides) * dtype.itemsize, device)
+    tensor = torch.empty(0, dtype=dtype, device=block.device)
+    return tensor.set_(block.untyped_storage(), 0, sizes, strides)
 
 
 def _window(tensors: list[Any]) -> tuple[int, int]:

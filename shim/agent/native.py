@@ -90,12 +90,15 @@ def stop(event: Stop, index: int = 0, items: Sequence[int] = ()) -> None:
 
 
 @contextmanager
-def describing(*, stage: bool = False) -> Iterator[Callable[[Any], int]]:
+def describing() -> Iterator[Callable[[Any], int]]:
     """Yields a function from a tensor to the address of its description, or from None to 0.
 
     The descriptions, and any copies staged to the host, last as long as the block.
     """
+    from . import devices  # noqa: PLC0415 (it imports PyTorch)
+
     described: list[int] = []
+    stage = devices.is_interpreted()
 
     def describe(tensor: Any) -> int:
         if tensor is None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import gradients, memory
+from . import devices, gradients, memory
 from .lanes import HALVES, Float64Lane
 from .program import UNINITIALISED, Step, Storage, walk
 
@@ -54,6 +54,8 @@ _SUMS = _names("""
     adaptive_avg_pool2d adaptive_avg_pool3d avg_pool2d avg_pool3d convolution convolution_backward
     cumsum mean nansum sum trace
 """)
+_TF32_EPSILON = 2.0**-10
+_NARROW_ONLY_ROUNDINGS = 16
 
 
 def _is_inexact(value: Any) -> bool:
@@ -72,6 +74,32 @@ def _epsilons(step: Step) -> tuple[float, float]:
     double = torch.float64 in dtypes and torch.float32 not in dtypes
     narrow = max((torch.finfo(dtype).eps for dtype in dtypes if dtype in HALVES), default=0.0)
     return torch.finfo(torch.float64 if double else torch.float32).eps, narrow
+
+
+def _is_on_gpu(step: Step) -> bool:
+    return any(devices.is_gpu(storage.device) for storage in step.outputs())
+
+
+def _may_use_tf32(step: Step) -> bool:
+    words = {"conv": "conv", "rnn": "rnn", "attention": "matmul"}
+    kinds = [kind for word, kind in words.items() if word in step.name]
+    kinds += ["matmul"] if step.name in _PRODUCTS else []
+    single = any(storage.dtype.to_real() == torch.float32 for storage in step.reads)
+    return single and _is_on_gpu(step) and any(map(devices.allows_tf32, kinds))
+
+
+def _adds_atomically(step: Step) -> bool:
+    args, kwargs = step.arguments
+    if step.name.startswith("index_put"):
+        return bool(kwargs.get("accumulate", any(args[3:4])))
+    return step.name in _SCATTERS - {"scatter"} or step.name == "scatter_reduce"
+
+
+def cause_of_rounding(steps: list[Step]) -> str | None:
+    """What lets these steps round more, or less repeatably, than float32 arithmetic does."""
+    if any(map(_may_use_tf32, steps)):
+        return "tf32"
+    return "atomic" if any(_is_on_gpu(s) and _adds_atomically(s) for s in steps) else None
 
 
 def _terms(step: Step, args: Any) -> int:
@@ -130,6 +158,19 @@ class NoisyLane(Float64Lane):
             return row
         return self._shaken(self.widen(row, storage), torch.finfo(storage.dtype).eps)
 
+    def run_narrowly(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
+        """Fused attention on a GPU is such an op, and its gradient differs from run to run."""
+        outputs = super().run_narrowly(step, rows)
+        eps, narrow = _epsilons(step)
+        eps = _TF32_EPSILON if _may_use_tf32(step) else eps * _NARROW_ONLY_ROUNDINGS
+        for storage, row in outputs.items():
+            if _is_inexact(row):
+                size, outputs[storage] = row.abs().nan_to_num(0, 0, 0), row.clone()
+                self._disturb(
+                    outputs[storage], (size + size.square().mean().sqrt()) * (eps + narrow)
+                )
+        return outputs
+
     def _shake_arguments(
         self, arguments: Any, written: list[Any], relative: float, absolute: float = 0
     ) -> Any:
@@ -163,7 +204,7 @@ class NoisyLane(Float64Lane):
                     self._disturb(tensor, tensor.abs() * inexact * (eps + narrow))
             return result
         if name in _SUMS or name in _PRODUCTS or name in _SCATTERS:
-            return self._sum(step, args, kwargs)
+            return self._sum(step, args, kwargs, written)
         if name in _ROUNDED_ONCE:
             return self._arithmetic(step, args, kwargs, written)
         return self._function(step, args, kwargs, written)
@@ -196,7 +237,7 @@ class NoisyLane(Float64Lane):
             self._disturb(tensor, size)
         return result
 
-    def _sum(self, step: Step, args: Any, kwargs: Any) -> Any:
+    def _sum(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         def magnitude(value: Any) -> Any:
             if _is_inexact(value):
                 return value.abs().to(value.dtype)
@@ -205,19 +246,21 @@ class NoisyLane(Float64Lane):
         eps, narrow = _epsilons(step)
         scales = {key: abs(kwargs[key]) for key in ("alpha", "beta") if key in kwargs}
         totals = _floats(step.target(*walk(args, magnitude), **{**kwargs, **scales}))
-        result = step.target(*args, **kwargs)
+        cut = _TF32_EPSILON if _may_use_tf32(step) else 0
+        shaken = self._shake_arguments(args, written, cut) if cut else args
+        result = step.target(*shaken, **kwargs)
         terms = _terms(step, args)
         if step.name in _SCATTERS:
             eps += narrow
         for tensor, total in zip(_floats(result), totals, strict=True):
             # Random roundings add up slowly. Those of like terms all lean one way.
             scatter = total.abs() * (eps * (1 + math.sqrt(terms) / 8) + narrow / 8)
-            self._disturb(tensor, scatter + tensor.abs() * (eps * terms / 16 + narrow))
+            self._disturb(tensor, scatter + tensor.abs() * (eps * terms / 16 + narrow + cut))
         return result
 
     def _function(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         eps, narrow = _epsilons(step)
-        name = step.name
+        name, double = step.name, eps == torch.finfo(torch.float64).eps
         pointwise = torch.Tag.pointwise in getattr(step.target, "tags", ()) or name in _RELATIVE
         first = next(iter(_floats(args)), None)
         first = None if first is None else first.abs()
@@ -226,6 +269,9 @@ class NoisyLane(Float64Lane):
             # Interpolation computes its coordinates in floating point.
             resamples = name.startswith(("upsample", "grid_sampler"))
             eps *= 2 + math.sqrt(terms) / 4 + terms / (2 if resamples else 64)
+            eps += _TF32_EPSILON if _may_use_tf32(step) else 0
+        # A GPU's functions may flush a subnormal result to zero.
+        flushed = torch.finfo(torch.float32).tiny if _is_on_gpu(step) and not double else 0
         args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
         result = step.target(*args, **kwargs)
         for tensor in filter(
@@ -238,5 +284,6 @@ class NoisyLane(Float64Lane):
                 floor = 0 if first is None else first
             else:
                 floor = 0 if name in _RELATIVE else 1
-            self._disturb(tensor, (size + floor) * eps * (4 if pointwise else 1) + size * narrow)
+            error = (size + floor) * eps * (4 if pointwise else 1) + size * narrow
+            self._disturb(tensor, error + flushed * (size > 0))
         return result

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from . import channel, memory, native, program, references
-from .kernels import Run
 from .program import Ref, Storage
 from .references import Eager, Inputs
+from .replay import Run
 
 
 @dataclass(frozen=True)

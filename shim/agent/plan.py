@@ -77,10 +77,11 @@ class Slot:
 
 @dataclass(frozen=True)
 class TapLine:
-    after: int  # this many of the kernel's lines, not counting blank ones
+    after: int  # this many lines that are not blank; in a Triton kernel, from its `def`
     slot: Slot
     variable: str
     text: str  # with "@" for the slot's number
+    indent: str
 
 
 @dataclass(eq=False)
@@ -94,8 +95,9 @@ class Plan:
     values: dict[Any, Value] = field(default_factory=dict)
     checkpoints: list[list[Stored]] = field(default_factory=list)
     source: str = ""
-    # By kernel name, the taps of each of its launches; and the symbolic sizes that taps use.
-    taps: dict[str, list[list[TapLine]]] = field(default_factory=dict)
+    # By kernel name, the taps of each of its launches; None if it was compiled without taps.
+    taps: dict[str, list[list[TapLine]]] | None = None
+    # The symbolic sizes that taps use.
     tap_symbols: list[str] = field(default_factory=list)
 
     def computed_values(self) -> list[Value]:
@@ -131,6 +133,13 @@ class Plan:
                 if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
                     symbols.setdefault(str(size.node.expr), number)
         return symbols
+
+
+def tap_dtype(dtype: Any) -> Any:
+    """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
+    if dtype in (torch.float64, torch.bool):
+        return dtype
+    return torch.float32 if dtype.is_floating_point else torch.int64
 
 
 def evaluate(expression: Any, symbols: dict[str, Any]) -> int:

@@ -24,6 +24,10 @@ _AOT = {
     "enable_remote_autograd_cache": False,
     "force_non_lazy_backward_lowering": True,
 }
+_CUDA_GRAPH_SETUP = (
+    "output_code.cudagraph_post_compile",
+    "output_code.cudagraph_partition_post_compile",
+)
 
 
 def copy_graph(module: Any) -> Any:
@@ -116,6 +120,9 @@ def _leaving_no_trace() -> Iterator[None]:
         stack.enter_context(internals.replace("TensorifyState.force_specializations", specialized))
         stack.enter_context(internals.replace("aot_autograd.AOT_COUNTER", itertools.count()))
         stack.enter_context(internals.replace("GraphLowering.save_output_code", None))
+        # The shadow must not meet the script's CUDA graphs.
+        for name in _CUDA_GRAPH_SETUP:
+            stack.enter_context(internals.replace(name, lambda *_args, **_kwargs: None))
         stack.enter_context(internals.get("aot_config").patch(_AOT))
         yield
 

@@ -20,6 +20,8 @@ from .plan import Slot, Value
 # On a loop body, its list of indices; on one of its nodes, [(slot, position in that list)].
 _INDICES = "diverge_indices"
 _TAPS = "diverge_taps"
+# On a loop body, its own index expressions when those indices were worked out.
+_BASIS = "diverge_basis"
 # On a lowered value's box, the values that it holds.
 _VALUES = "diverge_values"
 # Stands for a loop variable that was lost. No tap that needs it is emitted.
@@ -52,6 +54,13 @@ def _substitute(indices: Sequence[Any], replacements: dict[Any, Any]) -> list[An
 
 def _chain(arguments: Sequence[Sequence[Any]]) -> list[Any]:
     return [index for group in arguments for index in group]
+
+
+def _indices(body: Any) -> list[Any]:
+    """One fusion rewrites a body's expressions in place, so that it visits other elements."""
+    indices: list[Any] = vars(body).get(_INDICES, [])
+    rewritten = vars(body).get(_BASIS, body.indexing_exprs) != body.indexing_exprs
+    return [LOST] * len(indices) if rewritten else indices
 
 
 class Tapper:
@@ -119,13 +128,14 @@ class Tapper:
             self._tap_loader(view, vars(box)[_VALUES])
         return view
 
-    def _trace(self, original: Callable[..., Any], body: Any, *args: Any, **kwargs: Any) -> Any:
+    def _trace(self, original: Callable[..., Any], body: Any, *args: Any, **kwargs: Any) -> None:
         vars(body)[_INDICES] = []
         self.tracing.append(body)
         try:
-            return original(body, *args, **kwargs)
+            original(body, *args, **kwargs)
         finally:
             self.tracing.pop()
+        vars(body)[_BASIS] = dict(body.indexing_exprs)
 
     def watch_merges(self, size_variables: Any) -> None:
         """Merging adjacent loops puts the whole index in the inner one and zero in the outer."""
@@ -164,18 +174,19 @@ class Tapper:
     ) -> None:
         original(body, other, arguments, *rest)
         given = dict(zip(other.var_ranges, _chain(arguments), strict=True))
-        old = vars(other).get(_INDICES, [])
+        old = _indices(other)
         distinct = list(dict.fromkeys(old))
         simplify = internals.get("V").graph.sizevars.simplify_with_ranges
         moved = _substitute(distinct, self._unmerged(other.var_ranges, given))
         new = {i: simplify(m, body.var_ranges) for i, m in zip(distinct, moved, strict=True)}
         vars(body)[_INDICES] = [new[index] for index in old]
+        vars(body)[_BASIS] = dict(body.indexing_exprs)
 
     def _run(self, original: Callable[..., Any], body: Any, *arguments: Any, **kwargs: Any) -> Any:
         # Inductor also runs bodies to analyse them, with no kernel.
-        needed = self.tracing or isinstance(internals.get("V").kernel, internals.get("CppKernel"))
+        needed = self.tracing or isinstance(internals.get("V").kernel, internals.get("Kernel"))
         given = dict(zip(body.var_ranges, _chain(arguments), strict=False))
-        self.running.append(_substitute(vars(body).get(_INDICES, []), given) if needed else None)
+        self.running.append(_substitute(_indices(body), given) if needed else None)
         try:
             return original(body, *arguments, **kwargs)
         finally:

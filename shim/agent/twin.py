@@ -1,31 +1,23 @@
 """A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
 
-import ctypes
 import difflib
-import functools
-import math
 import re
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from . import internals, memory, native
+from . import memory
 from .channel import Message, UnsupportedError
-from .plan import Plan, Slot, TapLine
-from .wrapper import Kernel
+from .generated import Kernel
+from .plan import Plan, Slot, TapLine, tap_dtype
 
-_DECLARED = re.compile(r"\s*auto (tmp\d+)\b")
-# In the order of enum shim_tap_kind.
-_KINDS = (torch.float32, torch.float64, torch.int64, torch.bool)
+_DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
 
-
-@functools.cache
-def _header() -> str:
-    return Path(__file__).with_name("tap.hpp").read_text(encoding="utf-8")
+# A tap's elements, and which of them were seen. None if its size is not known.
+Store = tuple[Any, Any] | None
 
 
 def _lines(source: str) -> list[str]:
@@ -66,18 +58,25 @@ def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:
     return {s: numbers.setdefault(frozenset(n), len(numbers) + 1) for s, n in names.items()}
 
 
-def _storage_dtype(dtype: Any) -> Any:
-    """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
-    if dtype in _KINDS:
-        return dtype
-    return torch.float32 if dtype.is_floating_point else torch.int64
-
-
 @dataclass(frozen=True)
 class Tapped:
     slot: Slot
     data: Any
     seen: Any  # None if every element was
+
+
+def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
+    try:
+        shape = slot.value.shape(symbols)
+    except KeyError:
+        return None
+    data = torch.zeros(shape, dtype=tap_dtype(slot.value.dtype), device=device)
+    return data, torch.zeros_like(data, dtype=torch.bool)
+
+
+def _tapped(slot: Slot, data: Any, seen: Any) -> Tapped:
+    data = data if data.is_floating_point() else data.to(slot.value.dtype)
+    return Tapped(slot, data, None if seen.all() else seen)
 
 
 @dataclass(frozen=True)
@@ -88,26 +87,54 @@ class TwinRun:
     strays: int
 
 
-class Twin:
+@dataclass(frozen=True)
+class Launch:
+    """A call of a real kernel."""
+
+    binding: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def device(self) -> Any:
+        return next(filter(memory.is_plain, self.args)).device
+
+
+class Twin(ABC):
     def __init__(self, plan: Plan, real: Kernel, shadow: Kernel, taps: list[TapLine]) -> None:
         self.plan = plan
         self.kernel = real
-        lines = _lines(real.source)
-        places = _places(_lines(shadow.source), lines)
-        taps = [tap for tap in taps if tap.after in places]
-        # Numbered afresh, so that identical layers have identical twins.
-        self.slots = list(dict.fromkeys(tap.slot for tap in taps))
+        places = _places(_lines(shadow.source), _lines(real.source))
+        skipped = self._lines_before_taps(shadow)
         numbers = [n for n, line in enumerate(real.source.split("\n"), 1) if line.strip()]
         # Each tap, with the line of the real source that it follows.
-        self.placed = [(numbers[places[tap.after] - 1], tap) for tap in taps]
-        self.variables = _number_variables(taps)
-        for tap in taps:
+        self.placed = [
+            (numbers[places[skipped + tap.after] - 1], tap)
+            for tap in taps
+            if skipped + tap.after in places
+        ]
+        # Numbered afresh, so that identical layers have identical twins.
+        self.slots = list(dict.fromkeys(tap.slot for _, tap in self.placed))
+        self.variables = _number_variables([tap for _, tap in self.placed])
+
+    def _lines_before_taps(self, _kernel: Kernel) -> int:
+        return 0
+
+    @abstractmethod
+    def start_building(self, workers: Executor) -> None: ...
+
+    @abstractmethod
+    def _launch(
+        self, real: Launch, copies: list[Any], stores: list[Store], sizes: list[int]
+    ) -> int:
+        """Returns the number of taps that met an index outside their value."""
+
+    def tapped_lines(self) -> list[str]:
+        """An item for each line of the real source, which has that line's taps after it."""
+        lines = self.kernel.source.split("\n")
+        for line, tap in self.placed:
             text = tap.text.replace("@", str(self.slots.index(tap.slot)))
-            lines[places[tap.after] - 1] += f"\n{text} // tap"
-        last_include = max(n for n, line in enumerate(lines) if line.startswith("#include"))
-        lines.insert(last_include + 1, _header())
-        self.source = "\n".join([*lines, ""])
-        self.built: Callable[[], Any] | None = None
+            lines[line - 1] += f"\n{tap.indent}{text}"
+        return lines
 
     def describe_taps(self) -> list[Message]:
         return [
@@ -124,51 +151,18 @@ class Twin:
             for line, tap in self.placed
         ]
 
-    def start_building(self, workers: Executor) -> None:
-        """Twins land in Inductor's own cache of built kernels, keyed by their source."""
-        if self.built is None:
-            with internals.get("inductor_config").patch(self.plan.build_options):
-                self.built = internals.get("KernelCache").load_pybinding_async(
-                    list(self.kernel.argtypes), self.source, submit_fn=workers.submit
-                )
-
     def copy_arguments(self, args: tuple[Any, ...]) -> list[Any]:
         """Call this before the real kernel runs. What both only read is shared."""
         written = {memory.storage_id(args[at]) for at in self.kernel.written()}
         return memory.Copier(memory.guarded_bytes).copy(args, only=written)
 
-    def run(self, args: tuple[Any, ...], copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
-        assert self.built is not None
-        table = (native.Tap * len(self.slots))()
-        stores = {}
-        for number, slot in enumerate(self.slots):
-            try:
-                shape = slot.value.shape(symbols)
-            except KeyError:
-                continue
-            dtype = _storage_dtype(slot.value.dtype)
-            data, seen = torch.zeros(shape, dtype=dtype), torch.zeros(shape, dtype=torch.bool)
-            table[number] = native.Tap(
-                data.data_ptr(),
-                seen.data_ptr(),
-                math.prod(shape),
-                _KINDS.index(dtype),
-            )
-            stores[slot] = data, seen
-        numbers = self.plan.tap_sizes(symbols)
-        sizes = (ctypes.c_int64 * len(numbers))(*numbers)
-
-        native.shim.diverge_use_taps(table, sizes)
-        self.built()(*copies)
-
+    def run(self, real: Launch, copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
+        stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
+        strays = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
         taps = [
-            Tapped(
-                slot,
-                data if data.is_floating_point() else data.to(slot.value.dtype),
-                None if seen.all() else seen,
-            )
-            for slot, (data, seen) in stores.items()
-            if seen.any()
+            _tapped(slot, *store)
+            for slot, store in zip(self.slots, stores, strict=True)
+            if store and store[1].any()
         ]
-        pairs = [(args[at], copies[at]) for at in self.kernel.written()]
-        return TwinRun(pairs, taps, sum(tap.strays for tap in table))
+        pairs = [(real.args[at], copies[at]) for at in self.kernel.written()]
+        return TwinRun(pairs, taps, strays)

@@ -1,6 +1,6 @@
-"""Reads the Python that Inductor generates to call its kernels, and adds calls to a listener.
+"""Adds calls to a listener to the Python that launches a graph's kernels.
 
-The instrumented function is the real one, statement for statement, except that each launch
+An instrumented function is the real one, statement for statement, except that each launch
 `f(...)` becomes `listener.launch(index, f, locals())(...)` and is followed by at least one
 `listener.checkpoint(index, locals())`.
 """
@@ -8,21 +8,20 @@ The instrumented function is the real one, statement for statement, except that 
 import ast
 import copy
 import dataclasses
+import functools
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from . import memory
-from .channel import UnsupportedError
+from .generated import Kernel, Source, partition_called_by
 
 LISTENER = "_diverge_listener"
 # The checkpoint after a launch that leaves no known buffer.
 NO_BUFFERS = -1
 
-_LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quantized.")
 _BINDINGS = "// Python bindings to call"
 _BLOCKS = ("body", "orelse")
 
@@ -30,19 +29,6 @@ _BLOCKS = ("body", "orelse")
 class Listener(Protocol):
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any: ...
     def checkpoint(self, index: int, scope: dict[str, Any]) -> None: ...
-
-
-@dataclass(frozen=True)
-class Kernel:
-    name: str
-    kind: str  # "cpp", "triton", "library", "subgraph" or "other"
-    source: str = ""
-    argtypes: tuple[str, ...] = ()
-
-    def written(self) -> list[int]:
-        """The positions of the arguments that it may write."""
-        kinds = enumerate(self.argtypes)
-        return [at for at, kind in kinds if kind.endswith("*") and not kind.startswith("const ")]
 
 
 def checkpoint_line(index: int) -> str:
@@ -54,59 +40,6 @@ def _checkpoint_index(statement: ast.stmt) -> int | None:
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "checkpoint"), [index, _])):
             return int(ast.literal_eval(index)) if name == LISTENER else None
     return None
-
-
-def _definition(statement: ast.stmt) -> Kernel | None:
-    match statement:
-        case ast.FunctionDef(name):
-            return Kernel(name, "subgraph")
-        case ast.Assign(
-            [ast.Name(name)], ast.Call(ast.Attribute(ast.Name("async_compile"), how), arguments)
-        ):
-            texts = [a.value for a in arguments if isinstance(a, ast.Constant)]
-            source = max((text for text in texts if isinstance(text, str)), key=len, default="")
-            if how == "cpp_pybinding":
-                return Kernel(name, "cpp", source, tuple(ast.literal_eval(arguments[0])))
-            return Kernel(name, "triton" if how == "triton" else "other", source)
-    return None
-
-
-class Source:
-    """A generated module: its kernels, and the function `call` that launches them."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        module = ast.parse(text)
-        self.kernels = {k.name: k for s in module.body if (k := _definition(s))}
-        scopes: list[ast.Module | ast.ClassDef] = [
-            module,
-            *(s for s in module.body if isinstance(s, ast.ClassDef)),
-        ]
-        calls = [
-            statement
-            for scope in scopes
-            for statement in scope.body
-            if isinstance(statement, ast.FunctionDef) and statement.name == "call"
-        ]
-        if not calls:
-            raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
-        self.call = calls[-1]
-
-    def launched_by(self, statement: ast.stmt) -> tuple[ast.Call, Kernel] | None:
-        call = statement.value if isinstance(statement, ast.Expr | ast.Assign) else None
-        if not isinstance(call, ast.Call):
-            return None
-        name = ast.unparse(call.func)
-        if kernel := self.kernels.get(name.removesuffix(".run")):
-            return call, kernel
-        if name.startswith(_LIBRARIES):
-            name = name.removeprefix("extern_kernels.").removeprefix("torch.ops.")
-            return call, Kernel(name.removesuffix(".default"), "library")
-        if name.startswith("self.partitions["):
-            return call, Kernel(name.removeprefix("self."), "subgraph")
-        if name.endswith(".copy_"):
-            return call, Kernel("copy_", "library")
-        return None
 
 
 def _graft(real: list[ast.stmt], shadow: list[ast.stmt]) -> list[ast.stmt] | None:
@@ -132,29 +65,47 @@ def _graft(real: list[ast.stmt], shadow: list[ast.stmt]) -> list[ast.stmt] | Non
     return None if next(remaining, None) else grafted
 
 
+def _graft_all(real: Source, shadow: Source) -> dict[str, list[ast.stmt]] | None:
+    bodies = {}
+    for name, function in real.functions.items():
+        other = shadow.functions.get(name)
+        body = _graft(copy.deepcopy(function.body), other.body) if other else None
+        if body is None:
+            return None
+        bodies[name] = body
+    return bodies
+
+
 class Wrapper:
     """The real `call` of one compiled graph, which can be run with a listener."""
 
     def __init__(self, entry: Any, text: str, shadow_text: str | None) -> None:
         self.source = Source(text)
         self.function = getattr(entry, "__func__", entry)
-        self.owner = [entry.__self__] if self.function is not entry else []
+        self.is_method = self.function is not entry
         self.source.kernels = {name: self._as_built(k) for name, k in self.source.kernels.items()}
         self.launches: list[Kernel] = []
         # For each launch, its line in the wrapper and its arguments as they are written there.
         self.sites: list[tuple[int, list[str]]] = []
+        # For each launch, the function that makes it.
+        self.launchers: list[str] = []
         # The launch that each checkpoint follows; -1 before the first.
         self.checkpoints: dict[int, int] = {}
+        self.codes: dict[str, types.CodeType] = {}
 
-        call = copy.deepcopy(self.source.call)
         self.shadow = Source(shadow_text) if shadow_text else None
-        grafted = _graft(call.body, self.shadow.call.body) if self.shadow else None
-        self.matches_shadow = grafted is not None
-        call.body = self._instrument(grafted or call.body)
-        call.decorator_list = []
-        module = ast.fix_missing_locations(ast.Module([call], []))
+        self.grafted = _graft_all(self.source, self.shadow) if self.shadow else None
+        self._compile("call")
+
+    def _compile(self, name: str) -> None:
+        function = copy.deepcopy(self.source.functions[name])
+        function.body = self._instrument(
+            self.grafted[name] if self.grafted else function.body, name
+        )
+        function.decorator_list = []
+        module = ast.fix_missing_locations(ast.Module([function], []))
         compiled = compile(module, self.function.__code__.co_filename, "exec")
-        self.code = next(c for c in compiled.co_consts if isinstance(c, types.CodeType))
+        self.codes[name] = next(c for c in compiled.co_consts if isinstance(c, types.CodeType))
 
     def _as_built(self, kernel: Kernel) -> Kernel:
         """The source beside a kernel's library is what runs, even if the wrapper's text is not."""
@@ -168,15 +119,17 @@ class Wrapper:
         differs = bindings and source.strip() != kernel.source.strip()
         return dataclasses.replace(kernel, source=source) if differs else kernel
 
-    def _instrument(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+    def _instrument(self, statements: list[ast.stmt], launcher: str) -> list[ast.stmt]:
         result = []
         for at, statement in enumerate(statements):
             result.append(statement)
             for block in _BLOCKS:
                 if isinstance(getattr(statement, block, None), list):
-                    setattr(statement, block, self._instrument(getattr(statement, block)))
+                    setattr(statement, block, self._instrument(getattr(statement, block), launcher))
             if (index := _checkpoint_index(statement)) is not None:
                 self.checkpoints[index] = len(self.launches) - 1
+            elif partition := partition_called_by(statement):
+                self._compile(partition)
             elif launched := self.source.launched_by(statement):
                 call, kernel = launched
                 text = (
@@ -184,6 +137,7 @@ class Wrapper:
                 )
                 call.func = ast.parse(text, mode="eval").body
                 self.launches.append(kernel)
+                self.launchers.append(launcher)
                 self.sites.append((statement.lineno, [*map(ast.unparse, call.args)]))
                 if not self._checkpoint_comes_first(statements[at + 1 :]):
                     result += ast.parse(checkpoint_line(NO_BUFFERS)).body
@@ -191,7 +145,7 @@ class Wrapper:
 
     def _checkpoint_comes_first(self, statements: list[ast.stmt]) -> bool:
         for statement in statements:
-            if self.source.launched_by(statement):
+            if self.source.launched_by(statement) or partition_called_by(statement):
                 break
             if _checkpoint_index(statement) is not None:
                 return True
@@ -206,22 +160,29 @@ class Wrapper:
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
         """Whoever calls the real function in this block, the listener hears of its launches."""
-        original = self.function.__code__
-        self.function.__globals__[LISTENER] = listener
-        self.function.__code__ = self.code
+        names = self.function.__globals__
+        functions = {name: self.function if name == "call" else names[name] for name in self.codes}
+        originals = {name: function.__code__ for name, function in functions.items()}
+        names[LISTENER] = listener
+        for name, function in functions.items():
+            function.__code__ = self.codes[name]
         try:
             yield
         finally:
-            self.function.__code__ = original
-            self.function.__globals__[LISTENER] = Bystander()
+            for name, function in functions.items():
+                function.__code__ = originals[name]
+            names[LISTENER] = Bystander()
 
     def replay(self, listener: Listener, inputs: list[Any]) -> Any:
-        """Run the real kernels again, on buffers with guard zones."""
-        names = {LISTENER: listener, "empty_strided_cpu": memory.guarded_empty}
-        function: Callable[..., Any] = types.FunctionType(
-            self.code, {**self.function.__globals__, **names}
-        )
-        return function(*self.owner, inputs)
+        """Run the real kernels again, on buffers with guard zones, and past any CUDA graph."""
+        names = {**self.function.__globals__, LISTENER: listener}
+        for device in ("cpu", "cuda"):
+            names[f"empty_strided_{device}"] = functools.partial(memory.guarded_empty, device)
+        functions = {name: types.FunctionType(code, names) for name, code in self.codes.items()}
+        call = functions.pop("call")
+        partitions = {int(name.rpartition("_")[2]): f for name, f in functions.items()}
+        owner = [types.SimpleNamespace(partitions=partitions)] if self.is_method else []
+        return call(*owner, inputs)
 
 
 class Bystander:

@@ -1,0 +1,325 @@
+#include "rerun/device.h"
+
+#include "report/numbers.h"
+#include "rerun/child.h"
+#include "rerun/transcript.h"
+#include "session/gdb.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PATTERN 0x0123456789abcdefLL
+
+enum {
+	// Steps that may pass in Triton's own inlined functions before the kernel's source returns.
+	MAX_STEPS_ELSEWHERE = 200,
+};
+
+struct device {
+	enum device_state state;
+	json_t *orders;
+	json_t *found;
+	json_t *ready; // the agent's message of that name
+	char *block;   // as cuda-gdb prints it
+	char *path;
+	struct mi_client *client;
+	struct child child;
+	bool attached;
+	bool by_hand;
+	bool reads_work;
+	int steps_elsewhere;
+	size_t line;
+	char *note;
+	struct buffer console;
+};
+
+static long long block_index(const struct device *device, size_t axis)
+{
+	return json_integer_value(json_array_get(field(device->found, "block"), axis));
+}
+
+// Consumes `note`.
+static void set_note(struct device *device, char *note)
+{
+	free(device->note);
+	device->note = note;
+}
+
+void device_end(struct device *device, const char *why)
+{
+	if (device->state == DEVICE_ENDED)
+		return;
+	set_note(device, xstrdup(why));
+	device->state = DEVICE_ENDED;
+	child_kill(&device->child);
+	mi_client_destroy(take(device->client));
+	child_reap(&device->child);
+}
+
+static struct error *expect_done(void *context, const struct mi_record *record)
+{
+	const struct device *device = context;
+	if (!gdb_failed(record))
+		return NULL;
+	return error_format("%s: %s", device->path, mi_string(&record->value, "msg"));
+}
+
+static uint64_t value_of(const struct mi_record *record)
+{
+	return strtoull(mi_string(&record->value, "value"), NULL, 0);
+}
+
+// Only an expression reaches the device; MI's commands for memory read the host's.
+static void read_device(struct device *device, mi_handler *on_reply, const char *key, size_t size)
+{
+	static const char *const types[] = {
+		[1] = "char", [2] = "short", [4] = "int", [8] = "long"
+	};
+	mi_client_send(device->client, on_reply,
+		       "-data-evaluate-expression \"*(@global unsigned %s*)%#" PRIx64 "\"",
+		       types[size], (uint64_t)field_integer(device->ready, key, 0));
+}
+
+static const struct dtype *element_dtype(const struct device *device)
+{
+	const struct dtype *dtype = dtype_by_name(field_string(device->ready, "dtype"));
+	return dtype && !dtype->part ? dtype : NULL;
+}
+
+static struct error *on_element(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	const struct dtype *dtype = element_dtype(device);
+	uint64_t bits = value_of(record);
+	device->state = DEVICE_STOPPED;
+	set_note(device,
+		 gdb_failed(record)
+			 ? xstrdup("the element cannot be read")
+			 : xasprintf("device memory now holds %s",
+				     number_in_full(dtype, dtype_read(dtype, (char *)&bits)).text));
+	return NULL;
+}
+
+// A read that does not reach the device still succeeds, so each stop tests one first.
+static struct error *on_pattern(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	const struct dtype *dtype = element_dtype(device);
+	device->reads_work = !gdb_failed(record) && value_of(record) == PATTERN;
+	if (device->reads_work && dtype) {
+		read_device(device, on_element, "element", dtype->size);
+		return NULL;
+	}
+	set_note(device,
+		 xstrdup(device->reads_work
+				 ? "stopped on the device"
+				 : "cuda-gdb reads device memory wrongly here; do not trust it"));
+	device->state = DEVICE_STOPPED;
+	return NULL;
+}
+
+// A --thread or --frame option would move the focus to the host.
+static void step(struct device *device)
+{
+	device->state = DEVICE_BUSY;
+	mi_client_send(device->client, expect_done, "-exec-next");
+}
+
+static struct error *on_device_stop(struct device *device, const struct mi_value *stop)
+{
+	const struct mi_value *frame = mi_find(stop, "frame");
+	// When a warp ends, the focus goes to whichever is left.
+	if (strcmp(mi_string(mi_find(stop, "CudaFocus"), "blockIdx"), device->block) != 0)
+		return error_format(device->state == DEVICE_SEEKING
+					    ? "cuda-gdb stopped elsewhere than in this block"
+					    : "this block has run to its end");
+	// While a breakpoint is there, every other block would stop a step.
+	if (device->state == DEVICE_SEEKING)
+		mi_client_send(device->client, expect_done, "-break-delete");
+	device->state = DEVICE_BUSY;
+	if (strstr(mi_string(frame, "file"), field_string(device->ready, "file"))) {
+		device->line = strtoul(mi_string(frame, "line"), NULL, 10);
+	} else if (!device->by_hand && device->steps_elsewhere++ < MAX_STEPS_ELSEWHERE) {
+		step(device);
+		return NULL;
+	}
+	device->steps_elsewhere = 0;
+	read_device(device, on_pattern, "pattern", sizeof(uint64_t));
+	return NULL;
+}
+
+static struct error *on_armed(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	TRY(expect_done(context, record));
+	child_reply(&device->child, json_pack("{s:s}", "do", "rerun"));
+	return NULL;
+}
+
+// The process has not loaded CUDA yet, which spares cuda-gdb a late attach to the device.
+static void arm(struct device *device)
+{
+	auto_free char *name = gdb_quote(field_string(device->found, "function"));
+	device->attached = true;
+	gdb_stop_at_device_faults(device->client);
+	// These need cuobjdump, which may be missing.
+	mi_client_send(device->client, NULL, "-gdb-set cuda single_stepping_optimizations off");
+	mi_client_send(device->client, expect_done,
+		       "-break-insert -f -c \"blockIdx.x == %lld && blockIdx.y == %lld && "
+		       "blockIdx.z == %lld\" %s",
+		       block_index(device, 0), block_index(device, 1), block_index(device, 2),
+		       name);
+	mi_client_send(device->client, on_armed, "-exec-continue");
+}
+
+static struct error *on_event(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	if (device->by_hand)
+		transcript_take(&device->console, record);
+	if (record->kind != MI_EXEC || strcmp(record->class, "stopped") != 0)
+		return NULL;
+	if (!device->attached) {
+		arm(device);
+		return NULL;
+	}
+	const char *fault = gdb_device_fault(&record->value);
+	if (fault)
+		return error_format("the device faulted: %s", fault);
+	if (strncmp(mi_string(&record->value, "reason"), "exited", strlen("exited")) == 0)
+		return error_format("the process ended under cuda-gdb");
+	return on_device_stop(device, &record->value);
+}
+
+static struct error *on_attach(void *context, const struct mi_record *record)
+{
+	const struct device *device = context;
+	return gdb_check_attach(device->path, record);
+}
+
+static struct error *on_message(void *context, const char *event, json_t *message)
+{
+	struct device *device = context;
+	if (strcmp(event, "hello") == 0) {
+		mi_client_send(device->client, on_attach, "-target-attach %d",
+			       (int)device->child.traced);
+	} else if (strcmp(event, "orders") == 0) {
+		child_reply(&device->child, json_incref(device->orders));
+	} else if (strcmp(event, "ready") == 0 && !device->ready) {
+		device->ready = json_incref(message);
+		child_reply(&device->child, json_object());
+	} else {
+		return error_format(
+			device->state == DEVICE_SEEKING
+				? "cuda-gdb did not stop on the device, as in some sandboxes"
+				: "the kernel has run to its end");
+	}
+	return NULL;
+}
+
+static struct error *on_kind(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	if (!gdb_is_cuda(record))
+		return error_format("stepping on the device needs cuda-gdb");
+	const char *python = json_string_value(field(device->orders, "python"));
+	return child_start(&device->child, python);
+}
+
+struct device *device_create(const json_t *orders, const json_t *found, const char *python,
+			     const char *debugger)
+{
+	struct device *device = xcalloc(1, sizeof(*device));
+	device->found = json_incref((json_t *)found);
+	device->orders = json_copy((json_t *)orders);
+	json_object_update_new(device->orders,
+			       json_pack("{s:O?, s:I, s:o}", "way", field(found, "way"), "pattern",
+					 (json_int_t)PATTERN, "python", json_text(python)));
+	device->block = xasprintf("(%lld,%lld,%lld)", block_index(device, 0),
+				  block_index(device, 1), block_index(device, 2));
+	device->child = (struct child){ .on_message = on_message, .context = device };
+	set_note(device, xstrdup("the debugger is on its way to this block"));
+	auto_error struct error *err = gdb_find(debugger, &device->path);
+	if (!err)
+		err = gdb_start(device->path, true, on_event, device, &device->client);
+	if (err) {
+		device_end(device, err->message);
+		return device;
+	}
+	mi_client_send(device->client, NULL, "-gdb-set confirm off");
+	gdb_ask_kind(device->client, on_kind);
+	return device;
+}
+
+void device_destroy(struct device *device)
+{
+	if (!device)
+		return;
+	device_end(device, "");
+	json_decref(device->orders);
+	json_decref(device->found);
+	json_decref(device->ready);
+	buffer_deinit(&device->console);
+	free(device->block);
+	free(device->path);
+	free(device->note);
+	free(device);
+}
+
+void device_pollfds(const struct device *device, struct pollfd *fds)
+{
+	fds[0] = child_pollfd(&device->child);
+	fds[1] = device->client ? mi_client_pollfd(device->client) : (struct pollfd){ .fd = -1 };
+}
+
+static struct error *advance(struct device *device)
+{
+	TRY(mi_client_dispatch(device->client));
+	if (!mi_client_is_open(device->client))
+		return error_format("the debugger has ended");
+	if (!device->child.pid)
+		return NULL;
+	TRY(child_dispatch(&device->child));
+	return child_is_listening(&device->child)
+		       ? NULL
+		       : error_format("the process ended under cuda-gdb");
+}
+
+void device_dispatch(struct device *device)
+{
+	auto_error struct error *err = device->state == DEVICE_ENDED ? NULL : advance(device);
+	if (err)
+		device_end(device, err->message);
+}
+
+struct device_view device_view(const struct device *device)
+{
+	return (struct device_view){ device->state, device->line, device->reads_work, device->note,
+				     buffer_text(&device->console) };
+}
+
+void device_next_line(struct device *device)
+{
+	if (device->state != DEVICE_STOPPED)
+		return;
+	device->by_hand = false;
+	step(device);
+}
+
+static struct error *on_command(void *context, const struct mi_record *record)
+{
+	struct device *device = context;
+	transcript_take(&device->console, record);
+	if (strcmp(record->class, "running") != 0)
+		device->state = DEVICE_STOPPED;
+	return NULL;
+}
+
+void device_command(struct device *device, const char *command)
+{
+	if (device->state != DEVICE_STOPPED ||
+	    !transcript_send(&device->console, device->client, on_command, command))
+		return;
+	device->by_hand = true;
+	device->state = DEVICE_BUSY;
+}
