@@ -80,13 +80,16 @@ def test_capture_holds_its_sources_and_is_private(dtypes):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
 
-def test_shim_stages_a_tensor_to_contiguous_host_memory(tool):
+def test_shim_stages_tensors_in_bounded_pieces(tool):
     done = tool.alone(
         PROGRAMS / "staged.py", TESTS.parent / "shim", tool.build / "shim/libdiverge-shim.so"
     )
+    # The strides on the host, the number of copies, and the largest copy.
     assert done.stdout.splitlines() == [
-        "3 [3, 2] [1, 3] [0, 1, 2, 3, 4, 5]",
-        "3 [3, 2] [2, 1] [0, 3, 1, 4, 2, 5]",
+        "[] 1 1",
+        "[2, 1] 1 6",
+        "[1, 1500] 4 750000",
+        "[749625, 375, 1] 3 749625",
     ], done.stderr
 
 

@@ -220,8 +220,11 @@ static json_t *close_hearing(struct examination *examination)
 	json_t *entry = dossier_entry(&examination->dossier, tensor);
 
 	faults_take_trial(&examination->dossier.docket, tensor, trial);
+	// How far two runs are apart is not the last op's own error.
+	bool rerun_differs =
+		trial->facts.other_run && field_flag(hearing->sighting.message, "listed");
 	bool other_draws = trial->outcome == TRIAL_OTHER_DRAWS;
-	if (!other_draws && trial->outcome != TRIAL_UNDECIDED && !trial->cleared_from_inputs) {
+	if (!other_draws && trial->outcome != TRIAL_UNDECIDED && !rerun_differs) {
 		evidence->own = hearing->own;
 		evidence->own.can_carry = keep_error(examination, evidence);
 		json_object_set_new(entry, "own_error", json_finite(evidence->own.max_abs));

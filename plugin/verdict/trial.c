@@ -65,7 +65,6 @@ static void end_stage(struct trial *trial, bool explained)
 			find_wrong(trial);
 		break;
 	case TRIAL_FROM_INPUTS:
-		trial->cleared_from_inputs = explained;
 		if (explained)
 			begin_stage(trial, TRIAL_OVER);
 		else

@@ -83,10 +83,9 @@ struct trial {
 
 	// The results, once trial_next() has returned false.
 	enum trial_outcome outcome;
-	bool cleared_from_inputs; // so its difference is not its own op's
-	bool redrawn;		  // the compiled side drew other numbers than eager
-	bool lowered_ran;	  // for TRIAL_WRONG: whether the next is known
-	bool lowered_shares;	  // the lowered graph gives the same wrong values
+	bool redrawn;	     // the compiled side drew other numbers than eager
+	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
+	bool lowered_shares; // the lowered graph gives the same wrong values
 	bool taps_confirmed;
 	bool rewrites_confirmed;
 };

@@ -1,13 +1,21 @@
-"""Triton functions that edited kernels call, as `diverge.NAME`."""
+"""Triton functions that edited kernels call, as `diverge.NAME`.
 
-from typing import Any
+Triton evaluates their annotations, and refuses names that are not its own.
+"""
 
 import triton
 import triton.language as tl
 
 
 @triton.jit
-def tap(table: Any, slot: Any, index: Any, value: Any, mask: Any, dtype: tl.constexpr) -> None:
+def tap(
+    table: tl.tensor,
+    slot: tl.tensor,
+    index: tl.tensor,
+    value: tl.tensor,
+    mask: tl.tensor,
+    dtype: tl.constexpr,
+) -> None:
     """A slot's row of the table has its data, its marks, its count, and a flag for strays."""
     row = table + 4 * slot
     index, value = tl.broadcast(tl.cast(index, tl.int64), tl.cast(value, dtype))
@@ -24,7 +32,7 @@ LANES = tl.constexpr(4096)
 
 
 @triton.jit
-def meet(probe: Any, where: Any, mask: Any) -> Any:
+def meet(probe: tl.tensor, where: tl.tensor, mask: tl.tensor) -> tl.tensor:
     """`probe` has the target and a count; the first block to meet the target adds its place."""
     hit = (tl.cast(where, tl.int64) + tl.zeros([1], tl.int64) == tl.load(probe)) & mask
     met = tl.max(hit.to(tl.int64))
@@ -35,7 +43,7 @@ def meet(probe: Any, where: Any, mask: Any) -> Any:
 
 
 @triton.jit
-def show(rows: Any, row: Any, hit: Any, value: Any) -> None:
+def show(rows: tl.tensor, row: tl.tensor, hit: tl.tensor, value: tl.tensor) -> None:
     """A row has the lanes as float64, then for each its float's width, 1 for an integer, or 0."""
     value, hit = tl.broadcast(value, hit)
     lane = tl.reshape(tl.arange(0, hit.numel), hit.shape) % LANES

@@ -8,7 +8,7 @@ import torch
 
 from . import internals, memory
 from .channel import UnsupportedError
-from .program import UNINITIALISED, Ref, Step, Storage, walk
+from .program import UNINITIALISED, USERS_KERNEL, Ref, Step, Storage, walk
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -67,6 +67,9 @@ class Lane:
         return result
 
     def run(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
+        # Given wider tensors, a Triton kernel would be another program, or no program.
+        if self.dtypes and step.name == USERS_KERNEL:
+            return self.run_narrowly(step, rows)
         try:
             return self._run(step, rows)
         except (RuntimeError, NotImplementedError):

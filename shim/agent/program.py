@@ -17,6 +17,7 @@ from . import internals, isolation, memory
 from .channel import UnsupportedError
 
 _COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
+USERS_KERNEL = "triton_kernel_wrapper_mutation"
 UNINITIALISED = frozenset(
     ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 )
@@ -106,7 +107,7 @@ def walk(value: Any, change: Callable[[Any], Any]) -> Any:
 def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
     name = op_name(target)
     written: list[Any] = []
-    if name == "triton_kernel_wrapper_mutation":
+    if name == USERS_KERNEL:
         walk(kwargs["kwargs"], written.append)
     # Batch norms update their running statistics without saying so in their schemas.
     updates = "batch_norm" in name and not any(word in name for word in ("backward", "functional"))
@@ -146,6 +147,17 @@ def refuse_effects(target: Any) -> None:
 def _may_draw(target: Any) -> bool:
     tags = getattr(target, "tags", ())
     return torch.Tag.nondeterministic_seeded in tags or getattr(target, "namespace", "") != "aten"
+
+
+def _is_untouched(tensor: Any, ref: Ref | None, before: Any) -> bool:
+    """Fresh memory may hold the right values already, from an earlier run."""
+    if (
+        ref is None
+        or before is None
+        or (ref.storage.step and ref.storage.step.name in UNINITIALISED)
+    ):
+        return False
+    return bool(torch.equal(memory.flat(tensor, torch.uint8), before))
 
 
 class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
@@ -210,14 +222,19 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
 
         arguments = walk((tuple(args), kwargs), to_ref)
         before = isolation.random_state() if _may_draw(target) else []
+        written = written_arguments(target, args, kwargs)
+        # A Triton kernel does not say which of its arguments it writes.
+        unsure = filter(memory.is_plain, written if op_name(target) == USERS_KERNEL else ())
+        contents = {id(t): memory.flat(t, torch.uint8).clone() for t in unsure}
 
         result = target(*args, **kwargs)
 
+        written = [t for t in written if not _is_untouched(t, refs.get(id(t)), contents.get(id(t)))]
         reads = list(dict.fromkeys(ref.storage for ref in refs.values()))
         step = Step(len(self.steps), self.current_op(), target, arguments, reads)
         step.inexact = self.inexact
         step.random = bool(before) and not all(map(torch.equal, before, isolation.random_state()))
-        self._note_outputs(step, written_arguments(target, args, kwargs), refs, result)
+        self._note_outputs(step, written, refs, result)
         if step.writes or step.makes:
             self.steps.append(step)
             for storage in reads:

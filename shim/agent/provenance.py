@@ -14,6 +14,7 @@ import torch
 
 from . import gradients, internals
 from .plan import Key, Plan, Value
+from .program import USERS_KERNEL, op_name
 
 # On a node of the Dynamo graph, its position there.
 POSITION = "diverge_position"
@@ -32,7 +33,9 @@ class _Tag(NamedTuple):
 
 
 def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
-    """An assignment to a slice returns nothing; its result is the tensor that it changed."""
+    """An assignment to a slice, or a Triton kernel, has for its result what it changed."""
+    if op_name(node.target) == USERS_KERNEL:
+        return arguments
     return arguments[:1] if node.target is operator.setitem else gradients.tensors_in(result)
 
 

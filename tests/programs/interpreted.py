@@ -3,6 +3,7 @@
 Usage: python interpreted.py SCRIPT [ARG...]
 """
 
+import logging
 import os
 import runpy
 import sys
@@ -10,12 +11,14 @@ import warnings
 
 os.environ["TRITON_INTERPRET"] = "1"
 warnings.filterwarnings("ignore")
+logging.disable(logging.WARNING)
 
 import numpy as np  # noqa: E402
 import torch  # noqa: E402
 import torch._inductor.config  # noqa: E402
 import torch.utils._triton  # noqa: E402
 import triton.language as tl  # noqa: E402
+from torch._inductor import ir, scheduler  # noqa: E402
 from torch._inductor.runtime.triton_helpers import libdevice  # noqa: E402
 from triton.runtime import interpreter  # noqa: E402
 
@@ -23,6 +26,12 @@ torch._inductor.config.cpu_backend = "triton"
 # A worker would look for a driver, as would the key of the cache.
 torch._inductor.config.compile_threads = 1
 torch.utils._triton.triton_hash_with_backend = lambda: "interpreted"
+# Loops are then ordered, merged and partitioned as they are for a GPU.
+ir.is_gpu = scheduler.is_gpu = lambda _device: True
+scheduler.BaseSchedulerNode.is_cpu = lambda _node: False
+scheduler.Scheduler.create_backend = lambda self, device: scheduler.get_scheduling_for_device(
+    device.type
+)(self)
 
 
 def through_torch(name):
