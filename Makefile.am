@@ -131,7 +131,24 @@ bench-tui: all
 screenshot: all
 	$(tools_python) '$(srcdir)/tests/screenshot.py' diverge $(firstword $(PYTHONS)) '$(srcdir)/docs'
 
-.PHONY: check-long bench-verdicts bench-tui screenshot
+PYTHON = python3
+check-gpu: all
+	$(PYTHON) '$(srcdir)/tests/gpu/check.py' diverge $(GPUFLAGS)
+
+# A folder to copy to a machine that has PyTorch and a GPU, but no network or build tools.
+gpu-kit: all
+	rm -rf gpu-kit
+	$(MAKE) install DESTDIR='$(abs_builddir)/gpu-kit'
+	$(CC) $(LDFLAGS) -o 'gpu-kit$(bindir)/diverge' $(diverge_OBJECTS) libdiverge.a \
+		-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(LIBS)
+	cd '$(srcdir)' && cp -R --parents examples tests/gpu tests/programs '$(abs_builddir)/gpu-kit'
+	printf 'PYTHON = python3\ncheck-gpu:\n\t$$(PYTHON) tests/gpu/check.py %s $$(GPUFLAGS)\n' \
+		'.$(bindir)/diverge' >gpu-kit/Makefile
+
+clean-local:
+	rm -rf gpu-kit
+
+.PHONY: check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
 
 EXTRA_DIST = README.md bootstrap docs examples pyproject.toml tests
 

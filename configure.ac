@@ -14,6 +14,7 @@ AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([CURSES], [ncursesw])
+AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs jansson ncursesw)])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; run ./bootstrap deps])])
 dnl A missing test library fails "make check", not this script.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])

@@ -57,14 +57,14 @@ def test_cuda_gdb_accepts_the_commands_and_its_failure_costs_nothing(stop_at, tm
     assert all("Unrecognized" in error for error in re.findall(r"\^error.*", exchange))
 
 
-def test_cuda_gdb_parses_what_is_sent_only_at_a_stop():
+def test_cuda_gdb_parses_what_is_sent_only_at_a_stop(build):
     commands = [
         '-data-evaluate-expression "*(@global unsigned long*)$sp"',
         '-interpreter-exec console "handle CUDA_EXCEPTION_14 stop"',
         "-break-delete",
         "-exec-next",
     ]
-    start = ["--interpreter=mi3", "--nx", "-ex=starti", "true"]
+    start = ["--interpreter=mi3", "--nx", "-ex=break main", "-ex=run", build / "diverge"]
     done = execute([debugger_path("cuda-gdb"), *start], stdin="".join(f"7{c}\n" for c in commands))
     assert re.findall(r"^7\^(\w+)", done.stdout, re.MULTILINE) == ["done"] * 3 + ["running"], (
         done.stdout

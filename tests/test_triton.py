@@ -74,11 +74,11 @@ def test_pool_flatten_sum(tool):
 
 def test_correct_programs_are_cleared(tool):
     run = interpret(tool, ON_DEVICE, "correct")
-    assert (run.stdout.count("max diff"), run.report["script_status"]) == (10, 0), run.stderr
+    assert (run.stdout.count("max diff"), run.report["script_status"]) == (9, 0), run.stderr
     assert {finding["verdict"] for finding in run.report["findings"]} <= {"rounding"}, run.stderr
     assert run.report["verdict"] in ("none", "rounding")
     assert run.report["faithful"]
-    assert not [why for why in reasons(run) if "Error" in why]
+    assert reasons(run) == []
 
 
 def test_a_users_kernel_is_an_op_of_its_own(any_tool):

@@ -120,6 +120,9 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 		.selects = field_flag(message, "selects"),
 		.half = field_flag(message, "half"),
 		.doubtful = field_flag(message, "inexact"),
+		.unwrapped = sighting->eager.dtype->kind == DTYPE_INTEGER &&
+			     !field_flag(message, "stored") && !sides_differ(message, "dtype") &&
+			     sighting->compiled.dtype != sighting->eager.dtype,
 		.rewritten = field_flag(message, "rewritten"),
 		.dtype_differs = sides_differ(message, "dtype"),
 		.strides_differ = strides_differ(message, field(entry, "shape")),

@@ -67,6 +67,7 @@ struct evidence {
 	bool selects; // a view of part of its base
 	bool half;
 	bool doubtful;	// its inputs are not known exactly, so it cannot accuse
+	bool unwrapped; // a tap of integers that its dtype cannot hold
 	bool rewritten; // by a graph pass
 	bool dtype_differs;
 	bool strides_differ;

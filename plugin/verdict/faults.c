@@ -176,11 +176,21 @@ static bool repeats_a_fault(const struct docket *docket, int64_t tensor)
 	return false;
 }
 
+// A replay cannot be given such an integer, so it does not have the inputs that the op had.
+static bool reads_unwrapped(const struct docket *docket, const struct evidence *reader)
+{
+	for (size_t i = 0; i < reader->inputs.count; i++)
+		if (docket->items[reader->inputs.items[i]].unwrapped)
+			return true;
+	return false;
+}
+
 void faults_find(struct docket *docket)
 {
 	for (int64_t i = 0; i < (int64_t)docket->count; i++) {
 		const struct evidence *evidence = &docket->items[i];
-		if (evidence->standing == STANDING_AT_FAULT && !repeats_a_fault(docket, i))
+		if (evidence->standing == STANDING_AT_FAULT && !repeats_a_fault(docket, i) &&
+		    !reads_unwrapped(docket, evidence))
 			accuse(docket, i);
 		if (evidence->drew_otherwise)
 			docket_add_finding(docket, VERDICT_RNG, FAULT_DRAWS, evidence->random_op,

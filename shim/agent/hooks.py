@@ -95,6 +95,7 @@ def compile_graph(
     with channel.attempting("a graph", essential=True, **places.call_site()):
         if args or not isinstance(module, torch.fx.GraphModule):
             raise UnsupportedError("its backend calls Inductor in a way that diverge does not know")
+        shapes = shadow.Shapes()
         pristine = shadow.copy_graph(module)
 
     # Dynamo restarts a compile by raising through here.
@@ -110,7 +111,7 @@ def compile_graph(
             graph = Graph(next(_numbers), reference, state, cached=_cache_hits() > hits)
             _announce(graph.number, pristine)
             compile_shadow = functools.partial(
-                shadow.compile_shadow, original, pristine, inputs, options
+                shadow.compile_shadow, original, pristine, inputs, options, shapes
             )
             _plan(graph, compile_shadow)
             return _observed(graph, compiled)

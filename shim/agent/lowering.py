@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from . import internals, memory, provenance, wrapper
 from .plan import Plan, Stored, Value
 from .program import written_arguments
@@ -83,27 +85,38 @@ class Lowering:
             result = lower()
         finally:
             self.lowering = None
+        self._hold(value, result, None if changed else first_buffer)
+        for target in changed:
+            if isinstance(target, torch.fx.Node) and (
+                made_up := provenance.written_by(node, target)
+            ):
+                self._hold(Value(made_up, [], None), self.graph.env[target], None)
+        return result
+
+    def _hold(self, value: Value, result: Any, first_buffer: int | None) -> None:
+        """`first_buffer` is the first that its lowering made; None if it works in place."""
+        node = value.node
+        computes = node.op == "call_function"
         self.plan.values[node] = value
         if (
             not isinstance(result, internals.get("ir.TensorBox"))
             or memory.fake_storage(node) is None
         ):
-            return result
+            return
         try:
             value.sizes, value.dtype = list(result.get_size()), result.get_dtype()
         except NotImplementedError:
-            return result
+            return
         is_view = getattr(node.target, "is_view", False)
         if (is_view or not computes) and not provenance.is_tagged(node):
-            return result
+            return
         value.worth_seeing = True
         holding = _Holding(value, result.data, len(self.graph.operations))
         self.live.setdefault(memory.fake_storage(node), []).append(holding)
         if self.tapper and computes and not value.dtype.is_complex and 0 not in value.sizes:
             self.tapper.tap_reads(value, result.data)
-            if not changed and (loops := self._pointwise(result.data, first_buffer)):
+            if first_buffer is not None and (loops := self._pointwise(result.data, first_buffer)):
                 self.tapper.tap_computation(value, loops)
-        return result
 
     def _pointwise(self, box: Any, first_buffer: int) -> Any:
         """The loop that computes a value, if it is one loop that gives each element once."""

@@ -108,7 +108,7 @@ def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
     name = op_name(target)
     written: list[Any] = []
     if name == USERS_KERNEL:
-        walk(kwargs["kwargs"], written.append)
+        walk(kwargs.get("kwargs"), written.append)
     # Batch norms update their running statistics without saying so in their schemas.
     updates = "batch_norm" in name and not any(word in name for word in ("backward", "functional"))
     for position, formal in enumerate(getattr(getattr(target, "_schema", None), "arguments", ())):

@@ -30,6 +30,12 @@ class _Tag(NamedTuple):
     node: str  # its name, which tells it from a node that was only given a copy of its meta
     replacements: int
     by_a_pass: bool
+    # The launch of a Triton kernel of the user's, until which the node does not hold this result.
+    awaits: int | None
+
+
+def _users_launch(node: Any) -> int | None:
+    return node.kwargs["constant_args_idx"] if op_name(node.target) == USERS_KERNEL else None
 
 
 def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
@@ -47,8 +53,30 @@ def is_tagged(node: Any) -> bool:
     return bool(_tags(node))
 
 
-def _tag(node: Any, key: Key, replacements: int = 0, *, by_a_pass: bool = False) -> None:
-    node.meta.setdefault(f"{_KEY}{key}", _Tag(key, node.name, replacements, by_a_pass))
+def _tag(
+    node: Any,
+    key: Key,
+    replacements: int = 0,
+    *,
+    by_a_pass: bool = False,
+    awaits: int | None = None,
+) -> None:
+    node.meta.setdefault(f"{_KEY}{key}", _Tag(key, node.name, replacements, by_a_pass, awaits))
+
+
+def written_by(launch: Any, argument: Any) -> Any:
+    """A Triton kernel's result has no node. This makes one up for an argument that is a result."""
+    number = _users_launch(launch)
+    tags = [tag for tag in _tags(argument) if number is not None and tag.awaits == number]
+    if not tags:
+        return None
+    node = torch.fx.Graph().create_node(
+        "call_function", launch.target, name=f"{argument.name}_written"
+    )
+    node.meta = {"val": argument.meta["val"], _OP: tags[0].key[1]}
+    for tag in tags:
+        _tag(node, tag.key)
+    return node
 
 
 def _signature(node: Any) -> tuple[str, int]:
@@ -71,9 +99,9 @@ class Provenance:
         slot = self.tracer.tensor_tracker.get(tensor)
         return slot.proxy.node if slot else None
 
-    def _note(self, key: Key, tensor: Any) -> None:
+    def _note(self, key: Key, tensor: Any, awaits: int | None = None) -> None:
         if (node := self._node_of(tensor)) is not None:
-            _tag(node, key)
+            _tag(node, key, awaits=awaits)
 
     def _note_refreshed(self) -> None:
         waiting, self.stale = self.stale, []
@@ -107,7 +135,7 @@ class Provenance:
         for which, tensor in enumerate(results):
             key = ("result", op, which)
             if id(tensor) not in before or before[id(tensor)] is not self._node_of(tensor):
-                self._note(key, tensor)
+                self._note(key, tensor, _users_launch(node))
             elif node.target is operator.setitem:
                 self.stale.append((key, tensor, before[id(tensor)], tensor._version))
         watch.hook(results, self._note)
@@ -124,7 +152,8 @@ class Provenance:
         if not isinstance(new, torch.fx.Node):
             return result
         for tag in _tags(old):
-            _tag(new, tag.key, tag.replacements + 1, by_a_pass=tag.by_a_pass or self.passes > 0)
+            by_a_pass = tag.by_a_pass or self.passes > 0
+            _tag(new, tag.key, tag.replacements + 1, by_a_pass=by_a_pass, awaits=tag.awaits)
         op, pending = self._op_of(old), [new]
         while op is not None and pending:
             node = pending.pop()
@@ -164,7 +193,7 @@ class Provenance:
             value.op = self._op_of(node)
             value.rewritten = _REWRITTEN in node.meta
             for tag in _tags(node) if value.worth_seeing else ():
-                if (tag.key[0] != "result") == plan.backward:
+                if (tag.key[0] != "result") == plan.backward and tag.awaits is None:
                     claims.setdefault(tag.key, []).append((tag, value))
         for key, rivals in claims.items():
             tag, value = min(rivals, key=lambda r: (r[0].node != r[1].node.name, r[0].replacements))

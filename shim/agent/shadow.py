@@ -59,17 +59,19 @@ def _copy_subgraph(module: Any) -> Any:
     return result
 
 
-@contextmanager
-def _restoring(owner: Any) -> Iterator[None]:
-    """Puts back an object's attributes, and the contents of those that are containers."""
-    attributes = dict(vars(owner))
-    contents = [(v, copy.copy(v)) for v in attributes.values() if isinstance(v, dict | list | set)]
-    try:
-        yield
-    finally:
-        vars(owner).clear()
-        vars(owner).update(attributes)
-        for container, saved in contents:
+class _Snapshot:
+    """An object's attributes, and the contents of those that are containers."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+        self.attributes = dict(vars(owner))
+        containers = (v for v in self.attributes.values() if isinstance(v, dict | list | set))
+        self.contents = [(container, copy.copy(container)) for container in containers]
+
+    def restore(self) -> None:
+        vars(self.owner).clear()
+        vars(self.owner).update(self.attributes)
+        for container, saved in self.contents:
             if isinstance(container, list):
                 container[:] = saved
             else:
@@ -77,17 +79,22 @@ def _restoring(owner: Any) -> Iterator[None]:
                 container.update(saved)
 
 
-@contextmanager
-def _restoring_shapes(shapes: Any) -> Iterator[None]:
-    """A guard that the shadow added would cause recompiles, or hide a fault that lacks one."""
-    try:
-        with _restoring(shapes):
-            shapes.deferred_runtime_asserts = {
-                symbol: list(asserts) for symbol, asserts in shapes.deferred_runtime_asserts.items()
-            }
-            yield
-    finally:
-        for method in vars(type(shapes)).values():
+class Shapes:
+    """What the compiler knows, at one moment, about symbolic sizes."""
+
+    def __init__(self) -> None:
+        mode = internals.get("TracingContext").get().fake_mode
+        self.known = mode.shape_env if mode else None
+        if self.known:
+            self.snapshot = _Snapshot(self.known)
+            self.asserts = {s: list(a) for s, a in self.known.deferred_runtime_asserts.items()}
+
+    def restore(self) -> None:
+        if not self.known:
+            return
+        self.snapshot.restore()
+        self.known.deferred_runtime_asserts.update({s: list(a) for s, a in self.asserts.items()})
+        for method in vars(type(self.known)).values():
             if hasattr(method, "cache_clear"):
                 method.cache_clear()
 
@@ -114,9 +121,9 @@ def _leaving_no_trace() -> Iterator[None]:
         stack.enter_context(isolation.silence())
         stack.callback(isolation.set_random_state, isolation.random_state())
         stack.enter_context(_restoring_counts())
-        stack.enter_context(_restoring(context))
-        if context.fake_mode and context.fake_mode.shape_env:
-            stack.enter_context(_restoring_shapes(context.fake_mode.shape_env))
+        stack.callback(_Snapshot(context).restore)
+        # A guard that the shadow added would cause recompiles, or hide a fault that lacks one.
+        stack.callback(Shapes().restore)
         stack.enter_context(internals.replace("TensorifyState.force_specializations", specialized))
         stack.enter_context(internals.replace("aot_autograd.AOT_COUNTER", itertools.count()))
         stack.enter_context(internals.replace("GraphLowering.save_output_code", None))
@@ -128,13 +135,21 @@ def _leaving_no_trace() -> Iterator[None]:
 
 
 def compile_shadow(
-    compile_fx: Callable[..., Any], module: Any, inputs: Any, options: dict[str, Any], *, taps: bool
+    compile_fx: Callable[..., Any],
+    module: Any,
+    inputs: Any,
+    options: dict[str, Any],
+    shapes: Shapes,
+    *,
+    taps: bool,
 ) -> list[Plan]:
+    """`shapes` is from before the real compile, which may have fixed a size only at its end."""
     patches = {**(options.get("config_patches") or {}), **_INDUCTOR}
     if patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper):
         raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
     origins, watcher = provenance.Provenance(), Watcher(taps=taps)
     with _leaving_no_trace(), origins.tracking(), watcher.watching():
+        shapes.restore()
         compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})
     plans = [lowering.plan for lowering in watcher.lowerings if lowering.plan.source]
     for plan in plans:

@@ -75,7 +75,10 @@ def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
 
 
 def _tapped(slot: Slot, data: Any, seen: Any) -> Tapped:
-    data = data if data.is_floating_point() else data.to(slot.value.dtype)
+    """An integer stays wide if the kernel held one that its dtype cannot."""
+    if not data.is_floating_point():
+        narrow = data.to(slot.value.dtype)
+        data = narrow if torch.equal(narrow.to(data.dtype), data) else data
     return Tapped(slot, data, None if seen.all() else seen)
 
 

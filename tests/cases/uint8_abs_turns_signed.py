@@ -3,8 +3,9 @@ import torch
 
 
 def checksum(data):
+    # The fix is in abs, which widens the C++ type. The first wrong value is neg's.
     size = data.abs()  # culprit
-    complement = size.neg()
+    complement = size.neg()  # culprit
     twice = torch.cat([complement, complement])
     return twice.sum()
 

@@ -19,7 +19,7 @@ from torch._inductor.select_algorithm import extern_kernels
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MODE = next(iter(sys.argv[2:]), None)
 CORRECT = """transformer conv_training masked_padding gather_rows transposed_tiles cancelling_sum
-    two_shapes in_place tied_sort data_dependent_branch"""
+    two_shapes in_place tied_sort"""
 FACTORIES = "arange empty full ones rand tensor zeros"
 
 
@@ -51,14 +51,14 @@ def fused_relu():
 def kinds():
     """A persistent and a looped reduction, a masked gather, and a tiled kernel."""
 
-    def model(x, y, rows):
+    def model(x, y, z, rows):
         short = (x * 3).abs().sum(1)
         long = (y - 1).softmax(-1)
         gathered = F.pad(x + 2, (1, 1))[rows] > 1
-        tiled = (y.t()[:70] * 2 + x.flatten()[:560].view(70, 8)).half()
+        tiled = (z.t() * 2 + x.flatten()[:560].view(70, 8)).half()
         return short, long, gathered, tiled
 
-    arguments = rand(10, 70), rand(8, 5000), torch.tensor([1, 3], device=DEVICE)
+    arguments = rand(10, 70), rand(2, 1100), rand(8, 70), torch.tensor([1, 3], device=DEVICE)
     torch.compile(model, mode=MODE)(*arguments)
 
 

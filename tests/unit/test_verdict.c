@@ -113,6 +113,36 @@ TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
 	assert_int_equal(docket.findings[0].stage, STAGE_CODEGEN);
 }
 
+TEST(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers)
+{
+	DOCKET;
+	hear(&docket, false, &right);
+	extend(&docket, false)->unwrapped = true;
+	try_last(&docket, &wrong);
+	hear(&docket, true, &wrong);
+	faults_find(&docket);
+	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+}
+
+static enum trial_outcome try_output_of_another_run(const struct truth *truth)
+{
+	struct trial trial;
+	trial_init(&trial, &(struct trial_facts){ .is_output = true, .other_run = true });
+	for (struct replay replay; trial_next(&trial, &replay);) {
+		struct replay_result result = answer(truth, &replay);
+		trial_take(&trial, &result);
+	}
+	return trial.outcome;
+}
+
+TEST(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs)
+{
+	assert_int_equal(
+		try_output_of_another_run(&(struct truth){ .wrong = { true, true, false } }),
+		TRIAL_CLEARED);
+	assert_int_equal(try_output_of_another_run(&wrong), TRIAL_WRONG);
+}
+
 TEST(a_wrong_tap_alone_accuses_nobody)
 {
 	DOCKET;
@@ -358,6 +388,8 @@ TEST(dynamo_is_accused_only_from_the_same_inputs_and_with_a_wrong_output)
 }
 
 RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
+	  T(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers),
+	  T(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs),
 	  T(a_wrong_tap_alone_accuses_nobody), T(a_value_computed_twice_unalike_is_no_fault),
 	  T(a_step_that_only_the_last_sample_crosses_is_no_fault),
 	  T(a_fault_in_the_lowered_graph_must_reach_an_output), T(two_faults_are_both_found),
