@@ -43,6 +43,12 @@ def torch_version(python):
     return execute([python, "-c", ask]).stdout.strip()
 
 
+def need_triton(tool):
+    ask = "import importlib.util as u; raise SystemExit(not u.find_spec('triton'))"
+    if execute([tool.python, "-c", ask]).returncode:
+        pytest.skip(f"{tool.python} has no Triton")
+
+
 def debugger_path(name):
     path = os.environ.get("CUDA_GDB") if name == "cuda-gdb" else None
     return path or shutil.which(name) or pytest.skip(f"no {name}: put it in PATH, or set CUDA_GDB")

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PROGRAMS, debugger_path, execute, line_with
+from harness import PROGRAMS, debugger_path, execute, line_with, need_triton
 from terminal import Terminal
 
 ON_DEVICE = PROGRAMS / "on_device.py"
@@ -11,6 +11,7 @@ ON_DEVICE = PROGRAMS / "on_device.py"
 
 @pytest.fixture(scope="module")
 def run(any_tool):
+    need_triton(any_tool)
     return any_tool.run(PROGRAMS / "interpreted.py", ON_DEVICE, "fused_relu")
 
 

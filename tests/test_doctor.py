@@ -1,6 +1,6 @@
 import sys
 
-from harness import execute
+from harness import execute, need_triton
 
 
 def doctor(tool, *words, before=(), **settings):
@@ -14,6 +14,7 @@ def failures(checks):
 
 
 def test_a_working_machine(any_tool):
+    need_triton(any_tool)
     status, checks = doctor(
         any_tool, "--python", any_tool.python, "--debugger=gdb", TRITON_INTERPRET=1
     )

@@ -3,12 +3,13 @@
 import re
 
 import pytest
-from harness import EXAMPLES, PROGRAMS, TESTS, line_with
+from harness import EXAMPLES, PROGRAMS, TESTS, line_with, need_triton
 
 ON_DEVICE = PROGRAMS / "on_device.py"
 
 
 def interpret(tool, *words):
+    need_triton(tool)
     return tool.run(PROGRAMS / "interpreted.py", *words)
 
 
