@@ -11,15 +11,21 @@ LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
 diverge_SOURCES = \
-	plugin/batch.c plugin/batch.h plugin/main.c plugin/doctor/doctor.c plugin/doctor/doctor.h \
-	plugin/doctor/python.c plugin/doctor/tracing.c plugin/doctor/trial_run.c tui/app.c \
-	tui/app.h tui/code.c tui/code.h tui/draw.c tui/draw.h tui/element.c tui/element.h \
-	tui/frame.c tui/grid.c tui/grid.h tui/help_view.c tui/kernel_view.c tui/keys.c tui/keys.h \
-	tui/live.c tui/live.h tui/map_view.c tui/outline_lines.c tui/outline_lines.h \
-	tui/output_view.c tui/page.c tui/page.h tui/panes.h tui/prompt.c tui/prompt.h \
-	tui/scrollback.c tui/scrollback.h tui/selection.c tui/selection.h tui/source_view.c \
-	tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c \
-	tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
+	plugin/batch.c plugin/batch.h plugin/main.c plugin/dap/adapter.h plugin/dap/breakpoints.c \
+	plugin/dap/breakpoints.h plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h \
+	plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c \
+	plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h \
+	plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c \
+	plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c \
+	plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c \
+	plugin/doctor/doctor.h plugin/doctor/python.c plugin/doctor/tracing.c \
+	plugin/doctor/trial_run.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c tui/draw.h \
+	tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
+	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
+	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
+	tui/panes.h tui/prompt.c tui/prompt.h tui/scrollback.c tui/scrollback.h tui/selection.c \
+	tui/selection.h tui/source_view.c tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c \
+	tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
 diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 
 ARFLAGS = cr
@@ -38,20 +44,20 @@ libdiverge_a_SOURCES = \
 	plugin/rerun/child.c plugin/rerun/child.h plugin/rerun/device.c plugin/rerun/device.h \
 	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
 	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
-	plugin/rerun/transcript.c plugin/rerun/transcript.h plugin/session/catalog.c \
-	plugin/session/catalog.h plugin/session/console.c plugin/session/console.h \
-	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
-	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
-	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/events.c \
-	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
-	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h \
-	plugin/session/hearing.c plugin/session/hearing.h plugin/session/later.c \
-	plugin/session/later.h plugin/session/launch.c plugin/session/launch.h \
-	plugin/session/options.h plugin/session/pauses.c plugin/session/pauses.h \
-	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
-	plugin/session/remote.h plugin/session/script.c plugin/session/script.h \
-	plugin/session/session.c plugin/session/session.h plugin/session/sighting.c \
-	plugin/session/sighting.h plugin/session/state.h plugin/session/status.c \
+	plugin/session/catalog.c plugin/session/catalog.h plugin/session/console.c \
+	plugin/session/console.h plugin/session/crash.c plugin/session/crash.h \
+	plugin/session/debugger.c plugin/session/debugger.h plugin/session/dossier.c \
+	plugin/session/dossier.h plugin/session/dynamo.c plugin/session/dynamo.h \
+	plugin/session/events.c plugin/session/examination.c plugin/session/examination.h \
+	plugin/session/findings.c plugin/session/findings.h plugin/session/gdb.c \
+	plugin/session/gdb.h plugin/session/hearing.c plugin/session/hearing.h \
+	plugin/session/later.c plugin/session/later.h plugin/session/launch.c \
+	plugin/session/launch.h plugin/session/options.h plugin/session/pauses.c \
+	plugin/session/pauses.h plugin/session/real_pass.c plugin/session/real_pass.h \
+	plugin/session/remote.c plugin/session/remote.h plugin/session/script.c \
+	plugin/session/script.h plugin/session/session.c plugin/session/session.h \
+	plugin/session/sighting.c plugin/session/sighting.h plugin/session/state.h \
+	plugin/session/status.c plugin/session/transcript.c plugin/session/transcript.h \
 	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c \
 	plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c \
 	plugin/tensor/scan.h plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h \

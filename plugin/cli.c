@@ -144,7 +144,7 @@ enum {
 	FOR_REPORT = 1 << COMMAND_REPORT,
 	FOR_DOCTOR = 1 << COMMAND_DOCTOR,
 	FOR_VERDICTS = FOR_RUN | FOR_VIEW | FOR_REPORT,
-	FOR_ALL = FOR_VERDICTS | FOR_DOCTOR,
+	FOR_ALL = FOR_VERDICTS | FOR_DOCTOR | 1 << COMMAND_DAP,
 };
 
 #define FLAG(member) .flag = offsetof(struct cli, member)
@@ -189,6 +189,7 @@ static const struct {
 } commands[] = {
 	{ "view", COMMAND_VIEW, true },
 	{ "report", COMMAND_REPORT, true },
+	{ "dap", COMMAND_DAP, false },
 	{ "doctor", COMMAND_DOCTOR, false },
 };
 
@@ -198,6 +199,7 @@ void cli_print_help(FILE *out)
 	      "       diverge [OPTION...] -m MODULE [ARG...]\n"
 	      "       diverge view CAPTURE\n"
 	      "       diverge report [--format FORMAT] CAPTURE\n"
+	      "       diverge dap\n"
 	      "       diverge doctor [--python PATH] [--debugger PATH]\n\n"
 	      "Runs a PyTorch script under a debugger, and shows where torch.compile and eager\n"
 	      "part ways. On a terminal it opens a live session, where ? lists the keys.\n"

@@ -1,6 +1,8 @@
 #include "batch.h"
 #include "cli.h"
+#include "dap/dap.h"
 #include "doctor/doctor.h"
+#include "report/outline.h"
 #include "report/print.h"
 #include "report/text.h"
 #include "tui.h"
@@ -15,15 +17,6 @@ static enum exit_status fail(struct error *error)
 	return EXIT_TROUBLE;
 }
 
-static enum exit_status status_of(const json_t *report, const struct cli *cli)
-{
-	enum verdict verdict;
-	if (field(report, "trouble") || !field_flag(report, "complete") ||
-	    !verdict_parse(field_string(report, "verdict"), &verdict))
-		return EXIT_TROUBLE;
-	return verdict_exit_status(verdict, cli->allowed);
-}
-
 // Standard output is the script's, so the report goes to standard error.
 static enum exit_status run_batch(const struct cli *cli)
 {
@@ -35,7 +28,7 @@ static enum exit_status run_batch(const struct cli *cli)
 
 	const json_t *report = session_report(session);
 	const char *trouble = session_trouble(session);
-	enum exit_status status = trouble ? EXIT_TROUBLE : status_of(report, cli);
+	enum exit_status status = trouble ? EXIT_TROUBLE : report_exit_status(report, cli->allowed);
 	if (!trouble || json_array_size(field(report, "calls"))) {
 		report_print_text(stderr, report);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
@@ -63,7 +56,7 @@ static enum exit_status run_tui(const struct cli *cli)
 	}
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
-	return trouble ? EXIT_TROUBLE : status_of(contents, cli);
+	return trouble ? EXIT_TROUBLE : report_exit_status(contents, cli->allowed);
 }
 
 static enum exit_status run(const struct cli *cli)
@@ -99,7 +92,7 @@ static enum exit_status report(const struct cli *cli)
 		putchar('\n');
 		break;
 	}
-	return status_of(contents, cli);
+	return report_exit_status(contents, cli->allowed);
 }
 
 static enum exit_status obey(const struct cli *cli)
@@ -111,6 +104,8 @@ static enum exit_status obey(const struct cli *cli)
 		return view(cli);
 	case COMMAND_REPORT:
 		return report(cli);
+	case COMMAND_DAP:
+		return dap_serve() ? EXIT_AGREES : EXIT_TROUBLE;
 	case COMMAND_DOCTOR:
 		return doctor_run(&cli->session) ? EXIT_AGREES : EXIT_TROUBLE;
 	case COMMAND_HELP:

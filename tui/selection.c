@@ -51,18 +51,7 @@ const char *selection_open(struct selection *selection, const char *capture)
 
 int64_t selection_worst(const struct selection *selection)
 {
-	const struct sides *sides = &selection->sides;
-	const json_t *tensor = selection->tensor;
-	int64_t at = index_from_json(&sides->compiled, field(field(tensor, "damage"), "worst_at"));
-	if (at >= 0)
-		return at;
-	at = index_from_json(&sides->compiled, field(tensor, "max_abs_at"));
-	// The largest difference may be within tolerance, and a NaN has none.
-	int64_t first = field_integer(tensor, "first_out_of_tolerance", -1);
-	if (first >= 0 && first < tensor_count(&sides->compiled) / sides->parts &&
-	    (at < 0 || sides_match_one(sides, first * sides->parts) > sides_match_one(sides, at)))
-		return first * sides->parts;
-	return at < 0 ? 0 : at;
+	return index_of_worst(&selection->sides, selection->tensor);
 }
 
 char *selection_in_words(const struct selection *selection, const json_t *report)

@@ -15,15 +15,6 @@ void visit_deinit(struct visit *visit)
 	*visit = (struct visit){ .agreed = visit->agreed, .serial = visit->serial + 1 };
 }
 
-// The one that made the capture, unless the user names another or it is not on this machine.
-static const char *python_for(const struct app *app)
-{
-	const char *recorded = field_string(app->report, "python");
-	if (app->options->session->python || access(recorded, X_OK) < 0)
-		return app->options->session->python;
-	return recorded;
-}
-
 static void on_answer(struct app *app, const char *answer)
 {
 	app->visit.agreed = strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
@@ -39,7 +30,7 @@ void visit_begin(struct app *app)
 		app_say(app, "cannot stop there: %s", problem);
 		return;
 	}
-	const char *python = python_for(app);
+	const char *python = rerun_python(app->report, app->options->session->python);
 	if (app->options->capture && !app->visit.agreed) {
 		app_say(app,
 			"This builds and runs code from the capture, with %s. Do so only if you "

@@ -12,10 +12,11 @@ enum {
 	MAX_NAME = 120, // kernels' names can exceed what file systems allow
 };
 
-// The two kinds of record that come with a safetensors file.
+// The kinds of record that come with a safetensors file.
 enum shelf {
 	SHELF_TENSORS,
 	SHELF_LAUNCHES,
+	SHELF_INPUTS,
 	N_SHELVES,
 };
 
@@ -26,6 +27,7 @@ static const struct {
 } shelves[N_SHELVES] = {
 	[SHELF_TENSORS] = { "tensors", "tensor", "tensor_update" },
 	[SHELF_LAUNCHES] = { "launches", "launch", "launch_update" },
+	[SHELF_INPUTS] = { "inputs", "input", "input_update" },
 };
 
 struct tensor_file {
@@ -218,12 +220,24 @@ int64_t capture_add_tensor(struct capture *capture, json_t *entry,
 	return capture_shelve(capture, SHELF_TENSORS, entry, tensors, count, importance);
 }
 
+// What a tensor was made from yields to the tensor itself.
+static enum importance just_below(const struct capture *capture, enum importance importance)
+{
+	return importance > capture->options.keep ? importance - 1 : importance;
+}
+
 void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
 			size_t count, enum importance importance)
 {
-	// A launch yields to the tensors that it gave.
-	enum importance below = importance > capture->options.keep ? importance - 1 : importance;
-	capture_shelve(capture, SHELF_LAUNCHES, entry, tensors, count, below);
+	capture_shelve(capture, SHELF_LAUNCHES, entry, tensors, count,
+		       just_below(capture, importance));
+}
+
+void capture_add_input(struct capture *capture, json_t *entry, const struct tensor *tensor,
+		       enum importance importance)
+{
+	capture_shelve(capture, SHELF_INPUTS, entry, &(struct named_tensor){ "value", tensor }, 1,
+		       just_below(capture, importance));
 }
 
 void capture_promote(struct capture *capture, int64_t id)

@@ -44,6 +44,9 @@ int64_t capture_add_tensor(struct capture *capture, json_t *entry,
 // The same, for the memory that a kernel was launched on.
 void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
 			size_t count, enum importance importance);
+// The same, for an input of a call, which both sides share.
+void capture_add_input(struct capture *capture, json_t *entry, const struct tensor *tensor,
+		       enum importance importance);
 // Protects a tensor's file from being given up for another.
 void capture_promote(struct capture *capture, int64_t id);
 // Writes "FOLDER/NAME", with NAME made safe, and returns that path as a JSON string.

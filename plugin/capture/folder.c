@@ -11,7 +11,8 @@ enum {
 	MAX_TEXT = 256 << 20,
 };
 
-static const char *const subfolders[] = { "tensors", "sources", "graphs", "kernels", "launches" };
+static const char *const subfolders[] = { "tensors", "sources",	 "graphs",
+					  "kernels", "launches", "inputs" };
 
 static bool is_dot(const char *name)
 {

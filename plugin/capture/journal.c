@@ -13,6 +13,7 @@ static const struct {
 	{ "source", "files" },	   { "graph", "graphs" },
 	{ "code", "code" },	   { "call", "calls" },
 	{ "tensor", "tensors" },   { "launch", "saved_launches" },
+	{ "input", "inputs" },
 };
 
 struct journal {
@@ -52,6 +53,8 @@ void journal_add(struct journal *journal, const char *kind, json_t *body)
 		json_object_update(journal_item(journal, "tensors", body), body);
 	else if (strcmp(kind, "launch_update") == 0)
 		json_object_update(journal_item(journal, "saved_launches", body), body);
+	else if (strcmp(kind, "input_update") == 0)
+		json_object_update(journal_item(journal, "inputs", body), body);
 	else if (strcmp(kind, "call_update") == 0)
 		json_object_update(journal_item(journal, "calls", body), body);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)

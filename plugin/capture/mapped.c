@@ -104,8 +104,9 @@ void mapped_forget(const struct mapped *file)
 
 static struct error *read_sides(const struct mapped *file, const json_t *entry, struct sides *sides)
 {
-	TRY(mapped_tensor(file, "compiled", &sides->compiled));
-	TRY(mapped_tensor(file, "eager", &sides->eager));
+	bool shared = field(file->header, "value") != NULL;
+	TRY(mapped_tensor(file, shared ? "value" : "compiled", &sides->compiled));
+	TRY(mapped_tensor(file, shared ? "value" : "eager", &sides->eager));
 	TRY(mapped_tensor(file, "float64", &sides->float64));
 	TRY(mapped_tensor(file, "seen", &sides->seen));
 	if (!sides->compiled.dtype || !sides->eager.dtype)

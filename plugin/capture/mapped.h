@@ -20,7 +20,7 @@ struct error *mapped_tensor(const struct mapped *file, const char *name, struct 
 // Gives back the pages read so far. They are read again when they are needed.
 void mapped_forget(const struct mapped *file);
 
-// Opens the file of an entry of the report's "tensors" or "inner_values".
+// Opens the file of an entry of the report's "tensors", "inner_values" or "inputs".
 struct error *mapped_sides(struct mapped *file, const char *capture, const json_t *entry,
 			   struct sides *ret);
 // Copies a file to a new one that only its owner can read.

@@ -176,7 +176,7 @@ void listing_attribute(struct listing *listing)
 			attribute_store(listing, i + 1);
 }
 
-static json_t *load_origins(const char *capture, const json_t *code)
+json_t *listing_load_origins(const char *capture, const json_t *code)
 {
 	auto_buffer struct buffer text = { 0 };
 	auto_error struct error *err =
@@ -202,7 +202,7 @@ struct error *listing_init(struct listing *listing, const char *capture, const j
 	listing->kind = field_string(launch, "kind");
 	listing->source = buffer_take(&text);
 	lines_init(&listing->lines, listing->source);
-	listing->origins = load_origins(capture, code);
+	listing->origins = listing_load_origins(capture, code);
 	listing->launch = json_array_get(field(listing->origins, "launches"), number);
 	if (!has_source)
 		listing->call_line = (size_t)field_integer(listing->launch, "line", 1);

@@ -47,3 +47,5 @@ size_t listing_holder(const struct listing *listing, const char *value);
 
 // The entry of the report's "code" for a place's graph and phase, or NULL.
 const json_t *report_code(const json_t *report, const json_t *place);
+// The origins of such an entry, which the caller owns; NULL if they cannot be read.
+json_t *listing_load_origins(const char *capture, const json_t *code);

@@ -114,3 +114,17 @@ int64_t index_from_json(const struct tensor *shape, const json_t *list)
 	}
 	return flat;
 }
+
+int64_t index_of_worst(const struct sides *sides, const json_t *tensor)
+{
+	int64_t at = index_from_json(&sides->compiled, field(field(tensor, "damage"), "worst_at"));
+	if (at >= 0)
+		return at;
+	at = index_from_json(&sides->compiled, field(tensor, "max_abs_at"));
+	// The largest difference may be within tolerance, and a NaN has none.
+	int64_t first = field_integer(tensor, "first_out_of_tolerance", -1);
+	if (first >= 0 && first < tensor_count(&sides->compiled) / sides->parts &&
+	    (at < 0 || sides_match_one(sides, first * sides->parts) > sides_match_one(sides, at)))
+		return first * sides->parts;
+	return at < 0 ? 0 : at;
+}

@@ -1,7 +1,7 @@
 // Single elements as text.
 #pragma once
 
-#include "tensor/tensor.h"
+#include "tensor/sides.h"
 #include "util/json.h"
 
 struct number_text {
@@ -22,3 +22,5 @@ char *index_in_words(const struct tensor *shape, int64_t index);
 struct error *index_parse(const struct tensor *shape, const char *text, int64_t *ret);
 // The flat index of a JSON list of indices; -1 if that is not an element.
 int64_t index_from_json(const struct tensor *shape, const json_t *list);
+// The flat index of the element that shows best what is wrong, by its entry in the report.
+int64_t index_of_worst(const struct sides *sides, const json_t *tensor);

@@ -164,3 +164,12 @@ bool row_diverges(const struct row *row)
 	return row->role != ROLE_NONE || row->first_divergence || row->misread ||
 	       field_integer(row->tensor, "out_of_tolerance", 0);
 }
+
+enum exit_status report_exit_status(const json_t *report, unsigned allowed)
+{
+	enum verdict verdict;
+	if (field(report, "trouble") || !field_flag(report, "complete") ||
+	    !verdict_parse(field_string(report, "verdict"), &verdict))
+		return EXIT_TROUBLE;
+	return verdict_exit_status(verdict, allowed);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "util/json.h"
+#include "verdict/verdict.h"
 
 enum role {
 	ROLE_NONE,
@@ -47,3 +48,6 @@ struct row *outline_find_row(const struct outline *outline, const json_t *place)
 const json_t *row_evidence(const struct row *row);
 // Whether it is out of tolerance, or a finding names it.
 bool row_diverges(const struct row *row);
+
+// `allowed` is as for verdict_exit_status().
+enum exit_status report_exit_status(const json_t *report, unsigned allowed);

@@ -2,8 +2,8 @@
 
 #include "report/numbers.h"
 #include "rerun/child.h"
-#include "rerun/transcript.h"
 #include "session/gdb.h"
+#include "session/transcript.h"
 
 #include <inttypes.h>
 #include <string.h>

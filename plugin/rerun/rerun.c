@@ -77,6 +77,12 @@ static struct error *on_message(void *context, const char *event, json_t *messag
 	return NULL;
 }
 
+const char *rerun_python(const json_t *report, const char *named)
+{
+	const char *recorded = field_string(report, "python");
+	return named || access(recorded, X_OK) < 0 ? named : recorded;
+}
+
 struct error *rerun_create(const struct rerun_target *target, const char *python,
 			   const char *debugger, struct rerun **ret)
 {

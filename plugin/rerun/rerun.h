@@ -37,6 +37,8 @@ struct rerun_status {
 
 struct rerun;
 
+// The interpreter that made a capture, unless the user has `named` another or it is not here.
+const char *rerun_python(const json_t *report, const char *named);
 // `python` and `debugger` may be NULL. It keeps a reference to the target's report.
 struct error *rerun_create(const struct rerun_target *target, const char *python,
 			   const char *debugger, struct rerun **ret);

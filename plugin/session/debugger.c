@@ -1,9 +1,11 @@
 #include "session/debugger.h"
 
 #include "session/gdb.h"
+#include "session/transcript.h"
 #include "util/buffer.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 enum debugger_state {
@@ -13,12 +15,29 @@ enum debugger_state {
 	DEBUGGER_DONE, // the process has exited
 };
 
+enum hold {
+	HOLD_NONE,
+	HOLD_COMING,
+	HOLD_REACHED,
+};
+
+enum question {
+	QUESTION_NONE,
+	QUESTION_ASKED,
+	QUESTION_ANSWERED,
+};
+
 struct debugger {
 	char *path;
 	const char *kind;
 	struct mi_client *client;
 	struct debugger_listener listener;
 	enum debugger_state state;
+	pid_t pid;
+	bool wants_hold;
+	enum hold hold;
+	enum question question;
+	struct buffer answer;
 	uint64_t marker;
 	struct buffer breakpoints; // the numbers of those on kernels, each after a space
 	char *last_words;	   // the last line that was not MI
@@ -45,6 +64,31 @@ static struct error *on_first_continue(void *context, const struct mi_record *re
 	return debugger->listener.attached(debugger->listener.context);
 }
 
+// Interrupting would send SIGINT, which is the script's. SIGSTOP is ours only during a hold.
+static struct error *on_ready_to_hold(void *context, const struct mi_record *record)
+{
+	const struct debugger *debugger = context;
+	TRY(expect_done(context, record));
+	if (debugger->state == DEBUGGER_ATTACHED)
+		kill(debugger->pid, SIGSTOP);
+	return NULL;
+}
+
+void debugger_hold(struct debugger *debugger, bool held)
+{
+	debugger->wants_hold = held;
+	if (debugger->state != DEBUGGER_ATTACHED)
+		return;
+	if (held && debugger->hold == HOLD_NONE) {
+		debugger->hold = HOLD_COMING;
+		mi_client_send(debugger->client, on_ready_to_hold, "handle SIGSTOP stop nopass");
+	} else if (!held && debugger->hold == HOLD_REACHED) {
+		debugger->hold = HOLD_NONE;
+		mi_client_send(debugger->client, expect_done, "-exec-continue");
+		mi_client_send(debugger->client, expect_done, "handle SIGSTOP nostop noprint pass");
+	}
+}
+
 static struct error *on_stop(struct debugger *debugger, const struct mi_value *stop)
 {
 	const char *reason = mi_string(stop, "reason");
@@ -55,6 +99,11 @@ static struct error *on_stop(struct debugger *debugger, const struct mi_value *s
 		mi_client_send(debugger->client, expect_done, "-break-insert *%#" PRIx64,
 			       debugger->marker);
 		mi_client_send(debugger->client, on_first_continue, "-exec-continue");
+		debugger_hold(debugger, debugger->wants_hold);
+	} else if (debugger->hold == HOLD_COMING &&
+		   strcmp(mi_string(stop, "signal-name"), "SIGSTOP") == 0) {
+		debugger->hold = HOLD_REACHED;
+		debugger_hold(debugger, debugger->wants_hold);
 	} else {
 		uint64_t address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
 		const char *fault = gdb_device_fault(stop);
@@ -71,6 +120,8 @@ static struct error *on_stop(struct debugger *debugger, const struct mi_value *s
 static struct error *on_event(void *context, const struct mi_record *record)
 {
 	struct debugger *debugger = context;
+	if (debugger->question == QUESTION_ASKED)
+		transcript_take(&debugger->answer, record);
 	if (record->kind == MI_EXEC && strcmp(record->class, "stopped") == 0)
 		return on_stop(debugger, &record->value);
 	if (record->kind == MI_NOTIFY && strcmp(record->class, "thread-group-exited") == 0 &&
@@ -116,6 +167,7 @@ void debugger_destroy(struct debugger *debugger)
 		return;
 	mi_client_destroy(debugger->client);
 	buffer_deinit(&debugger->breakpoints);
+	buffer_deinit(&debugger->answer);
 	free(debugger->last_words);
 	free(debugger->path);
 	free(debugger);
@@ -134,6 +186,7 @@ const char *debugger_kind(const struct debugger *debugger)
 void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker)
 {
 	debugger->state = DEBUGGER_ATTACHING;
+	debugger->pid = pid;
 	debugger->marker = marker;
 	mi_client_send(debugger->client, on_attach, "-target-attach %d", (int)pid);
 }
@@ -158,6 +211,31 @@ void debugger_clear(struct debugger *debugger)
 		mi_client_send(debugger->client, expect_done, "-break-delete%s",
 			       debugger->breakpoints.data);
 	buffer_deinit(&debugger->breakpoints);
+}
+
+static struct error *on_answer(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	transcript_take(&debugger->answer, record);
+	debugger->question = QUESTION_ANSWERED;
+	return NULL;
+}
+
+bool debugger_ask(struct debugger *debugger, const char *command)
+{
+	if (debugger->question != QUESTION_NONE)
+		return false;
+	bool sent = transcript_send(&debugger->answer, debugger->client, on_answer, command);
+	debugger->question = sent ? QUESTION_ASKED : QUESTION_ANSWERED;
+	return true;
+}
+
+char *debugger_take_answer(struct debugger *debugger)
+{
+	if (debugger->question != QUESTION_ANSWERED)
+		return NULL;
+	debugger->question = QUESTION_NONE;
+	return buffer_take(&debugger->answer);
 }
 
 struct pollfd debugger_pollfd(const struct debugger *debugger)

@@ -37,6 +37,11 @@ void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker);
 void debugger_break_at(struct debugger *debugger, uint64_t address);
 // Removes every breakpoint but the marker's.
 void debugger_clear(struct debugger *debugger);
+// Stops the attached process wherever it is, or lets it go on.
+void debugger_hold(struct debugger *debugger, bool held);
+// As for a session.
+bool debugger_ask(struct debugger *debugger, const char *command);
+char *debugger_take_answer(struct debugger *debugger);
 
 struct pollfd debugger_pollfd(const struct debugger *debugger);
 // Fails if the debugger dies while the process lives.

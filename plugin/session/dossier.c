@@ -106,6 +106,16 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 	json_t *entry = dossier_make_entry(dossier, sighting);
 	if (field(message, "cause"))
 		fields_copy(entry, message, (const char *const[]){ "cause", NULL });
+	json_t *inputs = json_array();
+	size_t i;
+	json_t *number;
+	json_array_foreach (field(message, "inputs"), i, number)
+		json_array_append(inputs,
+				  field(dossier_entry(dossier, json_integer_value(number)), "id"));
+	json_object_set_new(entry, "input_tensors", inputs);
+	json_object_set_new(entry, "input_names",
+			    field(message, "given") ? json_incref(field(message, "given"))
+						    : json_array());
 	json_array_append_new(dossier->entries, entry);
 	struct evidence evidence = {
 		.kind = kind_of(message),

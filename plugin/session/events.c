@@ -199,6 +199,7 @@ static const struct handler {
 	{ "examine", NEEDS_PHASE, .handle = on_examine },
 	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },
 	{ "launch", NEEDS_EXAMINATION, .examine = examination_on_launch },
+	{ "input", NEEDS_EXAMINATION, .examine = examination_on_input },
 	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
 	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
 	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },

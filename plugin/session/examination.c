@@ -26,6 +26,7 @@ struct examination {
 	const char *cuda_graph; // what one did to the script's own call, or NULL
 	bool over;
 	int64_t kept_bytes;
+	enum importance importance;	   // of the latest tensor
 	enum importance launch_importance; // the most of any tensor since the last launch
 
 	struct hearing hearing;
@@ -115,6 +116,15 @@ json_t *examination_on_launch(struct examination *examination, json_t *message)
 	return NULL;
 }
 
+json_t *examination_on_input(struct examination *examination, json_t *message)
+{
+	auto_json json_t *place =
+		catalog_place(examination->setting.catalog, examination->dossier.call, NOBODY);
+	input_save(capture_of(examination), examination->setting.pid, place, message,
+		   examination->importance);
+	return NULL;
+}
+
 json_t *examination_on_buffers(struct examination *examination, json_t *message)
 {
 	const struct examination_setting *setting = &examination->setting;
@@ -190,10 +200,11 @@ static void list_tensor(struct examination *examination, int64_t tensor)
 	json_object_set_new(entry, "misread", json_boolean(evidence->standing == STANDING_MISREAD));
 	if (suspect)
 		json_object_set(entry, "damage", hearing->damage);
-	if (repeats_an_entry(hearing, evidence))
-		return;
 	enum importance importance =
 		suspect ? IMPORTANCE_FINDING : importance_of(&hearing->sighting);
+	examination->importance = importance;
+	if (repeats_an_entry(hearing, evidence))
+		return;
 	sighting_store(&hearing->sighting, entry, capture_of(examination), importance);
 	if (importance > examination->launch_importance)
 		examination->launch_importance = importance;
@@ -244,6 +255,11 @@ static json_t *close_hearing(struct examination *examination)
 		"{s:s, s:I, s:b, s:b, s:b, s:b}", "do", "continue", "id", (json_int_t)tensor,
 		"adopt", faults_adopt(evidence), "keep", evidence->own.can_carry, "agreed",
 		!other_draws && trial->outcome == TRIAL_CLEARED, "pin", other_draws);
+	bool wanted = examination->importance > IMPORTANCE_AGREES ||
+		      examination->setting.options->all_inputs;
+	json_object_set_new(request, "inputs",
+			    json_boolean(wanted && capture_wants(capture_of(examination),
+								 examination->importance)));
 	hearing_deinit(hearing);
 	examination->on_trial = NOBODY;
 	return request;

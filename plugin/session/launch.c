@@ -36,3 +36,18 @@ void launch_save(struct capture *capture, pid_t pid, const json_t *place, const 
 	for (size_t i = 0; i < count; i++)
 		tensor_deinit(&storages[i].bytes);
 }
+
+void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
+		enum importance importance)
+{
+	auto_tensor struct tensor tensor = { 0 };
+	auto_error struct error *err =
+		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &tensor);
+	if (err || !tensor.dtype)
+		return;
+	auto_json json_t *entry = json_pack(
+		"{s:s, s:s, s:o}", "name", field_string(message, "name"), "dtype",
+		tensor.dtype->name, "shape", json_integers(tensor.sizes, (size_t)tensor.n_dims));
+	fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
+	capture_add_input(capture, entry, &tensor, importance);
+}

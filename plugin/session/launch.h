@@ -1,4 +1,5 @@
-// Saves the arguments of one kernel's launch, so that it can be run again in the debugger.
+// Saves what kernels and ops began with: a launch's arguments, so that it can be run again in the
+// debugger, and a call's inputs.
 #pragma once
 
 #include "capture/capture.h"
@@ -8,3 +9,6 @@
 // Takes a "launch" message. `place` names the call. A launch that cannot be read is left out.
 void launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
 		 enum importance importance);
+// The same, for an "input" message.
+void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
+		enum importance importance);

@@ -14,5 +14,6 @@ struct session_options {
 	double atol;
 	int64_t seed;
 	bool check_dynamo;
+	bool all_inputs;   // save the inputs of every op, and not only of those that diverge
 	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams
 };

@@ -24,7 +24,7 @@ static bool ends_with_path(const char *path, const char *end)
 	       (wanted == length || path[length - wanted - 1] == '/');
 }
 
-static bool names_result(const char *name, const json_t *entry)
+bool breakpoint_names_result(const char *name, const json_t *entry)
 {
 	long long line = (long long)field_integer(entry, "line", 0);
 	auto_free char *number = xasprintf("%lld", line);
@@ -48,12 +48,12 @@ static char *reason_in_result(const struct pauses *pauses, const json_t *entry)
 	size_t i;
 	json_t *name;
 	json_array_foreach (pauses->breakpoints, i, name)
-		if (names_result(json_string_value(name), entry))
+		if (breakpoint_names_result(json_string_value(name), entry))
 			return xasprintf("breakpoint at %s", op);
 	return NULL;
 }
 
-bool pauses_after_pass(struct pauses *pauses, const json_t *entries)
+static bool look_at_results(struct pauses *pauses, const json_t *entries)
 {
 	free(take(pauses->reason));
 	size_t count = json_array_size(entries);
@@ -63,16 +63,26 @@ bool pauses_after_pass(struct pauses *pauses, const json_t *entries)
 	return pauses->reason || pauses->goal == GOAL_KERNEL;
 }
 
+bool pauses_after_pass(struct pauses *pauses, const json_t *entries)
+{
+	return look_at_results(pauses, entries) || pauses->goal == GOAL_CALL;
+}
+
+bool breakpoint_names_kernel(const char *name, const char *kernel)
+{
+	auto_free char *brief = kernel_in_brief(kernel);
+	return strcmp(name, kernel) == 0 || strcmp(name, brief) == 0;
+}
+
 bool pauses_before_kernel(struct pauses *pauses, const json_t *entries, const char *kernel)
 {
-	bool pause = pauses_after_pass(pauses, entries);
+	bool pause = look_at_results(pauses, entries);
 	auto_free char *brief = kernel ? kernel_in_brief(kernel) : NULL;
 	size_t i;
 	json_t *name;
 	json_array_foreach (pauses->breakpoints, i, name)
 		if (kernel && !pauses->reason &&
-		    (strcmp(json_string_value(name), kernel) == 0 ||
-		     strcmp(json_string_value(name), brief) == 0))
+		    breakpoint_names_kernel(json_string_value(name), kernel))
 			pauses->reason = xasprintf("breakpoint at %s", brief);
 	return pause || pauses->reason;
 }

@@ -19,3 +19,6 @@ void pauses_begin_pass(struct pauses *pauses);
 // `entries` are those of the pass's tensors so far. `kernel` may be NULL.
 bool pauses_before_kernel(struct pauses *pauses, const json_t *entries, const char *kernel);
 bool pauses_after_pass(struct pauses *pauses, const json_t *entries);
+
+bool breakpoint_names_kernel(const char *name, const char *kernel);
+bool breakpoint_names_result(const char *name, const json_t *place);

@@ -50,6 +50,8 @@ static struct error *session_on_attached(void *context)
 	fields_copy(run, session->hello, (const char *const[]){ "python", "python_version", NULL });
 	TRY(capture_create(&options->capture, run, &session->capture));
 	catalog_init(&session->catalog, session->capture);
+	capture_record(session->capture, "run",
+		       json_pack("{s:o}", "folder", json_text(session->catalog.folder)));
 	auto_free char *script = options->is_module ? NULL : realpath(options->target, NULL);
 	if (script)
 		catalog_add_source(&session->catalog, script);
@@ -310,6 +312,25 @@ void session_set_breakpoints(struct session *session, json_t *breakpoints)
 	session->pauses.breakpoints = breakpoints;
 }
 
+void session_hold(struct session *session, bool held)
+{
+	if (session->debugger)
+		debugger_hold(session->debugger, held);
+	else if (session->child)
+		kill(session->child, held ? SIGSTOP : SIGCONT);
+}
+
+bool session_ask_debugger(struct session *session, const char *command)
+{
+	return session->debugger && debugger_ask(session->debugger, command);
+}
+
+char *session_take_answer(struct session *session)
+{
+	return session->debugger ? debugger_take_answer(session->debugger)
+				 : xstrdup("The debugger has ended.\n");
+}
+
 void session_interrupt(struct session *session, int signal)
 {
 	if (session->state == SESSION_ENDED)
@@ -323,6 +344,7 @@ void session_interrupt(struct session *session, int signal)
 	session_note_trouble(session, error_format("interrupted %s", where));
 	session->state = SESSION_STOPPING;
 	session->deadline_ms = clock_ms() + GRACE_MS;
+	session_hold(session, false);
 	if (signal)
 		kill(session->child, signal);
 	// The agent stands down when its socket closes.

@@ -60,12 +60,19 @@ enum session_goal {
 	GOAL_END,
 	GOAL_KERNEL,	 // the next kernel of an examining pass, or the end of that pass
 	GOAL_DIVERGENCE, // the same, once a tensor has been out of tolerance or under suspicion
+	GOAL_CALL,	 // the end of an examining pass, when its findings are known
 };
 
 // Says where to pause next, and goes on if the session is paused.
 void session_run_to(struct session *session, enum session_goal goal);
 // Replaces the breakpoints, a list of strings: see pauses.h. It keeps a reference.
 void session_set_breakpoints(struct session *session, json_t *breakpoints);
+// Freezes the script wherever it is, or lets it go on.
+void session_hold(struct session *session, bool held);
+// Passes a command to the debugger. False if there is none, or it is still at the last.
+bool session_ask_debugger(struct session *session, const char *command);
+// Its answer, which the caller frees; NULL until it has come.
+char *session_take_answer(struct session *session);
 // Ends the run, keeping what was captured. `signal` goes to the script first, unless it is 0.
 void session_interrupt(struct session *session, int signal);
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from . import channel, hearing, lanes, outcome, plan, references
+from . import channel, hearing, lanes, outcome, places, plan, references
 from .channel import Message
 from .hearing import Hearings, Subject
 from .known import Known, Local, Patch
@@ -43,11 +43,15 @@ class Examination:
         self.eager = references.record_eager(module, inputs, seeds)
         self.hearings = Hearings(References())
         self.hearings.draws.offers = {op: [] for op in self.eager.random_ops}
+        names = map(places.input_name, module.graph.find_nodes(op="placeholder"))
+        for name, ref in zip(names, self.eager.inputs_before, strict=False):
+            self.hearings.name_input(name, ref)
 
     def give_tangents(self, tangents: list[Any]) -> None:
         if self.eager.backward_failure:
             raise self.eager.backward_failure
-        for ref, tangent in zip(self.eager.tangents, tangents, strict=True):
+        for at, (ref, tangent) in enumerate(zip(self.eager.tangents, tangents, strict=True)):
+            self.hearings.name_input(f"gradient_{at}", ref)
             zeros = torch.zeros(ref.storage.length, dtype=ref.dtype, device=ref.storage.device)
             ref.storage.given = zeros if tangent is None else lanes.laid_out(tangent, ref, zeros)
 

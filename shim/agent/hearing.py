@@ -49,11 +49,24 @@ class Hearings:
         self.errors: dict[int, OwnError] = {}
         self.steps: dict[int, list[Step]] = {}
         self.constant: dict[Step, bool] = {}
+        # The call's own inputs, by where they lie; and those that this pass has shown.
+        self.inputs: dict[Storage, tuple[str, Ref]] = {}
+        self.inputs_shown: set[str] = set()
+
+    def name_input(self, name: str, ref: Ref | None) -> None:
+        if ref:
+            self.inputs.setdefault(ref.storage, (name, ref))
+
+    def _show_inputs(self, given: dict[str, Ref]) -> None:
+        for name in [name for name in given if name not in self.inputs_shown]:
+            self.inputs_shown.add(name)
+            show("input", {"name": name}, tensor=self.references.eager.read(given[name]))
 
     def end_pass(self) -> None:
         self.known.end_pass()
         self.errors.clear()
         self.steps.clear()
+        self.inputs_shown.clear()
 
     def _local(self, subject: Subject, lane: lanes.Lane, depth: str) -> Local:
         # An output is first held against the same value as a kernel left it.
@@ -107,6 +120,9 @@ class Hearings:
         random = self.draws.open_steps(local.starts(ref, steps))
         fields = {**fields, **self._region(subject, local, backward=backward)}
         fields["hidden"] = [op for op in fields["ops"][:-1] if surviving is None or op in surviving]
+        starts = local.starts(ref, local.unseen_steps(ref))
+        given = dict(self.inputs[storage] for storage in starts if storage in self.inputs)
+        fields["given"] = list(given)
         tensors = {**self.references.of(ref), "compiled": subject.data, "seen": subject.seen}
         request = show("tensor", fields, **tensors)
 
@@ -123,6 +139,8 @@ class Hearings:
         # A later op, or a part of this one, could agree without depending on the draws.
         if request.get("agreed") and subject.seen is None:
             self.draws.agreed.update(step for step in random if step.op == fields["op"])
+        if request.get("inputs"):
+            self._show_inputs(given)
         if request.get("pin"):
             self.references.pin(ref, subject.data, subject.seen)
         if request.get("adopt"):

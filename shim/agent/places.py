@@ -11,7 +11,7 @@ import torch
 from .channel import Message
 
 _NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
-_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
+_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)(?:, in (.*))?', re.MULTILINE)
 
 
 def _is_users(file: str) -> bool:
@@ -70,8 +70,16 @@ def _module(node: Any) -> str:
 
 def describe(node: Any) -> Message:
     """An op inside a stock module has no line of the user's; diverge gives it the caller's."""
-    place: Message = {"op": _name(node), "module": _module(node)}
-    for file, line in _FRAME.findall(node.meta.get("stack_trace") or ""):
-        if _is_users(file):
-            place.update(file=_absolute(file), line=int(line))
-    return place
+    stack = [
+        {"file": _absolute(file), "line": int(line), "function": function}
+        for file, line, function in _FRAME.findall(node.meta.get("stack_trace") or "")
+        if _is_users(file)
+    ]
+    place: Message = {"op": _name(node), "module": _module(node), "name": node.name, "stack": stack}
+    return {**place, "file": stack[-1]["file"], "line": stack[-1]["line"]} if stack else place
+
+
+def input_name(node: Any) -> str:
+    """Dynamo's `l_self_modules_conv_parameters_weight_` becomes `self.conv.weight`."""
+    name = re.sub(r"^(state_)?[lg]_|_$", "", node.name)
+    return re.sub(r"_(modules|parameters|buffers)_", ".", name)

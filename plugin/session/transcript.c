@@ -1,4 +1,4 @@
-#include "rerun/transcript.h"
+#include "session/transcript.h"
 
 #include "session/gdb.h"
 

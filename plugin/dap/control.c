@@ -1,0 +1,216 @@
+// Running, stepping and stopping.
+#include "dap/adapter.h"
+
+#include "report/paragraphs.h"
+
+char *paragraphs_as_text(json_t *paragraphs)
+{
+	struct buffer text = { 0 };
+	size_t i;
+	json_t *paragraph;
+	json_array_foreach (paragraphs, i, paragraph)
+		buffer_printf(&text, "%s%s\n", field_string(paragraph, "label"),
+			      field_string(paragraph, "text"));
+	json_decref(paragraphs);
+	return buffer_take(&text);
+}
+
+// Consumes `details`, which may be NULL.
+void control_announce_stop(struct adapter *adapter, const char *reason, json_t *details)
+{
+	json_t *body = json_pack("{s:s, s:i, s:b}", "reason", reason, "threadId", THREAD_ID,
+				 "allThreadsStopped", true);
+	if (details)
+		json_object_update_new(body, details);
+	if (adapter->state != ADAPTER_HELD)
+		adapter->state = ADAPTER_STOPPED;
+	references_clear(&adapter->references);
+	adapter_show_progress(adapter, NULL);
+	wire_event(&adapter->wire, "stopped", body);
+}
+
+static bool ends_step(const struct adapter *adapter, const struct stop *stop)
+{
+	if (adapter->pace == PACE_OUT && adapter->walk.calls_begun == adapter->call_to_leave)
+		return false;
+	return adapter->pace != PACE_RUN && stop->row;
+}
+
+static void try_to_stop(struct adapter *adapter, const struct stop *stop)
+{
+	auto_json json_t *ids = breakpoints_reached(&adapter->breakpoints, &adapter->walk,
+						    &adapter->generated_line);
+	const json_t *finding = walk_finding(&adapter->walk, adapter->breakpoints.filter);
+	adapter->finding = finding;
+	if (finding) {
+		auto_free char *text = xasprintf("%s: %s", field_string(finding, "verdict"),
+						 field_string(finding, "summary"));
+		control_announce_stop(adapter, "exception",
+				      json_pack("{s:s, s:s, s:O}", "description",
+						field_string(finding, "verdict"), "text", text,
+						"hitBreakpointIds", ids));
+	} else if (json_array_size(ids)) {
+		control_announce_stop(adapter, "breakpoint",
+				      json_pack("{s:O}", "hitBreakpointIds", ids));
+	} else if (ends_step(adapter, stop)) {
+		control_announce_stop(adapter, adapter->pace == PACE_ENTRY ? "entry" : "step",
+				      NULL);
+	}
+}
+
+static void say_unreached(struct adapter *adapter)
+{
+	auto_json json_t *unreached = breakpoints_unreached(&adapter->breakpoints);
+	size_t i;
+	json_t *item;
+	json_array_foreach (unreached, i, item) {
+		auto_free char *where =
+			field(item, "name")
+				? xstrdup(field_string(item, "name"))
+				: xasprintf("line %lld", (long long)field_integer(item, "line", 0));
+		auto_free char *text = xasprintf("The breakpoint on %s was not reached: no "
+						 "compiled op or kernel was examined there.\n",
+						 where);
+		adapter_say(adapter, "console", text);
+	}
+}
+
+static void finish(struct adapter *adapter)
+{
+	const json_t *report = adapter->walk.report;
+	auto_free char *background = paragraphs_as_text(paragraphs_of_background(report));
+	auto_free char *verdict = paragraphs_as_text(paragraphs_of_verdict(report));
+	auto_free char *text =
+		xasprintf("%s%scapture: %s\n", background, verdict, adapter->launch.capture);
+	adapter_show_progress(adapter, NULL);
+	if (!field_flag(adapter->launch.arguments, "noDebug"))
+		say_unreached(adapter);
+	adapter_say(adapter, "console", text);
+	if (adapter->trouble) {
+		auto_error struct error *err =
+			in_editors_words(error_format("diverge: %s\n", adapter->trouble));
+		adapter_say(adapter,
+			    field_flag(adapter->launch.arguments, "noDebug") ? "stderr"
+									     : "important",
+			    err->message);
+	}
+	enum exit_status status = adapter->trouble
+					  ? EXIT_TROUBLE
+					  : report_exit_status(report, adapter->launch.cli.allowed);
+	wire_event(&adapter->wire, "exited", json_pack("{s:i}", "exitCode", status));
+	wire_event(&adapter->wire, "terminated", NULL);
+	adapter->state = ADAPTER_IDLE;
+}
+
+// False if the script has yet to give more to walk through.
+static bool fetch_report(struct adapter *adapter)
+{
+	struct session *session = adapter->session;
+	enum session_state state = session_status(session).state;
+	if (state == SESSION_ENDED) {
+		const char *trouble = session_trouble(session);
+		adapter->trouble = trouble ? xstrdup(trouble) : NULL;
+		walk_set_report(&adapter->walk, adapter->launch.capture,
+				json_incref((json_t *)session_report(session)));
+		evaluate_abandon(adapter);
+		session_destroy(take(adapter->session));
+		return true;
+	}
+	if (state != SESSION_PAUSED)
+		return false;
+	adapter->pause_seen = !adapter->pause_seen;
+	if (adapter->pause_seen)
+		walk_set_report(&adapter->walk, adapter->launch.capture, session_snapshot(session));
+	else
+		session_run_to(session, GOAL_CALL);
+	return adapter->pause_seen;
+}
+
+void control_advance(struct adapter *adapter)
+{
+	while (adapter->state == ADAPTER_RUNNING && adapter->configured &&
+	       !adapter->launch.request) {
+		adapter->finding = NULL;
+		const struct stop *stop = walk_next(&adapter->walk, !adapter->session);
+		if (stop && !field_flag(adapter->launch.arguments, "noDebug"))
+			try_to_stop(adapter, stop);
+		else if (!stop && !adapter->session)
+			finish(adapter);
+		else if (!stop && !fetch_report(adapter))
+			return;
+	}
+}
+
+struct error *control_need_stop(const struct adapter *adapter)
+{
+	if (adapter->state == ADAPTER_STOPPED || adapter->state == ADAPTER_HELD)
+		return NULL;
+	return error_format(adapter->state == ADAPTER_IDLE ? "nothing is running"
+							   : "the script is not stopped");
+}
+
+static void go(struct adapter *adapter, enum pace pace)
+{
+	inside_leave(adapter);
+	references_clear(&adapter->references);
+	if (adapter->state == ADAPTER_HELD && adapter->session)
+		session_hold(adapter->session, false);
+	adapter->call_to_leave = adapter->walk.calls_begun;
+	adapter->state = ADAPTER_RUNNING;
+	adapter->pace = pace;
+}
+
+struct error *on_continue(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	(void)arguments;
+	TRY(control_need_stop(adapter));
+	wire_respond(&adapter->wire, request, json_pack("{s:b}", "allThreadsContinued", true));
+	if (!adapter->inside.rerun || !inside_continue(adapter))
+		go(adapter, PACE_RUN);
+	return NULL;
+}
+
+struct error *on_next(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	(void)arguments;
+	TRY(control_need_stop(adapter));
+	wire_respond(&adapter->wire, request, NULL);
+	if (adapter->inside.rerun && rerun_view(adapter->inside.rerun).can_step)
+		inside_send(adapter, json_null());
+	else
+		go(adapter, PACE_STEP);
+	return NULL;
+}
+
+struct error *on_step_out(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	(void)arguments;
+	TRY(control_need_stop(adapter));
+	wire_respond(&adapter->wire, request, NULL);
+	if (!adapter->inside.rerun) {
+		go(adapter, PACE_OUT);
+		return NULL;
+	}
+	inside_leave(adapter);
+	control_announce_stop(adapter, "step", NULL);
+	return NULL;
+}
+
+struct error *on_pause(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	(void)arguments;
+	if (adapter->state == ADAPTER_IDLE)
+		return control_need_stop(adapter);
+	wire_respond(&adapter->wire, request, NULL);
+	if (adapter->state == ADAPTER_IN_KERNEL) {
+		inside_leave(adapter);
+	} else if (adapter->state == ADAPTER_RUNNING) {
+		adapter->state = ADAPTER_HELD;
+		if (adapter->session)
+			session_hold(adapter->session, true);
+	} else {
+		return NULL;
+	}
+	control_announce_stop(adapter, "pause", NULL);
+	return NULL;
+}

@@ -1,0 +1,143 @@
+// Steps into the current op's kernel, at the element that is furthest out.
+#include "dap/adapter.h"
+
+#include "report/numbers.h"
+
+static struct error *begin_rerun(struct adapter *adapter, const json_t *tensor)
+{
+	const struct walk *walk = &adapter->walk;
+	const struct session_options *options = &adapter->launch.cli.session;
+	if (!tensor)
+		return error_format("no kernel was seen to compute it");
+	if (adapter->launch.is_saved && !field_flag(adapter->launch.arguments, "trustCapture"))
+		return error_format("that builds and runs code from the capture; if you trust it, "
+				    "set \"trustCapture\" in launch.json");
+	const struct sides *sides;
+	TRY(references_open(&adapter->references, walk->capture, tensor, &sides));
+	if (!tensor_count(&sides->compiled))
+		return error_format("it has no elements");
+	int64_t worst = index_of_worst(sides, tensor);
+	struct rerun_target target = { walk->capture, walk->report, tensor, worst / sides->parts };
+	TRY(rerun_create(&target, rerun_python(walk->report, options->python), options->debugger,
+			 &adapter->inside.rerun));
+	auto_free char *at = index_in_words(&sides->compiled, worst);
+	auto_free char *text = xasprintf("Running the kernel again, up to element %s of %s.\n", at,
+					 field_string(tensor, "op"));
+	adapter_say(adapter, "console", text);
+	return NULL;
+}
+
+// The start of a kernel has no op of its own, so it takes the first that the kernel computes.
+static const json_t *tensor_to_enter(const struct walk *walk)
+{
+	const struct stop *stop = walk_current(walk);
+	for (const struct stop *at = stop; at < walk->stops + walk->n_stops; at++)
+		if (at->row && at->launch == stop->launch)
+			return row_in_kernel(at->row);
+	return NULL;
+}
+
+struct error *on_step_in(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	TRY(control_need_stop(adapter));
+	if (adapter->inside.rerun || !walk_current(&adapter->walk))
+		return on_next(adapter, request, arguments);
+	struct error *err = begin_rerun(adapter, tensor_to_enter(&adapter->walk));
+	if (err)
+		return in_editors_words(error_prefix(err, "cannot step into the kernel"));
+	adapter->inside.commands = json_array();
+	adapter->state = ADAPTER_IN_KERNEL;
+	wire_respond(&adapter->wire, request, NULL);
+	return NULL;
+}
+
+void inside_leave(struct adapter *adapter)
+{
+	if (!adapter->inside.rerun)
+		return;
+	evaluate_abandon(adapter);
+	rerun_destroy(adapter->inside.rerun);
+	json_decref(adapter->inside.commands);
+	adapter->inside = (struct inside){ 0 };
+}
+
+void inside_send(struct adapter *adapter, json_t *command)
+{
+	json_array_append_new(adapter->inside.commands, command);
+	adapter->inside.continuing = json_is_true(command);
+	adapter->state = ADAPTER_IN_KERNEL;
+}
+
+bool inside_continue(struct adapter *adapter)
+{
+	const json_t *list = breakpoints_in_launch(&adapter->breakpoints, &adapter->walk,
+						   walk_current(&adapter->walk)->launch);
+	// On a device, a line's breakpoint would stop other blocks too.
+	if (!json_array_size(list) || rerun_status(adapter->inside.rerun).block)
+		return false;
+	inside_send(adapter, json_string("delete"));
+	size_t i;
+	json_t *item;
+	json_array_foreach (list, i, item)
+		inside_send(adapter,
+			    json_sprintf("break %lld", (long long)field_integer(item, "line", 0)));
+	inside_send(adapter, json_true());
+	return true;
+}
+
+static void come_out(struct adapter *adapter, const char *why)
+{
+	auto_free char *text = xasprintf("Back at the op: %s.\n", why);
+	bool continuing = adapter->inside.continuing;
+	inside_leave(adapter);
+	if (continuing) {
+		adapter->state = ADAPTER_RUNNING;
+		adapter->pace = PACE_RUN;
+		return;
+	}
+	adapter_say(adapter, "console", text);
+	control_announce_stop(adapter, "step", NULL);
+}
+
+static void send_next_command(struct inside *inside)
+{
+	const json_t *next = json_array_get(inside->commands, 0);
+	if (json_is_string(next))
+		rerun_command(inside->rerun, json_string_value(next));
+	else if (json_is_true(next))
+		rerun_continue(inside->rerun);
+	else
+		rerun_next_line(inside->rerun);
+	json_array_remove(inside->commands, 0);
+}
+
+void inside_dispatch(struct adapter *adapter)
+{
+	struct inside *inside = &adapter->inside;
+	if (!inside->rerun)
+		return;
+	rerun_dispatch(inside->rerun);
+	struct rerun_status status = rerun_status(inside->rerun);
+	if (status.state == RERUN_ENDED) {
+		come_out(adapter, status.ending);
+		return;
+	}
+	if (adapter->state != ADAPTER_IN_KERNEL)
+		return;
+	if (status.state != RERUN_INSIDE ||
+	    (status.device && device_view(status.device).state == DEVICE_SEEKING)) {
+		adapter_show_progress(adapter, status.state == RERUN_BUILDING
+						       ? "making a debug build of the kernel"
+						       : "running the kernel up to the element");
+		return;
+	}
+	struct stepper_view view = rerun_view(inside->rerun);
+	if (view.stopped && json_array_size(inside->commands)) {
+		send_next_command(inside);
+	} else if (view.stopped) {
+		control_announce_stop(adapter, inside->continuing ? "breakpoint" : "step",
+				      json_pack("{s:o*}", "description",
+						view.note ? json_text(view.note) : NULL));
+		inside->continuing = false;
+	}
+}

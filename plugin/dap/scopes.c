@@ -1,0 +1,146 @@
+// What the Variables pane shows at a stop.
+#include "dap/adapter.h"
+
+#include "dap/names.h"
+#include "report/words.h"
+
+#include <string.h>
+
+// Consumes `variable`.
+static void add_scope(json_t *scopes, json_t *variable)
+{
+	json_array_append_new(scopes,
+			      json_pack("{s:O, s:O, s:b}", "name", field(variable, "name"),
+					"variablesReference", field(variable, "variablesReference"),
+					"expensive", false));
+	json_decref(variable);
+}
+
+// Consumes `list`. An empty scope is left out.
+static void add_list(struct adapter *adapter, json_t *scopes, const char *name, json_t *list)
+{
+	if (json_array_size(list))
+		add_scope(scopes, variable_of_list(&adapter->references, name, "", list));
+	else
+		json_decref(list);
+}
+
+static void add_tensor(struct adapter *adapter, json_t *list, const char *name, const json_t *entry)
+{
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (strcmp(field_string(json_array_get(list, i), "name"), name) == 0)
+			return;
+	json_array_append_new(list, entry ? variable_of_tensor(&adapter->references,
+							       adapter->walk.capture, name, entry)
+					  : variable_of_text(name, "not saved"));
+}
+
+static json_t *inputs_of(struct adapter *adapter, const struct row *row)
+{
+	const struct walk *walk = &adapter->walk;
+	json_t *list = json_array();
+	size_t i;
+	json_t *item;
+	if (row->misread) {
+		auto_free char *name = name_of_result(walk, row->misread);
+		auto_free char *label = xasprintf("%s, as it was read", name);
+		add_tensor(adapter, list, label, row->misread);
+	}
+	json_array_foreach (field(row->tensor, "input_tensors"), i, item) {
+		const json_t *tensor = find_tensor(walk, item);
+		auto_free char *name = name_of_result(walk, tensor);
+		add_tensor(adapter, list, name, tensor);
+	}
+	json_array_foreach (field(row->tensor, "input_names"), i, item)
+		if (json_is_string(item))
+			add_tensor(adapter, list, json_string_value(item),
+				   find_input(walk, json_string_value(item)));
+	return list;
+}
+
+static void add_op_scopes(struct adapter *adapter, json_t *scopes, const struct row *row)
+{
+	auto_free char *title = xasprintf("Result of %s", field_string(row->place, "op"));
+	if (row->tensor)
+		add_scope(scopes, variable_of_tensor(&adapter->references, adapter->walk.capture,
+						     title, row->tensor));
+	else
+		add_list(adapter, scopes, title,
+			 json_pack("[o]",
+				   variable_of_text(
+					   "not seen",
+					   "it is a constant, or it was merged into another op")));
+	add_list(adapter, scopes, "Inputs", inputs_of(adapter, row));
+	json_t *others = json_array();
+	for (size_t i = 0; i < row->n_values; i++) {
+		const json_t *value = row->values[i];
+		if (value != row->tensor)
+			add_tensor(adapter, others,
+				   field_string(value, field(value, "value") ? "value" : "kind"),
+				   value);
+	}
+	add_list(adapter, scopes, "Other values of this op", others);
+}
+
+static json_t *results_of(struct adapter *adapter, int64_t launch)
+{
+	const struct walk *walk = &adapter->walk;
+	json_t *list = json_array();
+	for (size_t i = 0; i < walk->n_stops; i++) {
+		const struct row *row = walk->stops[i].row;
+		auto_free char *name = row ? name_of_result(walk, row->place) : NULL;
+		if (row && row->tensor && walk->stops[i].launch == launch)
+			add_tensor(adapter, list, name, row->tensor);
+	}
+	return list;
+}
+
+static void add_kernel_scopes(struct adapter *adapter, json_t *scopes)
+{
+	struct rerun_status status = rerun_status(adapter->inside.rerun);
+	struct stepper_view view = rerun_view(adapter->inside.rerun);
+	json_t *indices = json_array();
+	json_t *temporaries = json_array();
+	auto_free char *block = status.block ? numbers_in_words(status.block) : NULL;
+	if (block)
+		json_array_append_new(indices, variable_of_text("block", block));
+	for (size_t i = 0; view.stopped && i < view.locals->count; i++) {
+		const struct local *local = &view.locals->items[i];
+		int64_t op = local->origin
+				     ? field_integer(local->origin->tap, "op", local->origin->op)
+				     : -1;
+		const char *owner = field_string(listing_op(status.listing, op), "op");
+		auto_free char *name = xasprintf(*owner ? "%s (%s)" : "%s%s", local->name, owner);
+		auto_free char *value =
+			local_in_words(local, view.at_element && local->origin ? status.lane : -1);
+		json_array_append_new(local->origin ? temporaries : indices,
+				      variable_of_text(name, value));
+	}
+	add_list(adapter, scopes, "Temporaries", temporaries);
+	add_list(adapter, scopes, "Loop", indices);
+}
+
+struct error *on_scopes(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	TRY(control_need_stop(adapter));
+	const struct stop *stop = walk_current(&adapter->walk);
+	bool in_kernel = field_integer(arguments, "frameId", 0) == KERNEL_FRAME;
+	json_t *scopes = json_array();
+	if (in_kernel && adapter->inside.rerun)
+		add_kernel_scopes(adapter, scopes);
+	if (stop && stop->row)
+		add_op_scopes(adapter, scopes, stop->row);
+	if (stop && in_kernel)
+		add_list(adapter, scopes, "Results of this kernel",
+			 results_of(adapter, stop->launch));
+	wire_respond(&adapter->wire, request, json_pack("{s:o}", "scopes", scopes));
+	return NULL;
+}
+
+struct error *on_variables(struct adapter *adapter, json_t *request, const json_t *arguments)
+{
+	json_t *body;
+	TRY(references_expand(&adapter->references, arguments, &body));
+	wire_respond(&adapter->wire, request, body);
+	return NULL;
+}
