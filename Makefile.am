@@ -151,12 +151,17 @@ gpu-kit: all
 	printf 'PYTHON = python3\ncheck-gpu:\n\t$$(PYTHON) tests/gpu/check.py %s $$(GPUFLAGS)\n' \
 		'.$(bindir)/diverge' >gpu-kit/Makefile
 
+vsix:
+	cd '$(srcdir)/plugin/vscode' && "$$('$(abs_srcdir)/tests/environment' node)/.bin/vsce" package \
+		--no-dependencies --allow-missing-repository --skip-license \
+		--out '$(abs_builddir)/diverge.vsix'
+
 clean-local:
-	rm -rf gpu-kit
+	rm -rf gpu-kit diverge.vsix
 
-.PHONY: check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
+.PHONY: vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
 
-EXTRA_DIST = README.md bootstrap docs examples pyproject.toml tests
+EXTRA_DIST = README.md bootstrap docs examples plugin/vscode pyproject.toml tests
 
 dist-hook:
 	find '$(distdir)' \( -name __pycache__ -o -name .deps \) -prune -exec rm -rf {} +

@@ -43,6 +43,14 @@ def torch_version(python):
     return execute([python, "-c", ask]).stdout.strip()
 
 
+def node_modules():
+    if not shutil.which("npm"):
+        pytest.skip("no npm: the editor's tests need Node.js")
+    made = execute([TESTS / "environment", "node"])
+    assert made.returncode == 0, made.stderr
+    return made.stdout.strip()
+
+
 def need_triton(tool):
     ask = "import importlib.util as u; raise SystemExit(not u.find_spec('triton'))"
     if execute([tool.python, "-c", ask]).returncode:

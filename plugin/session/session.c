@@ -185,6 +185,9 @@ static struct error *judge_exit(struct session *session, int status)
 		return error_format("%s", words);
 	if (session->catalog.calls_examined || json_object_size(session->catalog.said))
 		return NULL;
+	if (status != 0 && session->catalog.n_graphs)
+		return error_format(
+			"nothing was checked: the script %s before a compiled call returned", how);
 	if (status != 0)
 		return error_format("nothing was compiled: the script %s before it ran a compiled"
 				    " graph",

@@ -32,6 +32,16 @@ scheduler.BaseSchedulerNode.is_cpu = lambda _node: False
 scheduler.Scheduler.create_backend = lambda self, device: scheduler.get_scheduling_for_device(
     device.type
 )(self)
+# Triton 3.6 takes int() of an array with one element, which NumPy now refuses.
+patch_tensor = interpreter._patch_lang_tensor
+
+
+def patch_tensor_and_index(tensor, scope):
+    patch_tensor(tensor, scope)
+    tensor.__index__ = lambda block: block.handle.data.item()
+
+
+interpreter._patch_lang_tensor = patch_tensor_and_index
 
 
 def through_torch(name):

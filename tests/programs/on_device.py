@@ -94,7 +94,9 @@ def users_kernel():
         # Dynamo captures only a kernel of the class that a GPU would have.
         kernel = triton.runtime.JITFunction(add_one.fn)
         kernel.run = add_one.run
-        torch.utils._triton.has_triton = lambda: True
+        torch.utils._triton.has_triton = lambda **_: True
+        # Without this analysis, which needs a driver, every argument counts as written.
+        torch._higher_order_ops.triton_kernel_wrap.generate_ttir = None
 
     def model(x):
         doubled = x * 2
