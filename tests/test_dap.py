@@ -15,10 +15,8 @@ NAMES = re.findall(r'^test\("(.*?)"', SUITE.read_text(), re.MULTILINE)
 
 @pytest.mark.parametrize("name", NAMES)
 def test_with_the_client(any_tool, name):
-    # The pattern must let a test's own subtests through.
-    others = "|".join(other for other in NAMES if other != name)
     done = execute(
-        ["node", "--test-reporter=tap", f"--test-name-pattern=^(?!{others})", SUITE],
+        ["node", "--test-reporter=tap", f"--test-name-pattern=^{name}$", SUITE],
         NODE_PATH=node_modules(),
         DIVERGE=any_tool.diverge,
         PYTHON=any_tool.python,
@@ -26,6 +24,7 @@ def test_with_the_client(any_tool, name):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(rf"^ok \d+ - {name}$", done.stdout, re.MULTILINE)
+    assert not re.search(r"^ +ok .* SKIP", done.stdout, re.MULTILINE)
 
 
 def framed(body):
