@@ -34,44 +34,46 @@ libdiverge_a_SOURCES = \
 	plugin/cli.c plugin/cli.h plugin/capture/capture.c plugin/capture/capture.h \
 	plugin/capture/folder.c plugin/capture/folder.h plugin/capture/journal.c \
 	plugin/capture/journal.h plugin/capture/load.c plugin/capture/mapped.c \
-	plugin/capture/mapped.h plugin/capture/safetensors.c plugin/capture/safetensors.h \
-	plugin/mi/client.c plugin/mi/client.h plugin/mi/parser.c plugin/mi/parser.h \
-	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
-	plugin/report/listing.h plugin/report/numbers.c plugin/report/numbers.h \
-	plugin/report/outline.c plugin/report/outline.h plugin/report/paragraphs.c \
-	plugin/report/paragraphs.h plugin/report/print.c plugin/report/print.h \
-	plugin/report/text.c plugin/report/text.h plugin/report/words.c plugin/report/words.h \
-	plugin/rerun/child.c plugin/rerun/child.h plugin/rerun/device.c plugin/rerun/device.h \
-	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
-	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
-	plugin/session/catalog.c plugin/session/catalog.h plugin/session/console.c \
-	plugin/session/console.h plugin/session/crash.c plugin/session/crash.h \
-	plugin/session/debugger.c plugin/session/debugger.h plugin/session/dossier.c \
-	plugin/session/dossier.h plugin/session/dynamo.c plugin/session/dynamo.h \
-	plugin/session/events.c plugin/session/examination.c plugin/session/examination.h \
-	plugin/session/findings.c plugin/session/findings.h plugin/session/gdb.c \
-	plugin/session/gdb.h plugin/session/hearing.c plugin/session/hearing.h \
-	plugin/session/later.c plugin/session/later.h plugin/session/launch.c \
-	plugin/session/launch.h plugin/session/options.h plugin/session/pauses.c \
-	plugin/session/pauses.h plugin/session/real_pass.c plugin/session/real_pass.h \
-	plugin/session/remote.c plugin/session/remote.h plugin/session/script.c \
-	plugin/session/script.h plugin/session/session.c plugin/session/session.h \
-	plugin/session/sighting.c plugin/session/sighting.h plugin/session/state.h \
-	plugin/session/status.c plugin/session/transcript.c plugin/session/transcript.h \
-	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c \
-	plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c \
-	plugin/tensor/scan.h plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h \
-	plugin/tensor/survey.c plugin/tensor/survey.h plugin/tensor/tensor.c \
-	plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h plugin/util/buffer.c \
-	plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c plugin/util/error.h \
-	plugin/util/json.c plugin/util/json.h plugin/util/link.c plugin/util/link.h \
-	plugin/util/process.c plugin/util/process.h plugin/util/text.c plugin/util/text.h \
-	plugin/verdict/alignment.c plugin/verdict/alignment.h plugin/verdict/damage.c \
-	plugin/verdict/damage.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
-	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
-	plugin/verdict/forms.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
-	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/verdict.c \
-	plugin/verdict/verdict.h
+	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
+	plugin/capture/safetensors.c plugin/capture/safetensors.h plugin/mi/client.c \
+	plugin/mi/client.h plugin/mi/parser.c plugin/mi/parser.h plugin/report/explain.c \
+	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
+	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
+	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
+	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
+	plugin/report/words.c plugin/report/words.h plugin/rerun/child.c plugin/rerun/child.h \
+	plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c plugin/rerun/locals.h \
+	plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c plugin/rerun/rerun.h \
+	plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/catalog.c \
+	plugin/session/catalog.h plugin/session/console.c plugin/session/console.h \
+	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
+	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
+	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/events.c \
+	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
+	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h \
+	plugin/session/hearing.c plugin/session/hearing.h plugin/session/later.c \
+	plugin/session/later.h plugin/session/launch.c plugin/session/launch.h \
+	plugin/session/options.h plugin/session/pauses.c plugin/session/pauses.h \
+	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
+	plugin/session/remote.h plugin/session/script.c plugin/session/script.h \
+	plugin/session/session.c plugin/session/session.h plugin/session/sighting.c \
+	plugin/session/sighting.h plugin/session/state.h plugin/session/status.c \
+	plugin/session/transcript.c plugin/session/transcript.h plugin/tensor/compare.c \
+	plugin/tensor/compare.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
+	plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
+	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/skim.c \
+	plugin/tensor/skim.h plugin/tensor/skim_body.h plugin/tensor/survey.c \
+	plugin/tensor/survey.h plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c \
+	plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h \
+	plugin/util/error.c plugin/util/error.h plugin/util/json.c plugin/util/json.h \
+	plugin/util/link.c plugin/util/link.h plugin/util/process.c plugin/util/process.h \
+	plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
+	plugin/verdict/alignment.h plugin/verdict/damage.c plugin/verdict/damage.h \
+	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/faults.c \
+	plugin/verdict/faults.h plugin/verdict/forms.c plugin/verdict/forms.h \
+	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
+	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -128,6 +130,13 @@ check-local: $(check_PROGRAMS)
 check-long: all $(check_PROGRAMS)
 	$(pytest) $$('$(srcdir)/tests/environment' all | sed 's/^/--python=/')
 
+EXTRA_PROGRAMS = tests/bench/compare
+CLEANFILES = $(EXTRA_PROGRAMS)
+
+bench: all
+	$(MAKE) tests/bench/compare
+	python3 '$(srcdir)/tests/bench/run.py' . "$$('$(srcdir)/tests/environment' models)" '$(ONLY)'
+
 bench-verdicts: all
 	python3 '$(srcdir)/tests/fuzz/campaign.py' '$(abs_builddir)/diverge' $(firstword $(PYTHONS))
 
@@ -159,7 +168,7 @@ vsix:
 clean-local:
 	rm -rf gpu-kit diverge.vsix
 
-.PHONY: vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
+.PHONY: bench vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
 
 EXTRA_DIST = README.md bootstrap docs examples plugin/vscode pyproject.toml tests
 

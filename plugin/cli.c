@@ -1,5 +1,6 @@
 #include "cli.h"
 
+#include "capture/ranks.h"
 #include "verdict/verdict.h"
 
 #include <ctype.h>
@@ -118,6 +119,45 @@ static const char *set_format(struct cli *cli, const char *text)
 	return NULL;
 }
 
+static const char *set_taps(struct cli *cli, const char *text)
+{
+	static const char *const names[] = {
+		[TAPS_AUTO] = "auto", [TAPS_NEEDED] = "needed", [TAPS_ALL] = "all"
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcmp(text, names[i]) == 0) {
+			cli->session.taps = (enum taps)i;
+			return NULL;
+		}
+	}
+	return "auto, needed or all";
+}
+
+// Leaves `*ret` alone if there is no number.
+static const char *read_count(const char *text, json_int_t *ret)
+{
+	char *end = (char *)text;
+	if (isdigit((unsigned char)*text))
+		*ret = strtoll(text, &end, 10);
+	return end;
+}
+
+static const char *set_calls(struct cli *cli, const char *text)
+{
+	if (!cli->session.calls)
+		cli->session.calls = json_array();
+	do {
+		json_int_t first = 0;
+		text = read_count(text, &first);
+		json_int_t last = *text == '-' ? INT64_MAX : first;
+		text = *text == '-' ? read_count(text + 1, &last) : text;
+		if (first < 1 || last < first || (*text && *text != ','))
+			return "numbers from 1 and ranges, such as 1,150-152,900-";
+		json_array_append_new(cli->session.calls, json_pack("[I, I]", first, last));
+	} while (*text++);
+	return NULL;
+}
+
 static const char *set_break(struct cli *cli, const char *text)
 {
 	json_array_append_new(cli->breakpoints, json_text(text));
@@ -170,6 +210,10 @@ static const struct option {
 	{ "--rtol", "X", FOR_RUN, "relative tolerance (that of assert_close)", .set = set_rtol },
 	{ "--atol", "X", FOR_RUN, "absolute tolerance (that of assert_close)", .set = set_atol },
 	{ "--seed", "N", FOR_RUN, "seed for a script that sets none (0)", .set = set_seed },
+	{ "--calls", "LIST", FOR_RUN, "examine only these calls of each graph, as in 1,150-",
+	  .set = set_calls },
+	{ "--taps", "WHICH", FOR_RUN, "kernels to look inside: all, needed or auto (auto)",
+	  .set = set_taps },
 	{ "--check-dynamo", NULL, FOR_RUN, "run the script again, uncompiled, to check Dynamo",
 	  FLAG(session.check_dynamo) },
 	{ "--break", "NAME", FOR_RUN, "pause at this kernel, op, module or line",
@@ -283,14 +327,36 @@ static struct error *read_options(struct cli *cli, const char *name, char *const
 	return NULL;
 }
 
-static void choose_folder(struct cli *cli)
+// torchrun, and launchers like it, set these.
+static void read_rank(struct session_options *session)
 {
-	const char *name = basename(cli->session.target);
+	json_int_t rank = -1;
+	json_int_t size = 0;
+	const char *rank_text = getenv("RANK");
+	const char *size_text = getenv("WORLD_SIZE");
+	if (rank_text && size_text && !*read_count(rank_text, &rank) &&
+	    !*read_count(size_text, &size) && rank >= 0 && rank < size && size > 1) {
+		session->rank = rank;
+		session->n_ranks = size;
+	}
+}
+
+static struct error *choose_folder(struct cli *cli)
+{
+	struct session_options *session = &cli->session;
+	const char *name = basename(session->target);
 	int length = (int)strlen(name);
 	if (length > 3 && strcmp(name + length - 3, ".py") == 0)
 		length -= 3;
-	cli->default_out = xasprintf("%.*s.diverge", length, name);
-	cli->session.capture.path = cli->default_out;
+	read_rank(session);
+	cli->out = session->capture.path ? xstrdup(session->capture.path)
+					 : xasprintf("%.*s%s.diverge", length, name,
+						     session->n_ranks ? ".ranks" : "");
+	session->capture.path = cli->out;
+	if (!session->n_ranks)
+		return NULL;
+	session->capture.path = cli->rank_out = ranks_folder(cli->out, session->rank);
+	return ranks_check(cli->out);
 }
 
 // Whatever follows the script belongs to the script.
@@ -308,9 +374,10 @@ static struct error *read_run(struct cli *cli, char *const *at)
 		return error_format(session->is_module ? "-m needs a module" : "no script to run");
 	session->target = *at;
 	session->arguments = at + 1;
-	if (!session->capture.path)
-		choose_folder(cli);
-	return NULL;
+	if (session->calls && session->check_dynamo)
+		return error_format(
+			"--check-dynamo needs every call, so it cannot go with --calls");
+	return choose_folder(cli);
 }
 
 struct error *cli_init(struct cli *cli, char *const *argv)
@@ -333,5 +400,7 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 void cli_deinit(struct cli *cli)
 {
 	json_decref(cli->breakpoints);
-	free(cli->default_out);
+	json_decref(cli->session.calls);
+	free(cli->out);
+	free(cli->rank_out);
 }

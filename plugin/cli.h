@@ -28,7 +28,8 @@ struct cli {
 	bool ascii;
 	bool paused;
 	json_t *breakpoints;
-	char *default_out;
+	char *out; // the capture, or with several ranks the folder of their captures
+	char *rank_out;
 };
 
 // Borrows from `argv`. Deinit `cli` even on failure.

@@ -1,4 +1,5 @@
 #include "batch.h"
+#include "capture/ranks.h"
 #include "cli.h"
 #include "dap/dap.h"
 #include "doctor/doctor.h"
@@ -35,14 +36,17 @@ static enum exit_status run_batch(const struct cli *cli)
 	}
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
+	bool script_ended_well = !trouble && field_integer(report, "script_status", -1) == 0;
 	session_destroy(session);
+	if (status != EXIT_AGREES && script_ended_well)
+		ranks_wait(cli->out, cli->session.n_ranks);
 	return status;
 }
 
 // The verdict is left on the screen that the terminal goes back to.
-static enum exit_status run_tui(const struct cli *cli)
+static enum exit_status run_tui(const struct cli *cli, const char *capture)
 {
-	struct tui_options options = { &cli->session, cli->capture, cli->breakpoints, cli->paused,
+	struct tui_options options = { &cli->session, capture, cli->breakpoints, cli->paused,
 				       cli->ascii };
 	struct tui_result result;
 	struct error *err = tui_run(&options, &result);
@@ -50,7 +54,7 @@ static enum exit_status run_tui(const struct cli *cli)
 		return fail(err);
 	auto_json json_t *contents = result.report;
 	auto_free char *trouble = result.trouble;
-	if (!cli->capture && json_array_size(field(contents, "calls"))) {
+	if (!capture && json_array_size(field(contents, "calls"))) {
 		report_print_verdict(stderr, contents);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	}
@@ -61,8 +65,8 @@ static enum exit_status run_tui(const struct cli *cli)
 
 static enum exit_status run(const struct cli *cli)
 {
-	if (!cli->batch && tui_is_possible())
-		return run_tui(cli);
+	if (!cli->batch && !cli->session.n_ranks && tui_is_possible())
+		return run_tui(cli, NULL);
 	if (cli->paused || json_array_size(cli->breakpoints))
 		return fail(error_format("--break and --paused need a live session: a terminal, and"
 					 " no --batch"));
@@ -74,13 +78,16 @@ static enum exit_status view(const struct cli *cli)
 	if (!tui_is_possible())
 		return fail(error_format("view needs a terminal that TERM describes; diverge report"
 					 " prints a capture as text"));
-	return run_tui(cli);
+	auto_free char *folder = NULL;
+	struct error *err = ranks_choose(cli->capture, &folder);
+	return err ? fail(err) : run_tui(cli, folder);
 }
 
 static enum exit_status report(const struct cli *cli)
 {
 	auto_json json_t *contents = NULL;
-	struct error *err = capture_load_report(cli->capture, &contents);
+	auto_free char *folder = NULL;
+	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
 	if (err)
 		return fail(err);
 	switch (cli->format) {

@@ -34,7 +34,7 @@ def test_only_dropout_diverges(ways):
 def test_only_what_is_out_of_reach_is_unchecked(ways):
     whys = {note["why"] for note in ways.report["unchecked"]}
     assert whys == {
-        "taps do not reach into a branch, a loop or a partition",
+        "taps do not reach into a branch or a loop",
         # The second run watches one thread.
         "with compilation off, the script made other calls",
     }

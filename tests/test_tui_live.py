@@ -45,7 +45,7 @@ def test_diag_embed_normalize_needs_no_key(any_tool, terminal):
     terminal.press("/", "conv2d", "Enter", "4")
     terminal.expect(r"the call of convolution(.*\n)+.*│> ?\d+ +buf\d+ = ")
     terminal.press("K")
-    terminal.expect("cannot stop there: convolution is not a generated C")
+    terminal.expect("cannot stop there: convolution is not a generated kernel")
     terminal.press("6")
     terminal.expect(r"^ max diff \d")
     terminal.press("q")

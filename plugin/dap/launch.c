@@ -1,6 +1,7 @@
 // Starts and ends a run. The fields of "launch" become a command line, so both are checked alike.
 #include "dap/adapter.h"
 
+#include "capture/ranks.h"
 #include "dap/sources.h"
 #include "util/text.h"
 
@@ -20,6 +21,8 @@ static const struct {
 	{ "rtol", "--rtol", NULL },
 	{ "atol", "--atol", NULL },
 	{ "seed", "--seed", NULL },
+	{ "calls", "--calls", NULL },
+	{ "taps", "--taps", NULL },
 	{ "allow", "--allow", NULL },
 	{ "checkDynamo", "--check-dynamo", NULL },
 };
@@ -130,8 +133,9 @@ static struct error *start(struct adapter *adapter)
 	launch->is_saved = field(launch->arguments, "capture") != NULL;
 	if (launch->is_saved) {
 		json_t *report;
-		TRY(capture_load_report(options->target, &report));
-		launch->capture = source_resolved(options->target);
+		auto_free char *folder = NULL;
+		TRY(ranks_load_report(options->target, &report, &folder));
+		launch->capture = source_resolved(folder);
 		walk_set_report(&adapter->walk, launch->capture, report);
 		return NULL;
 	}

@@ -172,6 +172,10 @@ static void say_source(struct account *account, const json_t *source, bool main)
 	auto_free char *op = place_in_words(source);
 	const char *rounding = field_string(source, "rounding");
 	auto_buffer struct buffer how = { 0 };
+	int64_t unseen = field_integer(source, "unseen_ops", 0);
+	if (unseen)
+		buffer_printf(&how, "with %lld unseen op%s before it ", (long long)unseen,
+			      text_plural(unseen));
 	if (strcmp(rounding, "skipped") == 0)
 		buffer_printf(&how, "is not rounded to float16 or bfloat16 as it is in eager");
 	else if (strcmp(rounding, "added") == 0)

@@ -109,12 +109,34 @@ void report_print_verdict(FILE *out, const json_t *report)
 	print_paragraphs(out, paragraphs_of_verdict(report));
 }
 
+static void print_ranks(FILE *out, const json_t *report)
+{
+	size_t i;
+	json_t *rank;
+	json_array_foreach (field(report, "ranks"), i, rank) {
+		auto_free char *culprit =
+			field(rank, "culprit") ? place_in_words(field(rank, "culprit")) : NULL;
+		print_line(out, "rank %lld: %s%s%s%s%s", (long long)field_integer(rank, "rank", 0),
+			   field_string(rank, "verdict"), culprit ? " at " : "",
+			   culprit ? culprit : "", field(rank, "trouble") ? "; " : "",
+			   field_string(rank, "trouble"));
+	}
+	if (field(report, "ranks") && field(report, "culprit")) {
+		auto_free char *culprit = place_in_words(field(report, "culprit"));
+		auto_free char *call = call_in_words(field(report, "culprit"));
+		print_paragraph(out, "", "The first is on rank %lld: %s, in %s.",
+				(long long)field_integer(report, "rank", 0), culprit, call);
+	}
+}
+
 void report_print_text(FILE *out, const json_t *report)
 {
-	print_line(out, "diverge: %s%s   PyTorch %s   seed %lld",
+	auto_free char *rank =
+		xasprintf("   rank %lld", (long long)field_integer(report, "rank", 0));
+	print_line(out, "diverge: %s%s   PyTorch %s   seed %lld%s",
 		   field_flag(report, "is_module") ? "-m " : "", field_string(report, "script"),
 		   field(report, "torch") ? field_string(report, "torch") : "not imported",
-		   (long long)field_integer(report, "seed", 0));
+		   (long long)field_integer(report, "seed", 0), field(report, "rank") ? rank : "");
 	struct outline outline;
 	outline_init(&outline, report);
 	for (size_t i = 0; i < outline.n_calls; i++)
@@ -123,4 +145,5 @@ void report_print_text(FILE *out, const json_t *report)
 	print_line(out, "%s", "");
 	print_paragraphs(out, paragraphs_of_background(report));
 	report_print_verdict(out, report);
+	print_ranks(out, report);
 }

@@ -55,7 +55,9 @@ static const char *twin_in_words(const json_t *call)
 		return "not finished";
 	if (!field_flag(call, "faithful"))
 		return "twin not faithful";
-	return field_integer(call, "twins", 0) ? "twin faithful" : "no twin";
+	if (!field_integer(call, "twins", 0))
+		return field_integer(call, "twins_spared", 0) ? "no twin needed" : "no twin";
+	return "twin faithful";
 }
 
 char *call_heading(const struct outline_call *call)

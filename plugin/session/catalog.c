@@ -170,10 +170,9 @@ const char *phase_cuda_graph(const struct phase *phase, int64_t call)
 	return call == phase->recorded_call ? "recorded" : NULL;
 }
 
-json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message)
+const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, const json_t *message)
 {
 	struct graph *graph = phase->graph;
-	int64_t call = phase->backward ? field_integer(message, "call", 0) : ++graph->n_calls;
 	const char *signature = field_string(message, "signature");
 	const char *treatment = "check";
 	if (!field(phase->signatures, signature)) {
@@ -188,7 +187,7 @@ json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const jso
 		catalog->calls_skipped++;
 		treatment = "skip";
 	}
-	return json_pack("{s:s, s:I}", "do", treatment, "call", (json_int_t)call);
+	return treatment;
 }
 
 const char *catalog_add_source(struct catalog *catalog, const char *path)

@@ -22,7 +22,6 @@ struct phase {
 struct graph {
 	int64_t number;
 	json_t *ops;
-	int64_t n_calls;
 	struct phase phases[2];
 };
 
@@ -49,8 +48,8 @@ const char *catalog_add_source(struct catalog *catalog, const char *path);
 void catalog_add_graph(struct catalog *catalog, const json_t *message);
 void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message);
 void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message);
-// Numbers a call and chooses its treatment: "examine", "check" or "skip". Returns the request.
-json_t *catalog_add_call(struct catalog *catalog, struct phase *phase, const json_t *message);
+// "examine", "check" or "skip".
+const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, const json_t *message);
 
 // The phase that a message's "graph" and "backward" name, or NULL.
 struct phase *catalog_find(const struct catalog *catalog, const json_t *message);

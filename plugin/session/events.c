@@ -11,6 +11,9 @@
 enum {
 	ATTACH_MS = 60000,
 	SAVE_EVERY_MS = 1000,
+	// Up to this many, building every twin costs about as much as importing PyTorch a few
+	// times.
+	FEW_LAUNCHES = 32,
 };
 
 struct event {
@@ -83,6 +86,8 @@ static struct error *on_compiling(struct session *session, struct event *event)
 static struct error *on_graph(struct session *session, struct event *event)
 {
 	catalog_add_graph(&session->catalog, event->message);
+	event->request =
+		json_pack("{s:s, s:O?}", "do", "continue", "calls", session->options->calls);
 	return NULL;
 }
 
@@ -104,7 +109,11 @@ static struct error *on_code(struct session *session, struct event *event)
 
 static struct error *on_call(struct session *session, struct event *event)
 {
-	event->request = catalog_add_call(&session->catalog, event->phase, event->message);
+	event->request = json_pack(
+		"{s:s}", "do",
+		session->options->calls
+			? "examine"
+			: catalog_treat_call(&session->catalog, event->phase, event->message));
 	json_object_set_new(event->request, "trace", json_boolean(session->dynamo));
 	return NULL;
 }
@@ -155,6 +164,10 @@ static struct error *on_examine(struct session *session, struct event *event)
 	examination_destroy(session->examination);
 	session->examination = examination_create(&setting, event->phase, event->message);
 	pauses_begin_pass(&session->pauses);
+	enum taps taps = session->options->taps;
+	bool few = json_array_size(event->phase->launches) <= FEW_LAUNCHES;
+	event->request = json_pack("{s:s, s:b}", "do", "continue", "all_twins",
+				   taps == TAPS_ALL || (taps == TAPS_AUTO && few));
 	return NULL;
 }
 
@@ -201,6 +214,7 @@ static const struct handler {
 	{ "launch", NEEDS_EXAMINATION, .examine = examination_on_launch },
 	{ "input", NEEDS_EXAMINATION, .examine = examination_on_input },
 	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
+	{ "screen", NEEDS_EXAMINATION, .examine = examination_on_screen },
 	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
 	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },
 	{ "replayed", NEEDS_EXAMINATION, .examine = examination_on_replayed },

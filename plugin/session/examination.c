@@ -6,6 +6,7 @@
 #include "session/remote.h"
 #include "verdict/faults.h"
 #include "verdict/rounding.h"
+#include "verdict/screen.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,6 +22,7 @@ struct examination {
 	struct dossier dossier;
 	int64_t id;
 	int64_t twins;
+	int64_t twins_spared;
 	bool faithful;
 	bool reproduced;
 	const char *cuda_graph; // what one did to the script's own call, or NULL
@@ -143,6 +145,23 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 		note_unchecked(examination, "the buffers of the script's own run", why);
 	}
 	return NULL;
+}
+
+json_t *examination_on_screen(struct examination *examination, json_t *message)
+{
+	bool cleared = true;
+	for (size_t i = 0; cleared && i < json_array_size(field(message, "pairs")); i++) {
+		const json_t *pair = json_array_get(field(message, "pairs"), i);
+		auto_tensor struct tensor compiled = { 0 };
+		auto_tensor struct tensor replayed = { 0 };
+		error_destroy(remote_tensor(examination->setting.pid, remote_address(pair, 0),
+					    &compiled));
+		error_destroy(remote_tensor(examination->setting.pid, remote_address(pair, 1),
+					    &replayed));
+		cleared = screen_clears(&compiled, &replayed);
+	}
+	examination->twins_spared += cleared;
+	return json_pack("{s:s, s:b}", "do", "continue", "cleared", cleared);
 }
 
 json_t *examination_on_twin(struct examination *examination, json_t *message)
@@ -391,10 +410,25 @@ json_t *examination_on_examined(struct examination *examination, json_t *message
 	json_t *op;
 	json_array_foreach (field(message, "ops"), i, op)
 		json_array_append_new(ops, dossier_place(dossier, json_integer_value(op)));
+	if (examination->twins_spared)
+		note_unchecked(
+			examination, "the values fused in kernels whose buffers are right",
+			"their ops were checked together, at those buffers; --taps all shows each");
+	json_array_foreach (field(message, "unreached"), i, op) {
+		auto_json json_t *place = json_copy(dossier->call);
+		json_object_set(place, "op", op);
+		catalog_unchecked(dossier->catalog, place, "an op",
+				  "nothing that was seen depends on it");
+	}
 	json_t *update =
 		json_pack("{s:I, s:I, s:b, s:b, s:o}", "id", (json_int_t)examination->id, "twins",
 			  (json_int_t)examination->twins, "faithful", examination->faithful,
 			  "reproduced", examination->reproduced, "ops", ops);
+	json_object_set_new(
+		update, "ops_checked",
+		json_integer((json_int_t)(json_array_size(ops) -
+					  json_array_size(field(message, "unreached")))));
+	json_object_set_new(update, "twins_spared", json_integer(examination->twins_spared));
 	fields_copy(update, message, (const char *const[]){ "values", "values_seen", NULL });
 	capture_record(capture_of(examination), "call_update", update);
 

@@ -58,6 +58,8 @@ static json_t *sources_of(const struct dossier *dossier, const struct finding *f
 				  json_finite(evidence->own.eager_rms)));
 		fields_copy(item, dossier_entry(dossier, source->tensor),
 			    (const char *const[]){ "cause", NULL });
+		json_object_set_new(item, "unseen_ops",
+				    json_integer((json_int_t)evidence->hidden.count));
 		json_array_append_new(sources, item);
 	}
 	return sources;

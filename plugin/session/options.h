@@ -3,6 +3,13 @@
 
 #include "capture/capture.h"
 
+// Which kernels get a twin.
+enum taps {
+	TAPS_AUTO, // all, in a graph with few launches; otherwise as for the next
+	TAPS_NEEDED,
+	TAPS_ALL,
+};
+
 struct session_options {
 	const char *python;   // NULL for the first of python3 and python in PATH
 	const char *debugger; // NULL for cuda-gdb if there is one, else gdb
@@ -13,6 +20,11 @@ struct session_options {
 	double rtol; // negative for each dtype's default
 	double atol;
 	int64_t seed;
+	enum taps taps;
+	json_t *calls; // the ranges to examine, each a first and a last; NULL to let the session
+		       // choose
+	int64_t rank;
+	int64_t n_ranks; // 0 unless a launcher such as torchrun started several
 	bool check_dynamo;
 	bool all_inputs;   // save the inputs of every op, and not only of those that diverge
 	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams

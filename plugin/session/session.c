@@ -52,6 +52,10 @@ static struct error *session_on_attached(void *context)
 	catalog_init(&session->catalog, session->capture);
 	capture_record(session->capture, "run",
 		       json_pack("{s:o}", "folder", json_text(session->catalog.folder)));
+	if (options->n_ranks)
+		capture_record(session->capture, "run",
+			       json_pack("{s:I, s:I}", "rank", (json_int_t)options->rank,
+					 "world_size", (json_int_t)options->n_ranks));
 	auto_free char *script = options->is_module ? NULL : realpath(options->target, NULL);
 	if (script)
 		catalog_add_source(&session->catalog, script);
@@ -185,6 +189,10 @@ static struct error *judge_exit(struct session *session, int status)
 		return error_format("%s", words);
 	if (session->catalog.calls_examined || json_object_size(session->catalog.said))
 		return NULL;
+	if (session->options->calls && session->catalog.n_graphs)
+		return error_format(
+			"nothing was checked: the script %s before any call that --calls names",
+			how);
 	if (status != 0 && session->catalog.n_graphs)
 		return error_format(
 			"nothing was checked: the script %s before a compiled call returned", how);
@@ -239,6 +247,9 @@ static void session_end(struct session *session, int status)
 	if (!session->capture)
 		return;
 	finish_dynamo_check(session);
+	if (session->options->calls)
+		catalog_unchecked(&session->catalog, NULL, "the other calls",
+				  "--calls leaves them out");
 	console_save(&session->console, session->capture);
 	status = session->second_run ? session->first_status : status;
 	const struct catalog *catalog = &session->catalog;

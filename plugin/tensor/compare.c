@@ -1,6 +1,7 @@
 #include "tensor/compare.h"
 
 #include "tensor/scan.h"
+#include "tensor/skim.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -20,6 +21,7 @@ struct share {
 	const struct tensor *seen;
 	struct tolerance tolerance;
 	scan_function *scan;
+	skim_function *skim; // or NULL
 	int64_t start;
 	int64_t end;
 	struct comparison result;
@@ -166,8 +168,14 @@ static void compare_vector(struct share *share)
 	struct comparison *result = &share->result;
 	_Alignas(64) double got[SCAN_BLOCK];
 	_Alignas(64) double want[SCAN_BLOCK];
+	struct skim_limits quiet = { 0 };
 
 	for (int64_t start = share->start; start < share->end; start += SCAN_BLOCK) {
+		size_t offset = (size_t)start * sizeof(float);
+		if (share->skim && start + SCAN_BLOCK <= share->end &&
+		    share->skim(share->got->data + offset, share->want->data + offset, &quiet,
+				result))
+			continue;
 		load_block(share, start, got, want);
 		// The same bits are the same numbers, NaNs and infinities included.
 		if (memcmp((const char *)got, (const char *)want, sizeof(got)) == 0)
@@ -177,6 +185,7 @@ static void compare_vector(struct share *share)
 			for (int i = 0; i < SCAN_BLOCK; i++)
 				compare_element(share, start + i, (struct number){ got[i], 0 },
 						(struct number){ want[i], 0 });
+			quiet = skim_limits_after(result, share->tolerance);
 		} else {
 			result->different += scan.different;
 			result->out_of_tolerance += scan.out_of_tolerance;
@@ -221,6 +230,12 @@ static int threads_for(int64_t count)
 	return (int)MIN(CPU_COUNT(&allowed), count / ELEMENTS_PER_THREAD);
 }
 
+static bool is_row_of_floats(const struct tensor *flat)
+{
+	return flat->n_dims == 1 && flat->strides[0] == 1 &&
+	       strcmp(flat->dtype->name, "float32") == 0;
+}
+
 bool compare_method_available(enum compare_method method)
 {
 	return method == COMPARE_SCALAR || scan_select(method);
@@ -251,6 +266,8 @@ struct comparison compare(const struct tensor *got, const struct tensor *want,
 	}
 	if (dtype_fits_double(got->dtype) && dtype_fits_double(want->dtype))
 		common.scan = scan_select(options->method);
+	if (!options->seen && is_row_of_floats(&flat_got) && is_row_of_floats(&flat_want))
+		common.skim = skim_select(options->method);
 
 	int64_t count = tensor_count(want);
 	int n_shares = options->threads > 0 ? options->threads : threads_for(count);

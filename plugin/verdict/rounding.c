@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 // float32 has 13 bits more than float16, so a skipped rounding shrinks the error far more than
 // this.
@@ -15,6 +16,9 @@
 #define LEAST_EXCESS 0.01
 // Skipped roundings explain the outputs if at most this share of the wrong elements stays wrong.
 #define UNEXPLAINED_SHARE 0.25
+// Each candidate costs a run of the whole graph, so a large graph gets fewer.
+#define TENSORS_TO_CARRY 1200U
+#define LEAST_CANDIDATES 5U
 
 bool evidence_skips_rounding(const struct evidence *evidence)
 {
@@ -105,10 +109,14 @@ static void choose_candidates(struct rounding *rounding, const struct docket *do
 		*append(rounding->candidates, rounding->n_candidates) =
 			(struct source){ .tensor = (int64_t)i, .excess = promise };
 	}
+	if (!rounding->n_candidates)
+		return;
 	sort_candidates(rounding);
-	if (rounding->n_candidates > ROUNDING_MAX_CANDIDATES) {
-		rounding->n_unmeasured += rounding->n_candidates - ROUNDING_MAX_CANDIDATES;
-		rounding->n_candidates = ROUNDING_MAX_CANDIDATES;
+	size_t most = MIN(MAX(TENSORS_TO_CARRY / docket->count, LEAST_CANDIDATES),
+			  ROUNDING_MAX_CANDIDATES);
+	if (rounding->n_candidates > most) {
+		rounding->n_unmeasured += rounding->n_candidates - most;
+		rounding->n_candidates = most;
 	}
 }
 

@@ -3,6 +3,7 @@
 The script always receives the outputs of the real pass.
 """
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,9 @@ class Graph:
     # Tensors that the graph holds; `module` takes them after its own arguments.
     state: list[Any]
     cached: bool
+    # The ranges of calls to look at, each a first and a last; or None for all.
+    chosen: list[list[int]] | None
+    calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
 
@@ -70,13 +74,13 @@ def _examining(what: str, place: Message) -> Iterator[None]:
 class Phase:
     """The forward or the backward of one call."""
 
-    def __init__(self, graph: Graph, signature: str, forward: "Phase | None") -> None:
+    def __init__(self, graph: Graph, number: int, signature: str, forward: "Phase | None") -> None:
         self.graph = graph
         self.backward = forward is not None
         where = forward.place if forward else places.call_site()
         self.place: Message = {**where, "graph": graph.number, "backward": self.backward}
+        self.place["call"] = number
         request = channel.ask("call", signature=signature, **self.place)
-        self.place["call"] = request["call"]
         self.treatment: str = request["do"]
         self.traced: bool = request["trace"]
         self.copier = memory.Copier()
@@ -98,7 +102,13 @@ class Phase:
         with channel.attempting("the values inside it", **place), isolation.unobserved():
             code = self._code(compiled, entry)
             with torch.inference_mode(False), torch.no_grad():
-                self.run = Run(code, self.copier.copy(inputs), Settings.current().plain())
+                copies = self.copier.copy(inputs)
+                weights = {
+                    memory.storage_id(copy)
+                    for copy, given in zip(copies, inputs, strict=True)
+                    if isinstance(given, torch.nn.Parameter)
+                }
+                self.run = Run(code, copies, Settings.current().plain(), weights)
         # The originals may be freed as the kernels run, as they would be without us.
         self.copier = memory.Copier()
         if self.run is None:
@@ -128,10 +138,11 @@ def _autograd_node(outputs: list[Any], first: int) -> tuple[Any, dict[int, Seed]
 
 
 class Call:
-    def __init__(self, graph: Graph, args: tuple[Any, ...]) -> None:
+    def __init__(self, graph: Graph, number: int, args: tuple[Any, ...]) -> None:
         self.graph = graph
+        self.number = number
         self.signature = _signature(args)
-        self.forward = Phase(graph, self.signature, None)
+        self.forward = Phase(graph, number, self.signature, None)
         self.backward: Phase | None = None
         self.examination: Examination | None = None
         self.seeds: dict[int, Seed] = {}
@@ -204,7 +215,7 @@ class Call:
         with _examining("its backward", {**self.forward.place, "backward": True}):
             if any(t is not None and at not in self.seeds for at, t in enumerate(tangents)):
                 raise UnsupportedError("a gradient flows into an input that it changed in place")
-            backward = Phase(self.graph, self.signature, self.forward)
+            backward = Phase(self.graph, self.number, self.signature, self.forward)
             if backward.treatment != "skip":
                 self.tangents = backward.copier.copy(tangents[at] for at in self.seeds)
                 _thread.phase = self.backward = backward
@@ -233,8 +244,17 @@ def _gradient_edge(value: Any) -> tuple[Any, int] | None:
     return (value, 0) if value.grad_fn is None else (value.grad_fn, value.output_nr)
 
 
+def _is_rehearsal(args: tuple[Any, ...]) -> bool:
+    """As it splits a graph for DDP, Dynamo calls each part with tensors that have no data."""
+    tracing = internals.get("TracingContext").try_get() is not None
+    return tracing and any(isinstance(arg, internals.get("FakeTensor")) for arg in args)
+
+
 def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
-    if is_examining() or not channel.is_open():
+    if is_examining() or not channel.is_open() or _is_rehearsal(args):
+        return compiled(*args)
+    number = next(graph.calls)
+    if graph.chosen and not any(first <= number <= last for first, last in graph.chosen):
         return compiled(*args)
     if devices.is_recording():
         why = "the script records them into a CUDA graph of its own, so nothing runs"
@@ -244,7 +264,7 @@ def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
         inputs = (*args, *graph.state)
         call = None
         with channel.attempting("its results", essential=True, graph=graph.number):
-            begun = Call(graph, inputs)
+            begun = Call(graph, number, inputs)
             if begun.forward.treatment != "skip" or begun.forward.traced:
                 begun.save(inputs)
                 call = begun

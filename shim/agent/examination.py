@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from . import channel, hearing, lanes, outcome, places, plan, references
+from . import channel, hearing, lanes, native, outcome, places, plan, references
 from .channel import Message
 from .hearing import Hearings, Subject
 from .known import Known, Local, Patch
@@ -56,8 +56,8 @@ class Examination:
             ref.storage.given = zeros if tangent is None else lanes.laid_out(tangent, ref, zeros)
 
     def examine(self, place: Message, run: Run | None, received: Outcome | None) -> None:
-        channel.ask("examine", **place)
-        _Pass(self, place, run).run(received)
+        request = channel.ask("examine", **place)
+        _Pass(self, place, run).run(received, all_twins=request["all_twins"])
         self.hearings.end_pass()
 
 
@@ -86,16 +86,17 @@ class _Pass:
         # For each value still to be seen, the last launch that can show it.
         self.last: dict[Value, int] = {}
         self.seen: set[Value] = set()
+        self.passed_by: set[Value] = set()
         self.deferred: list[tuple[Result, list[Sighting]]] = []
         # What was seen whole. A result's data is kept while kernels may still read it.
         self.whole: dict[Result | Value, Any] = {}
 
-    def run(self, received: Outcome | None) -> None:
+    def run(self, received: Outcome | None, *, all_twins: bool) -> None:
         self.references.wanted.update(output.ref.storage for output in self.outputs)
         if self.kernels and self.plan:
             with channel.attempting("the values inside it", **self.place):
                 self._prepare(self.kernels, self.plan)
-                self.kernels.replay(self.place, self._after_launch)
+                self.kernels.replay(self.place, self, all_twins=all_twins)
                 self.last.clear()
                 self._show_results([])
         shown = self._show_outcome(received) if received else {}
@@ -104,11 +105,15 @@ class _Pass:
         request = channel.ask(
             "examined",
             ops=list(dict.fromkeys(result.op for result in results)),
+            unreached=sorted({r.op for r in results} - self._checked_ops(results)),
             values=len(values),
             values_seen=len(self.seen.intersection(values)),
         )
         while request["do"] == "carry":
             request = self.hearings.carry(request, shown)
+
+    def _checked_ops(self, results: list[Result]) -> set[int]:
+        return {result.op for result in results if result.ref.storage in self.hearings.reached}
 
     def _prepare(self, run: Run, lowered: plan.Plan) -> None:
         self.inner_refs = references.record_lowered(lowered, run.inputs, run.settings)
@@ -136,7 +141,22 @@ class _Pass:
             return None
         return ref
 
-    def _after_launch(self, launch: int, sightings: list[Sighting]) -> None:
+    def _expected(self, buffer: Sighting) -> Any:
+        """What eager makes of a buffer's inputs, as the compiled side had them; None if unknown."""
+        ref, known = self.inner_refs.get(buffer.value), self.inner_known
+        if results := self.results[buffer.value]:
+            ref, known = results[0].ref, self.hearings.known
+        if ref is None or defined_elements(ref) is not None:
+            return None
+        return Local(lanes.EAGER, known, "seen", ref.storage).tensor(ref)
+
+    def clears(self, buffers: list[Sighting]) -> bool:
+        with native.describing() as describe:
+            pairs = [[describe(b.data), describe(self._expected(b))] for b in buffers]
+            return bool(channel.ask("screen", pairs=pairs)["cleared"])
+
+    def show(self, launch: int, sightings: list[Sighting], passed_by: set[Value]) -> None:
+        self.passed_by |= passed_by
         by_value: dict[Value, list[Sighting]] = {}
         for sighting in sorted(sightings, key=_preference):
             by_value.setdefault(sighting.value, []).append(sighting)
@@ -155,9 +175,8 @@ class _Pass:
         """A result waits for those before it that a later kernel will show, as when a pass has
         made it an input of the graph."""
         ready, self.deferred = [*self.deferred, *fresh], []
-        coming = {
-            r.op for value in self.last if value not in self.seen for r in self.results[value]
-        }
+        awaited = self.last.keys() - self.seen - (self.passed_by - self.in_memory)
+        coming = {result.op for value in awaited for result in self.results[value]}
         for result, sightings in sorted(ready, key=lambda pair: pair[0].order):
             with channel.attempting("an op's result", op=result.op, **self.place):
                 own = None if result.is_view else result.ref.storage

@@ -49,6 +49,8 @@ class Hearings:
         self.errors: dict[int, OwnError] = {}
         self.steps: dict[int, list[Step]] = {}
         self.constant: dict[Step, bool] = {}
+        # Whatever a hearing has replayed, or begun from.
+        self.reached: set[Storage] = set()
         # The call's own inputs, by where they lie; and those that this pass has shown.
         self.inputs: dict[Storage, tuple[str, Ref]] = {}
         self.inputs_shown: set[str] = set()
@@ -118,6 +120,7 @@ class Hearings:
         local = self._local(subject, lanes.EAGER, "seen")
         steps = local.steps(ref)
         random = self.draws.open_steps(local.starts(ref, steps))
+        self.reached.update(local.starts(ref, steps), *(step.outputs() for step in steps))
         fields = {**fields, **self._region(subject, local, backward=backward)}
         fields["hidden"] = [op for op in fields["ops"][:-1] if surviving is None or op in surviving]
         starts = local.starts(ref, local.unseen_steps(ref))

@@ -16,7 +16,7 @@ import torch
 
 from . import calls, channel, internals, places, references, shadow
 from .calls import Graph
-from .channel import UnsupportedError
+from .channel import Message, UnsupportedError
 from .plan import Plan
 
 _numbers = itertools.count()
@@ -51,9 +51,9 @@ def _cache_hits() -> int:
     return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
 
 
-def _announce(number: int, module: Any) -> None:
+def _announce(number: int, module: Any) -> Message:
     nodes = module.graph.nodes
-    channel.ask(
+    return channel.ask(
         "graph",
         graph=number,
         source=module.print_readable(print_output=False),
@@ -108,8 +108,9 @@ def compile_graph(
         with channel.attempting("a graph", essential=True, **places.call_site()):
             reference = shadow.copy_graph(pristine)
             state = references.lift_state(reference)
-            graph = Graph(next(_numbers), reference, state, cached=_cache_hits() > hits)
-            _announce(graph.number, pristine)
+            number = next(_numbers)
+            chosen = _announce(number, pristine)["calls"]
+            graph = Graph(number, reference, state, _cache_hits() > hits, chosen)
             compile_shadow = functools.partial(
                 shadow.compile_shadow, original, pristine, inputs, options, shapes
             )

@@ -32,6 +32,7 @@ _HOMES = {
     "aot_config": "torch._functorch.config:",
     "aot_autograd": "torch._functorch.aot_autograd:",
     "FunctionalTensor": "torch._subclasses.functional_tensor:FunctionalTensor",
+    "FakeTensor": "torch._subclasses.fake_tensor:FakeTensor",
     "from_functional": "torch:_from_functional_tensor",
     "get_proxy_mode": "torch.fx.experimental.proxy_tensor:get_proxy_mode",
     "AotInterpreter": "torch.fx.experimental.symbolic_shapes:PropagateUnbackedSymInts",

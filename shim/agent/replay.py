@@ -1,11 +1,11 @@
 """Runs a compiled graph's kernels again, one at a time, each beside its twin."""
 
 import functools
+import itertools
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from . import channel, memory, native, program
 from .channel import Message
@@ -13,8 +13,10 @@ from .generated import Kernel
 from .isolation import Settings
 from .kernels import Code, fused_in
 from .launches import Arguments
-from .plan import Value
+from .plan import Plan, Value
 from .twin import Launch, Twin
+
+_LARGE_WEIGHT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Sighting:
     variable: int = 0  # the same for taps of one launch that read the same variables
 
 
+class Audience(Protocol):
+    def clears(self, buffers: list[Sighting]) -> bool:
+        """Whether a kernel's buffers are so plainly right that it needs no twin."""
+
+    def show(self, launch: int, sightings: list[Sighting], passed_by: set[Value]) -> None:
+        """Called after each launch. `passed_by` is what its twin would have shown."""
+
+
 @dataclass(eq=False)
 class Run:
     """What one run of a compiled graph's code began with."""
@@ -38,48 +48,87 @@ class Run:
     code: Code
     inputs: list[Any]
     settings: Settings
+    # The storages of those inputs that are a model's weights.
+    weights: set[int]
 
-    def replay(self, place: Message, show: Callable[[int, list[Sighting]], None]) -> None:
-        """Calls `show` after each launch, with what that launch let us see."""
+    def _inputs_to_replay(self, plan: Plan) -> list[Any]:
+        """Large weights that the graph only reads are not copied again."""
+        nodes = plan.module.graph.nodes
+        changed = (program.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
+        written = set(map(memory.fake_storage, itertools.chain(*changed)))
+        placeholders = plan.module.graph.find_nodes(op="placeholder")
+        copied = {
+            memory.storage_id(given)
+            for node, given in zip(placeholders, self.inputs, strict=True)
+            if memory.is_plain(given)
+            and (
+                memory.storage_id(given) not in self.weights
+                or memory.fake_storage(node) in written
+                or given.nbytes < _LARGE_WEIGHT
+            )
+        }
+        return memory.Copier(memory.guarded_bytes).copy(self.inputs, only=copied)
+
+    def replay(self, place: Message, audience: Audience, *, all_twins: bool) -> None:
         plan = self.code.plan
         if plan is None:
             return
         for node in plan.module.graph.nodes:
             program.refuse_effects(node.target)
-        replay = _Replay(self.code, place, plan.bind_symbols(self.inputs), show)
-        inputs = memory.Copier(memory.guarded_bytes).copy(self.inputs)
+        inputs = self._inputs_to_replay(plan)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
-            for twin in self.code.twins.values():
+            symbols = plan.bind_symbols(self.inputs)
+            replay = _Replay(self.code, place, symbols, audience, None if all_twins else workers)
+            for twin in self.code.twins.values() if all_twins else ():
                 twin.start_building(workers)
             self.code.wrapper.replay(replay, inputs)
             replay.settle()
 
 
 class _Replay:
+    """With `workers` to build them, twins are run only where the buffers leave a doubt."""
+
     def __init__(
         self,
         code: Code,
         place: Message,
         symbols: dict[str, Any],
-        show: Callable[[int, list[Sighting]], None],
+        audience: Audience,
+        workers: Executor | None,
     ) -> None:
         self.code = code
         self.place = place
         self.symbols = symbols
-        self.show = show
+        self.audience = audience
+        self.workers = workers
         self.index = -1
         self.sightings: list[Sighting] = []
         self.arguments: Arguments | None = None
+        # The latest launch, and what its arguments were before it.
+        self.for_twin: tuple[Twin, Launch, list[Any]] | None = None
 
     def settle(self) -> None:
         sightings, self.sightings = self.sightings, []
         arguments, self.arguments = self.arguments, None
         # The next kernel must draw what it drew in the real pass.
         with Settings.current().applied():
-            self.show(self.index, sightings)
+            taps, passed_by = self._look_inside(sightings)
+            self.audience.show(self.index, [*taps, *sightings], passed_by)
         if arguments and self.code.plan:
-            stored = [(s.value.node.name, s.data) for s in sightings if s.stored]
+            stored = [(s.value.node.name, s.data) for s in sightings]
             arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
+
+    def _look_inside(self, buffers: list[Sighting]) -> tuple[list[Sighting], set[Value]]:
+        if self.for_twin is None:
+            return [], set()
+        (twin, real, copies), self.for_twin = self.for_twin, None
+        with channel.attempting(fused_in(twin.kernel), **self.place):
+            if self.workers and self.audience.clears(buffers):
+                return [], {slot.value for slot in twin.slots}
+            if self.workers:
+                twin.start_building(self.workers)
+            return self._run_twin(twin, real, copies), set()
+        return [], set()
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Sizes that depend on data are among the wrapper's variables.
@@ -92,7 +141,7 @@ class _Replay:
         if kernel.name == "aten._print":
             return lambda *_: None
         if twin := self.code.twins.get(index):
-            function = functools.partial(self._run_with_twin, function, twin)
+            function = functools.partial(self._run_keeping_copies, function, twin)
         if kernel.argtypes and not kernel.is_users() and request["save"]:
             function = functools.partial(self._run_saving, function, kernel)
         return function
@@ -101,27 +150,28 @@ class _Replay:
         self.arguments = Arguments(kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs))
         run(*args, **kwargs)
 
-    def _run_with_twin(self, kernel: Any, twin: Twin, *args: Any, **kwargs: Any) -> None:
-        copies = twin.copy_arguments(args)
+    def _run_keeping_copies(self, kernel: Any, twin: Twin, *args: Any, **kwargs: Any) -> None:
+        real = Launch(self.code.wrapper.binding(twin.kernel), args, kwargs)
+        self.for_twin = twin, real, twin.copy_arguments(args)
         kernel(*args, **kwargs)
-        with channel.attempting(fused_in(twin.kernel), **self.place):
-            real = Launch(self.code.wrapper.binding(twin.kernel), args, kwargs)
-            run = twin.run(real, copies, self.symbols)
-            with native.describing() as describe:
-                pairs = [[*map(describe, pair)] for pair in run.pairs]
-                reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.strays)
-            self.sightings += [
-                Sighting(
-                    tap.slot.value,
-                    self.index,
-                    tap.data,
-                    seen=tap.seen,
-                    reader=tap.slot.reader,
-                    trusted=reply["faithful"],
-                    variable=twin.variables[tap.slot],
-                )
-                for tap in run.taps
-            ]
+
+    def _run_twin(self, twin: Twin, real: Launch, copies: list[Any]) -> list[Sighting]:
+        run = twin.run(real, copies, self.symbols)
+        with native.describing() as describe:
+            pairs = [[*map(describe, pair)] for pair in run.pairs]
+            reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.strays)
+        return [
+            Sighting(
+                tap.slot.value,
+                self.index,
+                tap.data,
+                seen=tap.seen,
+                reader=tap.slot.reader,
+                trusted=reply["faithful"],
+                variable=twin.variables[tap.slot],
+            )
+            for tap in run.taps
+        ]
 
     def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
         with native.describing() as describe:

@@ -59,6 +59,22 @@ static void assert_same(const struct comparison *a, const struct comparison *b)
 		    fabs(a->sum_squares - b->sum_squares) <= 1e-10 * a->sum_squares);
 }
 
+static void check_methods(const struct tensor *got, const struct tensor *want,
+			  struct compare_options options)
+{
+	options.method = COMPARE_SCALAR;
+	options.threads = 1;
+	struct comparison definition = compare(got, want, &options);
+	for (int method = COMPARE_BEST; method <= COMPARE_VECTOR_512; method++) {
+		options.method = (enum compare_method)method;
+		options.threads = (int)below(5);
+		if (compare_method_available(options.method)) {
+			struct comparison found = compare(got, want, &options);
+			assert_same(&definition, &found);
+		}
+	}
+}
+
 static void check_one_seed(const struct dtype *dtype)
 {
 	struct tensor shape = { .n_dims = (int)below(5) };
@@ -75,20 +91,41 @@ static void check_one_seed(const struct dtype *dtype)
 	for (int64_t i = 0; i < tensor_count(&seen); i++)
 		*(char *)tensor_element(&seen, i) = (char)below(4);
 
-	struct compare_options options = {
-		.tolerance = { dtype->rtol, dtype->atol },
-		.seen = below(3) ? NULL : &seen,
-		.method = COMPARE_SCALAR,
-		.threads = 1,
+	check_methods(&got, &want,
+		      (struct compare_options){ .tolerance = { dtype->rtol, dtype->atol },
+						.seen = below(3) ? NULL : &seen });
+}
+
+// Long rows of ordinary numbers, in which most blocks set no record and a few elements are odd.
+TEST(skimming_agrees_with_the_scalar_definition)
+{
+	static const float odd[] = { 0.0F, -0.0F, NAN, INFINITY, 1e-40F, 3e38F, 1e-20F, 1 };
+	enum {
+		COUNT = 30000
 	};
-	struct comparison definition = compare(&got, &want, &options);
-	for (int method = COMPARE_BEST; method <= COMPARE_VECTOR_512; method++) {
-		options.method = (enum compare_method)method;
-		options.threads = (int)below(5);
-		if (compare_method_available(options.method)) {
-			struct comparison found = compare(&got, &want, &options);
-			assert_same(&definition, &found);
+	auto_free float *want = xcalloc(COUNT, sizeof(float));
+	auto_free float *got = xcalloc(COUNT, sizeof(float));
+	for (uint64_t round = 0; round < 200; round++) {
+		seed = round;
+		int64_t values = 1LL << (1 + below(23));
+		int64_t steps = 1 + below(16);
+		int exponent = (int)below(60) - 40;
+		for (size_t i = 0; i < COUNT; i++) {
+			got[i] = want[i] = ldexpf(
+				(float)(below(values) + 1) * (below(2) ? 1.0F : -1.0F), exponent);
+			for (int64_t n = below(steps + 1); n > 0; n--)
+				got[i] = nextafterf(got[i], INFINITY);
 		}
+		for (int64_t n = below(4); n > 0; n--) {
+			int64_t at = below(COUNT);
+			got[at] = odd[below(ARRAY_SIZE(odd))];
+			want[at] = below(2) ? want[at] : odd[below(ARRAY_SIZE(odd))];
+		}
+		struct tensor sides[] = { matrix("float32", got, 0, COUNT),
+					  matrix("float32", want, 0, COUNT) };
+		check_methods(
+			&sides[0], &sides[1],
+			(struct compare_options){ .tolerance = { 1.3e-6, below(2) ? 1e-5 : 0 } });
 	}
 }
 
@@ -204,8 +241,8 @@ TEST(a_digest_follows_elements_and_not_strides)
 }
 
 RUN_TESTS(T(vectors_and_threads_agree_with_the_scalar_definition),
-	  T(each_statistic_of_a_worked_example), T(large_integers_are_compared_exactly),
-	  T(complex_numbers_differ_by_their_distance),
+	  T(skimming_agrees_with_the_scalar_definition), T(each_statistic_of_a_worked_example),
+	  T(large_integers_are_compared_exactly), T(complex_numbers_differ_by_their_distance),
 	  T(one_wrong_element_in_millions_is_found_by_threads),
 	  T(narrow_floats_decode_to_their_published_limits), T(sizes_from_outside_are_checked),
 	  T(a_digest_follows_elements_and_not_strides))

@@ -1,0 +1,19 @@
+// The captures of one distributed run: a folder with a capture for each rank.
+#pragma once
+
+#include "util/error.h"
+#include "util/json.h"
+
+// The caller frees it.
+char *ranks_folder(const char *set, int64_t rank);
+// Fails if `set` is a capture itself.
+struct error *ranks_check(const char *set);
+// Waits a while for the other ranks' runs to end. A launcher kills them when one exits with a
+// failure.
+void ranks_wait(const char *set, int64_t n_ranks);
+
+// Loads a capture's report, and gives its folder. For a set, that is the first rank's to have the
+// gravest verdict, and the report gains a list of all the "ranks".
+struct error *ranks_load_report(const char *path, json_t **ret, char **folder_ret);
+// Only the folder.
+struct error *ranks_choose(const char *path, char **ret);

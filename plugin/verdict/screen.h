@@ -1,0 +1,10 @@
+// A quick test of whether a kernel's buffer is right, which spares the kernel its twin.
+//
+// It accuses nobody and clears no op: the buffer is still tried. If it lets a fault through, the
+// trial finds that fault, but among ops that were not seen.
+#pragma once
+
+#include "tensor/tensor.h"
+
+// `replayed` is eager's result on the same inputs.
+bool screen_clears(const struct tensor *compiled, const struct tensor *replayed);

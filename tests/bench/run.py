@@ -1,0 +1,125 @@
+"""Measures each figure of docs/performance.md beside its baseline.
+
+Usage: python run.py BUILD PYTHON [PATTERN]
+
+PYTHON needs transformers and timm. PATTERN chooses benchmarks by name.
+"""
+
+import json
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from usage import measure
+
+HERE = Path(__file__).resolve().parent
+MODELS, BASELINES = HERE / "models.py", HERE / "baselines.py"
+DEEP = HERE.parent / "cases/fault_in_deep_model.py"
+BUILD, PYTHON = Path(sys.argv[1]).resolve(), sys.argv[2]
+
+
+def plain(*words, **options):
+    usage = measure(PYTHON, *words, **options)
+    assert usage.status == 0, usage.printed
+    return usage
+
+
+def observed(*words, **options):
+    with tempfile.TemporaryDirectory() as out:
+        usage = measure(
+            BUILD / "diverge", "--batch", "--python", PYTHON, "--out", out, *words, **options
+        )
+        report = json.loads(Path(out, "report.json").read_text())
+        report["megabytes"] = sum(path.stat().st_size for path in Path(out).rglob("*")) / 1e6
+    return usage, report
+
+
+def seconds_in(usage):
+    return float(re.search(r"^seconds (\S+)", usage.printed, re.MULTILINE)[1])
+
+
+def outcome(report):
+    calls = report["calls"]
+    checked = sum(call["ops_checked"] for call in calls) / sum(len(call["ops"]) for call in calls)
+    culprit = report["culprit"] or {}
+    where = f"{culprit.get('module')} line {culprit.get('line')}"
+    verdicts = Counter(finding["verdict"] for finding in report["findings"])
+    said = f"miscompile at {where}" if report["verdict"] == "miscompile" else report["verdict"]
+    return (
+        f"{said} {dict(verdicts)}, {checked:.1%} of ops checked, {report['megabytes']:.0f} MB kept"
+    )
+
+
+def beside_plain(*words):
+    base, (usage, report) = plain(*words), observed(*words)
+    times = f"CPU {usage.cpu_s / base.cpu_s:.2f}x of {base.cpu_s:.0f} s"
+    memory = f"memory {usage.peak_mb / base.peak_mb:.2f}x of {base.peak_mb:.0f} MB"
+    return f"{times}, {memory}, {outcome(report)}"
+
+
+def fault(model):
+    return outcome(observed(MODELS, model, "faulty")[1])
+
+
+def bisector():
+    theirs, ours = plain(BASELINES, "bisect", DEEP).cpu_s, observed(DEEP)[0].cpu_s
+    return f"{theirs / ours:.1f}x faster than its {theirs:.0f} s of CPU"
+
+
+def starting():
+    with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
+        print("import torch", file=script, flush=True)
+        pairs = [(plain(script.name).wall_s, observed(script.name)[0].wall_s) for _ in range(5)]
+    base, ours = map(min, zip(*pairs, strict=True))
+    return f"adds {ours - base:.2f} s to the {base:.2f} s of importing PyTorch"
+
+
+def other_calls():
+    with tempfile.TemporaryDirectory() as cache:
+        options = {"cache": cache, "OMP_NUM_THREADS": "1"}
+        base = seconds_in(plain(BASELINES, "calls", **options))
+        ours = seconds_in(observed("--calls=1", BASELINES, "calls", **options)[0])
+    return f"{ours / base:.2f}x of {base * 1e3:.2f} ms a step"
+
+
+def long_run():
+    with tempfile.TemporaryDirectory() as cache:
+        script = HERE.parent / "programs/training.py"
+        runs = [observed(script, steps, steps * 3 // 4, cache=cache) for steps in (4, 200, 2000)]
+    (_, (short, first), (long, second)) = runs
+    memory, disk = long.peak_mb / short.peak_mb, second["megabytes"] / first["megabytes"]
+    return (
+        f"found at step {first['findings'][0]['call']} of 200; "
+        f"ten times the steps take {memory:.2f}x the memory and {disk:.2f}x the disk"
+    )
+
+
+def comparison():
+    count, copying, comparing = measure(BUILD / "tests/bench/compare").printed.split()
+    theirs = seconds_in(plain(BASELINES, "assert_close", count))
+    # Both move eight bytes for each element: memcpy reads and writes, and the comparison reads two.
+    speed = 8e-9 * int(count) / float(copying)
+    return (
+        f"{float(copying) / float(comparing):.2f} of memcpy's {speed:.0f} GB/s, "
+        f"{theirs / float(comparing):.1f}x faster than assert_close"
+    )
+
+
+def benchmarks():
+    yield from (
+        (f.__name__, f, ()) for f in (comparison, starting, other_calls, long_run, bisector)
+    )
+    yield "fault_in_deep_model", beside_plain, (DEEP,)
+    for size in ("2 4", "20 4", "2 40"):
+        yield f"transformer {size}", beside_plain, (MODELS, "transformer", *size.split())
+    for model in ("gpt2", "resnet18"):
+        for how in ("float32", "bfloat16", "train float32", "train bfloat16"):
+            yield f"{model} {how}", beside_plain, (MODELS, model, *how.split())
+        yield f"{model} faulty", fault, (model,)
+
+
+for name, benchmark, arguments in benchmarks():
+    if re.search("".join(sys.argv[3:]), name):
+        print(f"{name}: {benchmark(*arguments)}", flush=True)
