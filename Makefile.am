@@ -35,9 +35,15 @@ libdiverge_a_SOURCES = \
 	plugin/capture/folder.c plugin/capture/folder.h plugin/capture/journal.c \
 	plugin/capture/journal.h plugin/capture/load.c plugin/capture/mapped.c \
 	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
-	plugin/capture/safetensors.c plugin/capture/safetensors.h plugin/mi/client.c \
-	plugin/mi/client.h plugin/mi/parser.c plugin/mi/parser.h plugin/report/explain.c \
-	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
+	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/safetensors.c \
+	plugin/capture/safetensors.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
+	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
+	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
+	plugin/extract/workaround.c plugin/extract/workshop.c plugin/extract/workshop.h \
+	plugin/extract/writer.c plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h \
+	plugin/mi/parser.c plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h \
+	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
+	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
 	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
 	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
 	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
@@ -67,13 +73,13 @@ libdiverge_a_SOURCES = \
 	plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h \
 	plugin/util/error.c plugin/util/error.h plugin/util/json.c plugin/util/json.h \
 	plugin/util/link.c plugin/util/link.h plugin/util/process.c plugin/util/process.h \
-	plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
-	plugin/verdict/alignment.h plugin/verdict/damage.c plugin/verdict/damage.h \
-	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/faults.c \
-	plugin/verdict/faults.h plugin/verdict/forms.c plugin/verdict/forms.h \
-	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
-	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
-	plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/util/scratch.c plugin/util/scratch.h plugin/util/text.c plugin/util/text.h \
+	plugin/verdict/alignment.c plugin/verdict/alignment.h plugin/verdict/damage.c \
+	plugin/verdict/damage.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
+	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
+	plugin/verdict/forms.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
+	plugin/verdict/screen.c plugin/verdict/screen.h plugin/verdict/trial.c \
+	plugin/verdict/trial.h plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -95,13 +101,14 @@ dist_agent_DATA = \
 	shim/agent/generated.py shim/agent/gradients.py shim/agent/hearing.py shim/agent/hooks.py \
 	shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
 	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/launches.py \
-	shim/agent/lowering.py shim/agent/memory.py shim/agent/native.py shim/agent/noise.py \
-	shim/agent/outcome.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
-	shim/agent/program.py shim/agent/provenance.py shim/agent/real_pass.py \
-	shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py \
-	shim/agent/rerun_triton.py shim/agent/saved.py shim/agent/shadow.py shim/agent/startup.py \
-	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
-	shim/agent/trap.hpp shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
+	shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py shim/agent/native.py \
+	shim/agent/noise.py shim/agent/options.py shim/agent/outcome.py shim/agent/places.py \
+	shim/agent/plan.py shim/agent/probes.py shim/agent/program.py shim/agent/provenance.py \
+	shim/agent/real_pass.py shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py \
+	shim/agent/rerun.py shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/saved.py \
+	shim/agent/shadow.py shim/agent/spelling.py shim/agent/startup.py shim/agent/tap.hpp \
+	shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py shim/agent/trap.hpp \
+	shim/agent/trials.py shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
 	shim/agent/uncompiled.py shim/agent/variants.py shim/agent/wrapper.py
 
 uninstall-local:

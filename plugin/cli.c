@@ -113,10 +113,16 @@ static const char *set_allow(struct cli *cli, const char *text)
 
 static const char *set_format(struct cli *cli, const char *text)
 {
-	if (strcmp(text, "text") != 0 && strcmp(text, "json") != 0)
-		return "text or json";
-	cli->format = strcmp(text, "json") == 0 ? FORMAT_JSON : FORMAT_TEXT;
-	return NULL;
+	static const char *const names[] = {
+		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_MARKDOWN] = "markdown"
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcmp(text, names[i]) == 0) {
+			cli->format = (enum report_format)i;
+			return NULL;
+		}
+	}
+	return "text, json or markdown";
 }
 
 static const char *set_taps(struct cli *cli, const char *text)
@@ -158,6 +164,15 @@ static const char *set_calls(struct cli *cli, const char *text)
 	return NULL;
 }
 
+static const char *set_finding(struct cli *cli, const char *text)
+{
+	json_int_t number = 0;
+	if (*read_count(text, &number) || number < 1)
+		return "a number from 1";
+	cli->finding = (size_t)number;
+	return NULL;
+}
+
 static const char *set_break(struct cli *cli, const char *text)
 {
 	json_array_append_new(cli->breakpoints, json_text(text));
@@ -184,7 +199,9 @@ enum {
 	FOR_REPORT = 1 << COMMAND_REPORT,
 	FOR_DOCTOR = 1 << COMMAND_DOCTOR,
 	FOR_VERDICTS = FOR_RUN | FOR_VIEW | FOR_REPORT,
-	FOR_ALL = FOR_VERDICTS | FOR_DOCTOR | 1 << COMMAND_DAP,
+	FOR_REMEDIES = 1 << COMMAND_EXTRACT | 1 << COMMAND_WORKAROUND,
+	FOR_TOOLS = FOR_RUN | FOR_VIEW | FOR_DOCTOR | FOR_REMEDIES,
+	FOR_ALL = FOR_TOOLS | FOR_REPORT | 1 << COMMAND_DAP,
 };
 
 #define FLAG(member) .flag = offsetof(struct cli, member)
@@ -200,10 +217,10 @@ static const struct option {
 	{ "--batch", NULL, FOR_RUN, "run to the end, then report on standard error", FLAG(batch) },
 	{ "--out", "FOLDER", FOR_RUN, "the capture's folder (SCRIPT's name + .diverge)",
 	  .set = set_out },
-	{ "--python", "PATH", FOR_RUN | FOR_VIEW | FOR_DOCTOR,
-	  "the interpreter with PyTorch (python3)", .set = set_python },
-	{ "--debugger", "PATH", FOR_RUN | FOR_VIEW | FOR_DOCTOR,
-	  "the debugger (cuda-gdb if found, else gdb)", .set = set_debugger },
+	{ "--python", "PATH", FOR_TOOLS, "the interpreter with PyTorch (python3)",
+	  .set = set_python },
+	{ "--debugger", "PATH", FOR_TOOLS, "the debugger (cuda-gdb if found, else gdb)",
+	  .set = set_debugger },
 	{ "--keep", "WHICH", FOR_RUN, "tensors to save: none, findings or all (all)",
 	  .set = set_keep },
 	{ "--max-dump", "SIZE", FOR_RUN, "limit on the saved tensors (1GB)", .set = set_max_dump },
@@ -221,7 +238,10 @@ static const struct option {
 	{ "--paused", NULL, FOR_RUN, "pause before the first kernel", FLAG(paused) },
 	{ "--ascii", NULL, FOR_RUN | FOR_VIEW, "draw with ASCII only", FLAG(ascii) },
 	{ "--allow", "VERDICT,...", FOR_VERDICTS, "exit with 0 for these too", .set = set_allow },
-	{ "--format", "FORMAT", FOR_REPORT, "for report: text or json (text)", .set = set_format },
+	{ "--format", "FORMAT", FOR_REPORT, "for report: text, json or markdown (text)",
+	  .set = set_format },
+	{ "--finding", "N", FOR_REMEDIES, "for extract and workaround: which (1, the gravest)",
+	  .set = set_finding },
 	{ "--help", NULL, FOR_ALL, "show this", .set = set_help },
 	{ "--version", NULL, FOR_ALL, "show the version", .set = set_version },
 };
@@ -231,10 +251,9 @@ static const struct {
 	enum command command;
 	bool takes_capture;
 } commands[] = {
-	{ "view", COMMAND_VIEW, true },
-	{ "report", COMMAND_REPORT, true },
-	{ "dap", COMMAND_DAP, false },
-	{ "doctor", COMMAND_DOCTOR, false },
+	{ "view", COMMAND_VIEW, true },	      { "report", COMMAND_REPORT, true },
+	{ "extract", COMMAND_EXTRACT, true }, { "workaround", COMMAND_WORKAROUND, true },
+	{ "dap", COMMAND_DAP, false },	      { "doctor", COMMAND_DOCTOR, false },
 };
 
 void cli_print_help(FILE *out)
@@ -243,6 +262,8 @@ void cli_print_help(FILE *out)
 	      "       diverge [OPTION...] -m MODULE [ARG...]\n"
 	      "       diverge view CAPTURE\n"
 	      "       diverge report [--format FORMAT] CAPTURE\n"
+	      "       diverge extract [--finding N] CAPTURE FOLDER\n"
+	      "       diverge workaround [--finding N] CAPTURE\n"
 	      "       diverge dap\n"
 	      "       diverge doctor [--python PATH] [--debugger PATH]\n\n"
 	      "Runs a PyTorch script under a debugger, and shows where torch.compile and eager\n"
@@ -260,7 +281,9 @@ void cli_print_help(FILE *out)
 	      "Examples:\n"
 	      "  diverge repro.py\n"
 	      "  diverge --batch --allow rounding,precision -m pytest test_model.py\n"
-	      "  diverge view repro.diverge\n",
+	      "  diverge view repro.diverge\n"
+	      "  diverge workaround repro.diverge\n"
+	      "  diverge extract repro.diverge bug && cat bug/report.md\n",
 	      out);
 }
 
@@ -301,19 +324,25 @@ static bool is_option(const char *word)
 static struct error *read_capture(struct cli *cli, const char *name, char *const *at)
 {
 	enum command command = cli->command;
+	bool extracts = command == COMMAND_EXTRACT;
 	bool options_ended = false;
 	while (*at && cli->command == command) {
 		if (!options_ended && is_option(*at))
 			TRY(read_option(cli, &at));
 		else if (!options_ended && strcmp(*at, "--") == 0)
 			options_ended = *at++;
-		else if (cli->capture)
-			return error_format("%s takes one capture", name);
-		else
+		else if (!cli->capture)
 			cli->capture = *at++;
+		else if (extracts && !cli->folder)
+			cli->folder = *at++;
+		else
+			return error_format("%s takes one capture%s", name,
+					    extracts ? " and one folder" : "");
 	}
 	if (cli->command == command && !cli->capture)
 		return error_format("%s needs a capture's folder", name);
+	if (cli->command == command && extracts && !(cli->folder && *cli->folder))
+		return error_format("extract needs a folder to write to");
 	return NULL;
 }
 
@@ -385,6 +414,7 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 	*cli = (struct cli){
 		.session = { .rtol = -1, .atol = -1, .capture.max_bytes = DEFAULT_MAX_DUMP },
 		.breakpoints = json_array(),
+		.finding = 1,
 	};
 	char *const *at = *argv ? argv + 1 : argv;
 	for (size_t i = 0; *at && i < ARRAY_SIZE(commands); i++) {

@@ -7,6 +7,8 @@ enum command {
 	COMMAND_RUN,
 	COMMAND_VIEW,
 	COMMAND_REPORT,
+	COMMAND_EXTRACT,
+	COMMAND_WORKAROUND,
 	COMMAND_DAP,
 	COMMAND_DOCTOR,
 	COMMAND_HELP,
@@ -16,6 +18,7 @@ enum command {
 enum report_format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
+	FORMAT_MARKDOWN,
 };
 
 struct cli {
@@ -23,7 +26,9 @@ struct cli {
 	struct session_options session;
 	unsigned allowed; // as for verdict_exit_status()
 	enum report_format format;
-	const char *capture; // to view or report on
+	const char *capture; // for the commands that take one
+	const char *folder;  // to extract into
+	size_t finding;	     // from 1
 	bool batch;
 	bool ascii;
 	bool paused;

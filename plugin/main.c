@@ -3,6 +3,8 @@
 #include "cli.h"
 #include "dap/dap.h"
 #include "doctor/doctor.h"
+#include "extract/extract.h"
+#include "report/markdown.h"
 #include "report/outline.h"
 #include "report/print.h"
 #include "report/text.h"
@@ -98,8 +100,51 @@ static enum exit_status report(const struct cli *cli)
 		json_dumpf(contents, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII);
 		putchar('\n');
 		break;
+	case FORMAT_MARKDOWN:
+		markdown_print(stdout, folder, contents);
+		break;
 	}
 	return report_exit_status(contents, cli->allowed);
+}
+
+static struct error *run_errand(const struct cli *cli, const char *capture, const json_t *report,
+				bool *ret)
+{
+	size_t count = json_array_size(field(report, "findings"));
+	if (cli->finding > count)
+		return count ? error_format("%s has no finding %zu; it has %zu", cli->capture,
+					    cli->finding, count)
+			     : error_format("%s has no finding: its verdict is %s", cli->capture,
+					    field_string(report, "verdict"));
+	if (cli->folder)
+		TRY(extract_check_folder(cli->folder));
+	struct recipe recipe;
+	struct errand errand = { capture, cli->finding, &recipe, NULL };
+	auto_error struct error *why_not = recipe_init(&recipe, capture, report, cli->finding);
+	struct error *err =
+		why_not ? NULL : workshop_create(&recipe, &cli->session, &errand.workshop);
+	if (why_not)
+		print_paragraph(stdout, "", "This finding cannot be run again: %s.",
+				why_not->message);
+	else if (!err)
+		err = cli->folder ? extract_repro(&errand, cli->folder, ret)
+				  : extract_workaround(&errand, ret);
+	workshop_destroy(errand.workshop);
+	recipe_deinit(&recipe);
+	return err;
+}
+
+static enum exit_status seek_remedy(const struct cli *cli)
+{
+	auto_json json_t *contents = NULL;
+	auto_free char *folder = NULL;
+	bool found = false;
+	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
+	if (!err)
+		err = run_errand(cli, folder, contents, &found);
+	if (err)
+		return fail(err);
+	return found ? EXIT_AGREES : EXIT_DIVERGES;
 }
 
 static enum exit_status obey(const struct cli *cli)
@@ -111,6 +156,9 @@ static enum exit_status obey(const struct cli *cli)
 		return view(cli);
 	case COMMAND_REPORT:
 		return report(cli);
+	case COMMAND_EXTRACT:
+	case COMMAND_WORKAROUND:
+		return seek_remedy(cli);
 	case COMMAND_DAP:
 		return dap_serve() ? EXIT_AGREES : EXIT_TROUBLE;
 	case COMMAND_DOCTOR:

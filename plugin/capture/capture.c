@@ -17,6 +17,7 @@ enum shelf {
 	SHELF_TENSORS,
 	SHELF_LAUNCHES,
 	SHELF_INPUTS,
+	SHELF_STORAGES,
 	N_SHELVES,
 };
 
@@ -28,6 +29,7 @@ static const struct {
 	[SHELF_TENSORS] = { "tensors", "tensor", "tensor_update" },
 	[SHELF_LAUNCHES] = { "launches", "launch", "launch_update" },
 	[SHELF_INPUTS] = { "inputs", "input", "input_update" },
+	[SHELF_STORAGES] = { "storages", "storage", "storage_update" },
 };
 
 struct tensor_file {
@@ -47,6 +49,7 @@ struct capture {
 	size_t n_files[N_SHELVES];
 	int64_t n_records;
 	uint64_t bytes[IMPORTANCE_NEVER];
+	uint64_t reserved; // for storages
 	bool full;
 };
 
@@ -238,6 +241,21 @@ void capture_add_input(struct capture *capture, json_t *entry, const struct tens
 {
 	capture_shelve(capture, SHELF_INPUTS, entry, &(struct named_tensor){ "value", tensor }, 1,
 		       just_below(capture, importance));
+}
+
+bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
+{
+	if (!capture_wants(capture, IMPORTANCE_FINDING) ||
+	    bytes > capture->options.max_bytes / 2 - capture->reserved)
+		return false;
+	capture->reserved += bytes;
+	return true;
+}
+
+void capture_add_storage(struct capture *capture, json_t *entry, const struct tensor *bytes)
+{
+	capture_shelve(capture, SHELF_STORAGES, entry, &(struct named_tensor){ "bytes", bytes }, 1,
+		       IMPORTANCE_FINDING);
 }
 
 void capture_promote(struct capture *capture, int64_t id)

@@ -47,6 +47,10 @@ void capture_add_launch(struct capture *capture, json_t *entry, const struct nam
 // The same, for an input of a call, which both sides share.
 void capture_add_input(struct capture *capture, json_t *entry, const struct tensor *tensor,
 		       enum importance importance);
+// Whether to save all that a call with a finding began with. A part of it would be of no use, and
+// such storages together get at most half of the room.
+bool capture_reserve_storages(struct capture *capture, uint64_t bytes);
+void capture_add_storage(struct capture *capture, json_t *entry, const struct tensor *bytes);
 // Protects a tensor's file from being given up for another.
 void capture_promote(struct capture *capture, int64_t id);
 // Writes "FOLDER/NAME", with NAME made safe, and returns that path as a JSON string.

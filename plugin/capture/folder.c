@@ -11,8 +11,8 @@ enum {
 	MAX_TEXT = 256 << 20,
 };
 
-static const char *const subfolders[] = { "tensors", "sources",	 "graphs",
-					  "kernels", "launches", "inputs" };
+static const char *const subfolders[] = { "tensors", "sources", "graphs",   "kernels", "launches",
+					  "inputs",  "recipes", "storages", "remedies" };
 
 static bool is_dot(const char *name)
 {
@@ -27,23 +27,31 @@ static bool folder_is_capture(int folder)
 	return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && strcmp(start, FOLDER_MARK) == 0;
 }
 
-struct error *folder_check(const char *path)
+bool folder_is_empty(const char *path, bool *ret)
 {
 	DIR *folder = opendir(path);
 	if (!folder)
-		return errno == ENOENT ? NULL : error_errno("cannot write a capture to %s", path);
-	bool empty = true;
-	for (const struct dirent *entry; empty && (entry = readdir(folder));)
-		empty = is_dot(entry->d_name);
-	bool ours = empty || folder_is_capture(dirfd(folder));
+		return false;
+	*ret = true;
+	for (const struct dirent *entry; *ret && (entry = readdir(folder));)
+		*ret = is_dot(entry->d_name);
 	closedir(folder);
-	if (!ours)
+	return true;
+}
+
+struct error *folder_check(const char *path)
+{
+	bool empty;
+	if (!folder_is_empty(path, &empty))
+		return errno == ENOENT ? NULL : error_errno("cannot write a capture to %s", path);
+	auto_close int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (!empty && !folder_is_capture(folder))
 		return error_format("%s holds files that are not a capture; choose another --out",
 				    path);
 	return NULL;
 }
 
-static bool make_folders(const char *path)
+bool folder_make(const char *path)
 {
 	auto_free char *parent = xstrdup(path);
 	for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
@@ -75,7 +83,7 @@ static bool renew_subfolder(int parent, const char *name)
 
 struct error *folder_claim(const char *path, int *fd_ret)
 {
-	if (!make_folders(path))
+	if (!folder_make(path))
 		return error_errno("cannot make the folder %s", path);
 	auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)

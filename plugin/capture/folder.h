@@ -12,6 +12,9 @@
 // How every journal begins, and so how a capture is told from any other folder.
 #define FOLDER_MARK "{\"run\":{\"diverge\":"
 
+// Both fail with errno set. The first also makes the parents.
+bool folder_make(const char *path);
+bool folder_is_empty(const char *path, bool *ret);
 // Fails unless `path` is absent, an empty folder or an earlier capture. Changes nothing.
 struct error *folder_check(const char *path);
 // Makes the folder, locks it against other runs, and removes an earlier capture's files.

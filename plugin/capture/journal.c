@@ -13,7 +13,8 @@ static const struct {
 	{ "source", "files" },	   { "graph", "graphs" },
 	{ "code", "code" },	   { "call", "calls" },
 	{ "tensor", "tensors" },   { "launch", "saved_launches" },
-	{ "input", "inputs" },
+	{ "input", "inputs" },	   { "recipe", "recipes" },
+	{ "storage", "storages" },
 };
 
 struct journal {

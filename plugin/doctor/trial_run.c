@@ -5,15 +5,14 @@
 #include "rerun/rerun.h"
 #include "session/script.h"
 #include "util/clock.h"
+#include "util/scratch.h"
 #include "util/text.h"
 
-#include <ftw.h>
 #include <string.h>
 
 enum {
 	PATIENCE_MS = 180000,
 	TICK_MS = 100,
-	OPEN_FOLDERS = 8,
 };
 
 // False if it has ended, or takes too long, before the debugger is at rest on the device.
@@ -97,14 +96,6 @@ static bool judge(struct doctor *doctor, struct session *session, const char *su
 	return false;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-	(void)status;
-	(void)kind;
-	(void)walk;
-	return remove(path);
-}
-
 static struct error *try_in(struct doctor *doctor, const char *backend, const char *subject,
 			    const char *folder)
 {
@@ -127,14 +118,11 @@ static struct error *try_in(struct doctor *doctor, const char *backend, const ch
 void doctor_try_backend(struct doctor *doctor, const char *backend)
 {
 	const char *subject = strcmp(backend, "cpu") == 0 ? "C++ kernels" : "Triton kernels";
-	const char *parent = getenv("TMPDIR");
-	auto_free char *folder =
-		xasprintf("%s/diverge-doctor-XXXXXX", parent && *parent ? parent : "/tmp");
-	bool made = mkdtemp(folder) != NULL;
-	auto_error struct error *err = made ? try_in(doctor, backend, subject, folder)
-					    : error_errno("cannot make %s; set TMPDIR", folder);
+	auto_free char *folder = NULL;
+	auto_error struct error *err = scratch_make("doctor", &folder);
+	if (!err)
+		err = try_in(doctor, backend, subject, folder);
 	if (err)
 		doctor_say(doctor, HEALTH_FAILED, subject, "%s", err->message);
-	if (made)
-		nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+	scratch_remove(folder);
 }

@@ -110,15 +110,9 @@ json_t *paragraphs_of_finding(const json_t *finding)
 	return list;
 }
 
-json_t *paragraphs_of_verdict(const json_t *report)
+json_t *paragraphs_of_ending(const json_t *report)
 {
 	json_t *list = json_array();
-	size_t i;
-	json_t *finding;
-	json_array_foreach (field(report, "findings"), i, finding) {
-		auto_json json_t *own = paragraphs_of_finding(finding);
-		json_array_extend(list, own);
-	}
 	bool found = json_array_size(field(report, "findings")) > 0;
 	const char *label = found ? "incomplete: " : "unknown: ";
 	if (field(report, "trouble"))
@@ -129,5 +123,19 @@ json_t *paragraphs_of_verdict(const json_t *report)
 		add(list, "none: ", "no op is at fault, and the results are within tolerance.");
 	else if (!found)
 		add(list, label, "some results could not be compared with eager's");
+	return list;
+}
+
+json_t *paragraphs_of_verdict(const json_t *report)
+{
+	json_t *list = json_array();
+	size_t i;
+	json_t *finding;
+	json_array_foreach (field(report, "findings"), i, finding) {
+		auto_json json_t *own = paragraphs_of_finding(finding);
+		json_array_extend(list, own);
+	}
+	auto_json json_t *ending = paragraphs_of_ending(report);
+	json_array_extend(list, ending);
 	return list;
 }

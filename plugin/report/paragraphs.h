@@ -9,7 +9,9 @@
 #define PARAGRAPH_ITEM "  - "
 
 json_t *paragraphs_of_finding(const json_t *finding);
-// Every finding; or why there is none.
+// Why there is no finding, or why there may be more.
+json_t *paragraphs_of_ending(const json_t *report);
+// Every finding, and then that.
 json_t *paragraphs_of_verdict(const json_t *report);
 // What was not checked, how the script ended, and the first divergence.
 json_t *paragraphs_of_background(const json_t *report);

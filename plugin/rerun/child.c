@@ -7,12 +7,18 @@
 #include <string.h>
 #include <sys/wait.h>
 
-struct error *child_start(struct child *child, const char *python)
+struct error *child_start_module(struct child *child, const char *python, const char *module,
+				 const char *setting)
 {
 	int fd;
-	TRY(script_start_rerun(python, &child->pid, &fd));
+	TRY(script_start_helper(python, module, setting, &child->pid, &fd));
 	link_init(&child->agent, fd);
 	return NULL;
+}
+
+struct error *child_start(struct child *child, const char *python)
+{
+	return child_start_module(child, python, "rerun", "OMP_THREAD_LIMIT=1");
 }
 
 void child_kill(const struct child *child)

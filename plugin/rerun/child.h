@@ -19,6 +19,9 @@ struct child {
 
 // Set `on_message` and `context` first. `python` may be NULL.
 struct error *child_start(struct child *child, const char *python);
+// The same, for another module of the agent than the one that runs a launch.
+struct error *child_start_module(struct child *child, const char *python, const char *module,
+				 const char *setting);
 // Signals it and all that it started. Its debugger must be destroyed before child_reap().
 void child_kill(const struct child *child);
 // Returns its wait status.

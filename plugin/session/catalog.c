@@ -150,6 +150,23 @@ void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t
 	}
 }
 
+void catalog_add_recipe(struct catalog *catalog, struct graph *graph, const json_t *message)
+{
+	graph->recipe_call = field_integer(message, "call", 0);
+	auto_free char *name = xasprintf("%lld-call-%lld.json", (long long)graph->number,
+					 (long long)graph->recipe_call);
+	auto_free char *text = json_dumps(field(message, "recipe"), JSON_COMPACT);
+	json_t *entry =
+		json_pack("{s:o}", "path",
+			  capture_add_text(catalog->capture, "recipes", name, text ? text : ""));
+	fields_copy(entry, message, (const char *const[]){ "graph", "call", NULL });
+	capture_record(catalog->capture, "recipe", entry);
+	json_t *machine = json_object();
+	fields_copy(machine, field(message, "machine"),
+		    (const char *const[]){ "processor", "compiler", "gpu", "triton", NULL });
+	capture_record(catalog->capture, "run", machine);
+}
+
 void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message)
 {
 	bool replayed = strcmp(field_string(message, "how"), "replayed") == 0;

@@ -23,6 +23,7 @@ struct graph {
 	int64_t number;
 	json_t *ops;
 	struct phase phases[2];
+	int64_t recipe_call; // the latest that has a recipe; or 0
 };
 
 struct catalog {
@@ -47,6 +48,7 @@ const char *catalog_add_source(struct catalog *catalog, const char *path);
 // These take the agent's messages of the same names.
 void catalog_add_graph(struct catalog *catalog, const json_t *message);
 void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message);
+void catalog_add_recipe(struct catalog *catalog, struct graph *graph, const json_t *message);
 void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message);
 // "examine", "check" or "skip".
 const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, const json_t *message);

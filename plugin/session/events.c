@@ -3,6 +3,7 @@
 
 #include "session/crash.h"
 #include "session/later.h"
+#include "session/launch.h"
 #include "shim.h"
 #include "util/clock.h"
 
@@ -139,6 +140,21 @@ static struct error *on_cuda_graph(struct session *session, struct event *event)
 	return NULL;
 }
 
+static struct error *on_recipe(struct session *session, struct event *event)
+{
+	catalog_add_recipe(&session->catalog, event->phase->graph, event->message);
+	uint64_t bytes = (uint64_t)field_integer(event->message, "bytes", 0);
+	event->request = json_pack("{s:s, s:b}", "do", "continue", "save",
+				   capture_reserve_storages(session->capture, bytes));
+	return NULL;
+}
+
+static struct error *on_storage(struct session *session, struct event *event)
+{
+	storage_save(session->capture, session->traced, event->message);
+	return NULL;
+}
+
 static struct error *on_device_fault(struct session *session, struct event *event)
 {
 	const char *kernel =
@@ -208,6 +224,8 @@ static const struct handler {
 	{ "real", NEEDS_PHASE, .handle = on_real },
 	{ "cuda_graph", NEEDS_PHASE, .handle = on_cuda_graph },
 	{ "device_fault", NEEDS_PHASE, .handle = on_device_fault },
+	{ "recipe", NEEDS_PHASE, .handle = on_recipe },
+	{ "storage", NEEDS_PHASE, .handle = on_storage },
 	{ "check", NEEDS_PHASE, .handle = on_check },
 	{ "examine", NEEDS_PHASE, .handle = on_examine },
 	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },

@@ -397,9 +397,11 @@ static json_t *next_experiment(struct examination *examination)
 				 "outputs",
 				 json_integers(rounding->outputs.items, rounding->outputs.count));
 	rounding_find(rounding, &examination->dossier.docket);
-	findings_record(&examination->dossier);
+	bool found = findings_record(&examination->dossier);
 	examination->over = true;
-	return NULL;
+	bool described = examination->dossier.phase->graph->recipe_call ==
+			 field_integer(examination->dossier.call, "call", 0);
+	return found && !described ? json_pack("{s:s}", "do", "recipe") : NULL;
 }
 
 json_t *examination_on_examined(struct examination *examination, json_t *message)

@@ -213,9 +213,10 @@ static void give_reasons(struct dossier *dossier)
 	}
 }
 
-void findings_record(struct dossier *dossier)
+bool findings_record(struct dossier *dossier)
 {
 	struct phase *phase = dossier->phase;
+	bool any = false;
 	give_reasons(dossier);
 	for (size_t i = 0; i < dossier->docket.n_findings; i++) {
 		const struct finding *finding = &dossier->docket.findings[i];
@@ -229,6 +230,7 @@ void findings_record(struct dossier *dossier)
 		if (field(owner->found, key))
 			continue;
 		json_object_set_new(owner->found, key, json_true());
+		any = true;
 		keep_file(dossier, finding->tensor);
 		keep_file(dossier, finding->other);
 		keep_file(dossier, docket_first_divergence(&dossier->docket));
@@ -238,4 +240,5 @@ void findings_record(struct dossier *dossier)
 			       finding_to_json(dossier, finding));
 	}
 	note_doubts(dossier);
+	return any;
 }

@@ -3,5 +3,6 @@
 
 #include "session/dossier.h"
 
-// A finding that an earlier call of the graph gave is not recorded again.
-void findings_record(struct dossier *dossier);
+// A finding that an earlier call of the graph gave is not recorded again. Returns whether any was
+// new.
+bool findings_record(struct dossier *dossier);

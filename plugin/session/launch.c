@@ -51,3 +51,15 @@ void input_save(struct capture *capture, pid_t pid, const json_t *place, const j
 	fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
 	capture_add_input(capture, entry, &tensor, importance);
 }
+
+void storage_save(struct capture *capture, pid_t pid, const json_t *message)
+{
+	auto_tensor struct tensor bytes = { 0 };
+	auto_error struct error *err =
+		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &bytes);
+	if (err || !bytes.dtype)
+		return;
+	auto_json json_t *entry = json_object();
+	fields_copy(entry, message, (const char *const[]){ "graph", "call", "number", NULL });
+	capture_add_storage(capture, entry, &bytes);
+}

@@ -12,3 +12,5 @@ void launch_save(struct capture *capture, pid_t pid, const json_t *place, const 
 // The same, for an "input" message.
 void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
 		enum importance importance);
+// The same, for a "storage" message.
+void storage_save(struct capture *capture, pid_t pid, const json_t *message);

@@ -125,13 +125,14 @@ struct error *script_start(const struct session_options *options, int streams, p
 	return start_python(options->python, argv, streams, NULL, pid_ret, fd_ret);
 }
 
-struct error *script_start_rerun(const char *python, pid_t *pid_ret, int *fd_ret)
+struct error *script_start_helper(const char *python, const char *module, const char *setting,
+				  pid_t *pid_ret, int *fd_ret)
 {
 	// The empty entry would let files in the current folder hide modules.
-	char *argv[] = { NULL, (char *)"-c",
-			 (char *)"import sys; sys.path[:] = filter(None, sys.path);"
-				 " from _diverge.rerun import main; main()",
-			 NULL };
+	auto_free char *program = xasprintf("import sys; sys.path[:] = filter(None, sys.path);"
+					    " from _diverge.%s import main; main()",
+					    module);
+	char *argv[] = { NULL, (char *)"-c", program, NULL };
 	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	return start_python(python, argv, nothing, (char *)"OMP_THREAD_LIMIT=1", pid_ret, fd_ret);
+	return start_python(python, argv, nothing, (char *)setting, pid_ret, fd_ret);
 }

@@ -19,8 +19,10 @@ from . import (
     isolation,
     memory,
     native,
+    options,
     places,
     real_pass,
+    recipe,
     references,
     uncompiled,
 )
@@ -45,6 +47,9 @@ class Graph:
     cached: bool
     # The ranges of calls to look at, each a first and a last; or None for all.
     chosen: list[list[int]] | None
+    # What torch.compile was given; and from the first call on, every setting that is changed.
+    patches: dict[str, Any]
+    options: Message | None = None
     calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
@@ -156,6 +161,8 @@ class Call:
             raise UnsupportedError("its inputs come in lists, as under compiled autograd")
         settings = Settings.current()
         with isolation.aside():
+            with channel.attempting("its settings", graph=self.graph.number):
+                self.graph.options = self.graph.options or options.describe(self.graph.patches)
             self.inputs = Inputs(
                 self.forward.copier.copy(args),
                 [getattr(arg, "requires_grad", False) for arg in args],
@@ -181,10 +188,16 @@ class Call:
             ]
             return bool(channel.ask("check", pairs=described, **phase.place)["do"] == "examine")
 
+    def _examine(self, examination: Examination, phase: Phase, outcome: Outcome | None) -> None:
+        request = examination.examine(phase.place, phase.run, outcome)
+        phase.run = None
+        if request["do"] == "recipe":
+            with channel.attempting("what diverge extract needs", **phase.place):
+                recipe.show(self.graph.module, self.inputs, self.graph.options or {}, phase.place)
+
     def _examine_forward(self, outcome: Outcome | None) -> Examination:
         examination = Examination(self.graph.module, self.inputs, list(self.seeds.values()))
-        examination.examine(self.forward.place, self.forward.run, outcome)
-        self.forward.run = None
+        self._examine(examination, self.forward, outcome)
         return examination
 
     def finish_forward(self, args: tuple[Any, ...], outputs: list[Any]) -> None:
@@ -233,7 +246,7 @@ class Call:
             if self._needs_examining(backward, outcome):
                 examination = self.examination or self._examine_forward(None)
                 examination.give_tangents(self.tangents)
-                examination.examine(backward.place, backward.run, outcome)
+                self._examine(examination, backward, outcome)
         self.examination = None
         self.tangents = []
 

@@ -55,10 +55,12 @@ class Examination:
             zeros = torch.zeros(ref.storage.length, dtype=ref.dtype, device=ref.storage.device)
             ref.storage.given = zeros if tangent is None else lanes.laid_out(tangent, ref, zeros)
 
-    def examine(self, place: Message, run: Run | None, received: Outcome | None) -> None:
+    def examine(self, place: Message, run: Run | None, received: Outcome | None) -> Message:
+        """Returns diverge's last request."""
         request = channel.ask("examine", **place)
-        _Pass(self, place, run).run(received, all_twins=request["all_twins"])
+        request = _Pass(self, place, run).run(received, all_twins=request["all_twins"])
         self.hearings.end_pass()
+        return request
 
 
 class _Pass:
@@ -91,7 +93,7 @@ class _Pass:
         # What was seen whole. A result's data is kept while kernels may still read it.
         self.whole: dict[Result | Value, Any] = {}
 
-    def run(self, received: Outcome | None, *, all_twins: bool) -> None:
+    def run(self, received: Outcome | None, *, all_twins: bool) -> Message:
         self.references.wanted.update(output.ref.storage for output in self.outputs)
         if self.kernels and self.plan:
             with channel.attempting("the values inside it", **self.place):
@@ -111,6 +113,7 @@ class _Pass:
         )
         while request["do"] == "carry":
             request = self.hearings.carry(request, shown)
+        return request
 
     def _checked_ops(self, results: list[Result]) -> set[int]:
         return {result.op for result in results if result.ref.storage in self.hearings.reached}

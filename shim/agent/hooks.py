@@ -110,7 +110,8 @@ def compile_graph(
             state = references.lift_state(reference)
             number = next(_numbers)
             chosen = _announce(number, pristine)["calls"]
-            graph = Graph(number, reference, state, _cache_hits() > hits, chosen)
+            patches = dict(options.get("config_patches") or {})
+            graph = Graph(number, reference, state, _cache_hits() > hits, chosen, patches)
             compile_shadow = functools.partial(
                 shadow.compile_shadow, original, pristine, inputs, options, shapes
             )

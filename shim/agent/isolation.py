@@ -53,6 +53,10 @@ class Settings:
             torch.set_autocast_enabled(device, enabled)
             torch.set_autocast_dtype(device, dtype)
 
+    def autocast_dtypes(self) -> dict[str, str]:
+        pairs = zip(_DEVICES, self.autocast, strict=True)
+        return {device: str(dtype) for device, (enabled, dtype) in pairs if enabled}
+
     def plain(self) -> "Settings":
         """The same random state, with neither autograd nor autocast."""
         return Settings(self.random, False, [(False, d) for _, d in self.autocast], False)

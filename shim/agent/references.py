@@ -122,7 +122,7 @@ def lift_state(module: Any) -> list[Any]:
     return state
 
 
-def _scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
+def scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
     """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
     values = memory.Copier().copy(inputs.values)
     leaves: list[Any] = [None] * len(values)
@@ -148,7 +148,7 @@ def _differentiate(entries: list[Any], tangents: list[Any], leaves: list[Any]) -
     return [None if leaf is None else next(found) for leaf in leaves]
 
 
-class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.extra_traceback = False
@@ -157,7 +157,7 @@ class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
 def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
     """Calls `note` with each op's node and results."""
 
-    class Noting(_Interpreter):
+    class Noting(Interpreter):
         def run_node(self, node: Any) -> Any:
             arguments = gradients.tensors_in(self.fetch_args_kwargs_from_env(node))
             result = super().run_node(node)
@@ -165,7 +165,7 @@ def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], Non
                 note(node, provenance.results_of(node, arguments, result))
             return result
 
-    Noting(module).run(*_scratch(inputs)[0])
+    Noting(module).run(*scratch(inputs)[0])
 
 
 def run_plainly(
@@ -173,8 +173,8 @@ def run_plainly(
 ) -> tuple[list[Any], list[Any], list[Any]]:
     """Eager's outputs, its inputs afterwards and, given tangents, their gradients."""
     with inputs.settings.applied():
-        values, leaves = _scratch(inputs)
-        outputs = internals.get("leaves")(_Interpreter(module).run(*values))
+        values, leaves = scratch(inputs)
+        outputs = internals.get("leaves")(Interpreter(module).run(*values))
     if not seeds:
         return outputs, values, []
     entries = _entries(outputs, seeds)
@@ -210,7 +210,7 @@ def identities(values: list[Any]) -> list[int]:
     return [first.setdefault(id(value), at) for at, value in enumerate(values)]
 
 
-class _EagerInterpreter(_Interpreter):
+class _EagerInterpreter(Interpreter):
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.recorder = Recorder()
@@ -290,7 +290,7 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
     interpreter = _EagerInterpreter(module)
     eager = interpreter.eager
     with inputs.settings.applied():
-        values, leaves = _scratch(inputs)
+        values, leaves = scratch(inputs)
         for value, original in zip(values, inputs.values, strict=True):
             interpreter.recorder.bind(value, original)
         eager.inputs_before = interpreter.refs(values)
@@ -313,7 +313,7 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
     return eager
 
 
-class _LoweredInterpreter(_Interpreter):
+class _LoweredInterpreter(Interpreter):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan.module)
         self.recorder = Recorder()

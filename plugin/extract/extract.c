@@ -1,0 +1,204 @@
+#include "extract/extract.h"
+
+#include "capture/folder.h"
+#include "capture/remedy.h"
+#include "extract/reduce.h"
+#include "report/markdown.h"
+#include "report/print.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sendfile.h>
+
+#define EXTRACT_REPORT "report.md"
+
+struct error *extract_check_folder(const char *folder)
+{
+	bool empty = true;
+	if (!folder_is_empty(folder, &empty) && errno != ENOENT)
+		return error_errno("cannot write a repro to %s", folder);
+	return empty ? NULL : error_format("%s is not empty; choose another folder", folder);
+}
+
+void extract_note(const struct errand *errand, const char *kind, json_t *remedy)
+{
+	auto_error struct error *err = remedy_save(errand->capture, kind, errand->finding, remedy);
+	json_decref(remedy);
+	if (err)
+		print_line(stderr, "diverge: %s; the Markdown report will lack it", err->message);
+}
+
+char *extract_why_not(const struct errand *errand)
+{
+	const struct recipe *recipe = errand->recipe;
+	for (size_t n = 0; n < recipe->n_nodes; n++)
+		if (field(recipe->nodes[n].about, "unspelled"))
+			return xasprintf("a script cannot hold the op %s: %s",
+					 node_name(&recipe->nodes[n]),
+					 field_string(recipe->nodes[n].about, "unspelled"));
+	if (workshop_breakage(errand->workshop))
+		return xasprintf("written as a script, the call does not run: %s",
+				 workshop_breakage(errand->workshop));
+	const char *unspelled =
+		json_string_value(json_array_get(field(recipe->contents, "unspelled"), 0));
+	if (unspelled)
+		return xasprintf(
+			"a script cannot hold the setting %s, and the finding does not show"
+			" without it",
+			unspelled);
+	if (!recipe->has_data)
+		return xstrdup(
+			"it does not show on random inputs, and the real ones were not saved; run"
+			" the script again with a larger --max-dump, and without --keep none");
+	if (strcmp(field_string(recipe->finding, "stage"), "cache") == 0)
+		return xstrdup(
+			"it comes from a stale kernel in Inductor's cache, and a fresh compile"
+			" does not have it");
+	bool first = field_integer(recipe->finding, "graph", 0) == 0 &&
+		     field_integer(recipe->finding, "call", 1) == 1;
+	return xasprintf(
+		"the call does not show it when it is compiled by itself, on its real inputs."
+		" It may need %s%sthe PyTorch that made the capture (%s)",
+		first ? "" : "an earlier call or another graph, ",
+		"something that the script patches, or ", field_string(recipe->report, "torch"));
+}
+
+static void say_trying(const char *verb, const struct excerpt *excerpt, const char *outcome)
+{
+	size_t ops = excerpt_count_ops(excerpt);
+	size_t settings = 0;
+	for (size_t s = 0; s < excerpt->recipe->n_settings; s++)
+		settings += excerpt->settings[s];
+	print_line(stderr, "%s %zu op%s, %zu setting%s, %s inputs: %s", verb, ops,
+		   text_plural((int64_t)ops), settings, text_plural((int64_t)settings),
+		   excerpt->real_data ? "real" : "random", outcome);
+}
+
+static struct error *test(void *context, const struct excerpt *excerpt, bool *ret)
+{
+	static const char *const words[] = { [ENDING_FAILED] = "fails",
+					     [ENDING_PASSED] = "passes",
+					     [ENDING_BROKE] = "does not run" };
+	enum ending ending;
+	TRY(workshop_try(context, excerpt, &ending));
+	say_trying("tried", excerpt, words[ending]);
+	*ret = ending == ENDING_FAILED;
+	return NULL;
+}
+
+// A script can fail for another reason than the finding's, as when it amplifies rounding.
+static struct error *confirm(const struct errand *errand, const struct excerpt *excerpt,
+			     json_t **ret)
+{
+	auto_json json_t *report = NULL;
+	TRY(workshop_observe(errand->workshop, excerpt, &(struct change){ 0 }, &report));
+	bool fails = field_integer(report, "script_status", 0) == 1;
+	say_trying("examined", excerpt, fails ? field_string(report, "verdict") : "passes");
+	if (fails && count_findings(report, field_string(errand->recipe->finding, "verdict")))
+		*ret = take(report);
+	return NULL;
+}
+
+static struct error *copy_out(const char *from_folder, int folder, const char *name)
+{
+	auto_free char *path = xasprintf("%s/%s", from_folder, name);
+	auto_close int from = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int to = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ssize_t sent = from < 0 || to < 0 ? -1 : 1;
+	while (sent > 0)
+		sent = sendfile(to, from, NULL, 1 << 30);
+	return sent < 0 ? error_errno("%s", name) : NULL;
+}
+
+static struct error *write_files(const struct errand *errand, const struct excerpt *excerpt,
+				 const json_t *remedy, const char *path)
+{
+	TRY(extract_check_folder(path));
+	auto_close int folder =
+		folder_make(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	if (folder < 0)
+		return error_errno("its folder");
+	TRY(copy_out(workshop_folder(errand->workshop), folder, WRITER_SCRIPT));
+	if (excerpt->real_data)
+		TRY(copy_out(workshop_folder(errand->workshop), folder, WRITER_DATA));
+	FILE *file = folder_create_file(folder, EXTRACT_REPORT);
+	if (file)
+		markdown_print_finding(file, errand->capture, errand->recipe->report,
+				       errand->finding, remedy);
+	return !file || fclose(file) != 0 ? error_errno(EXTRACT_REPORT) : NULL;
+}
+
+static struct error *deliver(const struct errand *errand, const struct excerpt *excerpt,
+			     const json_t *report, const char *folder)
+{
+	auto_excerpt struct excerpt whole;
+	excerpt_init(&whole, errand->recipe);
+	excerpt_add_all(&whole);
+	size_t ops = excerpt_count_ops(excerpt);
+	auto_free char *script = writer_script(excerpt, &(struct change){ 0 });
+	auto_json json_t *remedy = json_pack(
+		"{s:o, s:I, s:b, s:s}", "script", json_text(script), "ops", (json_int_t)ops,
+		"real_data", excerpt->real_data, "torch", field_string(report, "torch"));
+	extract_note(errand, "repro", json_incref(remedy));
+	TRY(error_prefix(write_files(errand, excerpt, remedy, folder),
+			 "cannot write the repro to %s", folder));
+	print_paragraph(stdout, "",
+			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
+			" PyTorch %s: its assertion fails, and its verdict is %s too.",
+			folder, ops, excerpt_count_ops(&whole),
+			text_plural((int64_t)excerpt_count_ops(&whole)),
+			field_string(report, "torch"),
+			field_string(errand->recipe->finding, "verdict"));
+	if (excerpt->real_data)
+		print_paragraph(
+			stdout, "",
+			"Random inputs do not show it, so %s/" WRITER_DATA " holds REAL DATA"
+			" from your run, which may include weights. Think before you share it.",
+			folder);
+	else
+		print_line(stdout,
+			   "Its inputs are seeded random numbers; it holds none of your data.");
+	print_line(stdout, "%s/" EXTRACT_REPORT " is ready to file.", folder);
+	return NULL;
+}
+
+// The smallest first; then the first that failed; then the call as it was.
+static struct error *choose(const struct errand *errand, struct reduction *reduction,
+			    const char *folder, bool *ret)
+{
+	auto_excerpt struct excerpt whole;
+	excerpt_init(&whole, errand->recipe);
+	excerpt_add_all(&whole);
+	whole.real_data = errand->recipe->has_data;
+	const struct excerpt *choices[] = { &reduction->found[reduction->n_found - 1],
+					    reduction->n_found > 1 ? reduction->found : NULL,
+					    &whole };
+	for (size_t i = 0; i < ARRAY_SIZE(choices) && !*ret; i++) {
+		auto_json json_t *report = NULL;
+		if (choices[i])
+			TRY(confirm(errand, choices[i], &report));
+		if (report)
+			TRY(deliver(errand, choices[i], report, folder));
+		*ret = report != NULL;
+	}
+	if (*ret && reduction->gave_up)
+		print_line(stdout, "The search ended after %zu tries; there may be a smaller one.",
+			   reduction->n_tests);
+	return NULL;
+}
+
+struct error *extract_repro(const struct errand *errand, const char *folder, bool *ret)
+{
+	*ret = false;
+	struct reduction reduction = { .test = test, .context = errand->workshop };
+	struct error *err = reduction_run(&reduction, errand->recipe);
+	if (!err && reduction.n_found)
+		err = choose(errand, &reduction, folder, ret);
+	reduction_deinit(&reduction);
+	auto_free char *why = err || *ret ? NULL : extract_why_not(errand);
+	if (why)
+		print_paragraph(stdout, "", "No repro was written: %s.", why);
+	return err;
+}

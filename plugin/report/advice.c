@@ -1,0 +1,67 @@
+#include "report/advice.h"
+
+#include "report/words.h"
+#include "util/alloc.h"
+
+#include <float.h>
+#include <string.h>
+
+// Consumes `sentence`.
+static void add(json_t *list, char *sentence)
+{
+	json_array_append_new(list, json_text(sentence));
+	free(sentence);
+}
+
+static void advise_on_tests(json_t *list, const json_t *finding)
+{
+	double floor = field_number(finding, "noise_floor");
+	add(list,
+	    xstrdup("In the test: compare each side with a float64 run, and not with the other."));
+	if (floor > 0 && floor < DBL_MAX)
+		add(list,
+		    xasprintf("A tolerance below the noise floor, %.2g, asks more of the compiler"
+			      " than eager can promise itself.",
+			      floor));
+}
+
+json_t *advice_for(const json_t *finding)
+{
+	json_t *list = json_array();
+	const char *verdict = field_string(finding, "verdict");
+	auto_free char *culprit = place_in_words(field(finding, "culprit"));
+	if (strcmp(verdict, "rounding") == 0) {
+		add(list,
+		    xstrdup("The compiler may reorder sums, fuse a multiplication with an addition,"
+			    " and use its own mathematical functions. Each changes the last bits of"
+			    " a result, and this model makes those bits matter."));
+		add(list,
+		    xasprintf("In the model: keep the input of %s away from where it is steep, with"
+			      " a larger eps or a clamp; or compute up to there in a wider dtype.",
+			      culprit));
+		advise_on_tests(list, finding);
+	} else if (strcmp(verdict, "precision") == 0) {
+		add(list,
+		    xstrdup("Eager rounds to float16 or bfloat16 after every op. A fused kernel"
+			    " computes in float32 and rounds only what it stores, so it is usually"
+			    " the more accurate of the two."));
+		add(list,
+		    xasprintf("In the model: give %s float32 inputs, so that nothing hangs on a"
+			      " rounding; or, to match eager, try Inductor's "
+			      "emulate_precision_casts.",
+			      culprit));
+		advise_on_tests(list, finding);
+	} else if (strcmp(verdict, "rng") == 0) {
+		add(list,
+		    xstrdup("Inductor draws random numbers inside its kernels, from a generator of"
+			    " its own. One seed does not give the same draws as in eager."));
+		add(list,
+		    xasprintf(
+			    "In the model: nothing is wrong. For the same draws on both sides, make"
+			    " them outside the compiled function and pass them to %s.",
+			    culprit));
+		add(list, xstrdup("In the test: compare statistics, turn the random op off, or try"
+				  " Inductor's fallback_random."));
+	}
+	return list;
+}
