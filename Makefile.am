@@ -23,9 +23,10 @@ diverge_SOURCES = \
 	tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
 	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
 	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
-	tui/panes.h tui/prompt.c tui/prompt.h tui/scrollback.c tui/scrollback.h tui/selection.c \
-	tui/selection.h tui/source_view.c tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c \
-	tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
+	tui/panes.h tui/prompt.c tui/prompt.h tui/remedy_view.c tui/scrollback.c tui/scrollback.h \
+	tui/selection.c tui/selection.h tui/source_view.c tui/table.c tui/table.h \
+	tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h \
+	tui/verdict_view.c tui/visit.c
 diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 
 ARFLAGS = cr
@@ -47,11 +48,11 @@ libdiverge_a_SOURCES = \
 	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
 	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
 	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
-	plugin/report/words.c plugin/report/words.h plugin/rerun/child.c plugin/rerun/child.h \
-	plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c plugin/rerun/locals.h \
-	plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c plugin/rerun/rerun.h \
-	plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/catalog.c \
-	plugin/session/catalog.h plugin/session/console.c plugin/session/console.h \
+	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
+	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
+	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
+	plugin/session/catalog.c plugin/session/catalog.h plugin/session/child.c \
+	plugin/session/child.h plugin/session/console.c plugin/session/console.h \
 	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
 	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
 	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/events.c \

@@ -5,6 +5,7 @@
 #include "rerun/rerun.h"
 
 #include <ctype.h>
+#include <signal.h>
 #include <string.h>
 
 const struct view_ops *const views[N_VIEWS] = {
@@ -12,6 +13,7 @@ const struct view_ops *const views[N_VIEWS] = {
 	[VIEW_MAP] = &map_view_ops,	    [VIEW_SOURCE] = &source_view_ops,
 	[VIEW_VERDICT] = &verdict_view_ops, [VIEW_OUTPUT] = &output_view_ops,
 	[VIEW_KERNEL] = &kernel_view_ops,   [VIEW_HELP] = &help_view_ops,
+	[VIEW_REMEDY] = &remedy_view_ops,
 };
 
 void app_init(struct app *app, const struct tui_options *options)
@@ -32,6 +34,7 @@ void app_deinit(struct app *app)
 		free(app->states[view]);
 	}
 	visit_deinit(&app->visit);
+	remedy_deinit(&app->remedy);
 	live_deinit(&app->live);
 	selection_deinit(&app->selection);
 	outline_deinit(&app->outline);
@@ -88,6 +91,32 @@ void app_ask(struct app *app, const char *label, const char *text)
 	prompt_open(&app->prompt, label, text, accept_for_view);
 }
 
+static void on_trust(struct app *app, const char *answer)
+{
+	app->trusted = strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+	if (app->trusted)
+		app->awaits_trust(app);
+}
+
+bool app_may_run_code(struct app *app, void (*again)(struct app *app))
+{
+	if (!app->options->capture || app->trusted)
+		return true;
+	const char *python = rerun_python(app->report, app->options->session->python);
+	app_say(app,
+		"This builds and runs code from the capture, with %s. Do so only if you trust it.",
+		python ? python : "python3");
+	app->awaits_trust = again;
+	prompt_open(&app->prompt, "run it? (y/n) ", "", on_trust);
+	return false;
+}
+
+char *app_expand_path(const char *path)
+{
+	const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
+	return xasprintf("%s%s", home ? home : "", path + (home != NULL));
+}
+
 bool app_draw_tensor_heading(struct app *app, struct area *area)
 {
 	const json_t *tensor = app->selection.tensor;
@@ -112,8 +141,7 @@ bool app_draw_tensor_heading(struct app *app, struct area *area)
 
 static void export_to(struct app *app, const char *path)
 {
-	const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
-	auto_free char *whole = xasprintf("%s%s", home ? home : "", path + (home != NULL));
+	auto_free char *whole = app_expand_path(path);
 	if (*path && app_check(app, mapped_export(&app->selection.file, whole)))
 		app_say(app, "wrote %s", whole);
 }
@@ -141,6 +169,8 @@ static void interrupt(struct app *app)
 	bool visiting = rerun && rerun_is_running(rerun);
 	if (app->prompt.accept)
 		prompt_close(&app->prompt);
+	else if (app->remedy.pid)
+		kill(app->remedy.pid, SIGINT);
 	else if (visiting && (app->view == VIEW_KERNEL || !app->live.session))
 		rerun_interrupt(rerun);
 	else if (app->live.session)
@@ -174,6 +204,8 @@ void app_act(struct app *app, int action)
 		draw_afresh();
 	else if (action == ACTION_EXPORT)
 		export_selection(app);
+	else if (action >= ACTION_EXTRACT && action <= ACTION_MARKDOWN)
+		remedy_act(app, (enum action)action);
 	else if (action == ACTION_STOP_AT_ELEMENT)
 		visit_begin(app);
 	else if (action == ACTION_INTERRUPT)

@@ -8,6 +8,7 @@
 #include "report/outline.h"
 #include "selection.h"
 #include "tui.h"
+#include "util/link.h"
 
 struct app;
 
@@ -29,7 +30,7 @@ struct view_ops {
 
 extern const struct view_ops *const views[N_VIEWS];
 extern const struct view_ops timeline_ops, tensor_view_ops, map_view_ops, source_view_ops,
-	verdict_view_ops, output_view_ops, kernel_view_ops, help_view_ops;
+	verdict_view_ops, output_view_ops, kernel_view_ops, help_view_ops, remedy_view_ops;
 
 // The stop inside a kernel that the user last asked for.
 struct visit {
@@ -38,8 +39,15 @@ struct visit {
 	const struct dtype *dtype;
 	double compiled; // as the capture has them
 	double eager;
-	bool agreed; // the user lets a saved capture's code run
 	int64_t serial;
+};
+
+// A run of `diverge extract` or `diverge workaround`.
+struct remedy {
+	pid_t pid; // 0 unless it is running
+	struct link link;
+	char *title;
+	struct scrollback output;
 };
 
 struct app {
@@ -50,6 +58,9 @@ struct app {
 	struct selection selection;
 	struct live live;
 	struct visit visit;
+	struct remedy remedy;
+	void (*awaits_trust)(struct app *app);
+	bool trusted; // the user lets a saved capture's code run
 
 	enum view_id view;
 	enum view_id previous_view;
@@ -70,11 +81,20 @@ bool app_check(struct app *app, struct error *error);
 // Opens a prompt whose line goes to the current view.
 void app_ask(struct app *app, const char *label, const char *text);
 void app_act(struct app *app, int action);
+// Whether code from the capture may run. If not yet, this asks, and on a yes calls `again`.
+bool app_may_run_code(struct app *app, void (*again)(struct app *app));
+// Expands a leading ~/. The caller frees it.
+char *app_expand_path(const char *path);
 // Opens the selected tensor. If it cannot be, this says why in `area` and returns false.
 bool app_draw_tensor_heading(struct app *app, struct area *area);
 
 // Starts a visit to the selected element.
 void visit_begin(struct app *app);
 void visit_deinit(struct visit *visit);
+// Ignores other actions than extracting, trying workarounds and writing Markdown.
+void remedy_act(struct app *app, enum action action);
+void remedy_dispatch(struct remedy *remedy);
+// Interrupts it, if it is running, and waits for it to tidy up.
+void remedy_deinit(struct remedy *remedy);
 // The title, the current view, and the last lines.
 void frame_draw(struct app *app);

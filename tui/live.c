@@ -94,6 +94,7 @@ static void ask_for_breakpoint(struct app *app)
 static void restart(struct app *app)
 {
 	visit_deinit(&app->visit);
+	remedy_deinit(&app->remedy);
 	live_deinit(&app->live);
 	app_set_report(app, NULL);
 	app_show(app, VIEW_TIMELINE);

@@ -10,7 +10,8 @@
 enum {
 	FRAME_MS = 50, // between frames that no key asked for
 	IDLE_MS = 250, // a signal just before poll() waits no longer than this
-	FD_SESSION = 1,
+	FD_REMEDY = 1,
+	FD_SESSION,
 	FD_RERUN = FD_SESSION + SESSION_FDS,
 	N_FDS = FD_RERUN + RERUN_FDS,
 };
@@ -27,6 +28,8 @@ static bool wait_for_events(const struct app *app, int timeout)
 	struct pollfd fds[N_FDS];
 	for (int i = 0; i < N_FDS; i++)
 		fds[i] = (struct pollfd){ .fd = i ? -1 : STDIN_FILENO, .events = POLLIN };
+	if (app->remedy.pid)
+		fds[FD_REMEDY] = link_pollfd(&app->remedy.link);
 	int session_ms =
 		app->live.session ? session_pollfds(app->live.session, fds + FD_SESSION) : -1;
 	int rerun_ms = app->visit.rerun ? rerun_pollfds(app->visit.rerun, fds + FD_RERUN) : -1;
@@ -74,6 +77,8 @@ static void loop(struct app *app)
 			rerun_dispatch(app->visit.rerun);
 			stale = true;
 		}
+		stale |= app->remedy.pid != 0;
+		remedy_dispatch(&app->remedy);
 		const struct view_ops *ops = views[app->view];
 		working = ops->work && ops->work(app, app->states[app->view]);
 		stale |= working;

@@ -6,20 +6,11 @@
 #include "report/words.h"
 #include "rerun/rerun.h"
 
-#include <string.h>
-
 void visit_deinit(struct visit *visit)
 {
 	rerun_destroy(visit->rerun);
 	free(visit->subject);
-	*visit = (struct visit){ .agreed = visit->agreed, .serial = visit->serial + 1 };
-}
-
-static void on_answer(struct app *app, const char *answer)
-{
-	app->visit.agreed = strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
-	if (app->visit.agreed)
-		visit_begin(app);
+	*visit = (struct visit){ .serial = visit->serial + 1 };
 }
 
 void visit_begin(struct app *app)
@@ -31,14 +22,8 @@ void visit_begin(struct app *app)
 		return;
 	}
 	const char *python = rerun_python(app->report, app->options->session->python);
-	if (app->options->capture && !app->visit.agreed) {
-		app_say(app,
-			"This builds and runs code from the capture, with %s. Do so only if you "
-			"trust it.",
-			python ? python : "python3");
-		prompt_open(&app->prompt, "run it? (y/n) ", "", on_answer);
+	if (!app_may_run_code(app, visit_begin))
 		return;
-	}
 	const struct sides *sides = &selection->sides;
 	struct rerun_target target = { app->capture, app->report, selection->tensor,
 				       selection->element / sides->parts };

@@ -1,7 +1,7 @@
 #include "extract/workshop.h"
 
-#include "rerun/child.h"
 #include "rerun/rerun.h"
+#include "session/child.h"
 #include "session/session.h"
 #include "util/scratch.h"
 

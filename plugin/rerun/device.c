@@ -1,7 +1,7 @@
 #include "rerun/device.h"
 
 #include "report/numbers.h"
-#include "rerun/child.h"
+#include "session/child.h"
 #include "session/gdb.h"
 #include "session/transcript.h"
 

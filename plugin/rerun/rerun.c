@@ -1,6 +1,6 @@
 #include "rerun/rerun.h"
 
-#include "rerun/child.h"
+#include "session/child.h"
 #include "session/remote.h"
 #include "shim.h"
 

@@ -1,4 +1,4 @@
-#include "rerun/child.h"
+#include "session/child.h"
 
 #include "session/script.h"
 

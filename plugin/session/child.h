@@ -1,4 +1,4 @@
-// A process that runs a saved launch, and the line to its agent.
+// An interpreter that runs a module of the agent in place of a script, and the line to it.
 #pragma once
 
 #include "util/buffer.h"
@@ -17,9 +17,9 @@ struct child {
 	void *context;
 };
 
-// Set `on_message` and `context` first. `python` may be NULL.
+// Starts one that runs a saved launch. Set `on_message` and `context` first. `python` may be NULL.
 struct error *child_start(struct child *child, const char *python);
-// The same, for another module of the agent than the one that runs a launch.
+// The same, for any module.
 struct error *child_start_module(struct child *child, const char *python, const char *module,
 				 const char *setting);
 // Signals it and all that it started. Its debugger must be destroyed before child_reap().
