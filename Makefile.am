@@ -5,8 +5,9 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/plugin -I$(srcdir)/shim -I$(srcdir)/
 	-DBIN_TO_PKGLIB='"$(call relative,$(bindir),$(pkglibdir))"' \
 	-DBUILD_TO_SOURCE='"$(shell realpath --relative-to=. '$(srcdir)')"'
 # The vector and scalar comparisons must round alike, so nothing is fused.
-AM_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wall -Wextra -Wshadow -Wformat=2 \
-	-Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+common_cflags = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wall -Wextra -Wshadow -Wformat=2 \
+	-Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR) $(SANITIZE_UNDEFINED)
+AM_CFLAGS = $(common_cflags) $(SANITIZE_ADDRESS)
 LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
@@ -37,57 +38,62 @@ libdiverge_a_SOURCES = \
 	plugin/capture/journal.h plugin/capture/load.c plugin/capture/mapped.c \
 	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
 	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/safetensors.c \
-	plugin/capture/safetensors.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
-	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
-	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
-	plugin/extract/workaround.c plugin/extract/workshop.c plugin/extract/workshop.h \
-	plugin/extract/writer.c plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h \
-	plugin/mi/parser.c plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h \
-	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
-	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
-	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
-	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
-	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
-	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
-	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
-	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
+	plugin/capture/safetensors.h plugin/capture/validity.c plugin/capture/validity.h \
+	plugin/extract/excerpt.c plugin/extract/excerpt.h plugin/extract/extract.c \
+	plugin/extract/extract.h plugin/extract/recipe.c plugin/extract/recipe.h \
+	plugin/extract/reduce.c plugin/extract/reduce.h plugin/extract/workaround.c \
+	plugin/extract/workshop.c plugin/extract/workshop.h plugin/extract/writer.c \
+	plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h plugin/mi/parser.c \
+	plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h plugin/report/explain.c \
+	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
+	plugin/report/markdown.c plugin/report/markdown.h plugin/report/numbers.c \
+	plugin/report/numbers.h plugin/report/outline.c plugin/report/outline.h \
+	plugin/report/paragraphs.c plugin/report/paragraphs.h plugin/report/print.c \
+	plugin/report/print.h plugin/report/text.c plugin/report/text.h plugin/report/words.c \
+	plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c \
+	plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c \
+	plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
 	plugin/session/catalog.c plugin/session/catalog.h plugin/session/child.c \
 	plugin/session/child.h plugin/session/console.c plugin/session/console.h \
 	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
 	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
-	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/events.c \
-	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
-	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h \
-	plugin/session/hearing.c plugin/session/hearing.h plugin/session/later.c \
+	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/ending.c \
+	plugin/session/events.c plugin/session/examination.c plugin/session/examination.h \
+	plugin/session/findings.c plugin/session/findings.h plugin/session/gdb.c \
+	plugin/session/gdb.h plugin/session/hearing.c plugin/session/hearing.h \
+	plugin/session/kernel_facts.c plugin/session/kernel_facts.h plugin/session/later.c \
 	plugin/session/later.h plugin/session/launch.c plugin/session/launch.h \
 	plugin/session/options.h plugin/session/pauses.c plugin/session/pauses.h \
 	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
-	plugin/session/remote.h plugin/session/script.c plugin/session/script.h \
-	plugin/session/session.c plugin/session/session.h plugin/session/sighting.c \
-	plugin/session/sighting.h plugin/session/state.h plugin/session/status.c \
-	plugin/session/transcript.c plugin/session/transcript.h plugin/tensor/compare.c \
-	plugin/tensor/compare.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
-	plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
+	plugin/session/remote.h plugin/session/scene.c plugin/session/scene.h \
+	plugin/session/script.c plugin/session/script.h plugin/session/session.c \
+	plugin/session/session.h plugin/session/sighting.c plugin/session/sighting.h \
+	plugin/session/stacks.c plugin/session/stacks.h plugin/session/state.h \
+	plugin/session/status.c plugin/session/stopping.c plugin/session/transcript.c \
+	plugin/session/transcript.h plugin/tensor/compare.c plugin/tensor/compare.h \
+	plugin/tensor/dtype.c plugin/tensor/dtype.h plugin/tensor/residue.c \
+	plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
 	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/skim.c \
 	plugin/tensor/skim.h plugin/tensor/skim_body.h plugin/tensor/survey.c \
 	plugin/tensor/survey.h plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c \
 	plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h \
 	plugin/util/error.c plugin/util/error.h plugin/util/json.c plugin/util/json.h \
-	plugin/util/link.c plugin/util/link.h plugin/util/process.c plugin/util/process.h \
-	plugin/util/scratch.c plugin/util/scratch.h plugin/util/text.c plugin/util/text.h \
-	plugin/verdict/alignment.c plugin/verdict/alignment.h plugin/verdict/damage.c \
-	plugin/verdict/damage.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
-	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
-	plugin/verdict/forms.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
-	plugin/verdict/screen.c plugin/verdict/screen.h plugin/verdict/trial.c \
-	plugin/verdict/trial.h plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c plugin/util/link.h \
+	plugin/util/process.c plugin/util/process.h plugin/util/scratch.c plugin/util/scratch.h \
+	plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
+	plugin/verdict/alignment.h plugin/verdict/damage.c plugin/verdict/damage.h \
+	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/faults.c \
+	plugin/verdict/faults.h plugin/verdict/forms.c plugin/verdict/forms.h \
+	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
+	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
 shim_PROGRAMS = shim/libdiverge-shim.so
-shim_libdiverge_shim_so_SOURCES = shim/describe.c shim/marker.c shim/shim.h shim/taps.c \
-	shim/trap.c
-shim_libdiverge_shim_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+shim_libdiverge_shim_so_SOURCES = shim/describe.c shim/fence.c shim/marker.c shim/shim.h \
+	shim/taps.c shim/trap.c
+shim_libdiverge_shim_so_CFLAGS = $(common_cflags) -fPIC -fvisibility=hidden
 shim_libdiverge_shim_so_LDFLAGS = -shared
 shim_libdiverge_shim_so_LDADD =
 
@@ -97,20 +103,26 @@ doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
 dist_agent_DATA = \
-	shim/agent/__init__.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
-	shim/agent/devices.py shim/agent/draws.py shim/agent/examination.py \
-	shim/agent/generated.py shim/agent/gradients.py shim/agent/hearing.py shim/agent/hooks.py \
-	shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
-	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/launches.py \
-	shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py shim/agent/native.py \
-	shim/agent/noise.py shim/agent/options.py shim/agent/outcome.py shim/agent/places.py \
-	shim/agent/plan.py shim/agent/probes.py shim/agent/program.py shim/agent/provenance.py \
-	shim/agent/real_pass.py shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py \
-	shim/agent/rerun.py shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/saved.py \
-	shim/agent/shadow.py shim/agent/spelling.py shim/agent/startup.py shim/agent/tap.hpp \
-	shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py shim/agent/trap.hpp \
-	shim/agent/trials.py shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
-	shim/agent/uncompiled.py shim/agent/variants.py shim/agent/wrapper.py
+	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/bounds.py shim/agent/calls.py \
+	shim/agent/carry.py shim/agent/channel.py shim/agent/devices.py shim/agent/draws.py \
+	shim/agent/examination.py shim/agent/generated.py shim/agent/gradients.py \
+	shim/agent/hearing.py shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py \
+	shim/agent/isolation.py shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py \
+	shim/agent/launches.py shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py \
+	shim/agent/native.py shim/agent/noise.py shim/agent/options.py shim/agent/outcome.py \
+	shim/agent/places.py shim/agent/plan.py shim/agent/probes.py shim/agent/program.py \
+	shim/agent/provenance.py shim/agent/real_pass.py shim/agent/recipe.py \
+	shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py \
+	shim/agent/rerun_triton.py shim/agent/saved.py shim/agent/shadow.py shim/agent/spelling.py \
+	shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py \
+	shim/agent/taps.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
+	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
+	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
+
+dist_man_MANS = docs/diverge.1
+doc_DATA = LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
+	docs/performance.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md docs/vscode.md \
+	docs/vscode.png docs/walks.md
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
@@ -138,8 +150,16 @@ check-local: $(check_PROGRAMS)
 check-long: all $(check_PROGRAMS)
 	$(pytest) $$('$(srcdir)/tests/environment' all | sed 's/^/--python=/')
 
-EXTRA_PROGRAMS = tests/bench/compare
+EXTRA_PROGRAMS = tests/bench/compare tests/fuzzers/capture tests/fuzzers/dap tests/fuzzers/mi
 CLEANFILES = $(EXTRA_PROGRAMS)
+tests_fuzzers_capture_LDFLAGS = -fsanitize=fuzzer
+tests_fuzzers_dap_LDFLAGS = -fsanitize=fuzzer
+tests_fuzzers_dap_SOURCES = tests/fuzzers/dap.c plugin/dap/slice.c plugin/dap/wire.c
+tests_fuzzers_mi_LDFLAGS = -fsanitize=fuzzer
+
+FUZZ_SECONDS = 600
+fuzz:
+	'$(srcdir)/tests/fuzzers/run' fuzzing $(FUZZ_SECONDS)
 
 bench: all
 	$(MAKE) tests/bench/compare
@@ -174,11 +194,11 @@ vsix:
 		--out '$(abs_builddir)/diverge.vsix'
 
 clean-local:
-	rm -rf gpu-kit diverge.vsix
+	rm -rf fuzzing gpu-kit diverge.vsix
 
-.PHONY: bench vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
+.PHONY: fuzz bench vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
 
-EXTRA_DIST = README.md bootstrap docs examples plugin/vscode pyproject.toml tests
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md bootstrap docs examples plugin/vscode pyproject.toml tests
 
 dist-hook:
-	find '$(distdir)' \( -name __pycache__ -o -name .deps \) -prune -exec rm -rf {} +
+	find '$(distdir)' \( -name __pycache__ -o -name .deps -o -name '*.o' \) -prune -exec rm -rf {} +

@@ -2,7 +2,7 @@ AC_INIT([diverge], [0.1.0])
 AC_CONFIG_SRCDIR([plugin/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -21,6 +21,13 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+dnl The shim is loaded into an interpreter, which AddressSanitizer would have to start with.
+AS_IF([test "$enable_sanitizers" = yes], [
+	AC_SUBST([SANITIZE_ADDRESS], ["-fsanitize=address -fno-omit-frame-pointer"])
+	AC_SUBST([SANITIZE_UNDEFINED], ["-fsanitize=undefined -fno-sanitize-recover=all"])])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -88,6 +88,18 @@ static const char *set_atol(struct cli *cli, const char *text)
 	return set_tolerance(&cli->session.atol, text);
 }
 
+static const char *set_timeout(struct cli *cli, const char *text)
+{
+	static const char units[] = "smh";
+	double *seconds = &cli->session.timeout;
+	const char *rest = read_number(text, seconds);
+	const char *unit = rest && *rest && !rest[1] ? strchr(units, *rest) : NULL;
+	*seconds *= unit ? pow(60, (double)(unit - units)) : 1;
+	return rest && (unit || !*rest) && *seconds > 0 && *seconds < 1e12
+		       ? NULL
+		       : "a time such as 90, 90s, 5m or 2h";
+}
+
 static const char *set_seed(struct cli *cli, const char *text)
 {
 	char *end;
@@ -227,6 +239,8 @@ static const struct option {
 	{ "--rtol", "X", FOR_RUN, "relative tolerance (that of assert_close)", .set = set_rtol },
 	{ "--atol", "X", FOR_RUN, "absolute tolerance (that of assert_close)", .set = set_atol },
 	{ "--seed", "N", FOR_RUN, "seed for a script that sets none (0)", .set = set_seed },
+	{ "--timeout", "TIME", FOR_RUN, "end the run after this long, and say where it was",
+	  .set = set_timeout },
 	{ "--calls", "LIST", FOR_RUN, "examine only these calls of each graph, as in 1,150-",
 	  .set = set_calls },
 	{ "--taps", "WHICH", FOR_RUN, "kernels to look inside: all, needed or auto (auto)",

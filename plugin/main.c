@@ -12,6 +12,7 @@
 #include "verdict/verdict.h"
 
 #include <fcntl.h>
+#include <signal.h>
 
 static enum exit_status fail(struct error *error)
 {
@@ -32,7 +33,8 @@ static enum exit_status run_batch(const struct cli *cli)
 	const json_t *report = session_report(session);
 	const char *trouble = session_trouble(session);
 	enum exit_status status = trouble ? EXIT_TROUBLE : report_exit_status(report, cli->allowed);
-	if (!trouble || json_array_size(field(report, "calls"))) {
+	if (!trouble || json_array_size(field(report, "calls")) ||
+	    json_array_size(field(report, "findings"))) {
 		report_print_text(stderr, report);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	}
@@ -56,7 +58,8 @@ static enum exit_status run_tui(const struct cli *cli, const char *capture)
 		return fail(err);
 	auto_json json_t *contents = result.report;
 	auto_free char *trouble = result.trouble;
-	if (!capture && json_array_size(field(contents, "calls"))) {
+	if (!capture && (json_array_size(field(contents, "calls")) ||
+			 json_array_size(field(contents, "findings")))) {
 		report_print_verdict(stderr, contents);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	}
@@ -173,6 +176,11 @@ static enum exit_status obey(const struct cli *cli)
 	return EXIT_AGREES;
 }
 
+static void ignore(int signal)
+{
+	(void)signal;
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
@@ -180,6 +188,12 @@ int main(int argc, char **argv)
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
 			return EXIT_TROUBLE;
+
+	// A file that grows too large is then an error like a full disk. Unlike SIG_IGN, a handler
+	// is not handed down to the script.
+	if (signal(SIGXFSZ, ignore) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
 
 	struct cli cli;
 	auto_error struct error *err = cli_init(&cli, argv);

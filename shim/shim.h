@@ -68,6 +68,16 @@ struct shim_trap {
 	double value; // that the tap last had
 };
 
+// Memory between two margins that nothing may touch.
+struct shim_fence {
+	uint8_t *data;
+	int64_t size;
+	int64_t strayed; // 0, 1 for a read, or 2 for a write
+	int64_t offset;	 // from `data`, of a byte that was touched
+	uint8_t *mapping;
+	int64_t length;
+};
+
 SHIM_EXPORT int diverge_abi(void);
 // Lets `ancestor` and its children trace this process where Yama restricts ptrace.
 SHIM_EXPORT void diverge_allow_tracing(int ancestor);
@@ -90,6 +100,12 @@ SHIM_EXPORT void diverge_use_taps(struct shim_tap *taps, const int64_t *sizes);
 SHIM_EXPORT extern const int64_t *diverge_sizes;
 SHIM_EXPORT void diverge_tap_real(int64_t slot, int64_t index, double value);
 SHIM_EXPORT void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);
+
+// Maps `size` bytes that end, or else begin, just at a margin. Returns 0 if there is no room.
+SHIM_EXPORT int diverge_fence_init(struct shim_fence *fence, int64_t size, int at_end);
+SHIM_EXPORT void diverge_fence_deinit(struct shim_fence *fence);
+// Until it is called with no fences, an access to a margin is noted, and then let through.
+SHIM_EXPORT void diverge_watch_fences(struct shim_fence *fences, int64_t count);
 
 SHIM_EXPORT extern struct shim_trap diverge_trap;
 SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);

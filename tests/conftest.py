@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,12 @@ from harness import Tool, torch_version
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=Path("build"), help="the build folder")
     parser.addoption("--python", action="append", default=[], help="an interpreter with PyTorch")
+
+
+def pytest_configure():
+    # A sanitizer's own status would be 1, which is also that of a divergence.
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ.setdefault(name, "exitcode=99")
 
 
 def pytest_generate_tests(metafunc):

@@ -16,7 +16,7 @@ TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "examples"
 PROGRAMS = TESTS / "programs"
 # Only so that a hang fails; nothing here measures speed.
-PATIENCE_S = 1200
+PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", "1200"))
 
 
 def environment(**extra):
@@ -73,8 +73,8 @@ def line_with(script, text):
     return lines_with(script, text)[0]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+def wait_until(condition, patience=PATIENCE_S):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.05)

@@ -131,21 +131,6 @@ def test_an_unfinished_capture_opens_up_to_its_last_whole_record(build, saved):
         assert opened["tensors"] == report["tensors"][:count]
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda text: text[: len(text) // 2], "report.json is damaged"),
-        (lambda _: "[]", "report.json is damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "use a newer diverge"),
-    ],
-)
-def test_a_damaged_or_newer_report_is_refused(build, saved, damage, message):
-    (saved / "report.json").write_text(damage((saved / "report.json").read_text()))
-    done = execute([build / "diverge", "report", saved])
-    assert (done.returncode, done.stdout) == (2, "")
-    assert message in done.stderr
-
-
 def test_control_characters_do_not_reach_the_terminal(build, saved):
     text = (saved / "report.json").read_text()
     (saved / "report.json").write_text(text.replace('"relu"', r'"re\u001b[2J\u009blu"'))

@@ -37,7 +37,14 @@ def test_everything_missing_is_said_at_once(any_tool):
 
 def test_no_compiler_and_no_ptrace(any_tool):
     before = [any_tool.build / "tests/no_ptrace"]
-    status, checks = doctor(any_tool, "--python", any_tool.python, before=before, CXX="/no/c++")
+    status, checks = doctor(
+        any_tool,
+        "--python",
+        any_tool.python,
+        before=before,
+        CXX="/no/c++",
+        ASAN_OPTIONS="detect_leaks=0",
+    )
     failed = failures(checks)
     assert (status, list(failed)) == (2, ["compiler", "ptrace"])
     assert "install g++" in failed["compiler"]

@@ -57,7 +57,10 @@ def test_missing_from_path(build, tmp_path, present, message):
 
 def test_refused_ptrace(any_tool, tmp_path):
     command = [any_tool.diverge, "--python", any_tool.python, SCRIPT]
-    done = execute([any_tool.build / "tests/no_ptrace", *command], cwd=tmp_path)
+    # LeakSanitizer needs ptrace too.
+    done = execute(
+        [any_tool.build / "tests/no_ptrace", *command], cwd=tmp_path, ASAN_OPTIONS="detect_leaks=0"
+    )
     assert_refused(done.returncode, done.stderr, "allow ptrace")
     assert done.stdout == ""
 

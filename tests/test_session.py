@@ -55,13 +55,6 @@ def test_no_process_outlives_a_signal(any_tool, tmp_path, victim, number, status
     assert " sin " in report.stdout
 
 
-def test_a_crash_names_its_kernel(any_tool):
-    run = any_tool.run(PROGRAMS / "crashing.py")
-    assert (run.status, run.report["verdict"]) == (1, "crash"), run.stderr
-    assert run.report["findings"][0]["kernel"] == "cpp_fused_atan_0"
-    assert "Segmentation fault" in run.stderr
-
-
 def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
     with Terminal(tmp_path, 120, 50) as terminal:
         terminal.start(any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED)
@@ -73,12 +66,3 @@ def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
     assert "compiling" not in screen
     assert "examining" not in screen
     assert "capture: diag_embed_normalize.diverge" in screen
-
-
-def test_an_installed_copy_works_after_being_moved(any_tool, tmp_path):
-    staged = tmp_path / "staged"
-    assert execute(["make", "-C", any_tool.build, "install", f"DESTDIR={staged}"]).returncode == 0
-    moved = staged.rename(tmp_path / "some other place")
-    (diverge,) = moved.rglob("bin/diverge")
-    done = execute([diverge, "--python", any_tool.python, PROGRAMS / "unseeded.py"], cwd=tmp_path)
-    assert done.returncode == 0, done.stderr

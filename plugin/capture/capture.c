@@ -85,12 +85,11 @@ static bool capture_write_file(struct capture *capture, const char *name, const 
 struct error *capture_create(const struct capture_options *options, json_t *run,
 			     struct capture **ret)
 {
-	auto_json json_t *first = run;
+	auto_json json_t *first = json_pack("{s:o}", "run", run);
+	auto_free char *line = json_dumps(first, JSON_COMPACT);
 	auto_close int folder = -1;
-	TRY(folder_claim(options->path, &folder));
-	FILE *log = folder_create_file(folder, FOLDER_JOURNAL);
-	if (!log)
-		return error_errno("cannot write %s/" FOLDER_JOURNAL, options->path);
+	FILE *log;
+	TRY(folder_claim(options->path, line, &folder, &log));
 
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 	capture->options = *options;
@@ -98,7 +97,8 @@ struct error *capture_create(const struct capture_options *options, json_t *run,
 	capture->log = log;
 	capture->journal = journal_create();
 	capture->sources = json_object();
-	capture_record(capture, "run", take(first));
+	journal_add(capture->journal, "run", run);
+	capture->n_records = 1;
 	json_decref(capture_save_report(capture));
 	*ret = capture;
 	return NULL;

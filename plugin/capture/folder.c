@@ -8,15 +8,19 @@
 #include <sys/stat.h>
 
 enum {
-	MAX_TEXT = 256 << 20,
+	MAX_TEXT = 512 << 20,
 };
 
 static const char *const subfolders[] = { "tensors", "sources", "graphs",   "kernels", "launches",
 					  "inputs",  "recipes", "storages", "remedies" };
 
-static bool is_dot(const char *name)
+#define JOURNAL_DRAFT FOLDER_JOURNAL ".new"
+
+// A run that was killed as it began may have left a draft.
+static bool counts_for_nothing(const char *name)
 {
-	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+	       strcmp(name, JOURNAL_DRAFT) == 0;
 }
 
 static bool folder_is_capture(int folder)
@@ -34,7 +38,7 @@ bool folder_is_empty(const char *path, bool *ret)
 		return false;
 	*ret = true;
 	for (const struct dirent *entry; *ret && (entry = readdir(folder));)
-		*ret = is_dot(entry->d_name);
+		*ret = counts_for_nothing(entry->d_name);
 	closedir(folder);
 	return true;
 }
@@ -81,7 +85,24 @@ static bool renew_subfolder(int parent, const char *name)
 	return true;
 }
 
-struct error *folder_claim(const char *path, int *fd_ret)
+// At every moment the folder is the earlier capture or this one, and opens.
+static FILE *start_journal(int folder, const char *first_line)
+{
+	FILE *file = folder_create_file(folder, JOURNAL_DRAFT);
+	if (file && fprintf(file, "%s\n", first_line) > 0 && fflush(file) == 0 &&
+	    (unlinkat(folder, FOLDER_REPORT, 0) == 0 || errno == ENOENT) &&
+	    renameat(folder, JOURNAL_DRAFT, folder, FOLDER_JOURNAL) == 0)
+		return file;
+	int cause = errno;
+	if (file)
+		fclose(file);
+	unlinkat(folder, JOURNAL_DRAFT, 0);
+	errno = cause;
+	return NULL;
+}
+
+struct error *folder_claim(const char *path, const char *first_line, int *fd_ret,
+			   FILE **journal_ret)
 {
 	if (!folder_make(path))
 		return error_errno("cannot make the folder %s", path);
@@ -91,10 +112,18 @@ struct error *folder_claim(const char *path, int *fd_ret)
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return error_format("another run is writing to %s; choose another --out", path);
 	TRY(folder_check(path));
-	unlinkat(fd, FOLDER_REPORT, 0);
-	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
-		if (!renew_subfolder(fd, subfolders[i]))
-			return error_errno("cannot make the folder %s/%s", path, subfolders[i]);
+	FILE *journal = start_journal(fd, first_line);
+	if (!journal)
+		return error_errno("cannot write a capture to %s", path);
+	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++) {
+		if (!renew_subfolder(fd, subfolders[i])) {
+			struct error *err =
+				error_errno("cannot make the folder %s/%s", path, subfolders[i]);
+			fclose(journal);
+			return err;
+		}
+	}
+	*journal_ret = journal;
 	*fd_ret = take_fd(&fd);
 	return NULL;
 }
@@ -122,6 +151,11 @@ static int open_regular(int folder, const char *name)
 
 static bool read_all(int fd, struct buffer *ret)
 {
+	struct stat status;
+	if (fstat(fd, &status) == 0 && status.st_size > MAX_TEXT) {
+		errno = EFBIG;
+		return false;
+	}
 	char bytes[65536];
 	ssize_t length;
 	while ((length = read(fd, bytes, sizeof(bytes))) > 0)
@@ -129,22 +163,28 @@ static bool read_all(int fd, struct buffer *ret)
 	return length == 0;
 }
 
+bool folder_is_place(const char *path)
+{
+	size_t length = strcspn(path, "/");
+	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
+		if (strlen(subfolders[i]) == length && strncmp(path, subfolders[i], length) == 0)
+			return path[length] && !strchr(path + length + 1, '/');
+	return false;
+}
+
 struct error *folder_open_inside(const char *capture, const char *path, int *fd_ret)
 {
-	const char *slash = strchr(path, '/');
-	auto_free char *subfolder = xasprintf("%.*s", slash ? (int)(slash - path) : 0, path);
-	bool known = false;
-	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
-		known |= strcmp(subfolder, subfolders[i]) == 0;
-	if (!known || !slash || strchr(slash + 1, '/'))
+	if (!folder_is_place(path))
 		return error_format("%s is not a place in a capture", path);
+	const char *slash = path + strcspn(path, "/");
+	auto_free char *subfolder = xasprintf("%.*s", (int)(slash - path), path);
 	auto_close int top = open(capture, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	auto_close int folder =
 		top < 0 ? -1
 			: openat(top, subfolder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	int fd = folder < 0 ? -1 : open_regular(folder, slash + 1);
 	if (fd < 0)
-		return error_errno("cannot read %s/%s", capture, path);
+		return folder_read_error(capture, path);
 	*fd_ret = fd;
 	return NULL;
 }
@@ -153,11 +193,19 @@ struct error *folder_read_inside(const char *capture, const char *path, struct b
 {
 	auto_close int fd = -1;
 	TRY(folder_open_inside(capture, path, &fd));
-	if (lseek(fd, 0, SEEK_END) > MAX_TEXT)
-		return error_format("%s/%s is larger than %d MB", capture, path, MAX_TEXT >> 20);
-	if (lseek(fd, 0, SEEK_SET) < 0 || !read_all(fd, ret))
-		return error_errno("cannot read %s/%s", capture, path);
-	return NULL;
+	return read_all(fd, ret) ? NULL : folder_read_error(capture, path);
+}
+
+struct error *folder_read_error(const char *capture, const char *path)
+{
+	if (errno == EFBIG)
+		return error_format("%s/%s is too large: the limit is %d MiB", capture, path,
+				    MAX_TEXT >> 20);
+	if (errno == ELOOP || errno == EINVAL)
+		return error_format(
+			"%s/%s is a link or a special file, which a capture never holds", capture,
+			path);
+	return error_errno("cannot read %s/%s", capture, path);
 }
 
 bool folder_read_file(int folder, const char *name, struct buffer *ret)

@@ -2,39 +2,42 @@
 #include "capture/capture.h"
 #include "capture/folder.h"
 #include "capture/journal.h"
-#include "verdict/verdict.h"
+#include "capture/validity.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-static struct error *check_report(const json_t *report)
+static struct error *parse_report(const struct buffer *text, json_t **ret)
 {
-	static const char *const lists[] = { "findings", "unchecked", "tensors", "calls" };
-	int64_t format = field_integer(report, "format", 0);
-	if (format > CAPTURE_FORMAT)
-		return error_format("is in format %lld, and this diverge reads up to format %d;"
-				    " use a newer diverge",
-				    (long long)format, CAPTURE_FORMAT);
-	enum verdict verdict;
-	if (format < 1 || !verdict_parse(field_string(report, "verdict"), &verdict))
-		return error_format("is damaged: it has no format or no verdict");
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		if (!json_is_array(field(report, lists[i])))
-			return error_format("is damaged: it has no list of %s", lists[i]);
-	return NULL;
+	json_error_t problem;
+	*ret = json_loadb(buffer_text(text), text->length, 0, &problem);
+	return *ret ? validity_check(*ret)
+		    : error_format("is damaged: line %d: %s", problem.line, problem.text);
 }
 
-static struct error *load_journal(int folder, json_t **ret)
+static struct error *parse_journal(const struct buffer *text, json_t **ret)
+{
+	struct journal *journal = journal_create();
+	struct error *err = journal_parse(journal, buffer_text(text), text->length);
+	*ret = err ? NULL : journal_report(journal);
+	journal_destroy(journal);
+	return err ? error_prefix(err, "is damaged") : validity_check(*ret);
+}
+
+// `*ret` stays NULL if there is no such file.
+static struct error *load(int folder, const char *path, const char *name,
+			  struct error *(*parse)(const struct buffer *text, json_t **ret),
+			  json_t **ret)
 {
 	auto_buffer struct buffer text = { 0 };
-	if (!folder_read_file(folder, FOLDER_JOURNAL, &text))
-		return error_errno("cannot be read");
-	struct journal *journal = journal_create();
-	struct error *err = journal_parse(journal, buffer_text(&text), text.length);
-	if (!err)
-		*ret = journal_report(journal);
-	journal_destroy(journal);
-	return error_prefix(err, "is damaged");
+	if (!folder_read_file(folder, name, &text))
+		return errno == ENOENT ? NULL : folder_read_error(path, name);
+	auto_json json_t *report = NULL;
+	auto_error struct error *err = parse(&text, &report);
+	if (err)
+		return error_format("%s/%s %s", path, name, err->message);
+	*ret = take(report);
+	return NULL;
 }
 
 struct error *capture_load_report(const char *path, json_t **ret)
@@ -42,23 +45,19 @@ struct error *capture_load_report(const char *path, json_t **ret)
 	auto_close int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
 		return error_errno("cannot open the capture %s", path);
-	auto_buffer struct buffer text = { 0 };
-	if (!folder_read_file(folder, FOLDER_REPORT, &text))
-		return errno == ENOENT
-			       ? error_format("%s is not a capture: it has no " FOLDER_REPORT, path)
-			       : error_errno("cannot read %s/" FOLDER_REPORT, path);
-
-	json_error_t problem;
-	auto_json json_t *report = json_loadb(buffer_text(&text), text.length, 0, &problem);
-	auto_error struct error *err =
-		report ? check_report(report)
-		       : error_format("is damaged: line %d: %s", problem.line, problem.text);
-	if (err)
-		return error_format("%s/" FOLDER_REPORT " %s", path, err->message);
+	auto_json json_t *report = NULL;
+	auto_json json_t *so_far = NULL;
+	TRY(load(folder, path, FOLDER_REPORT, parse_report, &report));
 	if (field_flag(report, "complete")) {
 		*ret = take(report);
 		return NULL;
 	}
-	err = load_journal(folder, ret);
-	return err ? error_format("%s/" FOLDER_JOURNAL " %s", path, err->message) : NULL;
+	TRY(load(folder, path, FOLDER_JOURNAL, parse_journal, &so_far));
+	if (!so_far)
+		return error_format(
+			report ? "%s is damaged: its run did not end, and it has no " FOLDER_JOURNAL
+			       : "%s is not a capture: it has no " FOLDER_REPORT,
+			path);
+	*ret = take(so_far);
+	return NULL;
 }

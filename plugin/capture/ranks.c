@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #define PREFIX "rank-"
 
@@ -88,12 +89,20 @@ static bool comes_first(const json_t *report, const json_t *than)
 	return call_of(report) < call_of(than);
 }
 
+static struct error *load_rank(const char *path, json_t **ret)
+{
+	struct stat status;
+	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+		return error_format("%s is a link, which a capture never holds", path);
+	return capture_load_report(path, ret);
+}
+
 struct error *ranks_load_report(const char *path, json_t **ret, char **folder_ret)
 {
 	int64_t first = is_capture(path) ? -1 : lowest_rank(path);
 	auto_free char *folder = first < 0 ? xstrdup(path) : ranks_folder(path, first);
 	auto_json json_t *chosen = NULL;
-	TRY(capture_load_report(folder, &chosen));
+	TRY((first < 0 ? capture_load_report : load_rank)(folder, &chosen));
 	// An earlier run may have left more.
 	int64_t n_ranks = first < 0 ? 0 : MIN(field_integer(chosen, "world_size", 0), MAX_RANKS);
 	auto_json json_t *ranks = json_array();
@@ -101,7 +110,7 @@ struct error *ranks_load_report(const char *path, json_t **ret, char **folder_re
 	for (int64_t rank = 0; rank < n_ranks; rank++) {
 		auto_free char *own = ranks_folder(path, rank);
 		auto_json json_t *report = NULL;
-		auto_error struct error *err = capture_load_report(own, &report);
+		auto_error struct error *err = load_rank(own, &report);
 		json_t *entry =
 			json_pack("{s:I, s:s, s:o}", "rank", (json_int_t)rank, "verdict",
 				  verdict_name(verdict_of(report)), "trouble",

@@ -21,6 +21,7 @@ static const struct {
 	{ "rtol", "--rtol", NULL },
 	{ "atol", "--atol", NULL },
 	{ "seed", "--seed", NULL },
+	{ "timeout", "--timeout", NULL },
 	{ "calls", "--calls", NULL },
 	{ "taps", "--taps", NULL },
 	{ "allow", "--allow", NULL },

@@ -22,8 +22,9 @@ static struct error *ask_python(const char *name, json_t **ret)
 		return error_errno("cannot make a pipe");
 	auto_close int ours = ends[0];
 	pid_t pid;
-	struct process_spec spec = { (char *const[]){ python, script, NULL }, NULL, ends[1], -1,
-				     false };
+	struct process_spec spec = { .argv = (char *const[]){ python, script, NULL },
+				     .streams = ends[1],
+				     .keep_fd = -1 };
 	struct error *err = process_spawn(&spec, &pid);
 	close(ends[1]);
 	if (err)

@@ -65,7 +65,9 @@ static struct error *attach(struct debugger *debugger, pid_t pid, const bool *at
 void doctor_check_debugger(struct doctor *doctor)
 {
 	bool attached = false;
-	struct debugger_listener listener = { &attached, on_attached, on_stopped, NULL };
+	struct debugger_listener listener = { .context = &attached,
+					      .attached = on_attached,
+					      .stopped = on_stopped };
 	struct debugger *debugger = NULL;
 	pid_t idler = 0;
 	auto_error struct error *err = start_idler(&idler);

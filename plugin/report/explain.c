@@ -308,6 +308,8 @@ void explain_finding(json_t *finding)
 		say(&account,
 		    "Against float64, the compiled output's RMS error is %s times eager's.",
 		    figure(finding, "float64_ratio", 2).text);
+	if (field(finding, "stray"))
+		say(&account, "Also, %s", field_string(finding, "stray"));
 	auto_free char *call = call_in_words(finding);
 	say(&account, "In %s%s%s.", call, field(finding, "kernel") ? ", kernel " : "",
 	    field_string(finding, "kernel"));
@@ -315,4 +317,29 @@ void explain_finding(json_t *finding)
 	auto_free char *summary = buffer_take(&account.summary);
 	json_object_set_new(finding, "summary", json_text(summary));
 	json_object_set_new(finding, "evidence", account.evidence);
+}
+
+void explain_kernel_finding(json_t *finding)
+{
+	struct account account = { .finding = finding, .evidence = field(finding, "evidence") };
+	if (field(finding, "kernel_line"))
+		say(&account, "Line %lld of the kernel: %s",
+		    (long long)field_integer(finding, "kernel_line", 0),
+		    field_string(finding, "kernel_text"));
+	else
+		say(&account, "Its line in the kernel was not found.");
+	auto_free char *culprit = place_in_words(field(finding, "culprit"));
+	if (field(finding, "culprit"))
+		say(&account, "That line belongs to %s.", culprit);
+	auto_free char *ops = ops_in_words(field(finding, "ops"));
+	if (*ops)
+		say(&account, "Your ops in the kernel: %s.", ops);
+	if (field_flag(finding, "inputs_saved"))
+		say(&account, "Its arguments, as they were at that moment, are in the capture's "
+			      "launches folder.");
+	else if (strcmp(field_string(finding, "verdict"), "crash") == 0)
+		say(&account, "Its arguments were not saved.");
+	auto_free char *call = call_in_words(finding);
+	if (*call)
+		say(&account, "In %s.", call);
 }

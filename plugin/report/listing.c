@@ -61,9 +61,9 @@ static char *target_of(const char *line)
 	}
 }
 
-// The names of the kernel's parameters, in order.
-static json_t *parameters_of(const char *source)
+json_t *listing_parameters(const struct listing *listing)
 {
+	const char *source = listing->source;
 	json_t *names = json_array();
 	const char *start = strstr(source, " kernel(");
 	const char *heuristic = strstr(source, "@triton_heuristics");
@@ -86,7 +86,7 @@ static json_t *parameters_of(const char *source)
 static json_t *owners_of_buffers(const struct listing *listing)
 {
 	json_t *owners = json_object();
-	auto_json json_t *parameters = parameters_of(listing->source);
+	auto_json json_t *parameters = listing_parameters(listing);
 	size_t i;
 	json_t *store;
 	json_array_foreach (field(listing->launch, "stores"), i, store) {

@@ -37,6 +37,8 @@ void listing_deinit(struct listing *listing);
 // Fills in `about` from `lines` and `launch`. There is no I/O in this.
 void listing_attribute(struct listing *listing);
 
+// A new list of the names of the kernel's parameters.
+json_t *listing_parameters(const struct listing *listing);
 // An op's name, file, line and module; or NULL.
 const json_t *listing_op(const struct listing *listing, int64_t op);
 // The last line up to `line`, in a block that is still open there, that declares or assigns a

@@ -26,6 +26,7 @@ void catalog_deinit(struct catalog *catalog)
 		struct graph *graph = catalog->graphs[i];
 		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
 			json_decref(graph->phases[p].launches);
+			json_decref(graph->phases[p].code);
 			json_decref(graph->phases[p].signatures);
 			json_decref(graph->phases[p].found);
 		}
@@ -54,6 +55,13 @@ struct phase *catalog_find(const struct catalog *catalog, const json_t *message)
 		if (catalog->graphs[i]->number == number)
 			return &catalog->graphs[i]->phases[field_flag(message, "backward")];
 	return NULL;
+}
+
+const json_t *catalog_launch(const struct catalog *catalog, const json_t *launch)
+{
+	const struct phase *phase = catalog_find(catalog, launch);
+	return json_array_get(field(phase ? phase->code : NULL, "launches"),
+			      (size_t)field_integer(launch, "launch", -1));
 }
 
 void catalog_add_graph(struct catalog *catalog, const json_t *message)
@@ -106,8 +114,10 @@ static json_t *add_origins(struct catalog *catalog, const struct phase *phase,
 	return add_code_file(catalog, phase, "graphs", "origins", "json", text);
 }
 
-void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message)
+void catalog_add_code(struct catalog *catalog, struct phase *phase, json_t *message)
 {
+	json_decref(phase->code);
+	phase->code = json_incref(message);
 	json_decref(phase->launches);
 	phase->launches = json_array();
 	auto_json json_t *paths = json_object();

@@ -8,6 +8,7 @@ struct phase {
 	struct graph *graph;
 	bool backward;
 	json_t *launches;   // each with a name and a kind
+	json_t *code;	    // the agent's message about it
 	bool stale;	    // cached code that a fresh compile does not reproduce
 	json_t *signatures; // the shapes examined so far, as keys
 	double noise;	    // the worst output so far, as a multiple of the tolerance
@@ -47,7 +48,7 @@ const char *catalog_add_source(struct catalog *catalog, const char *path);
 
 // These take the agent's messages of the same names.
 void catalog_add_graph(struct catalog *catalog, const json_t *message);
-void catalog_add_code(struct catalog *catalog, struct phase *phase, const json_t *message);
+void catalog_add_code(struct catalog *catalog, struct phase *phase, json_t *message);
 void catalog_add_recipe(struct catalog *catalog, struct graph *graph, const json_t *message);
 void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message);
 // "examine", "check" or "skip".
@@ -55,6 +56,8 @@ const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, con
 
 // The phase that a message's "graph" and "backward" name, or NULL.
 struct phase *catalog_find(const struct catalog *catalog, const json_t *message);
+// What the agent said of the launch that a message names; or NULL.
+const json_t *catalog_launch(const struct catalog *catalog, const json_t *launch);
 const char *phase_name(const struct phase *phase);
 // "recorded" or "replayed" if a CUDA graph did that to the latest call, which is `call`; else NULL.
 const char *phase_cuda_graph(const struct phase *phase, int64_t call);

@@ -1,6 +1,7 @@
 #include "session/child.h"
 
 #include "session/script.h"
+#include "util/keeper.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,7 +25,7 @@ struct error *child_start(struct child *child, const char *python)
 void child_kill(const struct child *child)
 {
 	if (child->pid)
-		kill(-child->pid, SIGKILL);
+		kill(child->pid, KEEPER_SIGNAL);
 }
 
 int child_reap(struct child *child)

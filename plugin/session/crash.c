@@ -1,5 +1,8 @@
 #include "session/crash.h"
 
+#include "report/explain.h"
+#include "session/kernel_facts.h"
+
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -11,20 +14,33 @@ bool crash_is_fault_signal(int status)
 	       signal == SIGABRT;
 }
 
-void crash_record(struct catalog *catalog, const json_t *call, const char *kernel,
-		  const char *summary)
+// Consumes `finding`.
+static void record(struct catalog *catalog, json_t *finding, const char *fault, const char *summary)
 {
+	json_object_set_new(finding, "fault", json_string(fault));
+	json_object_set_new(finding, "summary", json_text(summary));
+	explain_kernel_finding(finding);
 	if (catalog->crashed)
-		return;
+		json_decref(finding);
+	else
+		capture_record(catalog->capture, "finding", finding);
 	catalog->crashed = true;
-	auto_json json_t *place = catalog_place(catalog, call, -1);
-	json_t *finding = json_pack("{s:s, s:o, s:o}", "verdict", "crash", "summary",
-				    json_text(summary), "kernel", json_text(kernel));
-	fields_copy(finding, place, (const char *const[]){ "graph", "call", "phase", NULL });
-	capture_record(catalog->capture, "finding", finding);
 }
 
-void crash_record_on_device(struct catalog *catalog, const json_t *call, const char *kernel,
+void crash_record(struct catalog *catalog, const struct scene *scene, const char *fault,
+		  const char *summary)
+{
+	json_t *finding = kernel_finding(catalog, "crash", scene->launch);
+	if (!field(finding, "kernel"))
+		json_object_set_new(finding, "kernel",
+				    json_text(scene->library ? scene->library : "a kernel"));
+	kernel_finding_at_line(finding, catalog, scene->launch, (size_t)scene->line);
+	json_object_set_new(finding, "inputs_saved", json_boolean(scene->inputs_saved));
+	auto_free char *whole = xasprintf("%s in %s.", summary, field_string(finding, "kernel"));
+	record(catalog, finding, fault, whole);
+}
+
+void crash_record_on_device(struct catalog *catalog, const json_t *launch, const char *kernel,
 			    const char *fault)
 {
 	auto_free char *summary = xasprintf(
@@ -32,5 +48,7 @@ void crash_record_on_device(struct catalog *catalog, const json_t *call, const c
 		strcasestr(fault, "assert")
 			? " That is usually an index out of range, which eager would refuse too."
 			: "");
-	crash_record(catalog, call, kernel, summary);
+	json_t *finding = kernel_finding(catalog, "crash", launch);
+	json_object_set_new(finding, "kernel", json_text(kernel));
+	record(catalog, finding, "device", summary);
 }

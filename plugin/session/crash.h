@@ -1,13 +1,14 @@
-// The finding for a kernel that killed the process, or faulted on the device. A run has one at
-// most.
+// Findings for a kernel that ends the script, or never returns. A run has at most one.
 #pragma once
 
-#include "session/catalog.h"
+#include "session/scene.h"
 
-// Whether a wait status is that of a process that faulted.
+// Whether a wait status is that of a signal that a faulty kernel raises.
 bool crash_is_fault_signal(int status);
-// `call` is a message that names the call, or NULL.
-void crash_record(struct catalog *catalog, const json_t *call, const char *kernel,
+// `summary` says what happened, up to the words "in KERNEL".
+void crash_record(struct catalog *catalog, const struct scene *scene, const char *fault,
 		  const char *summary);
-void crash_record_on_device(struct catalog *catalog, const json_t *call, const char *kernel,
+// `launch` is a message that names the call, and the launch if that is known; or NULL. `fault` is
+// in the words of the driver or of cuda-gdb.
+void crash_record_on_device(struct catalog *catalog, const json_t *launch, const char *kernel,
 			    const char *fault);

@@ -35,10 +35,12 @@ struct debugger {
 	enum debugger_state state;
 	pid_t pid;
 	bool wants_hold;
+	bool wants_sample;
 	enum hold hold;
 	enum question question;
 	struct buffer answer;
 	uint64_t marker;
+	uint64_t address;	   // of the latest stop
 	struct buffer breakpoints; // the numbers of those on kernels, each after a space
 	char *last_words;	   // the last line that was not MI
 };
@@ -62,6 +64,39 @@ static struct error *on_first_continue(void *context, const struct mi_record *re
 	struct debugger *debugger = context;
 	TRY(expect_done(context, record));
 	return debugger->listener.attached(debugger->listener.context);
+}
+
+static const struct {
+	const char *name;
+	int number;
+} watched_signals[] = {
+	{ "SIGSEGV", SIGSEGV }, { "SIGBUS", SIGBUS },	{ "SIGILL", SIGILL },
+	{ "SIGFPE", SIGFPE },	{ "SIGABRT", SIGABRT }, { "SIGINT", SIGINT },
+};
+
+static int watched_signal(const struct mi_value *stop)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(watched_signals); i++)
+		if (strcmp(mi_string(stop, "signal-name"), watched_signals[i].name) == 0)
+			return watched_signals[i].number;
+	return 0;
+}
+
+static struct error *on_stack_pointer(void *context, const struct mi_record *record)
+{
+	struct debugger *debugger = context;
+	debugger->listener.sampled(debugger->listener.context, debugger->address,
+				   strtoull(mi_string(&record->value, "value"), NULL, 0));
+	if (debugger->hold == HOLD_REACHED)
+		debugger_hold(debugger, debugger->wants_hold);
+	else
+		mi_client_send(debugger->client, expect_done, "-exec-continue");
+	return NULL;
+}
+
+static void sample(struct debugger *debugger)
+{
+	mi_client_send(debugger->client, on_stack_pointer, "-data-evaluate-expression $sp");
 }
 
 // Interrupting would send SIGINT, which is the script's. SIGSTOP is ours only during a hold.
@@ -89,29 +124,52 @@ void debugger_hold(struct debugger *debugger, bool held)
 	}
 }
 
+void debugger_sample(struct debugger *debugger)
+{
+	bool held = debugger->wants_hold;
+	debugger->wants_sample = debugger->hold != HOLD_REACHED;
+	if (debugger->hold == HOLD_REACHED) {
+		sample(debugger);
+		return;
+	}
+	debugger_hold(debugger, true);
+	debugger->wants_hold = held;
+}
+
 static struct error *on_stop(struct debugger *debugger, const struct mi_value *stop)
 {
 	const char *reason = mi_string(stop, "reason");
+	debugger->address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
 	if (strncmp(reason, "exited", strlen("exited")) == 0) {
 		debugger->state = DEBUGGER_DONE;
 	} else if (debugger->state == DEBUGGER_ATTACHING) {
 		debugger->state = DEBUGGER_ATTACHED;
 		mi_client_send(debugger->client, expect_done, "-break-insert *%#" PRIx64,
 			       debugger->marker);
+		for (size_t i = 0; i < ARRAY_SIZE(watched_signals); i++)
+			mi_client_send(debugger->client, expect_done, "handle %s stop pass",
+				       watched_signals[i].name);
 		mi_client_send(debugger->client, on_first_continue, "-exec-continue");
 		debugger_hold(debugger, debugger->wants_hold);
 	} else if (debugger->hold == HOLD_COMING &&
 		   strcmp(mi_string(stop, "signal-name"), "SIGSTOP") == 0) {
 		debugger->hold = HOLD_REACHED;
-		debugger_hold(debugger, debugger->wants_hold);
+		if (debugger->wants_sample)
+			sample(debugger);
+		else
+			debugger_hold(debugger, debugger->wants_hold);
+		debugger->wants_sample = false;
+	} else if (watched_signal(stop) && debugger->listener.signalled &&
+		   debugger->listener.signalled(debugger->listener.context, watched_signal(stop))) {
+		sample(debugger);
 	} else {
-		uint64_t address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
 		const char *fault = gdb_device_fault(stop);
 		if (fault)
 			debugger->listener.faulted(debugger->listener.context, fault,
 						   mi_string(mi_find(stop, "frame"), "func"));
 		else if (strcmp(reason, "breakpoint-hit") == 0)
-			TRY(debugger->listener.stopped(debugger->listener.context, address));
+			TRY(debugger->listener.stopped(debugger->listener.context,
+						       debugger->address));
 		mi_client_send(debugger->client, expect_done, "-exec-continue");
 	}
 	return NULL;

@@ -1,7 +1,7 @@
 // What a session asks of gdb or cuda-gdb: attach, break at addresses, continue.
 //
-// The debugger reads no symbols and no .gdbinit, and never calls into the process. Signals pass
-// straight to the script.
+// The debugger reads no symbols and no .gdbinit, and never calls into the process. Every signal
+// passes on to the script.
 #pragma once
 
 #include "util/error.h"
@@ -20,6 +20,11 @@ struct debugger_listener {
 	// Under cuda-gdb, which then kills the process unless it was an assertion. `function` may
 	// be empty.
 	void (*faulted)(void *context, const char *fault, const char *function);
+	// The process is stopped at a signal, which it gets when this returns. Returns whether to
+	// call the next one first. It may be NULL.
+	bool (*signalled)(void *context, int signal);
+	// The process is stopped, and one of its threads has these two registers.
+	void (*sampled)(void *context, uint64_t pc, uint64_t sp);
 };
 
 struct debugger;
@@ -39,6 +44,8 @@ void debugger_break_at(struct debugger *debugger, uint64_t address);
 void debugger_clear(struct debugger *debugger);
 // Stops the attached process wherever it is, or lets it go on.
 void debugger_hold(struct debugger *debugger, bool held);
+// Stops the process for as long as it takes to call `sampled`.
+void debugger_sample(struct debugger *debugger);
 // As for a session.
 bool debugger_ask(struct debugger *debugger, const char *command);
 char *debugger_take_answer(struct debugger *debugger);

@@ -13,6 +13,7 @@ void dossier_init(struct dossier *dossier, struct catalog *catalog, struct phase
 		.phase = phase,
 		.call = json_incref(call),
 		.entries = json_array(),
+		.strays = json_array(),
 	};
 }
 
@@ -22,6 +23,7 @@ void dossier_deinit(struct dossier *dossier)
 	json_decref(dossier->call);
 	json_decref(dossier->entries);
 	json_decref(dossier->forms);
+	json_decref(dossier->strays);
 }
 
 json_t *dossier_place(const struct dossier *dossier, int64_t op)

@@ -13,6 +13,7 @@ struct dossier {
 	struct docket docket;
 	json_t *entries; // for each tensor of the docket, its entry in the report
 	json_t *forms;	 // as the agent described them
+	json_t *strays;	 // the launches that went outside their buffers
 };
 
 void dossier_init(struct dossier *dossier, struct catalog *catalog, struct phase *phase,

@@ -49,6 +49,7 @@ static struct error *on_hello(struct session *session, struct event *event)
 	if (field_integer(event->message, "abi", 0) != SHIM_ABI)
 		return error_format("the shim does not belong to this diverge; install it again");
 	session->traced = (pid_t)field_integer(event->message, "pid", 0);
+	stacks_init(&session->stacks, event->message);
 	if (session->second_run) {
 		event->request = json_pack("{s:s, s:I}", "do", "run_eagerly", "seed",
 					   (json_int_t)session->options->seed);
@@ -68,6 +69,13 @@ static struct error *on_hello(struct session *session, struct event *event)
 static struct error *on_fatal(struct session *session, struct event *event)
 {
 	session_note_trouble(session, error_format("%s", field_string(event->message, "message")));
+	return NULL;
+}
+
+static struct error *on_exception(struct session *session, struct event *event)
+{
+	json_decref(session->exception);
+	session->exception = json_incref(event->message);
 	return NULL;
 }
 
@@ -214,6 +222,7 @@ static const struct handler {
 	{ "starting", NEEDS_NOTHING, .handle = on_starting },
 	{ "hello", NEEDS_NOTHING, .handle = on_hello },
 	{ "fatal", NEEDS_NOTHING, .handle = on_fatal },
+	{ "exception", NEEDS_NOTHING, .handle = on_exception },
 	{ "torch", NEEDS_CAPTURE, .handle = on_torch },
 	{ "compiling", NEEDS_CAPTURE, .handle = on_compiling },
 	{ "graph", NEEDS_CAPTURE, .handle = on_graph },
@@ -232,6 +241,7 @@ static const struct handler {
 	{ "launch", NEEDS_EXAMINATION, .examine = examination_on_launch },
 	{ "input", NEEDS_EXAMINATION, .examine = examination_on_input },
 	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
+	{ "stray", NEEDS_EXAMINATION, .examine = examination_on_stray },
 	{ "screen", NEEDS_EXAMINATION, .examine = examination_on_screen },
 	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
 	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },

@@ -147,6 +147,15 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	return NULL;
 }
 
+json_t *examination_on_stray(struct examination *examination, json_t *message)
+{
+	json_t *stray = json_copy(examination->dossier.call);
+	json_object_update(stray, message);
+	json_array_append_new(examination->dossier.strays, stray);
+	examination->launch_importance = IMPORTANCE_FINDING;
+	return NULL;
+}
+
 json_t *examination_on_screen(struct examination *examination, json_t *message)
 {
 	bool cleared = true;

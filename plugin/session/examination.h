@@ -30,6 +30,7 @@ json_t *examination_on_kernel(struct examination *examination, json_t *message);
 json_t *examination_on_launch(struct examination *examination, json_t *message);
 json_t *examination_on_input(struct examination *examination, json_t *message);
 json_t *examination_on_buffers(struct examination *examination, json_t *message);
+json_t *examination_on_stray(struct examination *examination, json_t *message);
 json_t *examination_on_screen(struct examination *examination, json_t *message);
 json_t *examination_on_twin(struct examination *examination, json_t *message);
 json_t *examination_on_tensor(struct examination *examination, json_t *message);

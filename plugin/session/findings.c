@@ -2,6 +2,8 @@
 
 #include "capture/journal.h"
 #include "report/explain.h"
+#include "session/kernel_facts.h"
+#include "util/text.h"
 #include "verdict/rounding.h"
 
 #include <math.h>
@@ -141,6 +143,61 @@ static void add_tensor_facts(json_t *record, const struct dossier *dossier,
 	}
 }
 
+static json_t *stray_finding(const struct dossier *dossier, const json_t *stray)
+{
+	json_t *finding = kernel_finding(dossier->catalog, "miscompile", stray);
+	auto_free char *name = kernel_finding_at_argument(
+		finding, dossier->catalog, stray, (size_t)field_integer(stray, "argument", 0));
+	int64_t offset = field_integer(stray, "offset", 0);
+	int64_t bytes = field_integer(stray, "bytes", 0);
+	auto_free char *summary = xasprintf(
+		"%s %s outside its buffers: %s has %s bytes, and it touches the byte at offset %s.",
+		field_string(finding, "kernel"), field_flag(stray, "write") ? "writes" : "reads",
+		name, text_count(bytes).text, text_count(offset).text);
+	json_object_update_new(finding,
+			       json_pack("{s:s, s:s, s:o}", "fault", "out_of_bounds", "stage",
+					 "codegen", "summary", json_text(summary)));
+	return finding;
+}
+
+// Where wrong values were located in the same kernel, its straying is evidence of that one fault.
+static void claim_stray(json_t *record, const struct dossier *dossier,
+			const struct finding *finding)
+{
+	const json_t *tensors[] = { dossier_entry(dossier, finding->tensor),
+				    dossier_entry(dossier, finding->other) };
+	for (size_t i = json_array_size(dossier->strays);
+	     finding->verdict == VERDICT_MISCOMPILE && i-- > 0;) {
+		const json_t *stray = json_array_get(dossier->strays, i);
+		if (!json_equal(field(stray, "launch"), field(tensors[0], "launch")) &&
+		    !json_equal(field(stray, "launch"), field(tensors[1], "launch")))
+			continue;
+		auto_json json_t *own = stray_finding(dossier, stray);
+		json_object_set(record, "stray", field(own, "summary"));
+		json_object_set_new(dossier->phase->found, field_string(own, "kernel"),
+				    json_true());
+		json_array_remove(dossier->strays, i);
+	}
+}
+
+static bool record_strays(struct dossier *dossier)
+{
+	bool any = false;
+	size_t i;
+	json_t *stray;
+	json_array_foreach (dossier->strays, i, stray) {
+		auto_json json_t *finding = stray_finding(dossier, stray);
+		if (field(dossier->phase->found, field_string(finding, "kernel")))
+			continue;
+		json_object_set_new(dossier->phase->found, field_string(finding, "kernel"),
+				    json_true());
+		explain_kernel_finding(finding);
+		capture_record(dossier->catalog->capture, "finding", take(finding));
+		any = true;
+	}
+	return any;
+}
+
 static json_t *finding_to_json(const struct dossier *dossier, const struct finding *finding)
 {
 	const json_t *first = dossier_entry(dossier, docket_first_divergence(&dossier->docket));
@@ -160,6 +217,7 @@ static json_t *finding_to_json(const struct dossier *dossier, const struct findi
 	add_tensor_facts(record, dossier, finding);
 	if (finding->form != NOBODY)
 		json_object_set_new(record, "form", form_of(dossier, finding));
+	claim_stray(record, dossier, finding);
 	explain_finding(record);
 	return record;
 }
@@ -239,6 +297,7 @@ bool findings_record(struct dossier *dossier)
 		capture_record(dossier->catalog->capture, "finding",
 			       finding_to_json(dossier, finding));
 	}
+	any |= record_strays(dossier);
 	note_doubts(dossier);
 	return any;
 }

@@ -7,7 +7,26 @@ struct storage {
 	struct tensor bytes;
 };
 
-void launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
+// The agent describes a storage, or else says only where it lies.
+static struct error *read_storage(pid_t pid, const json_t *storage, struct tensor *ret)
+{
+	if (!field(storage, "address"))
+		return remote_tensor(pid, (uint64_t)field_integer(storage, "data", 0), ret);
+	int64_t length = field_integer(storage, "bytes", 0);
+	char *bytes = malloc((size_t)length + 1);
+	if (!bytes)
+		return error_format("no memory for it");
+	*ret = (struct tensor){ .dtype = dtype_by_name("uint8"),
+				.n_dims = 1,
+				.sizes = { length },
+				.strides = { 1 },
+				.data = bytes,
+				.owned = bytes };
+	return remote_read(pid, (uint64_t)field_integer(storage, "address", 0), bytes,
+			   (size_t)length);
+}
+
+bool launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
 		 enum importance importance)
 {
 	const json_t *described = field(message, "storages");
@@ -19,11 +38,11 @@ void launch_save(struct capture *capture, pid_t pid, const json_t *place, const 
 	for (size_t i = 0; i < count && !err; i++) {
 		const json_t *storage = json_array_get(described, i);
 		snprintf(storages[i].name, sizeof(storages[i].name), "%zu", i);
-		err = remote_tensor(pid, (uint64_t)field_integer(storage, "data", 0),
-				    &storages[i].bytes);
+		err = read_storage(pid, storage, &storages[i].bytes);
 		tensors[i] = (struct named_tensor){ storages[i].name, &storages[i].bytes };
 		json_array_append(sizes, field(storage, "bytes"));
 	}
+	bool saved = false;
 	if (!err) {
 		auto_json json_t *entry = json_object();
 		fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
@@ -32,9 +51,11 @@ void launch_save(struct capture *capture, pid_t pid, const json_t *place, const 
 						   "triton", NULL });
 		json_object_set(entry, "storages", sizes);
 		capture_add_launch(capture, entry, tensors, count, importance);
+		saved = field(entry, "path") != NULL;
 	}
 	for (size_t i = 0; i < count; i++)
 		tensor_deinit(&storages[i].bytes);
+	return saved;
 }
 
 void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,

@@ -6,8 +6,8 @@
 
 #include <sys/types.h>
 
-// Takes a "launch" message. `place` names the call. A launch that cannot be read is left out.
-void launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
+// Takes a "launch" message. `place` names the call. False if it cannot be read, or has no room.
+bool launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
 		 enum importance importance);
 // The same, for an "input" message.
 void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,

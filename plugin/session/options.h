@@ -20,6 +20,7 @@ struct session_options {
 	double rtol; // negative for each dtype's default
 	double atol;
 	int64_t seed;
+	double timeout; // in seconds; 0 for none
 	enum taps taps;
 	json_t *calls; // the ranges to examine, each a first and a last; NULL to let the session
 		       // choose

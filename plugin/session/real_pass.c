@@ -96,3 +96,10 @@ bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *mes
 	auto_json json_t *replayed = real ? digests_of(pid, addresses, count) : NULL;
 	return !replayed || json_equal(real, replayed);
 }
+
+json_t *real_pass_launch(const struct real_pass *pass)
+{
+	json_t *launch = json_copy(pass->call);
+	json_object_set_new(launch, "launch", json_integer(pass->launch));
+	return launch;
+}

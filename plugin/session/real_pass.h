@@ -25,3 +25,5 @@ bool real_pass_is_of(const struct real_pass *pass, const json_t *call);
 // Compares a "buffers" message from the examining pass with the digests of the real one. Buffers
 // that could not be read either time count as the same.
 bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message);
+// A new message that names the call and the launch in progress.
+json_t *real_pass_launch(const struct real_pass *pass);

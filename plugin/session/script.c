@@ -110,6 +110,7 @@ static struct error *start_python(const char *name, char **argv, int streams, ch
 		.streams = streams,
 		.keep_fd = theirs,
 		.own_session = streams >= 0,
+		.kept = true,
 	};
 	TRY(process_spawn(&spec, pid_ret));
 	*fd_ret = take_fd(&ours);

@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-// Gives the process and our end of the agent's socket. `streams` becomes its three standard
-// streams, in a session of its own; -1 shares ours.
+// Gives the process's keeper, and our end of the agent's socket. `streams` becomes its three
+// standard streams, in a session of its own; -1 shares ours.
 struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
 			   int *fd_ret);
 // The same, for an interpreter that runs a module of the agent, and prints nothing. `python`

@@ -4,6 +4,7 @@
 #include "session/crash.h"
 #include "session/script.h"
 #include "util/clock.h"
+#include "util/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <sys/wait.h>
 
 enum {
-	GRACE_MS = 3000,
 	// A child's exit wakes no descriptor, though its socket closes shortly before.
 	TICK_MS = 100,
 	LAST_TICK_MS = 5,
@@ -87,9 +87,9 @@ static void session_on_faulted(void *context, const char *fault, const char *fun
 	// A later call has no stops, but the names of Inductor's kernels give them away.
 	bool generated = now.activity == ACTIVITY_SCRIPT && strncmp(function, "triton_", 7) == 0;
 	if (in_launch || generated) {
-		crash_record_on_device(&session->catalog,
-				       in_launch ? session->real_pass.call : NULL,
-				       in_launch ? now.kernel : function, fault);
+		auto_json json_t *launch = in_launch ? real_pass_launch(&session->real_pass) : NULL;
+		crash_record_on_device(&session->catalog, launch, in_launch ? now.kernel : function,
+				       fault);
 		return;
 	}
 	auto_free char *where = session_activity_in_words(&now);
@@ -102,9 +102,15 @@ struct error *session_create(const struct session_options *options, struct sessi
 	TRY(folder_check(options->capture.path));
 	struct session *session = xcalloc(1, sizeof(*session));
 	session->options = options;
+	session->timeout_ms =
+		options->timeout > 0 ? clock_ms() + (int64_t)(options->timeout * 1000) : 0;
 	session->dynamo = options->check_dynamo ? dynamo_check_create() : NULL;
-	struct debugger_listener listener = { session, session_on_attached, session_on_stopped,
-					      session_on_faulted };
+	struct debugger_listener listener = { session,
+					      session_on_attached,
+					      session_on_stopped,
+					      session_on_faulted,
+					      session_on_signalled,
+					      session_on_sampled };
 	int fd = -1;
 	struct error *err = debugger_create(options->debugger, &listener, &session->debugger);
 	auto_close int terminal = -1;
@@ -121,15 +127,11 @@ struct error *session_create(const struct session_options *options, struct sessi
 	return err;
 }
 
-// Returns the child's wait status.
-static int session_kill(struct session *session)
+int session_kill(struct session *session)
 {
 	int status = 0;
-	if (session->child) {
-		if (session->traced && link_is_open(&session->agent))
-			kill(session->traced, SIGKILL);
-		kill(session->child, SIGKILL);
-	}
+	if (session->child)
+		kill(session->child, KEEPER_SIGNAL);
 	// A traced process is not ours to reap until its tracer has let go.
 	debugger_destroy(take(session->debugger));
 	if (session->child)
@@ -144,6 +146,10 @@ void session_destroy(struct session *session)
 	if (!session)
 		return;
 	session_kill(session);
+	scene_deinit(&session->scene);
+	stacks_deinit(&session->stacks);
+	json_decref(session->exception);
+	free(session->crash);
 	examination_destroy(session->examination);
 	real_pass_deinit(&session->real_pass);
 	dynamo_check_destroy(session->dynamo);
@@ -159,120 +165,14 @@ void session_destroy(struct session *session)
 	free(session);
 }
 
-static char *describe_exit(int status)
-{
-	if (WIFSIGNALED(status))
-		return xasprintf("was killed by signal %d (%s)", WTERMSIG(status),
-				 strsignal(WTERMSIG(status)));
-	return xasprintf("exited with status %d", WEXITSTATUS(status));
-}
-
-// What, if anything, is wrong with the way that the script ended.
-static struct error *judge_exit(struct session *session, int status)
-{
-	auto_free char *how = describe_exit(status);
-	if (!session->capture)
-		return error_format("%s %s before diverge's agent started in it; is it Python, and"
-				    " does it heed PYTHONPATH?",
-				    session->options->python ? session->options->python : "python3",
-				    how);
-	if (session->catalog.crashed)
-		return NULL;
-	struct session_status now = session_status(session);
-	auto_free char *where = session_activity_in_words(&now);
-	auto_free char *words = xasprintf("the script %s %s", how, where);
-	if (now.activity == ACTIVITY_REAL_PASS && now.kernel && crash_is_fault_signal(status)) {
-		crash_record(&session->catalog, session->real_pass.call, now.kernel, words);
-		return NULL;
-	}
-	if (now.activity == ACTIVITY_REAL_PASS || now.activity == ACTIVITY_EXAMINING)
-		return error_format("%s", words);
-	if (session->catalog.calls_examined || json_object_size(session->catalog.said))
-		return NULL;
-	if (session->options->calls && session->catalog.n_graphs)
-		return error_format(
-			"nothing was checked: the script %s before any call that --calls names",
-			how);
-	if (status != 0 && session->catalog.n_graphs)
-		return error_format(
-			"nothing was checked: the script %s before a compiled call returned", how);
-	if (status != 0)
-		return error_format("nothing was compiled: the script %s before it ran a compiled"
-				    " graph",
-				    how);
-	return error_format("nothing was compiled: the script must call a function or module that"
-			    " torch.compile compiles with Inductor, in its own process");
-}
-
-static struct error *start_second_run(struct session *session, int first_status)
-{
-	int fd;
-	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	TRY(script_start(session->options, nothing, &session->child, &fd));
-	link_init(&session->agent, fd);
-	buffer_deinit(&session->received);
-	session->traced = 0;
-	session->second_run = true;
-	session->first_status = first_status;
-	return NULL;
-}
-
-static void finish_dynamo_check(struct session *session)
-{
-	if (session->trouble)
-		return;
-	if (session->second_run) {
-		dynamo_check_judge(session->dynamo, &session->catalog);
-		return;
-	}
-	auto_json json_t *report = capture_report(session->capture);
-	if (!json_array_size(field(report, "findings")))
-		catalog_unchecked(
-			&session->catalog, NULL, "whether Dynamo captured the script correctly",
-			"eager here means the captured graph, run eagerly; add --check-dynamo");
-}
-
-static void session_end(struct session *session, int status)
-{
-	if (!session->trouble && !session->second_run)
-		session->trouble = judge_exit(session, status);
-	session_kill(session);
-	console_drain(&session->console);
-	if (session->dynamo && !session->trouble && !session->second_run) {
-		session->trouble = start_second_run(session, status);
-		if (!session->trouble)
-			return;
-	}
-	session->state = SESSION_ENDED;
-	if (!session->capture)
-		return;
-	finish_dynamo_check(session);
-	if (session->options->calls)
-		catalog_unchecked(&session->catalog, NULL, "the other calls",
-				  "--calls leaves them out");
-	console_save(&session->console, session->capture);
-	status = session->second_run ? session->first_status : status;
-	const struct catalog *catalog = &session->catalog;
-	capture_record(session->capture, "run",
-		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I}", "complete", true,
-				 "trouble", json_text(session_trouble(session)), "script_status",
-				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
-				 "script_signal",
-				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
-				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
-				 "calls_skipped", (json_int_t)catalog->calls_skipped,
-				 "calls_replayed", (json_int_t)catalog->calls_replayed));
-	session->report = capture_save_report(session->capture);
-	session_note_trouble(session, capture_take_error(session->capture));
-}
-
 int session_pollfds(const struct session *session, struct pollfd *fds)
 {
-	fds[0] = link_pollfd(&session->agent);
+	fds[0] = session->scene.autopsy.pid ? child_pollfd(&session->scene.autopsy)
+					    : link_pollfd(&session->agent);
 	fds[1] = session->debugger ? debugger_pollfd(session->debugger)
 				   : (struct pollfd){ .fd = -1 };
 	fds[2] = console_pollfd(&session->console);
-	return link_is_open(&session->agent) || session->trouble ? TICK_MS : LAST_TICK_MS;
+	return fds[0].fd >= 0 || session->trouble ? TICK_MS : LAST_TICK_MS;
 }
 
 static struct error *session_advance(struct session *session)
@@ -283,6 +183,7 @@ static struct error *session_advance(struct session *session)
 		TRY(debugger_dispatch(session->debugger));
 	if (session->capture)
 		TRY(capture_take_error(session->capture));
+	session_watch_clock(session);
 	if (!session->deadline_ms || clock_ms() <= session->deadline_ms)
 		return NULL;
 	if (session->state == SESSION_STOPPING)
@@ -295,6 +196,11 @@ void session_dispatch(struct session *session)
 {
 	if (session->state == SESSION_ENDED)
 		return;
+	if (session->scene.autopsy.pid) {
+		if (!scene_continue_autopsy(&session->scene))
+			session_finish(session);
+		return;
+	}
 	int status;
 	bool exited = waitpid(session->child, &status, WNOHANG) == session->child;
 	if (exited)
@@ -330,8 +236,8 @@ void session_hold(struct session *session, bool held)
 {
 	if (session->debugger)
 		debugger_hold(session->debugger, held);
-	else if (session->child)
-		kill(session->child, held ? SIGSTOP : SIGCONT);
+	else if (session->child && session->traced)
+		kill(session->traced, held ? SIGSTOP : SIGCONT);
 }
 
 bool session_ask_debugger(struct session *session, const char *command)
@@ -343,26 +249,6 @@ char *session_take_answer(struct session *session)
 {
 	return session->debugger ? debugger_take_answer(session->debugger)
 				 : xstrdup("The debugger has ended.\n");
-}
-
-void session_interrupt(struct session *session, int signal)
-{
-	if (session->state == SESSION_ENDED)
-		return;
-	if (session->state == SESSION_STOPPING) {
-		session->deadline_ms = 1;
-		return;
-	}
-	struct session_status now = session_status(session);
-	auto_free char *where = session_activity_in_words(&now);
-	session_note_trouble(session, error_format("interrupted %s", where));
-	session->state = SESSION_STOPPING;
-	session->deadline_ms = clock_ms() + GRACE_MS;
-	session_hold(session, false);
-	if (signal)
-		kill(session->child, signal);
-	// The agent stands down when its socket closes.
-	link_deinit(&session->agent);
 }
 
 void session_take_output(struct session *session, struct buffer *ret)

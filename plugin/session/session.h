@@ -27,6 +27,7 @@ enum session_activity {
 	ACTIVITY_REAL_PASS,
 	ACTIVITY_EXAMINING,
 	ACTIVITY_SECOND_RUN, // for --check-dynamo
+	ACTIVITY_AUTOPSY,
 };
 
 struct session_status {

@@ -8,8 +8,8 @@ struct session_status session_status(const struct session *session)
 	struct session_status status = session->position;
 	status.state = session->state;
 	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
-	if (session->second_run) {
-		status.activity = ACTIVITY_SECOND_RUN;
+	if (session->second_run || session->scene.autopsy.pid) {
+		status.activity = session->second_run ? ACTIVITY_SECOND_RUN : ACTIVITY_AUTOPSY;
 		return status;
 	}
 	if (session->real_pass.running) {
@@ -34,6 +34,8 @@ char *session_activity_in_words(const struct session_status *status)
 		return xstrdup("while compiling");
 	case ACTIVITY_SECOND_RUN:
 		return xstrdup("in the run with compilation off");
+	case ACTIVITY_AUTOPSY:
+		return xstrdup("after its crash");
 	case ACTIVITY_REAL_PASS:
 	case ACTIVITY_EXAMINING:
 		break;
@@ -52,6 +54,8 @@ char *session_status_in_words(const struct session_status *status)
 	if (status->activity == ACTIVITY_SCRIPT || status->activity == ACTIVITY_COMPILING)
 		return xstrdup(status->activity == ACTIVITY_SCRIPT ? "running the script"
 								   : "compiling");
+	if (status->activity == ACTIVITY_AUTOPSY)
+		return xstrdup("finding the line that crashed");
 	if (status->activity == ACTIVITY_SECOND_RUN)
 		return xstrdup("running the script again, with compilation off");
 	auto_free char *call =

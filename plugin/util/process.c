@@ -1,5 +1,7 @@
 #include "util/process.h"
 
+#include "util/keeper.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -12,6 +14,8 @@
 // Returns only on failure.
 static void process_become(const struct process_spec *spec, pid_t parent)
 {
+	if (spec->kept && !keeper_fork(parent, &parent))
+		return;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
 		return;
 	if (spec->own_session)

@@ -12,6 +12,7 @@ struct process_spec {
 	int streams;		  // becomes the three standard streams; -1 to share ours
 	int keep_fd;		  // stays open in the child; -1 for none
 	bool own_session; // out of reach of our terminal's signals; `streams` may be its own
+	bool kept;	  // the process returned is a keeper of it: see keeper.h
 };
 
 struct error *process_spawn(const struct process_spec *spec, pid_t *ret);

@@ -33,7 +33,7 @@ from .kernels import Code
 from .outcome import Outcome
 from .plan import Plan
 from .references import Inputs, Seed
-from .replay import Run
+from .replay import LARGE_WEIGHT, Run
 
 _thread = threading.local()
 
@@ -90,6 +90,8 @@ class Phase:
         self.traced: bool = request["trace"]
         self.copier = memory.Copier()
         self.run: Run | None = None
+        # For a backward: the storages of large weights. Autograd sees that they are unchanged.
+        self.weights: set[int] = set()
 
     def _code(self, compiled: Any, entry: Any) -> Code:
         if id(compiled) not in self.graph.codes:
@@ -107,8 +109,10 @@ class Phase:
         with channel.attempting("the values inside it", **place), isolation.unobserved():
             code = self._code(compiled, entry)
             with torch.inference_mode(False), torch.no_grad():
-                copies = self.copier.copy(inputs)
-                weights = {
+                storages = {memory.storage_id(given) for given in filter(memory.is_plain, inputs)}
+                copies = self.copier.copy(inputs, only=storages - self.weights)
+                copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
+                weights = self.weights | {
                     memory.storage_id(copy)
                     for copy, given in zip(copies, inputs, strict=True)
                     if isinstance(given, torch.nn.Parameter)
@@ -155,6 +159,11 @@ class Call:
         self.receivers: list[int | None] = []
         self.tangents: list[Any] = []
         self.inputs: Inputs
+        self.weights = {
+            memory.storage_id(arg)
+            for arg in filter(memory.is_plain, args)
+            if isinstance(arg, torch.nn.Parameter) and arg.nbytes >= LARGE_WEIGHT
+        }
 
     def save(self, args: tuple[Any, ...]) -> None:
         if any(isinstance(arg, list | tuple) for arg in args):
@@ -229,6 +238,7 @@ class Call:
             if any(t is not None and at not in self.seeds for at, t in enumerate(tangents)):
                 raise UnsupportedError("a gradient flows into an input that it changed in place")
             backward = Phase(self.graph, self.number, self.signature, self.forward)
+            backward.weights = self.weights
             if backward.treatment != "skip":
                 self.tangents = backward.copier.copy(tangents[at] for at in self.seeds)
                 _thread.phase = self.backward = backward

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import channel, memory, program
+from . import channel, memory, native, program
 from .channel import Message, UnsupportedError
 from .generated import Kernel
 from .plan import Plan, Stored, Value
@@ -72,6 +72,7 @@ class Code:
                 "source": kernel.source,
                 "line": self.wrapper.sites[index][0],
                 "argtypes": kernel.argtypes,
+                "library": native.kernel_library(self.wrapper.binding(kernel)),
                 "atomic": "atomic_add" in kernel.source.replace("atomic_add_found", ""),
                 "taps": self.twins[index].describe_taps() if index in self.twins else [],
                 "stores": stores[index],

@@ -1,5 +1,6 @@
 """Describes a launch's arguments as they were before it ran, so that diverge can save them."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,26 @@ def _layout(tensor: Any, storage: int) -> Message:
         "offset": tensor.storage_offset(),
         "shape": list(tensor.shape),
         "strides": list(tensor.stride()),
+    }
+
+
+def _describe_argument(value: Any, numbers: dict[int, int]) -> Any:
+    if memory.is_plain(value):
+        return _layout(value, numbers[memory.storage_id(value)])
+    return (
+        value
+        if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        else None
+    )
+
+
+def in_place(args: tuple[Any, ...]) -> Message:
+    """Where a launch's arguments lie on the host, for diverge to read if it never returns."""
+    storages = {memory.storage_id(t): t.untyped_storage() for t in filter(memory.is_plain, args)}
+    numbers = {key: number for number, key in enumerate(storages)}
+    return {
+        "arguments": [_describe_argument(value, numbers) for value in args],
+        "storages": [{"bytes": s.nbytes(), "address": s.data_ptr()} for s in storages.values()],
     }
 
 
@@ -50,23 +71,17 @@ class Arguments:
     def show(self, launch: int, stored: Iterable[tuple[str, Any]], sizes: list[int]) -> None:
         """`stored` names the values that lie in buffers after the launch."""
         numbers = {key: number for number, key in enumerate(self.storages)}
-
-        def describe_argument(value: Any) -> Any:
-            if memory.is_plain(value):
-                return _layout(value, numbers[memory.storage_id(value)])
-            return value if isinstance(value, int | float) else None
-
         with native.describing() as describe:
             channel.ask(
                 "launch",
                 launch=launch,
-                arguments=[*map(describe_argument, self.args)],
+                arguments=[_describe_argument(value, numbers) for value in self.args],
                 storages=[
                     {"bytes": len(row), "data": describe(None if memory.is_blank(row) else row)}
                     for row in self.storages.values()
                 ],
                 buffers={
-                    name: describe_argument(data)
+                    name: _describe_argument(data, numbers)
                     for name, data in stored
                     if memory.storage_id(data) in self.written
                 },

@@ -10,6 +10,7 @@ from .channel import UnsupportedError
 # That of CUDA's allocator. Libraries choose their kernels by a pointer's alignment.
 ALIGNMENT = 512
 _GUARD = 1 << 16
+_LARGEST_GUARD = 1 << 19
 # A storage above this size is copied only in the part that the tensors reach.
 _COPY_WHOLE = 1 << 24
 
@@ -59,7 +60,7 @@ def guarded_bytes(count: int, device: Any) -> Any:
 
     A kernel that strays a little outside it does no harm, and does the same thing every time.
     """
-    guard = max(_GUARD, min(count, _COPY_WHOLE) // ALIGNMENT * ALIGNMENT)
+    guard = max(_GUARD, min(count, _LARGEST_GUARD) // ALIGNMENT * ALIGNMENT)
     block = torch.full((count + 2 * guard,), 0xFF, dtype=torch.uint8, device=device)
     # A slice of a storage is a storage, so the tensor's own offset is still zero.
     return plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
@@ -76,9 +77,9 @@ def guarded_empty(device: str, sizes: Sequence[int], strides: Sequence[int], dty
     return tensor.set_(block.untyped_storage(), 0, sizes, strides)
 
 
-def _window(tensors: list[Any]) -> tuple[int, int]:
+def _window(tensors: list[Any], *, whole: bool) -> tuple[int, int]:
     total = tensors[0].untyped_storage().nbytes()
-    if total <= _COPY_WHOLE:
+    if whole or total <= _COPY_WHOLE:
         return 0, total
     start = min(t.storage_offset() * t.element_size() for t in tensors)
     end = max((t.storage_offset() + reach(t.shape, t.stride())) * t.element_size() for t in tensors)
@@ -96,7 +97,8 @@ def _placed(tensor: Any, block: Any, start: int) -> Any:
 class Copier:
     """Copies each storage once, however many lists it appears in."""
 
-    def __init__(self, allocate: Allocator = plain_bytes) -> None:
+    def __init__(self, allocate: Allocator = plain_bytes, *, whole: bool = False) -> None:
+        self.whole = whole
         self.allocate = allocate
         # The original is kept so that its identity is not given to another storage.
         self.blocks: dict[tuple[int, int, int], tuple[Any, Any]] = {}
@@ -117,7 +119,7 @@ class Copier:
         for key, tensors in groups.items():
             if only is not None and key not in only:
                 continue
-            start, end = _window(tensors)
+            start, end = _window(tensors, whole=self.whole)
             if (key, start, end) not in self.blocks:
                 source = flat(tensors[0], torch.uint8)[start:end]
                 block = self.allocate(end - start, source.device).copy_(source)

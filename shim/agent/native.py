@@ -43,6 +43,17 @@ class Trap(ctypes.Structure):
     )
 
 
+class Fence(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("size", c_int64),
+        ("strayed", c_int64),
+        ("offset", c_int64),
+        ("mapping", c_void_p),
+        ("length", c_int64),
+    )
+
+
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_abi": (c_int,),
     "diverge_allow_tracing": (None, c_int),
@@ -50,6 +61,9 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_describe": (c_void_p, c_void_p, c_int),
     "diverge_release": (None, c_void_p),
     "diverge_stop": (None, c_int64, c_int64, c_int64, POINTER(c_uint64)),
+    "diverge_fence_init": (c_int, POINTER(Fence), c_int64, c_int),
+    "diverge_fence_deinit": (None, POINTER(Fence)),
+    "diverge_watch_fences": (None, POINTER(Fence), c_int64),
     "diverge_use_taps": (None, POINTER(Tap), POINTER(c_int64)),
 }
 
@@ -75,6 +89,11 @@ def bind() -> None:
 
 def address(library: ctypes.CDLL, symbol: str) -> int:
     return ctypes.addressof(ctypes.c_char.in_dll(library, symbol))
+
+
+def kernel_library(binding: Any) -> str | None:
+    path = getattr(getattr(binding, "__self__", None), "__file__", None)
+    return os.path.realpath(path) if path else None
 
 
 def kernel_address(binding: Any) -> int | None:

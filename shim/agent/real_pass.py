@@ -1,11 +1,12 @@
 """Listens to the script's own call of a compiled graph, and changes nothing in it."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from . import channel, devices, isolation, native
+from . import channel, devices, isolation, launches, native, whereabouts
 from .channel import Message
 from .kernels import Code
 from .native import Stop
@@ -37,7 +38,16 @@ class _Listener:
         self.running = None if devices.finish_work() else index
         if self.stops:
             native.stop(Stop.ENTER, index)
+        if self.code.launches[index].kind == "cpp":
+            return functools.partial(self._run_in_sight, index, function)
         return function
+
+    def _run_in_sight(self, index: int, kernel: Any, *args: Any) -> Any:
+        place = {key: self.place[key] for key in ("graph", "call", "backward")}
+        with isolation.unobserved():
+            arguments = launches.in_place(args)
+        with whereabouts.running({**place, "launch": index, **arguments}):
+            return kernel(*args)
 
     def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
         buffers = self.code.buffers(index, scope) if self.stops else []

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from . import channel, memory, native, program
+from . import bounds, channel, memory, native, program
 from .channel import Message
 from .generated import Kernel
 from .isolation import Settings
@@ -16,7 +16,7 @@ from .launches import Arguments
 from .plan import Plan, Value
 from .twin import Launch, Twin
 
-_LARGE_WEIGHT = 1 << 20
+LARGE_WEIGHT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Run:
             and (
                 memory.storage_id(given) not in self.weights
                 or memory.fake_storage(node) in written
-                or given.nbytes < _LARGE_WEIGHT
+                or given.nbytes < LARGE_WEIGHT
             )
         }
         return memory.Copier(memory.guarded_bytes).copy(self.inputs, only=copied)
@@ -140,11 +140,23 @@ class _Replay:
         kernel = self.code.launches[index]
         if kernel.name == "aten._print":
             return lambda *_: None
+        bare = function
         if twin := self.code.twins.get(index):
             function = functools.partial(self._run_keeping_copies, function, twin)
+        if self.code.plan and kernel.name in (self.code.plan.taps or ()):
+            function = functools.partial(self._run_after_fencing, function, bare, kernel)
         if kernel.argtypes and not kernel.is_users() and request["save"]:
             function = functools.partial(self._run_saving, function, kernel)
         return function
+
+    def _run_after_fencing(
+        self, run: Any, bare: Any, kernel: Kernel, *args: Any, **kwargs: Any
+    ) -> None:
+        with channel.attempting(f"whether {kernel.name} stays inside its buffers", **self.place):
+            bounds.check(
+                bare, kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs), self.index
+            )
+        run(*args, **kwargs)
 
     def _run_saving(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
         self.arguments = Arguments(kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs))

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from . import channel, internals, native
+from . import channel, internals, native, whereabouts
 
 
 class ImportWatcher:
@@ -115,6 +115,7 @@ def start(fd: int, library: str) -> None:
             python_version=sys.version.split()[0],
             marker=native.address(native.shim, "diverge_marker"),
             stop=native.address(native.shim, "diverge_current_stop"),
+            **whereabouts.prepare(),
         )
     except Exception as error:
         _give_up(channel.explain(error))

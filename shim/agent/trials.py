@@ -4,7 +4,6 @@ Each runs in a fork, so that PyTorch is imported once and no script sees another
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import runpy
@@ -17,7 +16,6 @@ from . import channel, internals
 from .channel import Message
 
 _PATIENCE_S = 900
-_PR_SET_PDEATHSIG = 1
 
 
 class _Saved:
@@ -55,7 +53,6 @@ def _run(path: str, saved: _Saved) -> Message:
 def _run_in_fork(path: str, saved: _Saved) -> Message:
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         signal.alarm(_PATIENCE_S)
         os.write(writer, json.dumps(_run(path, saved)).encode())
         os._exit(0)

@@ -68,6 +68,27 @@ def bisector():
     return f"{theirs / ours:.1f}x faster than its {theirs:.0f} s of CPU"
 
 
+def minifier():
+    script = HERE.parent / "programs/ten_ops.py"
+    with tempfile.TemporaryDirectory() as cache:
+        options = {"cache": cache, "TORCH_COMPILE_DEBUG_DIR": cache}
+        asked = {"TORCHDYNAMO_REPRO_AFTER": "aot", "TORCHDYNAMO_REPRO_LEVEL": "4"}
+        theirs = measure(PYTHON, script, **options, **asked).wall_s
+        (launcher,) = Path(cache).rglob("minifier_launcher.py")
+        minified = measure(PYTHON, launcher, **options)
+        assert "Wrote minimal repro" in minified.printed, minified.printed
+        theirs += minified.wall_s
+    with tempfile.TemporaryDirectory() as cache:
+        diverge, capture = BUILD / "diverge", f"{cache}/capture"
+        ours = measure(diverge, "--python", PYTHON, "--out", capture, script, cache=cache).wall_s
+        extracted = measure(diverge, "extract", capture, f"{cache}/bug", cache=cache)
+    ops = re.search(r"has (\d+) of", extracted.printed)[1]
+    return (
+        f"{theirs / (ours + extracted.wall_s):.1f}x faster than its {theirs:.0f} s: "
+        f"{ours:.0f} s to capture, and {extracted.wall_s:.0f} s to cut 10 ops to {ops}"
+    )
+
+
 def starting():
     with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
         print("import torch", file=script, flush=True)
@@ -109,7 +130,8 @@ def comparison():
 
 def benchmarks():
     yield from (
-        (f.__name__, f, ()) for f in (comparison, starting, other_calls, long_run, bisector)
+        (f.__name__, f, ())
+        for f in (comparison, starting, other_calls, long_run, bisector, minifier)
     )
     yield "fault_in_deep_model", beside_plain, (DEEP,)
     for size in ("2 4", "20 4", "2 40"):

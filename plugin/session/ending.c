@@ -1,0 +1,162 @@
+// How a run ends: what the script's end means, what remains to be done, and the last records.
+#include "session/state.h"
+
+#include "session/crash.h"
+#include "session/script.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static char *describe_exit(int status)
+{
+	if (WIFSIGNALED(status))
+		return xasprintf("was killed by signal %d (%s)", WTERMSIG(status),
+				 strsignal(WTERMSIG(status)));
+	return xasprintf("exited with status %d", WEXITSTATUS(status));
+}
+
+// What, if anything, is wrong with the way that the script ended.
+static struct error *judge_exit(struct session *session, int status)
+{
+	auto_free char *how = describe_exit(status);
+	if (!session->capture)
+		return error_format("%s %s before diverge's agent started in it; is it Python, and"
+				    " does it heed PYTHONPATH?",
+				    session->options->python ? session->options->python : "python3",
+				    how);
+	if (session->catalog.crashed || session->crash)
+		return NULL;
+	struct session_status now = session_status(session);
+	bool in_launch = now.activity == ACTIVITY_REAL_PASS && now.kernel;
+	if (crash_is_fault_signal(status) &&
+	    (in_launch || session->scene.launch || session->scene.library)) {
+		if (in_launch && !session->scene.launch)
+			session->scene.launch = real_pass_launch(&session->real_pass);
+		session->crash = xasprintf("the script %s", how);
+		return NULL;
+	}
+	bool all_observed = !session->options->calls && !session->catalog.calls_skipped;
+	auto_free char *where = all_observed || now.activity != ACTIVITY_SCRIPT
+					? session_activity_in_words(&now)
+					: xstrdup("outside the calls that were observed");
+	if (WIFSIGNALED(status) || now.activity == ACTIVITY_REAL_PASS ||
+	    now.activity == ACTIVITY_EXAMINING)
+		return error_format("the script %s %s%s", how, where,
+				    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
+					    ? "; if nobody did that, memory may have run out"
+					    : "");
+	if (field_flag(session->exception, "no_cuda"))
+		return error_format(
+			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
+			" PyTorch built without it (%s); diverge doctor says which",
+			field_string(session->exception, "message"));
+	if (session->catalog.calls_examined || json_object_size(session->catalog.said))
+		return NULL;
+	if (session->options->calls && session->catalog.n_graphs)
+		return error_format(
+			"nothing was checked: the script %s before any call that --calls names",
+			how);
+	if (status != 0 && session->catalog.n_graphs)
+		return error_format(
+			"nothing was checked: the script %s before a compiled call returned", how);
+	if (status != 0)
+		return error_format("nothing was compiled: the script %s before it ran a compiled"
+				    " graph",
+				    how);
+	return error_format("nothing was compiled: the script must call a function or module that"
+			    " torch.compile compiles with Inductor, in its own process");
+}
+
+static struct error *start_second_run(struct session *session)
+{
+	int fd;
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	TRY(script_start(session->options, nothing, &session->child, &fd));
+	link_init(&session->agent, fd);
+	buffer_deinit(&session->received);
+	session->traced = 0;
+	session->second_run = true;
+	return NULL;
+}
+
+static void finish_dynamo_check(struct session *session)
+{
+	if (session->trouble)
+		return;
+	if (session->second_run) {
+		dynamo_check_judge(session->dynamo, &session->catalog);
+		return;
+	}
+	auto_json json_t *report = capture_report(session->capture);
+	if (!json_array_size(field(report, "findings")))
+		catalog_unchecked(
+			&session->catalog, NULL, "whether Dynamo captured the script correctly",
+			"eager here means the captured graph, run eagerly; add --check-dynamo");
+}
+
+static void add_whereabouts(struct session *session)
+{
+	auto_json json_t *place = session->interrupted ? stacks_place(&session->stacks) : NULL;
+	if (!place || !session->trouble)
+		return;
+	const char *file = catalog_add_source(&session->catalog, field_string(place, "file"));
+	long long line = (long long)field_integer(place, "line", 0);
+	auto_error struct error *before = session->trouble;
+	session->trouble = error_format("%s, at %s:%lld", before->message, file, line);
+	capture_record(session->capture, "run",
+		       json_pack("{s:{s:o, s:I}}", "stopped_at", "file", json_text(file), "line",
+				 (json_int_t)line));
+}
+
+void session_finish(struct session *session)
+{
+	session->state = SESSION_ENDED;
+	if (!session->capture)
+		return;
+	if (session->crash)
+		crash_record(&session->catalog, &session->scene, session->hung ? "hang" : "signal",
+			     session->crash);
+	scene_deinit(&session->scene);
+	add_whereabouts(session);
+	finish_dynamo_check(session);
+	if (session->options->calls)
+		catalog_unchecked(&session->catalog, NULL, "the other calls",
+				  "--calls leaves them out");
+	console_save(&session->console, session->capture);
+	int status = session->status;
+	const struct catalog *catalog = &session->catalog;
+	capture_record(session->capture, "run",
+		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I}", "complete", true,
+				 "trouble", json_text(session_trouble(session)), "script_status",
+				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
+				 "script_signal",
+				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
+				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
+				 "calls_skipped", (json_int_t)catalog->calls_skipped,
+				 "calls_replayed", (json_int_t)catalog->calls_replayed));
+	session->report = capture_save_report(session->capture);
+	session_note_trouble(session, capture_take_error(session->capture));
+}
+
+void session_end(struct session *session, int status)
+{
+	if (!session->second_run)
+		session->status = status;
+	if (!session->trouble && !session->second_run)
+		session->trouble = judge_exit(session, status);
+	session_kill(session);
+	console_drain(&session->console);
+	session->deadline_ms = 0;
+	if (session->crash &&
+	    scene_start_autopsy(&session->scene, &session->catalog, session->options->python)) {
+		session->state = SESSION_RUNNING;
+		return;
+	}
+	if (session->dynamo && !session->trouble && !session->second_run && !session->crash) {
+		session->trouble = start_second_run(session);
+		if (!session->trouble)
+			return;
+	}
+	session_finish(session);
+}
