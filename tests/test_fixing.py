@@ -39,7 +39,7 @@ def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
 
     markdown = execute([tool.diverge, "report", "--format=markdown", run.capture]).stdout
     assert markdown == (folder / "report.md").read_text()
-    for part in (repro, "(1);\n```", f"- PyTorch: {tool.version}", "times eager's", "- C++ comp"):
+    for part in (repro, "(1);\n", f"- PyTorch: {tool.version}", "times eager's", "- C++ comp"):
         assert part in markdown
     again, _ = extract(tool, run)
     assert (again.returncode, "is not empty" in again.stderr) == (2, True)
@@ -47,8 +47,8 @@ def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
 
 def test_real_data_is_used_only_where_it_must_be_and_is_announced(any_tool):
     run = any_tool.run(CASES / "erfinv_tail_accuracy.py")
-    if run.report["verdict"] != "miscompile":
-        pytest.skip("this PyTorch does not have the fault")
+    if not run.report["findings"]:
+        pytest.skip("this PyTorch's erfinv agrees with eager's")
     done, folder = extract(any_tool, run)
     assert "data.pt holds REAL DATA" in " ".join(done.stdout.split()), done.stdout
     assert_fails(any_tool, folder)

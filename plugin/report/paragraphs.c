@@ -83,7 +83,8 @@ static void add_ending(json_t *list, const json_t *report)
 	if (field_integer(report, "script_status", 0))
 		add(list, "", "The script exited with status %lld.",
 		    (long long)field_integer(report, "script_status", 0));
-	if (field(report, "script_signal"))
+	// A crash says so itself.
+	if (field(report, "script_signal") && strcmp(field_string(report, "verdict"), "crash") != 0)
 		add(list, "", "The script was killed by signal %lld.",
 		    (long long)field_integer(report, "script_signal", 0));
 }

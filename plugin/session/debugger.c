@@ -85,9 +85,10 @@ static int watched_signal(const struct mi_value *stop)
 static struct error *on_stack_pointer(void *context, const struct mi_record *record)
 {
 	struct debugger *debugger = context;
+	bool held = debugger->hold == HOLD_REACHED;
 	debugger->listener.sampled(debugger->listener.context, debugger->address,
 				   strtoull(mi_string(&record->value, "value"), NULL, 0));
-	if (debugger->hold == HOLD_REACHED)
+	if (held)
 		debugger_hold(debugger, debugger->wants_hold);
 	else
 		mi_client_send(debugger->client, expect_done, "-exec-continue");
