@@ -145,3 +145,10 @@ def test_a_fault_on_the_device_names_its_kernel(any_tool):
     assert "device-side assert" in finding["summary"]
     # The script meets the error too.
     assert run.report["script_status"] == 1
+
+
+def test_a_write_past_a_buffer(any_tool):
+    run = interpret(any_tool, ON_DEVICE, "one_too_many")
+    (finding,) = run.report["findings"]
+    assert (finding["fault"], finding["culprit"]["op"]) == ("out_of_bounds", "add"), run.stderr
+    assert "writes outside its buffers: out_ptr0 has 380 bytes" in finding["summary"]

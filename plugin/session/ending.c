@@ -16,6 +16,12 @@ static char *describe_exit(int status)
 	return xasprintf("exited with status %d", WEXITSTATUS(status));
 }
 
+static bool has_findings(const struct session *session)
+{
+	auto_json json_t *report = capture_report(session->capture);
+	return json_array_size(field(report, "findings")) > 0;
+}
+
 // What, if anything, is wrong with the way that the script ended.
 static struct error *judge_exit(struct session *session, int status)
 {
@@ -40,8 +46,10 @@ static struct error *judge_exit(struct session *session, int status)
 	auto_free char *where = all_observed || now.activity != ACTIVITY_SCRIPT
 					? session_activity_in_words(&now)
 					: xstrdup("outside the calls that were observed");
-	if (WIFSIGNALED(status) || now.activity == ACTIVITY_REAL_PASS ||
-	    now.activity == ACTIVITY_EXAMINING)
+	// After a finding, a fault signal is likely its doing, and is reported as the script's end.
+	bool killed =
+		WIFSIGNALED(status) && !(crash_is_fault_signal(status) && has_findings(session));
+	if (killed || now.activity == ACTIVITY_REAL_PASS || now.activity == ACTIVITY_EXAMINING)
 		return error_format("the script %s %s%s", how, where,
 				    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
 					    ? "; if nobody did that, memory may have run out"
@@ -88,8 +96,7 @@ static void finish_dynamo_check(struct session *session)
 		dynamo_check_judge(session->dynamo, &session->catalog);
 		return;
 	}
-	auto_json json_t *report = capture_report(session->capture);
-	if (!json_array_size(field(report, "findings")))
+	if (!has_findings(session))
 		catalog_unchecked(
 			&session->catalog, NULL, "whether Dynamo captured the script correctly",
 			"eager here means the captured graph, run eagerly; add --check-dynamo");

@@ -1,6 +1,7 @@
 """What a bug report says of the machine."""
 
 import contextlib
+import functools
 import importlib.metadata
 import re
 import subprocess
@@ -24,6 +25,7 @@ def _compiler() -> str:
     return said.stdout.partition("\n")[0]
 
 
+@functools.cache
 def describe() -> Message:
     """Whatever cannot be found out is left out."""
     facts = {"processor": _processor, "compiler": _compiler}

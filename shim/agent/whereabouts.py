@@ -49,7 +49,7 @@ def running(launch: Message) -> Iterator[None]:
 
 def _tell_exception() -> None:
     error = getattr(sys, "last_value", None)
-    if not isinstance(error, Exception):
+    if not isinstance(error, Exception) or not channel.is_open():
         return
     frames = traceback.extract_tb(error.__traceback__)
     torch = sys.modules.get("torch")

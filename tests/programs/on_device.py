@@ -14,6 +14,7 @@ import torch._inductor.config
 import torch.nn.functional as F
 import triton
 import triton.language as tl
+from torch._inductor.codegen.triton import TritonKernel
 from torch._inductor.select_algorithm import extern_kernels
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -142,6 +143,16 @@ def shuffle_blocks():
         place((x + len(launches)) % builder.grid_dim[0], y, z)
 
     builder.set_grid_idx = place_elsewhere
+
+
+def one_too_many():
+    """The extra element lies within the allocator's padding."""
+    generate = TritonKernel.codegen_kernel
+    TritonKernel.codegen_kernel = lambda *given, **named: generate(*given, **named).replace(
+        "xindex < xnumel", "xindex <= xnumel"
+    )
+    torch._inductor.config.fx_graph_cache = False
+    compare(lambda x: x + 1, rand(95))
 
 
 def template():
