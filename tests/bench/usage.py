@@ -25,9 +25,8 @@ def resident_mb(pid, parent=None):
     """Of a process and its descendants, without the C++ compiler or a fork before its exec."""
     with suppress(OSError, ValueError):
         command = Path(f"/proc/{pid}/cmdline").read_bytes()
-        if command == parent or Path(f"/proc/{pid}/comm").read_text().startswith(
-            ("cc1", "ld", "as\n")
-        ):
+        name = Path(f"/proc/{pid}/comm").read_text()
+        if (command == parent and "keeper" not in name) or name.startswith(("cc1", "ld", "as\n")):
             return 0
         pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
         children = [
