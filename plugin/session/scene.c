@@ -74,10 +74,9 @@ static json_t *offsets_in(const struct mapping *code, pid_t pid, uint64_t pc, ui
 			n ? remote_read(pid, sp + (n - 1) * sizeof(word), &word, sizeof(word))
 			  : NULL;
 		uint64_t address = n ? word - 1 : pc;
+		uint64_t offset = address - code->start + code->offset;
 		if (!err && address >= code->start && address < code->end)
-			json_array_append_new(
-				offsets,
-				json_integer((json_int_t)(address - code->start + code->offset)));
+			json_array_append_new(offsets, json_integer((json_int_t)offset));
 	}
 	return offsets;
 }

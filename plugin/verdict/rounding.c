@@ -109,7 +109,7 @@ static void choose_candidates(struct rounding *rounding, const struct docket *do
 		*append(rounding->candidates, rounding->n_candidates) =
 			(struct source){ .tensor = (int64_t)i, .excess = promise };
 	}
-	if (!rounding->n_candidates)
+	if (!docket->count || !rounding->n_candidates)
 		return;
 	sort_candidates(rounding);
 	size_t most = MIN(MAX(TENSORS_TO_CARRY / docket->count, LEAST_CANDIDATES),
