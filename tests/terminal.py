@@ -1,11 +1,15 @@
 """Drives a program from a shell in tmux, and reads the screen back."""
 
+import os
 import re
 import shlex
+import signal
 import textwrap
 import time
+from contextlib import suppress
+from pathlib import Path
 
-from harness import PATIENCE_S, execute
+from harness import PATIENCE_S, execute, is_running
 
 PROMPT = "ready>"
 
@@ -32,7 +36,22 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        self.tmux("kill-server")
+        try:
+            self.end_program()
+        finally:
+            self.tmux("kill-server")
+
+    def end_program(self):
+        """Before the hangup, whose SIGCONT can leave LeakSanitizer spinning for ever."""
+        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
+        for pid in map(int, Path(f"/proc/{shell}/task/{shell}/children").read_text().split()):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+                deadline = time.monotonic() + 10
+                while is_running(pid) and time.monotonic() < deadline:
+                    time.sleep(0.02)
+                if is_running(pid):
+                    os.kill(pid, signal.SIGKILL)
 
     def tmux(self, *words):
         done = execute(["tmux", "-u", "-f", "/dev/null", "-S", self.folder / "socket", *words])

@@ -50,7 +50,8 @@ def capture(any_tool):
 @pytest.fixture
 def terminal(build, capture, tmp_path):
     # Viewing needs neither PyTorch nor a debugger.
-    with Terminal(tmp_path) as terminal:
+    # AddressSanitizer would take SIGSEGV for itself.
+    with Terminal(tmp_path, ASAN_OPTIONS="exitcode=99:handle_segv=0") as terminal:
         terminal.start("env", "PATH=/nowhere", build / "diverge", "view", capture)
         terminal.expect("q quit")
         yield terminal
@@ -292,8 +293,10 @@ def test_a_strangers_capture_reaches_neither_the_terminal_nor_other_files(build,
     (tmp_path / "secret").write_text("SECRET\n" * 50)
     text = (copy / "report.json").read_text().replace('"neg"', r'"n\u001b]0;title\u0007g"')
     report = json.loads(text)
-    report["code"][0]["launches"][0]["path"] = "kernels/../../secret"
-    report["output"] = str(tmp_path / "secret")
+    report["output"] = "sources/output"
+    for path in (report["output"], report["code"][0]["launches"][0]["path"]):
+        (copy / path).unlink(missing_ok=True)
+        (copy / path).symlink_to(tmp_path / "secret")
     (copy / "report.json").write_text(json.dumps(report))
     (copy / report["files"][0]["path"]).write_text("\033[2Jx\x9b\n" * 30)
     mul, neg, total = (copy / tensor["path"] for tensor in report["tensors"])
@@ -305,10 +308,10 @@ def test_a_strangers_capture_reaches_neither_the_terminal_nor_other_files(build,
         terminal.start(build / "diverge", "view", copy)
         terminal.expect(re.escape("n^[]0;title^Gg"))
         for keys, sign in [
-            ("4", r"\^\[\[2Jx\?.*│  kernels/../../secret is not a place"),
+            ("4", r"\^\[\[2Jx\?.*│.* special"),
             ("2", "is damaged: .* lies outside the file"),
             ("1j2", "is damaged: its header is cut short"),
-            ("1kk2", "cannot read"),
+            ("1kk2", "special"),
             ("6", "printed nothing"),
         ]:
             terminal.press(*keys)

@@ -63,6 +63,8 @@ static void add_kernel_frame(struct adapter *adapter, json_t *frames, const stru
 		return;
 	size_t line = adapter->inside.rerun ? rerun_view(adapter->inside.rerun).line
 					    : adapter->generated_line;
+	if (!line && field_integer(adapter->finding, "launch", -1) == stop->launch)
+		line = (size_t)field_integer(adapter->finding, "kernel_line", 0);
 	json_t *frame =
 		add_frame(adapter, frames, field_string(walk_launch(walk, stop->launch), "name"),
 			  path, (int64_t)(line ? line : line_of_stop(walk, stop)));

@@ -269,9 +269,10 @@ test("a saved capture opens without its script", async (t) => {
 
 test("a crash stops at its kernel", async (t) => {
   const editor = await Editor.open(t);
-  const stop = await editor.run({ program: path.join(TESTS, "programs/crashing.py") });
+  const program = path.join(TESTS, "programs/crashing.py");
+  const stop = await editor.run({ program, args: ["segv", "1"] });
   assert.match(stop.text, /^crash: /);
-  assert.match(textOf(stop.frames[0]), / kernel\(/);
+  assert.match(textOf(stop.frames[0]), /volatile int/);
   assert.deepEqual(await editor.go("continue"), { reason: "exited", exitCode: 1 });
   await editor.leave();
 });
