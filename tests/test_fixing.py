@@ -82,10 +82,13 @@ def test_each_miscompile_gets_a_repro_or_a_reason(any_tool, name):
 def test_a_skipped_rounding_gets_its_setting_and_an_explanation(any_tool):
     run = any_tool.run(CASES / "half_cos_floor.py")
     done = execute([any_tool.diverge, "workaround", run.capture])
-    (line,) = re.findall(r"^    (.*emulate_precision_casts = True)$", done.stdout, re.MULTILINE)
+    setting = "torch._inductor.config.emulate_precision_casts = True"
     pasted = run.capture.with_name("pasted.py")
-    pasted.write_text(f"{line}\n{(CASES / 'half_cos_floor.py').read_text()}")
-    assert (run.report["script_status"], any_tool.alone(pasted).returncode) == (1, 0)
+    source = (CASES / "half_cos_floor.py").read_text()
+    pasted.write_text(f"import torch._inductor.config; {setting}\n{source}")
+    # It does not help in every PyTorch, and must then not be recommended.
+    line = "lambda: torch.cos(angle)" if any_tool.alone(pasted).returncode else setting
+    assert (run.report["script_status"], line in done.stdout) == (1, True), done.stdout
     markdown = execute([any_tool.diverge, "report", "--format=markdown", run.capture]).stdout
     assert "### Why this is expected" in markdown
     assert line in markdown

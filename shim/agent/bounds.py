@@ -14,6 +14,8 @@ from .twin import Launch
 
 _WRITE = 2
 _GUARD = 1 << 16
+# Not the NaN that lies around the inputs, which a stray write may merely pass on.
+_UNTOUCHED = 0xA5
 
 
 def _position(copies: list[Any], start: int) -> int:
@@ -62,7 +64,7 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
     blocks = []
 
     def allocate(count: int, device: Any) -> Any:
-        blocks.append(torch.full((count + 2 * _GUARD,), 0xFF, dtype=torch.uint8, device=device))
+        blocks.append(memory.plain_bytes(count + 2 * _GUARD, device).fill_(_UNTOUCHED))
         inside = blocks[-1].untyped_storage()[_GUARD : _GUARD + count]
         return memory.plain_bytes(0, device).set_(inside)
 
@@ -71,9 +73,9 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
     run(*copies, **launch.kwargs)
     for block in blocks:
         size = len(block) - 2 * _GUARD
-        block[_GUARD:-_GUARD] = 0xFF
-        if size and not memory.is_blank(block):
-            where = {"bytes": size, "offset": int((block != 0xFF).nonzero()[0]) - _GUARD}
+        block[_GUARD:-_GUARD] = _UNTOUCHED
+        if size and any(end != _UNTOUCHED for end in block.aminmax()):
+            where = {"bytes": size, "offset": int((block != _UNTOUCHED).nonzero()[0]) - _GUARD}
             yield {"argument": _position(copies, block.data_ptr() + _GUARD), "write": True, **where}
 
 
