@@ -144,7 +144,7 @@ tools_python = "$$('$(srcdir)/tests/environment' tools)/bin/python"
 pytest = $(tools_python) -m pytest '$(abs_srcdir)/tests' --build='$(abs_builddir)' $(PYTESTFLAGS)
 
 check-local: $(check_PROGRAMS)
-	$(pytest) -m 'not long' $(addprefix --python=,$(PYTHONS))
+	$(pytest) -m '$(or $(MARKS),not long and not slow)' $(addprefix --python=,$(PYTHONS))
 
 # Every test, on every supported PyTorch.
 check-long: all $(check_PROGRAMS)
@@ -182,7 +182,7 @@ check-gpu: all
 gpu-kit: all
 	rm -rf gpu-kit
 	$(MAKE) install DESTDIR='$(abs_builddir)/gpu-kit'
-	$(CC) $(LDFLAGS) -o 'gpu-kit$(bindir)/diverge' $(diverge_OBJECTS) libdiverge.a \
+	$(CC) $(AM_CFLAGS) $(LDFLAGS) -o 'gpu-kit$(bindir)/diverge' $(diverge_OBJECTS) libdiverge.a \
 		-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(LIBS)
 	cd '$(srcdir)' && cp -R --parents examples tests/gpu tests/programs '$(abs_builddir)/gpu-kit'
 	printf 'PYTHON = python3\ncheck-gpu:\n\t$$(PYTHON) tests/gpu/check.py %s $$(GPUFLAGS)\n' \

@@ -80,6 +80,7 @@ def test_capture_holds_its_sources_and_is_private(dtypes):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_shim_stages_tensors_in_bounded_pieces(tool):
     done = tool.alone(
         PROGRAMS / "staged.py", TESTS.parent / "shim", tool.build / "shim/libdiverge-shim.so"

@@ -12,19 +12,18 @@ from harness import TESTS, lines_with, torch_version
 
 CASES = {case["name"]: case for case in json.loads((TESTS / "cases/cases.json").read_text())}
 # One for each kind of finding. The long tests run the rest.
-QUICK = [
-    "avg_pool_ceil_grad",
+QUICK = ["avg_pool_ceil_grad", "fault_behind_noise", "half_round_trip_skipped"]
+SLOW = [
     "copysign_output_strides",
     "correct_bfloat16_steps",
     "correct_cpp_wrapper",
     "dropout_redrawn_in_backward",
-    "fault_behind_noise",
     "flip_repeat_second_shape",
-    "half_round_trip_skipped",
     "legacy_tensor_from_size",
     "signed_zero_add_folded",
     "stale_float_eps",
 ]
+MARKS = {**dict.fromkeys(QUICK, ()), **dict.fromkeys(SLOW, pytest.mark.slow)}
 
 
 def shows_fault(case, alone, version):
@@ -39,7 +38,7 @@ def shows_fault(case, alone, version):
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in QUICK else pytest.param(name, marks=pytest.mark.long) for name in CASES],
+    [pytest.param(name, marks=MARKS.get(name, pytest.mark.long)) for name in CASES],
 )
 def test_case(tool, name):
     case = CASES[name]

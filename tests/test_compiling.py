@@ -78,6 +78,7 @@ def test_uninitialised_elements_are_left_out(ways):
     assert {(t["seen"], t["elements"], t["max_abs"]) for t in tensors} == {(95, 190, 0)}
 
 
+@pytest.mark.slow
 def test_under_pytest(tool):
     if tool.alone("-c", "import pytest").returncode:
         pytest.skip(f"{tool.python} has no pytest")

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import PROGRAMS, environment, execute, line_with
+from harness import PATIENCE_S, PROGRAMS, environment, execute, line_with
 from terminal import Terminal
 
 CRASHING = PROGRAMS / "crashing.py"
@@ -52,6 +52,7 @@ def test_an_illegal_instruction_in_a_call_that_is_not_observed(any_tool):
     assert "Its arguments were not saved" in run.stderr
 
 
+@pytest.mark.slow
 def test_a_hang(any_tool):
     # The kernel is built first, so that the time is not spent on that.
     assert any_tool.alone(CRASHING, "hang", 0).returncode == 0
@@ -112,7 +113,11 @@ def test_an_interrupt_says_where_the_script_was(any_tool, tmp_path, number):
     ) as diverge:
         diverge.stdout.readline()
         os.kill(diverge.pid, number)
-        assert "interrupted outside compiled code, at stuck.py:2" in diverge.stderr.read()
+        try:
+            printed = diverge.communicate(timeout=PATIENCE_S)[1]
+        finally:
+            diverge.kill()
+    assert "interrupted outside compiled code, at stuck.py:2" in printed
     assert diverge.returncode == 2
 
 

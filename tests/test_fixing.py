@@ -45,6 +45,7 @@ def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
     assert (again.returncode, "is not empty" in again.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_real_data_is_used_only_where_it_must_be_and_is_announced(any_tool):
     run = any_tool.run(CASES / "erfinv_tail_accuracy.py")
     if not run.report["findings"]:
@@ -79,6 +80,7 @@ def test_each_miscompile_gets_a_repro_or_a_reason(any_tool, name):
         assert_fails(any_tool, folder)
 
 
+@pytest.mark.slow
 def test_a_skipped_rounding_gets_its_setting_and_an_explanation(any_tool):
     run = any_tool.run(CASES / "half_cos_floor.py")
     done = execute([any_tool.diverge, "workaround", run.capture])
@@ -94,6 +96,7 @@ def test_a_skipped_rounding_gets_its_setting_and_an_explanation(any_tool):
     assert line in markdown
 
 
+@pytest.mark.slow
 def test_an_op_is_left_to_eager_from_the_session(any_tool, tmp_path):
     script = PROGRAMS / "spelled.py"
     with Terminal(tmp_path, 110, 30) as terminal:
@@ -127,6 +130,7 @@ def test_bad_requests(build, words, message):
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("walk", WALKS, ids=lambda walk: re.search(r"examples/(\w+)", walk)[1])
 def test_a_walk_of_the_manual(request, build, tmp_path, walk):
     needed = re.search(r"On PyTorch ([\d.]+\d)", walk)

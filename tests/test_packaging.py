@@ -1,11 +1,13 @@
 import re
 import shutil
 
+import pytest
 from harness import EXAMPLES, TESTS, execute
 
 SOURCE = TESTS.parent
 
 
+@pytest.mark.slow
 def test_the_tarball_installs_and_works_once_it_is_deleted_and_moved(any_tool, tmp_path):
     def run(*command, cwd):
         done = execute(command, cwd=cwd, MAKEFLAGS="")

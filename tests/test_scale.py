@@ -14,6 +14,7 @@ def size_of(capture):
     return sum(path.stat().st_size for path in capture.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_a_large_graph_gets_a_twin_only_where_a_buffer_is_in_doubt(tool):
     run = tool.run(DEEP)
     (call,), (finding,) = run.report["calls"], run.report["findings"]
@@ -49,6 +50,7 @@ def test_a_fault_is_found_at_the_step_where_it_first_shows(any_tool):
     assert size_of(run.capture) == pytest.approx(size_of(short.capture), rel=0.01)
 
 
+@pytest.mark.slow
 def test_only_the_chosen_calls_are_examined(any_tool):
     run = any_tool.run("--calls", "2,7-8,19-", TRAINING, 20, 5)
     assert sorted({call["call"] for call in run.report["calls"]}) == [2, 7, 8, 19, 20]

@@ -73,6 +73,7 @@ def test_pool_flatten_sum(tool):
     assert finding["read"]["damage"]["stride"] == "written with row stride 1617, read with 1632"
 
 
+@pytest.mark.slow
 def test_correct_programs_are_cleared(tool):
     run = interpret(tool, ON_DEVICE, "correct")
     assert (run.stdout.count("max diff"), run.report["script_status"]) == (9, 0), run.stderr
