@@ -21,6 +21,7 @@ def text_of(screen):
 class Terminal:
     def __init__(self, folder, width=80, height=24, **settings):
         self.folder = folder
+        self.closed = False
         self.size = width, height
         # Some shells export the size, which then goes stale.
         usual = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", "COLUMNS": width, "LINES": height}
@@ -36,10 +37,16 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
+        if self.closed:
+            return
         try:
             self.end_program()
         finally:
-            self.tmux("kill-server")
+            self.close()
+
+    def close(self):
+        self.closed = True
+        self.tmux("kill-server")
 
     def end_program(self):
         """Before the hangup, whose SIGCONT can leave LeakSanitizer spinning for ever."""

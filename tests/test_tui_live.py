@@ -123,10 +123,12 @@ def test_quitting_a_running_script_leaves_no_process(any_tool, terminal, tmp_pat
 
 
 def test_closing_the_terminal_ends_everything(any_tool, tmp_path):
-    with Terminal(tmp_path) as terminal:
+    # LeakSanitizer does not always survive a hangup.
+    with Terminal(tmp_path, ASAN_OPTIONS="exitcode=99:detect_leaks=0") as terminal:
         start(terminal, any_tool, PROGRAMS / "waiting.py")
         screen = terminal.wait_for(r"^ \d+ \d+$")
         pids = [terminal.pid(), *re.search(r"^ (\d+) (\d+)$", screen, re.MULTILINE).groups()]
+        terminal.close()
     wait_until(lambda: not any(map(is_running, pids)))
     assert "interrupted" in json.loads((tmp_path / "capture/report.json").read_text())["trouble"]
 
