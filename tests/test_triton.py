@@ -83,8 +83,8 @@ def test_correct_programs_are_cleared(tool):
     assert reasons(run) == []
 
 
-def test_a_users_kernel_is_an_op_of_its_own(any_tool):
-    run = interpret(any_tool, ON_DEVICE, "users_kernel")
+def test_a_users_kernel_is_an_op_of_its_own(tool):
+    run = interpret(tool, ON_DEVICE, "users_kernel")
     (finding,) = run.report["findings"]
     assert [op["op"] for op in finding["ops"]] == [finding["culprit"]["op"]] == ["relu"], run.stderr
     (own,) = run.tensors(line=line_with(ON_DEVICE, "kernel[(2,)]"))

@@ -162,6 +162,16 @@ class Provenance:
                 pending += node.all_input_nodes
         return result
 
+    def _rewire(
+        self, original: Callable[..., Any], user: Any, old_input: Any, new_input: Any
+    ) -> None:
+        """PyTorch 2.16 puts a Triton kernel's result back in its argument one user at a time."""
+        original(user, old_input, new_input)
+        if isinstance(new_input, torch.fx.Node) and not old_input.users:
+            for tag in _tags(old_input):
+                if tag.awaits is not None:
+                    _tag(new_input, tag.key, tag.replacements + 1, awaits=tag.awaits)
+
     def _run_passes(
         self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
     ) -> Any:
@@ -181,6 +191,7 @@ class Provenance:
         with (
             internals.wrap("AotInterpreter.run_node", self._trace_op),
             internals.wrap("Node.replace_all_uses_with", self._replace),
+            internals.wrap("Node.replace_input_with", self._rewire),
             internals.wrap("compiler._recursive_joint_graph_passes", self._run_passes),
             internals.wrap("compiler._recursive_post_grad_passes", self._run_passes),
         ):
