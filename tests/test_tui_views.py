@@ -1,11 +1,11 @@
 """Each view of a saved capture, as the real program draws it in tmux."""
 
 import json
+import os
 import random
 import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 from harness import PROGRAMS, TESTS, execute
@@ -275,7 +275,7 @@ def test_plain_terminals(build, capture, tmp_path, settings, flags, ascii_only, 
     ],
 )
 def test_a_signal_restores_the_terminal(terminal, number, status):
-    subprocess.run(["kill", f"-{number}", str(terminal.pid())], check=True)
+    os.kill(terminal.pid(), number)
     assert terminal.wait_for_shell() == status
 
 
