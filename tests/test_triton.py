@@ -84,6 +84,8 @@ def test_correct_programs_are_cleared(tool):
 
 
 def test_a_users_kernel_is_an_op_of_its_own(tool):
+    if tool.version.startswith("2.10."):
+        pytest.skip("without a driver to analyse the kernel, PyTorch 2.10 drops it as dead code")
     run = interpret(tool, ON_DEVICE, "users_kernel")
     (finding,) = run.report["findings"]
     assert [op["op"] for op in finding["ops"]] == [finding["culprit"]["op"]] == ["relu"], run.stderr
