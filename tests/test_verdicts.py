@@ -48,6 +48,16 @@ def test_a_findings_tensor_outlives_others_under_max_dump(injected):
     )
 
 
+def test_no_error_ratio_is_given_for_a_wrong_nan(any_tool, tmp_path):
+    (tmp_path / "nan.py").write_text(
+        "import torch, torch._inductor.config as config\n"
+        "config.cpp.inject_relu_bug_TESTING_ONLY = 'accuracy'\n"
+        "torch.compile(lambda x: x.relu().sqrt())(torch.linspace(-3, 3, 40))\n"
+    )
+    (finding,) = any_tool.run(tmp_path / "nan.py").report["findings"]
+    assert (finding["culprit"]["op"], finding["float64_ratio"]) == ("relu", None)
+
+
 def test_generated_correct_programs_are_cleared(tool, tmp_path):
     programs = [generate.correct(seed) for seed in range(10)]
     assert set(campaign.run_batch(tool.diverge, tool.python, programs, tmp_path).values()) == {

@@ -73,11 +73,16 @@ static json_t *float64_ratio(const struct dossier *dossier)
 	double worst = NAN;
 	for (size_t i = 0; i < dossier->docket.count; i++) {
 		const struct evidence *evidence = &dossier->docket.items[i];
+		if (evidence->kind != EVIDENCE_OUTPUT || !evidence->out_of_tolerance)
+			continue;
 		const json_t *entry = dossier_entry(dossier, (int64_t)i);
-		if (evidence->kind == EVIDENCE_OUTPUT && evidence->out_of_tolerance)
-			worst = fmax(worst,
-				     field_number(field(entry, "compiled_vs_float64"), "rms") /
-					     field_number(field(entry, "eager_vs_float64"), "rms"));
+		const json_t *compiled = field(entry, "compiled_vs_float64");
+		const json_t *eager = field(entry, "eager_vs_float64");
+		// An RMS leaves these out, and would flatter the side that has them.
+		if (field_integer(compiled, "not_finite", 0) ||
+		    field_integer(eager, "not_finite", 0))
+			return json_null();
+		worst = fmax(worst, field_number(compiled, "rms") / field_number(eager, "rms"));
 	}
 	return json_finite(isinf(worst) ? NAN : worst);
 }
