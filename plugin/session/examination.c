@@ -2,6 +2,7 @@
 
 #include "session/findings.h"
 #include "session/hearing.h"
+#include "session/kernel_facts.h"
 #include "session/launch.h"
 #include "session/remote.h"
 #include "verdict/faults.h"
@@ -15,6 +16,8 @@ enum {
 	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many
 	// bytes.
 	KEPT_ERROR_BYTES = 512 << 20,
+	// The most that one vector load takes: 64 lanes of 8 bytes.
+	VECTOR_BYTES = 512,
 };
 
 struct examination {
@@ -147,11 +150,34 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	return NULL;
 }
 
+// In a loop's tail, Inductor's masks leave the lanes beyond the end on. Ordinary padding does so,
+// and those lanes are discarded; as a finding, it would stand in front of the real answer.
+static bool note_masked_load(struct examination *examination, const json_t *stray)
+{
+	int64_t beyond = field_integer(stray, "offset", 0) - field_integer(stray, "bytes", 0);
+	if (field_flag(stray, "write") || beyond < 0 || beyond >= VECTOR_BYTES)
+		return false;
+	auto_free char *name = kernel_masked_argument(examination->dossier.catalog, stray,
+						      (size_t)field_integer(stray, "argument", 0));
+	if (!name)
+		return false;
+	auto_free char *what = xasprintf("other reads past the end of %s in %s", name,
+					 kernel_of(examination, stray));
+	note_unchecked(
+		examination, what,
+		"a masked vector load reads outside that buffer, as Inductor's do in a loop's "
+		"tail; the extra lanes change no value, but can crash if the buffer ends at "
+		"an unmapped page");
+	return true;
+}
+
 json_t *examination_on_stray(struct examination *examination, json_t *message)
 {
-	json_t *stray = json_copy(examination->dossier.call);
+	auto_json json_t *stray = json_copy(examination->dossier.call);
 	json_object_update(stray, message);
-	json_array_append_new(examination->dossier.strays, stray);
+	if (note_masked_load(examination, stray))
+		return NULL;
+	json_array_append(examination->dossier.strays, stray);
 	examination->launch_importance = IMPORTANCE_FINDING;
 	return NULL;
 }

@@ -109,3 +109,18 @@ char *kernel_finding_at_argument(json_t *finding, struct catalog *catalog, const
 	listing_deinit(&listing);
 	return xstrdup(name ? name : "an argument");
 }
+
+char *kernel_masked_argument(struct catalog *catalog, const json_t *launch, size_t argument)
+{
+	struct listing listing;
+	open_listing(&listing, catalog_launch(catalog, launch));
+	auto_json json_t *names = listing_parameters(&listing);
+	const char *name = json_string_value(json_array_get(names, argument));
+	bool masked = false;
+	for (size_t i = 0; name && i < listing.lines.count; i++) {
+		const char *load = strstr(listing.lines.items[i], ".template loadu<");
+		masked |= load && uses(load, name);
+	}
+	listing_deinit(&listing);
+	return masked ? xstrdup(name) : NULL;
+}

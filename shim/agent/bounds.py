@@ -84,5 +84,5 @@ def check(run: Any, kernel: Kernel, launch: Launch, index: int) -> None:
         strays = [s for at_end in (True, False) for s in _on_host(run, launch.args, at_end=at_end)]
     else:
         strays = list(_on_device(run, kernel, launch))
-    if strays:
-        channel.ask("stray", launch=index, **max(strays, key=lambda stray: stray["write"]))
+    for stray in sorted(strays, key=lambda stray: not stray["write"]):
+        channel.ask("stray", launch=index, **stray)

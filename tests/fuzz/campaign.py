@@ -24,7 +24,7 @@ def outcome(program, lines, findings, printed):
     """What diverge made of one program."""
     if printed not in ("agrees", "differs"):
         return "not run"
-    accused = {f["culprit"]["line"] for f in findings if f["verdict"] == "miscompile"}
+    accused = {(f["culprit"] or {}).get("line") for f in findings if f["verdict"] == "miscompile"}
     undecided = any(finding["verdict"] == "unknown" for finding in findings)
     guilty = {lines[program.faulty_op]} if program.fault else set()
     if accused - guilty:
