@@ -150,24 +150,24 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	return NULL;
 }
 
-// In a loop's tail, Inductor's masks leave the lanes beyond the end on. Ordinary padding does so,
-// and those lanes are discarded; as a finding, it would stand in front of the real answer.
+// Inductor's masked loads ignore a loop's tail, and for bools the mask too. Ordinary padding strays
+// so, in lanes that are discarded; as a finding, that would stand in front of the real answer.
 static bool note_masked_load(struct examination *examination, const json_t *stray)
 {
-	int64_t beyond = field_integer(stray, "offset", 0) - field_integer(stray, "bytes", 0);
-	if (field_flag(stray, "write") || beyond < 0 || beyond >= VECTOR_BYTES)
+	int64_t offset = field_integer(stray, "offset", 0);
+	if (field_flag(stray, "write") || offset < -VECTOR_BYTES ||
+	    offset >= field_integer(stray, "bytes", 0) + VECTOR_BYTES)
 		return false;
 	auto_free char *name = kernel_masked_argument(examination->dossier.catalog, stray,
 						      (size_t)field_integer(stray, "argument", 0));
 	if (!name)
 		return false;
-	auto_free char *what = xasprintf("other reads past the end of %s in %s", name,
-					 kernel_of(examination, stray));
-	note_unchecked(
-		examination, what,
-		"a masked vector load reads outside that buffer, as Inductor's do in a loop's "
-		"tail; the extra lanes change no value, but can crash if the buffer ends at "
-		"an unmapped page");
+	auto_free char *what =
+		xasprintf("other reads outside %s in %s", name, kernel_of(examination, stray));
+	note_unchecked(examination, what,
+		       "a masked vector load reads outside that buffer, as Inductor's do at the "
+		       "edges; the extra lanes are discarded, but can crash if the buffer borders "
+		       "an unmapped page");
 	return true;
 }
 

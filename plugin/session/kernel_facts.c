@@ -3,6 +3,7 @@
 #include "report/listing.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <string.h>
 
 static void open_listing(struct listing *listing, const json_t *about)
@@ -117,9 +118,17 @@ char *kernel_masked_argument(struct catalog *catalog, const json_t *launch, size
 	auto_json json_t *names = listing_parameters(&listing);
 	const char *name = json_string_value(json_array_get(names, argument));
 	bool masked = false;
-	for (size_t i = 0; name && i < listing.lines.count; i++) {
-		const char *load = strstr(listing.lines.items[i], ".template loadu<");
-		masked |= load && uses(load, name);
+	// A masked region is a lambda, which ends with a semicolon at the depth of its start.
+	size_t region = SIZE_MAX;
+	bool has_vector_masks = strstr(field_string(listing.launch, "source"), ".all_zero()");
+	for (size_t i = 0; name && has_vector_masks && i < listing.lines.count; i++) {
+		const char *text = listing.lines.items[i];
+		size_t depth = strspn(text, " ");
+		if (region == SIZE_MAX && strstr(text, "= [&]"))
+			region = depth;
+		else if (depth == region && text[depth] == ';')
+			region = SIZE_MAX;
+		masked |= region != SIZE_MAX && uses(text, name);
 	}
 	listing_deinit(&listing);
 	return masked ? xstrdup(name) : NULL;
