@@ -119,13 +119,6 @@ struct shown {
 	size_t bytes;
 };
 
-// These reorder the text around them on terminals that know them.
-static bool is_direction_mark(uint32_t code)
-{
-	return code == 0x61c || code == 0x200e || code == 0x200f ||
-	       (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
 static struct shown show(const char *text)
 {
 	uint32_t code;
@@ -137,7 +130,7 @@ static struct shown show(const char *text)
 	if (code < ' ' || code == 0x7f)
 		return (struct shown){ { '^', (wchar_t)(code ^ 0x40) }, 2, 2, 1 };
 	int width = code < 0x80 ? 1 : wcwidth((wchar_t)code);
-	if (width < 0 || (code >= 0x80 && (only_ascii || code < 0xa0)) || is_direction_mark(code))
+	if (width < 0 || (code >= 0x80 && only_ascii) || text_is_control(code))
 		return (struct shown){ { '?' }, 1, 1, bytes };
 	return (struct shown){ { (wchar_t)code }, 1, width, bytes };
 }

@@ -4,6 +4,7 @@
 #include "dap/sources.h"
 #include "report/paragraphs.h"
 #include "report/words.h"
+#include "util/text.h"
 
 #include <string.h>
 
@@ -22,15 +23,17 @@ static json_t *add_frame(const struct adapter *adapter, json_t *frames, const ch
 			 const char *path, int64_t line)
 {
 	const json_t *last = json_array_get(frames, json_array_size(frames) - 1);
+	auto_free char *label = text_printable(name);
+	auto_free char *file = text_printable(path ? basename(path) : "");
 	json_t *frame = json_pack("{s:I, s:o, s:I, s:i}", "id",
 				  (json_int_t)field_integer(last, "id", KERNEL_FRAME) + 1, "name",
-				  json_text(name), "line",
+				  json_text(label), "line",
 				  (json_int_t)(path ? line + adapter->line_offset : 0), "column",
 				  path ? 1 + adapter->column_offset : 0);
 	if (path)
-		json_object_set_new(frame, "source",
-				    json_pack("{s:o, s:o}", "name", json_text(basename(path)),
-					      "path", json_text(path)));
+		json_object_set_new(
+			frame, "source",
+			json_pack("{s:o, s:o}", "name", json_text(file), "path", json_text(path)));
 	json_array_append_new(frames, frame);
 	return frame;
 }

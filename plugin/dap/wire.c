@@ -1,5 +1,7 @@
 #include "dap/wire.h"
 
+#include "util/text.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <poll.h>
@@ -107,11 +109,12 @@ void wire_respond(struct wire *wire, const json_t *request, json_t *body)
 // The words go in as a variable, since braces in a format have a meaning.
 void wire_refuse(struct wire *wire, const json_t *request, struct error *error, bool show_user)
 {
+	auto_free char *words = text_printable(error->message);
 	json_t *body =
 		json_pack("{s:{s:i, s:s, s:{s:o}, s:b}}", "error", "id", 1, "format", "{_words}",
-			  "variables", "_words", json_text(error->message), "showUser", show_user);
+			  "variables", "_words", json_text(words), "showUser", show_user);
 	json_t *response = response_to(request, false, body);
-	json_object_set_new(response, "message", json_text(error->message));
+	json_object_set_new(response, "message", json_text(words));
 	error_destroy(error);
 	wire_send(wire, response);
 }

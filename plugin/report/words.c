@@ -13,7 +13,7 @@ static bool is_in_script(const json_t *place, const json_t *report)
 
 char *place_in_brief(const json_t *place, const json_t *report)
 {
-	struct buffer words = { 0 };
+	auto_buffer struct buffer words = { 0 };
 	const char *op = field_string(place, "op");
 	if (strcmp(field_string(place, "phase"), "backward") == 0)
 		buffer_printf(&words, "the gradient of ");
@@ -29,7 +29,7 @@ char *place_in_brief(const json_t *place, const json_t *report)
 		buffer_printf(&words, "%smodule %s", has_line ? ", " : " (", module);
 	if (has_line || *module)
 		buffer_printf(&words, ")");
-	return buffer_take(&words);
+	return text_printable(buffer_text(&words));
 }
 
 char *place_in_words(const json_t *place)
@@ -97,20 +97,22 @@ char *numbers_in_words(const json_t *list)
 
 char *line_in_words(const json_t *place, const json_t *report)
 {
-	struct buffer words = { 0 };
+	auto_buffer struct buffer words = { 0 };
 	const char *file = basename(field_string(place, "file"));
 	if (*file && !is_in_script(place, report))
 		buffer_printf(&words, "%s:", file);
 	if (field(place, "line"))
 		buffer_printf(&words, "%lld", (long long)field_integer(place, "line", 0));
-	return buffer_take(&words);
+	return text_printable(buffer_text(&words));
 }
 
 char *op_in_words(const json_t *place)
 {
 	const char *op = field_string(place, "op");
 	const char *module = field_string(place, "module");
-	return xasprintf(*module ? "%s [%s]" : "%s%s", *op ? op : "(output)", module);
+	auto_free char *words =
+		xasprintf(*module ? "%s [%s]" : "%s%s", *op ? op : "(output)", module);
+	return text_printable(words);
 }
 
 char *error_in_words(const json_t *number)

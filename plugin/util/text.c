@@ -3,7 +3,6 @@
 #include "util/buffer.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -29,6 +28,14 @@ size_t text_decode(const unsigned char *bytes, uint32_t *code_ret)
 	return length;
 }
 
+bool text_is_control(uint32_t code)
+{
+	bool separates = code == 0x2028 || code == 0x2029;
+	bool directs = code == 0x61c || code == 0x200e || code == 0x200f ||
+		       (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || separates || directs;
+}
+
 static char *text_clean(const char *text, bool keep_controls)
 {
 	struct buffer clean = { 0 };
@@ -36,8 +43,8 @@ static char *text_clean(const char *text, bool keep_controls)
 		uint32_t code;
 		size_t length = text_decode((const unsigned char *)text, &code);
 		if (!length)
-			buffer_append(&clean, "\xef\xbf\xbd", 3);
-		else if (!keep_controls && (code < 0x20 || (code >= 0x7f && code < 0xa0)))
+			buffer_append(&clean, TEXT_REPLACEMENT, strlen(TEXT_REPLACEMENT));
+		else if (!keep_controls && text_is_control(code))
 			buffer_append(&clean, "?", 1);
 		else
 			buffer_append(&clean, text, length);

@@ -3,13 +3,19 @@
 
 #include "util/alloc.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#define TEXT_REPLACEMENT "\xef\xbf\xbd" // U+FFFD
 
 // Returns the length of the character at `bytes`, or 0 if it is not valid UTF-8.
 size_t text_decode(const unsigned char *bytes, uint32_t *code_ret);
-// Replaces bytes that are not UTF-8 with U+FFFD.
+// Whether a character acts on the text around it: it ends a line, commands a terminal, or changes
+// the direction of writing.
+bool text_is_control(uint32_t code);
+// Replaces each byte that is not UTF-8 with U+FFFD.
 char *text_valid(const char *text);
-// Also replaces control characters, newlines among them, with '?'.
+// Also replaces each such control with '?', so that the text is one line and shows as it is.
 char *text_printable(const char *text);
 
 // A text as lines, without their endings or a byte-order mark. A zeroed one is empty.
