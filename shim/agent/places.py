@@ -1,8 +1,10 @@
 """Names an op of a Dynamo graph, and finds it in the user's source."""
 
 import inspect
+import linecache
 import os
 import re
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -11,15 +13,43 @@ import torch
 from .channel import Message
 
 _NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
-_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)(?:, in (.*))?', re.MULTILINE)
+
+# What stands between the quotes of a string's repr.
+_QUOTED = r"""(?:(?<=')(?:[^'\\]|\\.)*(?=')|(?<=")(?:[^"\\]|\\.)*(?="))"""
+# One step of Dynamo's path to a module. It writes a child as `.name` even if that is no identifier,
+# with the escapes of a repr, unless the name holds a quote or a closing bracket.
+_STEP = re.compile(
+    r"""\.([^.'"\]]+?)(?=\Z|\.|\[\w+\]|\[['"]|, ['"])"""
+    rf"""|\[['"]({_QUOTED})['"]\]|, ['"]({_QUOTED})['"]\)|\[(\w+)\]"""
+)
+_PATH = re.compile(rf"(?:getattr\()*[LG]((?:{_STEP.pattern})+)")
 
 
 def _is_users(file: str) -> bool:
     return not file.startswith(_NOT_THE_USERS) and not file.startswith(("<eval_with", "<frozen"))
 
 
+def _valid(name: str) -> str:
+    """Python holds a byte that is not UTF-8 as a surrogate. diverge writes each as U+FFFD."""
+    return re.sub(r"[\ud800-\udfff]", "\ufffd", name)
+
+
 def _absolute(file: str) -> str:
-    return file if file.startswith("<") else os.path.abspath(file)
+    return _valid(file if file.startswith("<") else os.path.abspath(file))
+
+
+def _frames(trace: str) -> Iterator[re.Match[str]]:
+    """The file, line and function of each frame in a formatted traceback.
+
+    A traceback does not escape names, so one with a newline can read as several frames. Formatting
+    it put each file in linecache, which says where such a name ends.
+    """
+    # A script may have given linecache a Path.
+    names = (name for name in list(linecache.cache) if isinstance(name, str) and "\n" in name)
+    known = sorted(names, key=len, reverse=True)
+    file = "|".join([*map(re.escape, known), ".*", "(?s:.*?)"])
+    frame = rf'(?:^  |\A)File "({file})", line (\d+)(?:, in (.*))?$'
+    return re.finditer(frame, trace, re.MULTILINE)
 
 
 def caller(frame: FrameType | None = None) -> Message:
@@ -55,28 +85,67 @@ def _name(node: Any) -> str:
     return name.split(".", maxsplit=1)[0].removeprefix("__").removesuffix("__")
 
 
+def _steps(path: str) -> list[str]:
+    """The names along a path to a module. Where it goes through other calls, its words."""
+    if whole := _PATH.fullmatch(path):
+        escaped = ("".join(step) for step in _STEP.findall(whole[1]))
+        encoded = (name.encode("latin-1", "backslashreplace") for name in escaped)
+        return [_valid(name.decode("unicode_escape", "replace")) for name in encoded]
+    words = [word for word in re.findall(r"\w+", path) if word != "getattr"]
+    return words[1:] if words[:1] in (["L"], ["G"]) else words
+
+
 def _module(node: Any) -> str:
     """Dynamo's `L['self']._modules['h']._modules['5'].mlp` becomes `h.5.mlp`."""
     stack = list((node.meta.get("nn_module_stack") or {}).values())
     if not stack:
         return ""
-    words = re.findall(r"\w+", stack[-1][0])
-    words = [word for word in words if word not in ("getattr", "_modules", "_orig_mod")]
-    if words[:1] in (["L"], ["G"]):
-        words = words[1:]
+    words = [word for word in _steps(stack[-1][0]) if word not in ("_modules", "_orig_mod")]
     # `fn` is PyTorch's name for a stock module that is compiled on its own.
     return ".".join(words[1:] if words[:1] in (["self"], ["fn"]) else words)
 
 
 def describe(node: Any) -> Message:
     """An op inside a stock module has no line of the user's; diverge gives it the caller's."""
+    frames = _frames(node.meta.get("stack_trace") or "")
     stack = [
         {"file": _absolute(file), "line": int(line), "function": function}
-        for file, line, function in _FRAME.findall(node.meta.get("stack_trace") or "")
+        for file, line, function in (frame.groups("") for frame in frames)
         if _is_users(file)
     ]
     place: Message = {"op": _name(node), "module": _module(node), "name": node.name, "stack": stack}
     return {**place, "file": stack[-1]["file"], "line": stack[-1]["line"]} if stack else place
+
+
+def _escaped(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def _with_escaped_files(trace: str) -> str:
+    for frame in reversed(list(_frames(trace))):
+        trace = trace[: frame.start(1)] + _escaped(frame[1]) + trace[frame.end(1) :]
+    return trace
+
+
+def graph_text(module: Any) -> str:
+    """A graph as Python, with comments that name the user's lines.
+
+    PyTorch copies a file's name into a comment as it is, where a line break would end the comment.
+    """
+    graphs = [part.graph for part in module.modules() if isinstance(part, torch.fx.GraphModule)]
+    traces = {
+        node: node.stack_trace for graph in graphs for node in graph.nodes if node.stack_trace
+    }
+    try:
+        for node, trace in traces.items():
+            node.stack_trace = _with_escaped_files(trace)
+        text = module.print_readable(print_output=False)
+    finally:
+        for node, trace in traces.items():
+            node.stack_trace = trace
+    return "\n".join(map(_escaped, text.split("\n")))
 
 
 def input_name(node: Any) -> str:
