@@ -54,7 +54,8 @@ static void put_character(struct buffer *text, unsigned long code)
 		buffer_append(text, &(char){ (char)(0x80 | (code >> 6 * more & 0x3f)) }, 1);
 }
 
-// faulthandler writes all but ASCII as \xe9, \u0416 or \U0001f600.
+// faulthandler writes all but printable ASCII as \xe9, \u0416 or \U0001f600, and a name's own
+// backslashes as they are.
 static char *unescaped(const char *text, const char *end)
 {
 	static const char kinds[] = "xuU";
@@ -62,9 +63,12 @@ static char *unescaped(const char *text, const char *end)
 	while (text < end) {
 		const char *kind = *text == '\\' && text[1] ? strchr(kinds, text[1]) : NULL;
 		size_t digits = kind ? 2U << (kind - kinds) : 0;
-		if (kind && strspn(text + 2, "0123456789abcdef") >= digits) {
-			auto_free char *number = xasprintf("%.*s", (int)digits, text + 2);
-			put_character(&plain, strtoul(number, NULL, 16));
+		bool whole = kind && strspn(text + 2, "0123456789abcdef") >= digits;
+		auto_free char *number = whole ? xasprintf("%.*s", (int)digits, text + 2) : NULL;
+		unsigned long code = number ? strtoul(number, NULL, 16) : 0;
+		if (code && (code < ' ' || code > '~')) {
+			// Python holds a byte that is not UTF-8 as a surrogate.
+			put_character(&plain, code >= 0xd800 && code < 0xe000 ? 0xfffd : code);
 			text += 2 + digits;
 		} else {
 			buffer_append(&plain, text++, 1);
@@ -90,6 +94,17 @@ static bool is_users(const struct stacks *stacks, const char *file)
 	return true;
 }
 
+// NULL if the line is not a frame. A name may itself hold the words that follow it.
+static const char *end_of_file_name(const char *line)
+{
+	if (strncmp(line, FRAME, strlen(FRAME)) != 0)
+		return NULL;
+	const char *end = NULL;
+	for (const char *at = line + strlen(FRAME); (at = strstr(at, LINE)); at++)
+		end = at;
+	return end;
+}
+
 // The main thread comes last, its innermost frame first.
 json_t *stacks_place(const struct stacks *stacks)
 {
@@ -102,11 +117,12 @@ json_t *stacks_place(const struct stacks *stacks)
 	struct lines lines;
 	lines_init(&lines, text + start);
 	json_t *place = NULL;
-	for (size_t i = lines.count;
-	     i-- > 0 && !strstr(lines.items[i], "(most recent call first)");) {
+	for (size_t i = lines.count; i-- > 0;) {
 		const char *line = lines.items[i];
-		const char *end = strstr(line, LINE);
-		if (!end || strncmp(line, FRAME, strlen(FRAME)) != 0)
+		const char *end = end_of_file_name(line);
+		if (!end && strstr(line, "(most recent call first)"))
+			break;
+		if (!end)
 			continue;
 		auto_free char *file = unescaped(line + strlen(FRAME), end);
 		if (is_users(stacks, file)) {
