@@ -79,6 +79,7 @@ libdiverge_a_SOURCES = \
 	plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h \
 	plugin/util/error.c plugin/util/error.h plugin/util/json.c plugin/util/json.h \
 	plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c plugin/util/link.h \
+	plugin/util/path.c plugin/util/path.h \
 	plugin/util/process.c plugin/util/process.h plugin/util/scratch.c plugin/util/scratch.h \
 	plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
 	plugin/verdict/alignment.h plugin/verdict/damage.c plugin/verdict/damage.h \

@@ -2,6 +2,7 @@
 
 #include "capture/folder.h"
 #include "capture/mapped.h"
+#include "util/path.h"
 
 #include <string.h>
 
@@ -108,7 +109,7 @@ static struct error *add_file(struct recipe *recipe, const char *capture, const 
 	auto_free char *path = xasprintf("%s/%s", capture, field_string(entry, "path"));
 	auto_free char *whole = realpath(path, NULL);
 	json_array_append_new(recipe->files,
-			      json_pack("{s:o, s:I, s:I}", "path", json_text(whole), "start",
+			      json_pack("{s:o, s:I, s:I}", "path", path_to_json(whole), "start",
 					(json_int_t)file.start, "end", (json_int_t)file.length));
 	mapped_deinit(&file);
 	return NULL;

@@ -1,6 +1,7 @@
 #include "rerun/orders.h"
 
 #include "capture/mapped.h"
+#include "util/path.h"
 
 #include <string.h>
 
@@ -105,7 +106,7 @@ struct error *orders_make(const struct rerun_target *target, const struct listin
 	if (err)
 		return err;
 	auto_free char *path = xasprintf("%s/%s", target->capture, field_string(saved, "path"));
-	json_t *orders = json_pack("{s:o, s:o, s:O, s:O}", "file", json_text(path), "source",
+	json_t *orders = json_pack("{s:o, s:o, s:O, s:O}", "file", path_to_json(path), "source",
 				   json_text(listing->source), "storages", storages, "ways", ways);
 	fields_copy(orders, saved, (const char *const[]){ "arguments", "sizes", "triton", NULL });
 	fields_copy(orders, listing->launch, (const char *const[]){ "argtypes", "taps", NULL });

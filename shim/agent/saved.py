@@ -13,7 +13,7 @@ class SavedArguments:
     """In fresh memory, with guard zones."""
 
     def __init__(self, orders: Message, device: Any) -> None:
-        self.path = orders["file"]
+        self.path = bytes(orders["file"])
         self.storages = [self._load(storage, device) for storage in orders["storages"]]
         self.values = [self._argument(saved) for saved in orders["arguments"]]
 

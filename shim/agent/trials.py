@@ -30,7 +30,10 @@ class _Saved:
 
         if number not in self.storages:
             file = self.files[number]
-            whole = torch.from_file(file["path"], size=file["end"], dtype=torch.uint8)
+            # PyTorch takes only a path that is UTF-8.
+            with open(bytes(file["path"]), "rb") as opened:
+                path = f"/proc/self/fd/{opened.fileno()}"
+                whole = torch.from_file(path, size=file["end"], dtype=torch.uint8)
             self.storages[number] = whole[file["start"] :].to(where["device"], copy=True)
         row = self.storages[number]
         strides = where.get("strides") or torch.empty(shape, device="meta").stride()
