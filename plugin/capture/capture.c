@@ -2,6 +2,7 @@
 
 #include "capture/folder.h"
 #include "capture/journal.h"
+#include "util/path.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -86,7 +87,7 @@ struct error *capture_create(const struct capture_options *options, json_t *run,
 			     struct capture **ret)
 {
 	auto_json json_t *first = json_pack("{s:o}", "run", run);
-	auto_free char *line = json_dumps(first, JSON_COMPACT);
+	auto_free char *line = json_dumps(first, JSON_COMPACT | JSON_ENSURE_ASCII);
 	auto_close int folder = -1;
 	FILE *log;
 	TRY(folder_claim(options->path, line, &folder, &log));
@@ -128,8 +129,9 @@ void capture_record(struct capture *capture, const char *kind, json_t *body)
 	auto_json json_t *record = json_pack("{s:o}", kind, body);
 	journal_add(capture->journal, kind, body);
 	capture->n_records++;
-	if (!capture->failed && (json_dumpf(record, capture->log, JSON_COMPACT) < 0 ||
-				 fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
+	if (!capture->failed &&
+	    (json_dumpf(record, capture->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
+	     fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
 		capture_fail(capture, FOLDER_JOURNAL);
 }
 
@@ -292,7 +294,7 @@ void capture_add_source(struct capture *capture, const char *path, const char *s
 		return;
 	size_t number = json_object_size(capture->sources);
 	json_object_set_new_nocheck(capture->sources, shown_as, json_true());
-	auto_free char *real = realpath(path, NULL);
+	auto_free char *real = path_find(path);
 	auto_buffer struct buffer text = { 0 };
 	if (!real || !folder_read_file(AT_FDCWD, real, &text))
 		return;
@@ -312,8 +314,8 @@ json_t *capture_save_report(struct capture *capture)
 	static const char draft[] = FOLDER_REPORT ".new";
 	json_t *report = capture_report(capture);
 	FILE *file = folder_create_file(capture->folder, draft);
-	bool written =
-		file && json_dumpf(report, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF;
+	bool written = file && json_dumpf(report, file, JSON_INDENT(1) | JSON_ENSURE_ASCII) == 0 &&
+		       fputc('\n', file) != EOF;
 	if (capture_close_file(capture, draft, file, written) &&
 	    renameat(capture->folder, draft, capture->folder, FOLDER_REPORT) < 0)
 		capture_fail(capture, FOLDER_REPORT);

@@ -2,15 +2,17 @@
 #include "dap/adapter.h"
 
 #include "report/paragraphs.h"
+#include "util/text.h"
 
 char *paragraphs_as_text(json_t *paragraphs)
 {
 	struct buffer text = { 0 };
 	size_t i;
 	json_t *paragraph;
-	json_array_foreach (paragraphs, i, paragraph)
-		buffer_printf(&text, "%s%s\n", field_string(paragraph, "label"),
-			      field_string(paragraph, "text"));
+	json_array_foreach (paragraphs, i, paragraph) {
+		auto_free char *line = text_printable(field_string(paragraph, "text"));
+		buffer_printf(&text, "%s%s\n", field_string(paragraph, "label"), line);
+	}
 	json_decref(paragraphs);
 	return buffer_take(&text);
 }
@@ -80,15 +82,16 @@ static void finish(struct adapter *adapter)
 	const json_t *report = adapter->walk.report;
 	auto_free char *background = paragraphs_as_text(paragraphs_of_background(report));
 	auto_free char *verdict = paragraphs_as_text(paragraphs_of_verdict(report));
-	auto_free char *text =
-		xasprintf("%s%scapture: %s\n", background, verdict, adapter->launch.capture);
+	auto_free char *capture = text_printable(adapter->launch.capture);
+	auto_free char *text = xasprintf("%s%scapture: %s\n", background, verdict, capture);
 	adapter_show_progress(adapter, NULL);
 	if (!field_flag(adapter->launch.arguments, "noDebug"))
 		say_unreached(adapter);
 	adapter_say(adapter, "console", text);
 	if (adapter->trouble) {
+		auto_free char *trouble = text_printable(adapter->trouble);
 		auto_error struct error *err =
-			in_editors_words(error_format("diverge: %s\n", adapter->trouble));
+			in_editors_words(error_format("diverge: %s\n", trouble));
 		adapter_say(adapter,
 			    field_flag(adapter->launch.arguments, "noDebug") ? "stderr"
 									     : "important",

@@ -1,5 +1,7 @@
 #include "session/catalog.h"
 
+#include "util/text.h"
+
 #include <string.h>
 
 static const struct {
@@ -13,9 +15,11 @@ static const struct {
 
 void catalog_init(struct catalog *catalog, struct capture *capture)
 {
+	// As text, like the paths that it is compared with.
+	auto_free char *folder = getcwd(NULL, 0);
 	*catalog = (struct catalog){
 		.capture = capture,
-		.folder = getcwd(NULL, 0),
+		.folder = folder ? text_valid(folder) : NULL,
 		.said = json_object(),
 	};
 }
@@ -110,7 +114,7 @@ static json_t *add_origins(struct catalog *catalog, const struct phase *phase,
 	auto_json json_t *origins =
 		json_pack("{s:O?, s:O?, s:o}", "ops", phase->graph->ops, "options",
 			  field(message, "options"), "launches", launches);
-	auto_free char *text = json_dumps(origins, JSON_COMPACT);
+	auto_free char *text = json_dumps(origins, JSON_COMPACT | JSON_ENSURE_ASCII);
 	return add_code_file(catalog, phase, "graphs", "origins", "json", text);
 }
 

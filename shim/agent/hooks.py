@@ -56,7 +56,7 @@ def _announce(number: int, module: Any) -> Message:
     return channel.ask(
         "graph",
         graph=number,
-        source=module.print_readable(print_output=False),
+        source=places.graph_text(module),
         ops=[places.describe(node) if node.op.startswith("call_") else None for node in nodes],
     )
 

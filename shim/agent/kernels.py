@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import channel, memory, native, program
+from . import channel, memory, native, places, program
 from .channel import Message, UnsupportedError
 from .generated import Kernel
 from .plan import Plan, Stored, Value
@@ -47,7 +47,7 @@ class Code:
         channel.ask(
             "code",
             source=self.wrapper.source.text,
-            lowered=self.plan.module.print_readable(print_output=False) if self.plan else None,
+            lowered=places.graph_text(self.plan.module) if self.plan else None,
             launches=self._describe_launches(),
             options={name: v for name, v in options.items() if isinstance(v, int | str | None)},
             cached=cached,
