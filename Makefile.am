@@ -37,33 +37,35 @@ libdiverge_a_SOURCES = \
 	plugin/capture/folder.c plugin/capture/folder.h plugin/capture/journal.c \
 	plugin/capture/journal.h plugin/capture/load.c plugin/capture/mapped.c \
 	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
-	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/safetensors.c \
-	plugin/capture/safetensors.h plugin/capture/validity.c plugin/capture/validity.h \
-	plugin/extract/excerpt.c plugin/extract/excerpt.h plugin/extract/extract.c \
-	plugin/extract/extract.h plugin/extract/recipe.c plugin/extract/recipe.h \
-	plugin/extract/reduce.c plugin/extract/reduce.h plugin/extract/workaround.c \
-	plugin/extract/workshop.c plugin/extract/workshop.h plugin/extract/writer.c \
-	plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h plugin/mi/parser.c \
-	plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h plugin/report/explain.c \
-	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
-	plugin/report/markdown.c plugin/report/markdown.h plugin/report/numbers.c \
-	plugin/report/numbers.h plugin/report/outline.c plugin/report/outline.h \
-	plugin/report/paragraphs.c plugin/report/paragraphs.h plugin/report/print.c \
-	plugin/report/print.h plugin/report/text.c plugin/report/text.h plugin/report/words.c \
-	plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c \
-	plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c \
-	plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
+	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/replace.c \
+	plugin/capture/replace.h plugin/capture/safetensors.c plugin/capture/safetensors.h \
+	plugin/capture/shelves.c plugin/capture/state.h plugin/capture/validity.c \
+	plugin/capture/validity.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
+	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
+	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
+	plugin/extract/workaround.c plugin/extract/workshop.c plugin/extract/workshop.h \
+	plugin/extract/writer.c plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h \
+	plugin/mi/parser.c plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h \
+	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
+	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
+	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
+	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
+	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
+	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
+	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
+	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
 	plugin/session/catalog.c plugin/session/catalog.h plugin/session/child.c \
 	plugin/session/child.h plugin/session/console.c plugin/session/console.h \
 	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
-	plugin/session/debugger.h plugin/session/dossier.c plugin/session/dossier.h \
-	plugin/session/dynamo.c plugin/session/dynamo.h plugin/session/ending.c \
-	plugin/session/events.c plugin/session/examination.c plugin/session/examination.h \
-	plugin/session/findings.c plugin/session/findings.h plugin/session/gdb.c \
-	plugin/session/gdb.h plugin/session/hearing.c plugin/session/hearing.h \
-	plugin/session/kernel_facts.c plugin/session/kernel_facts.h plugin/session/later.c \
-	plugin/session/later.h plugin/session/launch.c plugin/session/launch.h \
-	plugin/session/options.h plugin/session/pauses.c plugin/session/pauses.h \
+	plugin/session/debugger.h plugin/session/descendants.c plugin/session/descendants.h \
+	plugin/session/dossier.c plugin/session/dossier.h plugin/session/dynamo.c \
+	plugin/session/dynamo.h plugin/session/ending.c plugin/session/events.c \
+	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
+	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h plugin/session/hearing.c \
+	plugin/session/hearing.h plugin/session/kernel_facts.c plugin/session/kernel_facts.h \
+	plugin/session/later.c plugin/session/later.h plugin/session/launch.c \
+	plugin/session/launch.h plugin/session/options.h plugin/session/pauses.c \
+	plugin/session/pauses.h plugin/session/raised.c plugin/session/raised.h \
 	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
 	plugin/session/remote.h plugin/session/scene.c plugin/session/scene.h \
 	plugin/session/script.c plugin/session/script.h plugin/session/session.c \
@@ -71,23 +73,24 @@ libdiverge_a_SOURCES = \
 	plugin/session/stacks.c plugin/session/stacks.h plugin/session/state.h \
 	plugin/session/status.c plugin/session/stopping.c plugin/session/transcript.c \
 	plugin/session/transcript.h plugin/tensor/compare.c plugin/tensor/compare.h \
-	plugin/tensor/dtype.c plugin/tensor/dtype.h plugin/tensor/residue.c \
-	plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
-	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/skim.c \
-	plugin/tensor/skim.h plugin/tensor/skim_body.h plugin/tensor/survey.c \
-	plugin/tensor/survey.h plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c \
-	plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h \
-	plugin/util/error.c plugin/util/error.h plugin/util/json.c plugin/util/json.h \
-	plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c plugin/util/link.h \
-	plugin/util/path.c plugin/util/path.h \
-	plugin/util/process.c plugin/util/process.h plugin/util/scratch.c plugin/util/scratch.h \
-	plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
-	plugin/verdict/alignment.h plugin/verdict/damage.c plugin/verdict/damage.h \
+	plugin/tensor/dtype.c plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h \
+	plugin/tensor/scan.c plugin/tensor/scan.h plugin/tensor/scan_body.h plugin/tensor/sides.c \
+	plugin/tensor/sides.h plugin/tensor/skim.c plugin/tensor/skim.h plugin/tensor/skim_body.h \
+	plugin/tensor/survey.c plugin/tensor/survey.h plugin/tensor/tensor.c plugin/tensor/tensor.h \
+	plugin/util/alloc.c plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h \
+	plugin/util/clock.h plugin/util/error.c plugin/util/error.h plugin/util/json.c \
+	plugin/util/json.h plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c \
+	plugin/util/link.h plugin/util/path.c plugin/util/path.h plugin/util/process.c \
+	plugin/util/process.h plugin/util/scratch.c plugin/util/scratch.h plugin/util/text.c \
+	plugin/util/text.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
+	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
 	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/faults.c \
 	plugin/verdict/faults.h plugin/verdict/forms.c plugin/verdict/forms.h \
-	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
-	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
-	plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/verdict/ledger.c plugin/verdict/ledger.h plugin/verdict/rounding.c \
+	plugin/verdict/rounding.h plugin/verdict/screen.c plugin/verdict/screen.h \
+	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/verdict.c \
+	plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -104,19 +107,23 @@ doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
 dist_agent_DATA = \
-	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/bounds.py shim/agent/calls.py \
-	shim/agent/carry.py shim/agent/channel.py shim/agent/devices.py shim/agent/draws.py \
-	shim/agent/examination.py shim/agent/generated.py shim/agent/gradients.py \
-	shim/agent/hearing.py shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py \
-	shim/agent/isolation.py shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py \
-	shim/agent/launches.py shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py \
-	shim/agent/native.py shim/agent/noise.py shim/agent/options.py shim/agent/outcome.py \
-	shim/agent/places.py shim/agent/plan.py shim/agent/probes.py shim/agent/program.py \
-	shim/agent/provenance.py shim/agent/real_pass.py shim/agent/recipe.py \
-	shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py \
-	shim/agent/rerun_triton.py shim/agent/saved.py shim/agent/shadow.py shim/agent/spelling.py \
-	shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py \
-	shim/agent/taps.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
+	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/backward.py shim/agent/bounds.py \
+	shim/agent/bypasses.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
+	shim/agent/children.py shim/agent/compiling.py shim/agent/devices.py shim/agent/draws.py \
+	shim/agent/examination.py shim/agent/generated.py shim/agent/generators.py \
+	shim/agent/given.py shim/agent/gradients.py shim/agent/guest.py shim/agent/hearing.py \
+	shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
+	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/later.py \
+	shim/agent/launches.py shim/agent/ledger.py shim/agent/lowering.py shim/agent/machine.py \
+	shim/agent/memory.py shim/agent/modes.py shim/agent/muting.py shim/agent/native.py \
+	shim/agent/noise.py shim/agent/operators.py shim/agent/options.py shim/agent/outcome.py \
+	shim/agent/phases.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
+	shim/agent/program.py shim/agent/provenance.py shim/agent/raising.py shim/agent/real_pass.py \
+	shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py \
+	shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/sandbox.py shim/agent/saved.py \
+	shim/agent/shadow.py shim/agent/signals.py shim/agent/spelling.py shim/agent/startup.py \
+	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
+	shim/agent/tracebacks.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
 	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
 	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
 

@@ -7,8 +7,11 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define DEFAULT_MAX_DUMP 1000000000
+// Few enough for a JSON reader that holds its numbers as doubles.
+#define SEED_BITS 48
 
 // Each of these takes an option's argument, and returns NULL or what the argument should be.
 
@@ -102,11 +105,17 @@ static const char *set_timeout(struct cli *cli, const char *text)
 
 static const char *set_seed(struct cli *cli, const char *text)
 {
+	json_array_clear(cli->seeds);
 	char *end;
-	errno = 0;
-	cli->session.seed = strtoll(text, &end, 10);
-	return isdigit((unsigned char)*text) && !*end && !errno ? NULL
-								: "a whole number from 0 to 2^63-1";
+	do {
+		errno = 0;
+		json_array_append_new(cli->seeds, json_integer(strtoll(text, &end, 10)));
+		if (!isdigit((unsigned char)*text) || (*end && *end != ',') || errno)
+			return "a whole number from 0 to 2^63-1, or one for each rank with commas "
+			       "between";
+		text = end + 1;
+	} while (*end);
+	return NULL;
 }
 
 static const char *set_allow(struct cli *cli, const char *text)
@@ -238,7 +247,8 @@ static const struct option {
 	{ "--max-dump", "SIZE", FOR_RUN, "limit on the saved tensors (1GB)", .set = set_max_dump },
 	{ "--rtol", "X", FOR_RUN, "relative tolerance (that of assert_close)", .set = set_rtol },
 	{ "--atol", "X", FOR_RUN, "absolute tolerance (that of assert_close)", .set = set_atol },
-	{ "--seed", "N", FOR_RUN, "seed for a script that sets none (0)", .set = set_seed },
+	{ "--seed", "N", FOR_RUN, "seed for a script that sets none (a fresh one)",
+	  .set = set_seed },
 	{ "--timeout", "TIME", FOR_RUN, "end the run after this long, and say where it was",
 	  .set = set_timeout },
 	{ "--calls", "LIST", FOR_RUN, "examine only these calls of each graph, as in 1,150-",
@@ -384,6 +394,25 @@ static void read_rank(struct session_options *session)
 	}
 }
 
+static struct error *choose_seed(struct cli *cli)
+{
+	struct session_options *session = &cli->session;
+	size_t count = json_array_size(cli->seeds);
+	if (count > 1 && (int64_t)count != session->n_ranks)
+		return error_format("--seed has %zu numbers, for %lld rank%s", count,
+				    (long long)MAX(session->n_ranks, 1),
+				    session->n_ranks ? "s" : "");
+	if (count) {
+		session->seed = json_integer_value(
+			json_array_get(cli->seeds, count > 1 ? (size_t)session->rank : 0));
+		return NULL;
+	}
+	if (getentropy(&session->seed, sizeof(session->seed)) < 0)
+		return error_errno("cannot draw a seed");
+	session->seed &= ((int64_t)1 << SEED_BITS) - 1;
+	return NULL;
+}
+
 static struct error *choose_folder(struct cli *cli)
 {
 	struct session_options *session = &cli->session;
@@ -391,7 +420,6 @@ static struct error *choose_folder(struct cli *cli)
 	int length = (int)strlen(name);
 	if (length > 3 && strcmp(name + length - 3, ".py") == 0)
 		length -= 3;
-	read_rank(session);
 	cli->out = session->capture.path ? xstrdup(session->capture.path)
 					 : xasprintf("%.*s%s.diverge", length, name,
 						     session->n_ranks ? ".ranks" : "");
@@ -420,6 +448,8 @@ static struct error *read_run(struct cli *cli, char *const *at)
 	if (session->calls && session->check_dynamo)
 		return error_format(
 			"--check-dynamo needs every call, so it cannot go with --calls");
+	read_rank(session);
+	TRY(choose_seed(cli));
 	return choose_folder(cli);
 }
 
@@ -428,6 +458,7 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 	*cli = (struct cli){
 		.session = { .rtol = -1, .atol = -1, .capture.max_bytes = DEFAULT_MAX_DUMP },
 		.breakpoints = json_array(),
+		.seeds = json_array(),
 		.finding = 1,
 	};
 	char *const *at = *argv ? argv + 1 : argv;
@@ -444,6 +475,7 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 void cli_deinit(struct cli *cli)
 {
 	json_decref(cli->breakpoints);
+	json_decref(cli->seeds);
 	json_decref(cli->session.calls);
 	free(cli->out);
 	free(cli->rank_out);

@@ -24,7 +24,7 @@ enum report_format {
 struct cli {
 	enum command command;
 	struct session_options session;
-	unsigned allowed; // as for verdict_exit_status()
+	unsigned allowed; // as for ledger_judge()
 	enum report_format format;
 	const char *capture; // for the commands that take one
 	const char *folder;  // to extract into
@@ -33,7 +33,8 @@ struct cli {
 	bool ascii;
 	bool paused;
 	json_t *breakpoints;
-	char *out; // the capture, or with several ranks the folder of their captures
+	json_t *seeds; // as given: none, one, or one for each rank
+	char *out;     // the capture, or with several ranks the folder of their captures
 	char *rank_out;
 };
 

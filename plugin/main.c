@@ -21,6 +21,12 @@ static enum exit_status fail(struct error *error)
 	return EXIT_TROUBLE;
 }
 
+static bool has_results(const json_t *report)
+{
+	return json_array_size(field(report, "calls")) ||
+	       json_array_size(field(report, "findings"));
+}
+
 // Standard output is the script's, so the report goes to standard error.
 static enum exit_status run_batch(const struct cli *cli)
 {
@@ -32,9 +38,8 @@ static enum exit_status run_batch(const struct cli *cli)
 
 	const json_t *report = session_report(session);
 	const char *trouble = session_trouble(session);
-	enum exit_status status = trouble ? EXIT_TROUBLE : report_exit_status(report, cli->allowed);
-	if (!trouble || json_array_size(field(report, "calls")) ||
-	    json_array_size(field(report, "findings"))) {
+	enum exit_status status = report_exit_status(report, trouble, cli->allowed);
+	if (!trouble || has_results(report)) {
 		report_print_text(stderr, report);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	}
@@ -58,14 +63,13 @@ static enum exit_status run_tui(const struct cli *cli, const char *capture)
 		return fail(err);
 	auto_json json_t *contents = result.report;
 	auto_free char *trouble = result.trouble;
-	if (!capture && (json_array_size(field(contents, "calls")) ||
-			 json_array_size(field(contents, "findings")))) {
+	if (!capture && contents && (!trouble || has_results(contents))) {
 		report_print_verdict(stderr, contents);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	}
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
-	return trouble ? EXIT_TROUBLE : report_exit_status(contents, cli->allowed);
+	return report_exit_status(contents, trouble, cli->allowed);
 }
 
 static enum exit_status run(const struct cli *cli)
@@ -107,7 +111,7 @@ static enum exit_status report(const struct cli *cli)
 		markdown_print(stdout, folder, contents);
 		break;
 	}
-	return report_exit_status(contents, cli->allowed);
+	return report_exit_status(contents, false, cli->allowed);
 }
 
 static struct error *run_errand(const struct cli *cli, const char *capture, const json_t *report,

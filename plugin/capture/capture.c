@@ -1,57 +1,16 @@
-#include "capture/capture.h"
+#include "capture/state.h"
 
 #include "capture/folder.h"
 #include "capture/journal.h"
+#include "capture/replace.h"
 #include "util/path.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 enum {
 	MAX_NAME = 120, // kernels' names can exceed what file systems allow
-};
-
-// The kinds of record that come with a safetensors file.
-enum shelf {
-	SHELF_TENSORS,
-	SHELF_LAUNCHES,
-	SHELF_INPUTS,
-	SHELF_STORAGES,
-	N_SHELVES,
-};
-
-static const struct {
-	const char *folder;
-	const char *record;
-	const char *update;
-} shelves[N_SHELVES] = {
-	[SHELF_TENSORS] = { "tensors", "tensor", "tensor_update" },
-	[SHELF_LAUNCHES] = { "launches", "launch", "launch_update" },
-	[SHELF_INPUTS] = { "inputs", "input", "input_update" },
-	[SHELF_STORAGES] = { "storages", "storage", "storage_update" },
-};
-
-struct tensor_file {
-	uint64_t bytes; // 0 if there is none
-	enum importance importance;
-};
-
-struct capture {
-	struct capture_options options;
-	int folder;
-	FILE *log;
-	struct journal *journal;
-	struct error *error;
-	bool failed;
-	json_t *sources; // the paths copied so far, as keys
-	struct tensor_file *files[N_SHELVES];
-	size_t n_files[N_SHELVES];
-	int64_t n_records;
-	uint64_t bytes[IMPORTANCE_NEVER];
-	uint64_t reserved; // for storages
-	bool full;
 };
 
 static void capture_fail(struct capture *capture, const char *name)
@@ -61,61 +20,97 @@ static void capture_fail(struct capture *capture, const char *name)
 	capture->failed = true;
 }
 
-// Closes a file that was `written` or not. A partial file is removed.
-static bool capture_close_file(struct capture *capture, const char *name, FILE *file, bool written)
+bool capture_close_file(struct capture *capture, const char *path, FILE *file, bool written)
 {
 	if (!written)
-		capture_fail(capture, name);
+		capture_fail(capture, path);
 	if (file && fclose(file) != 0) {
-		capture_fail(capture, name);
+		capture_fail(capture, path);
 		written = false;
 	}
-	if (!written)
-		unlinkat(capture->folder, name, 0);
+	if (file && !written)
+		unlinkat(capture->folder, path, 0);
 	return written;
 }
 
-static bool capture_write_file(struct capture *capture, const char *name, const char *bytes,
-			       size_t length)
+static void capture_log(struct capture *capture, const char *kind, json_t *body)
 {
-	FILE *file = folder_create_file(capture->folder, name);
-	return capture_close_file(capture, name, file,
-				  file && fwrite(bytes, 1, length, file) == length);
+	auto_json json_t *record = json_pack("{s:O}", kind, body);
+	if (!capture->failed &&
+	    (json_dumpf(record, capture->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
+	     fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
+		capture_fail(capture, FOLDER_JOURNAL);
+}
+
+static void copy_source(struct capture *capture, const char *path, const char *shown_as)
+{
+	auto_free char *real = path_find(path);
+	auto_free char *name = xasprintf("%zu-%s", capture->n_sources++, basename(path));
+	json_object_set_new_nocheck(capture->sources, shown_as, json_true());
+	auto_buffer struct buffer text = { 0 };
+	if (!real || !folder_read_file(AT_FDCWD, real, &text))
+		return;
+	json_t *copy = capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length);
+	capture_record(capture, "source",
+		       json_pack("{s:o, s:o}", "file", json_text(shown_as), "path", copy));
+}
+
+// From here on the folder holds this run's capture.
+static void capture_begin(struct capture *capture)
+{
+	if (capture->log || capture->failed)
+		return;
+	auto_json json_t *first = json_pack("{s:o}", "run", take(capture->run));
+	auto_free char *line = json_dumps(first, JSON_COMPACT | JSON_ENSURE_ASCII);
+	capture->error = replace_begin(capture->folder, capture->options.path, line, &capture->log);
+	capture->failed = capture->error != NULL;
+	const char *shown_as;
+	json_t *path;
+	json_object_foreach (capture->sources, shown_as, path)
+		copy_source(capture, json_string_value(path), shown_as);
+	json_decref(capture_save_report(capture));
 }
 
 struct error *capture_create(const struct capture_options *options, json_t *run,
 			     struct capture **ret)
 {
-	auto_json json_t *first = json_pack("{s:o}", "run", run);
-	auto_free char *line = json_dumps(first, JSON_COMPACT | JSON_ENSURE_ASCII);
-	auto_close int folder = -1;
-	FILE *log;
-	TRY(folder_claim(options->path, line, &folder, &log));
+	auto_json json_t *first = run;
+	int folder;
+	bool has_capture;
+	TRY(replace_lock(options->path, &folder, &has_capture));
 
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 	capture->options = *options;
-	capture->folder = take_fd(&folder);
-	capture->log = log;
+	capture->folder = folder;
 	capture->journal = journal_create();
+	capture->run = json_object();
 	capture->sources = json_object();
-	journal_add(capture->journal, "run", run);
-	capture->n_records = 1;
-	json_decref(capture_save_report(capture));
-	*ret = capture;
-	return NULL;
+	capture->claimed = json_object();
+	capture_record(capture, "run", take(first));
+	if (!has_capture)
+		capture_begin(capture);
+	struct error *err = capture->log ? NULL : capture_take_error(capture);
+	if (err)
+		capture_destroy(capture);
+	else
+		*ret = capture;
+	return err;
 }
 
 void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
-	fclose(capture->log);
+	if (capture->log)
+		fclose(capture->log);
 	close(capture->folder);
 	journal_destroy(capture->journal);
 	error_destroy(capture->error);
+	json_decref(capture->run);
 	json_decref(capture->sources);
-	for (int shelf = 0; shelf < N_SHELVES; shelf++)
-		free(capture->files[shelf]);
+	json_decref(capture->claimed);
+	json_decref(capture->draft);
+	shelves_deinit(capture);
 	free(capture);
 }
 
@@ -124,148 +119,90 @@ struct error *capture_take_error(struct capture *capture)
 	return take(capture->error);
 }
 
+bool capture_has_begun(const struct capture *capture)
+{
+	return capture->log != NULL;
+}
+
+static bool belongs_to_a_call(const char *kind)
+{
+	static const char *const kinds[] = { "call", "call_update", "tensor", "launch", "input" };
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (strcmp(kind, kinds[i]) == 0)
+			return true;
+	return false;
+}
+
 void capture_record(struct capture *capture, const char *kind, json_t *body)
 {
-	auto_json json_t *record = json_pack("{s:o}", kind, body);
-	journal_add(capture->journal, kind, body);
+	auto_json json_t *owned = body;
+	if (capture->draft && belongs_to_a_call(kind)) {
+		json_array_append_new(capture->draft, json_pack("[s, O]", kind, owned));
+		return;
+	}
+	if (strcmp(kind, "run") != 0)
+		capture_begin(capture);
+	journal_add(capture->journal, kind, owned);
 	capture->n_records++;
-	if (!capture->failed &&
-	    (json_dumpf(record, capture->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
-	     fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
-		capture_fail(capture, FOLDER_JOURNAL);
+	if (capture->run)
+		json_object_update(capture->run, owned);
+	else
+		capture_log(capture, kind, owned);
+}
+
+void capture_begin_draft(struct capture *capture)
+{
+	capture->draft = json_array();
+	memcpy(capture->n_files_before_draft, capture->n_files, sizeof(capture->n_files));
+}
+
+void capture_keep_draft(struct capture *capture)
+{
+	auto_json json_t *draft = take(capture->draft);
+	size_t i;
+	json_t *record;
+	json_array_foreach (draft, i, record)
+		capture_record(capture, json_string_value(json_array_get(record, 0)),
+			       json_incref(json_array_get(record, 1)));
+}
+
+bool capture_drop_draft(struct capture *capture)
+{
+	auto_json json_t *draft = take(capture->draft);
+	if (draft)
+		shelves_drop_draft(capture);
+	return draft != NULL;
+}
+
+static bool is_the_users(const struct capture *capture, const char *path)
+{
+	return !json_object_get(capture->claimed, path) &&
+	       faccessat(capture->folder, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+FILE *capture_open_file(struct capture *capture, char **path)
+{
+	capture_begin(capture);
+	if (!capture->log)
+		return NULL;
+	auto_free char *wanted = xstrdup(*path);
+	int start = (int)strcspn(wanted, "/") + 1;
+	for (int number = 1; is_the_users(capture, *path); number++) {
+		free(*path);
+		*path = xasprintf("%.*snew%d-%s", start, wanted, number, wanted + start);
+	}
+	// The journal names it first, so that a later run removes it even if this one is killed.
+	if (!json_object_get(capture->claimed, *path)) {
+		auto_json json_t *body = json_pack("{s:s}", "path", *path);
+		json_object_set_new(capture->claimed, *path, json_true());
+		capture_log(capture, "file", body);
+	}
+	return folder_create_file(capture->folder, *path);
 }
 
 int64_t capture_revision(const struct capture *capture)
 {
 	return capture->n_records;
-}
-
-static char *tensor_path(enum shelf shelf, size_t id)
-{
-	return xasprintf("%s/%04zu.safetensors", shelves[shelf].folder, id);
-}
-
-static void capture_note_full(struct capture *capture)
-{
-	if (!capture->full)
-		capture_record(capture, "run", json_pack("{s:b}", "dump_limit_reached", true));
-	capture->full = true;
-}
-
-// Returns the bytes that this frees.
-static uint64_t capture_give_up(struct capture *capture, enum shelf shelf, size_t id)
-{
-	struct tensor_file *file = &capture->files[shelf][id];
-	capture_record(capture, shelves[shelf].update,
-		       json_pack("{s:I, s:n}", "id", (json_int_t)id, "path"));
-	auto_free char *path = tensor_path(shelf, id);
-	unlinkat(capture->folder, path, 0);
-	uint64_t bytes = file->bytes;
-	capture->bytes[file->importance] -= bytes;
-	file->bytes = 0;
-	return bytes;
-}
-
-// Gives up the latest files of less importance, if that frees enough.
-static bool capture_make_room(struct capture *capture, uint64_t needed, enum importance importance)
-{
-	uint64_t room = capture->options.max_bytes;
-	uint64_t lesser = 0;
-	for (int level = 0; level < IMPORTANCE_NEVER; level++) {
-		room -= capture->bytes[level];
-		lesser += level < (int)importance ? capture->bytes[level] : 0;
-	}
-	if (needed <= room)
-		return true;
-	capture_note_full(capture);
-	if (needed - room > lesser)
-		return false;
-	for (int level = 0; room < needed; level++)
-		for (int shelf = N_SHELVES; shelf-- > 0;)
-			for (size_t id = capture->n_files[shelf]; room < needed && id-- > 0;) {
-				const struct tensor_file *file = &capture->files[shelf][id];
-				if (file->bytes && (int)file->importance == level)
-					room += capture_give_up(capture, (enum shelf)shelf, id);
-			}
-	return true;
-}
-
-bool capture_wants(const struct capture *capture, enum importance importance)
-{
-	return importance >= capture->options.keep && !capture->failed;
-}
-
-static int64_t capture_shelve(struct capture *capture, enum shelf shelf, json_t *entry,
-			      const struct named_tensor *tensors, size_t count,
-			      enum importance importance)
-{
-	size_t id = capture->n_files[shelf];
-	uint64_t bytes = safetensors_size(tensors, count);
-	auto_free char *path = tensor_path(shelf, id);
-	bool kept =
-		capture_wants(capture, importance) && capture_make_room(capture, bytes, importance);
-	if (kept) {
-		FILE *file = folder_create_file(capture->folder, path);
-		kept = capture_close_file(capture, path, file,
-					  file && safetensors_write(file, tensors, count));
-	}
-	*append(capture->files[shelf], capture->n_files[shelf]) =
-		(struct tensor_file){ kept ? bytes : 0, importance };
-	capture->bytes[importance] += kept ? bytes : 0;
-	json_object_set_new(entry, "id", json_integer((json_int_t)id));
-	json_object_set_new(entry, "path", json_text(kept ? path : NULL));
-	capture_record(capture, shelves[shelf].record, json_incref(entry));
-	return (int64_t)id;
-}
-
-int64_t capture_add_tensor(struct capture *capture, json_t *entry,
-			   const struct named_tensor *tensors, size_t count,
-			   enum importance importance)
-{
-	return capture_shelve(capture, SHELF_TENSORS, entry, tensors, count, importance);
-}
-
-// What a tensor was made from yields to the tensor itself.
-static enum importance just_below(const struct capture *capture, enum importance importance)
-{
-	return importance > capture->options.keep ? importance - 1 : importance;
-}
-
-void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
-			size_t count, enum importance importance)
-{
-	capture_shelve(capture, SHELF_LAUNCHES, entry, tensors, count,
-		       just_below(capture, importance));
-}
-
-void capture_add_input(struct capture *capture, json_t *entry, const struct tensor *tensor,
-		       enum importance importance)
-{
-	capture_shelve(capture, SHELF_INPUTS, entry, &(struct named_tensor){ "value", tensor }, 1,
-		       just_below(capture, importance));
-}
-
-bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
-{
-	if (!capture_wants(capture, IMPORTANCE_FINDING) ||
-	    bytes > capture->options.max_bytes / 2 - capture->reserved)
-		return false;
-	capture->reserved += bytes;
-	return true;
-}
-
-void capture_add_storage(struct capture *capture, json_t *entry, const struct tensor *bytes)
-{
-	capture_shelve(capture, SHELF_STORAGES, entry, &(struct named_tensor){ "bytes", bytes }, 1,
-		       IMPORTANCE_FINDING);
-}
-
-void capture_promote(struct capture *capture, int64_t id)
-{
-	struct tensor_file *file = &capture->files[SHELF_TENSORS][id];
-	capture->bytes[file->importance] -= file->bytes;
-	file->importance = IMPORTANCE_FINDING;
-	capture->bytes[file->importance] += file->bytes;
 }
 
 json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
@@ -279,7 +216,9 @@ json_t *capture_add_bytes(struct capture *capture, const char *folder, const cha
 	for (char *at = path + strlen(folder) + 1; *at; at++)
 		if (!isascii(*at) || !(isalnum((unsigned char)*at) || strchr("._-", *at)))
 			*at = '_';
-	return json_text(capture_write_file(capture, path, bytes, length) ? path : NULL);
+	FILE *file = capture_open_file(capture, &path);
+	bool written = file && fwrite(bytes, 1, length, file) == length;
+	return json_text(capture_close_file(capture, path, file, written) ? path : NULL);
 }
 
 json_t *capture_add_text(struct capture *capture, const char *folder, const char *name,
@@ -292,16 +231,10 @@ void capture_add_source(struct capture *capture, const char *path, const char *s
 {
 	if (json_object_get(capture->sources, shown_as))
 		return;
-	size_t number = json_object_size(capture->sources);
-	json_object_set_new_nocheck(capture->sources, shown_as, json_true());
-	auto_free char *real = path_find(path);
-	auto_buffer struct buffer text = { 0 };
-	if (!real || !folder_read_file(AT_FDCWD, real, &text))
-		return;
-	auto_free char *name = xasprintf("%zu-%s", number, basename(path));
-	json_t *copy = capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length);
-	capture_record(capture, "source",
-		       json_pack("{s:o, s:o}", "file", json_text(shown_as), "path", copy));
+	if (capture->run)
+		json_object_set_new_nocheck(capture->sources, shown_as, json_string_nocheck(path));
+	else
+		copy_source(capture, path, shown_as);
 }
 
 json_t *capture_report(const struct capture *capture)
@@ -313,6 +246,8 @@ json_t *capture_save_report(struct capture *capture)
 {
 	static const char draft[] = FOLDER_REPORT ".new";
 	json_t *report = capture_report(capture);
+	if (!capture->log)
+		return report;
 	FILE *file = folder_create_file(capture->folder, draft);
 	bool written = file && json_dumpf(report, file, JSON_INDENT(1) | JSON_ENSURE_ASCII) == 0 &&
 		       fputc('\n', file) != EOF;

@@ -25,14 +25,23 @@ struct capture_options {
 struct capture;
 
 // `run` is the first record, and begins with the key "diverge". It is consumed.
+// An earlier capture in the folder stays until this one has a record that is not about the run as a
+// whole, or a file.
 struct error *capture_create(const struct capture_options *options, json_t *run,
 			     struct capture **ret);
 void capture_destroy(struct capture *capture);
 // The first failure to write, once; otherwise NULL.
 struct error *capture_take_error(struct capture *capture);
+// False while the folder still holds an earlier capture.
+bool capture_has_begun(const struct capture *capture);
 
 // Consumes `body`.
 void capture_record(struct capture *capture, const char *kind, json_t *body);
+// In a draft, the records of a call and its tensors are held back, to be kept or dropped together.
+// Both do nothing if there is no draft, and the last says whether there was one.
+void capture_begin_draft(struct capture *capture);
+void capture_keep_draft(struct capture *capture);
+bool capture_drop_draft(struct capture *capture);
 // Grows with each record.
 int64_t capture_revision(const struct capture *capture);
 // Whether tensors of this importance get a file, room permitting.

@@ -4,31 +4,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 enum {
 	MAX_TEXT = 512 << 20,
 };
 
-static const char *const subfolders[] = { "tensors", "sources", "graphs",   "kernels", "launches",
-					  "inputs",  "recipes", "storages", "remedies" };
-
-#define JOURNAL_DRAFT FOLDER_JOURNAL ".new"
+const char *const folder_subfolders[] = { "tensors",	   "sources", "graphs",	 "kernels",
+					  "launches",	   "inputs",  "recipes", "storages",
+					  FOLDER_REMEDIES, NULL };
 
 // A run that was killed as it began may have left a draft.
 static bool counts_for_nothing(const char *name)
 {
 	return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-	       strcmp(name, JOURNAL_DRAFT) == 0;
-}
-
-static bool folder_is_capture(int folder)
-{
-	char start[sizeof(FOLDER_MARK)] = "";
-	auto_close int fd =
-		openat(folder, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && strcmp(start, FOLDER_MARK) == 0;
+	       strcmp(name, FOLDER_JOURNAL_DRAFT) == 0;
 }
 
 bool folder_is_empty(const char *path, bool *ret)
@@ -43,18 +33,6 @@ bool folder_is_empty(const char *path, bool *ret)
 	return true;
 }
 
-struct error *folder_check(const char *path)
-{
-	bool empty;
-	if (!folder_is_empty(path, &empty))
-		return errno == ENOENT ? NULL : error_errno("cannot write a capture to %s", path);
-	auto_close int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (!empty && !folder_is_capture(folder))
-		return error_format("%s holds files that are not a capture; choose another --out",
-				    path);
-	return NULL;
-}
-
 bool folder_make(const char *path)
 {
 	auto_free char *parent = xstrdup(path);
@@ -66,66 +44,6 @@ bool folder_make(const char *path)
 		*slash = '/';
 	}
 	return mkdir(path, 0700) == 0 || errno == EEXIST;
-}
-
-static bool renew_subfolder(int parent, const char *name)
-{
-	if (mkdirat(parent, name, 0700) == 0)
-		return true;
-	if (errno != EEXIST)
-		return false;
-	auto_close int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	if (!folder)
-		return false;
-	take_fd(&fd);
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		unlinkat(dirfd(folder), entry->d_name, 0);
-	closedir(folder);
-	return true;
-}
-
-// At every moment the folder is the earlier capture or this one, and opens.
-static FILE *start_journal(int folder, const char *first_line)
-{
-	FILE *file = folder_create_file(folder, JOURNAL_DRAFT);
-	if (file && fprintf(file, "%s\n", first_line) > 0 && fflush(file) == 0 &&
-	    (unlinkat(folder, FOLDER_REPORT, 0) == 0 || errno == ENOENT) &&
-	    renameat(folder, JOURNAL_DRAFT, folder, FOLDER_JOURNAL) == 0)
-		return file;
-	int cause = errno;
-	if (file)
-		fclose(file);
-	unlinkat(folder, JOURNAL_DRAFT, 0);
-	errno = cause;
-	return NULL;
-}
-
-struct error *folder_claim(const char *path, const char *first_line, int *fd_ret,
-			   FILE **journal_ret)
-{
-	if (!folder_make(path))
-		return error_errno("cannot make the folder %s", path);
-	auto_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return error_errno("cannot write a capture to %s", path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-		return error_format("another run is writing to %s; choose another --out", path);
-	TRY(folder_check(path));
-	FILE *journal = start_journal(fd, first_line);
-	if (!journal)
-		return error_errno("cannot write a capture to %s", path);
-	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++) {
-		if (!renew_subfolder(fd, subfolders[i])) {
-			struct error *err =
-				error_errno("cannot make the folder %s/%s", path, subfolders[i]);
-			fclose(journal);
-			return err;
-		}
-	}
-	*journal_ret = journal;
-	*fd_ret = take_fd(&fd);
-	return NULL;
 }
 
 FILE *folder_create_file(int folder, const char *name)
@@ -149,7 +67,7 @@ static int open_regular(int folder, const char *name)
 	return S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
 }
 
-static bool read_all(int fd, struct buffer *ret)
+bool folder_read_all(int fd, struct buffer *ret)
 {
 	struct stat status;
 	if (fstat(fd, &status) == 0 && status.st_size > MAX_TEXT) {
@@ -166,8 +84,8 @@ static bool read_all(int fd, struct buffer *ret)
 bool folder_is_place(const char *path)
 {
 	size_t length = strcspn(path, "/");
-	for (size_t i = 0; i < ARRAY_SIZE(subfolders); i++)
-		if (strlen(subfolders[i]) == length && strncmp(path, subfolders[i], length) == 0)
+	for (const char *const *name = folder_subfolders; *name; name++)
+		if (strlen(*name) == length && strncmp(path, *name, length) == 0)
 			return path[length] && !strchr(path + length + 1, '/');
 	return false;
 }
@@ -193,7 +111,7 @@ struct error *folder_read_inside(const char *capture, const char *path, struct b
 {
 	auto_close int fd = -1;
 	TRY(folder_open_inside(capture, path, &fd));
-	return read_all(fd, ret) ? NULL : folder_read_error(capture, path);
+	return folder_read_all(fd, ret) ? NULL : folder_read_error(capture, path);
 }
 
 struct error *folder_read_error(const char *capture, const char *path)
@@ -211,5 +129,5 @@ struct error *folder_read_error(const char *capture, const char *path)
 bool folder_read_file(int folder, const char *name, struct buffer *ret)
 {
 	auto_close int fd = open_regular(folder, name);
-	return fd >= 0 && read_all(fd, ret);
+	return fd >= 0 && folder_read_all(fd, ret);
 }

@@ -1,7 +1,5 @@
 #include "capture/journal.h"
 
-#include "verdict/verdict.h"
-
 #include <string.h>
 
 // Kinds of record that pile up in a list of the report.
@@ -102,11 +100,15 @@ json_t *journal_divergence_place(const json_t *tensor)
 	return place;
 }
 
-static enum verdict verdict_of(const json_t *finding)
+static enum verdict verdict_named(const char *name)
 {
 	enum verdict verdict;
-	return verdict_parse(field_string(finding, "verdict"), &verdict) ? verdict
-									 : VERDICT_UNKNOWN;
+	return name && verdict_parse(name, &verdict) ? verdict : VERDICT_UNKNOWN;
+}
+
+static enum verdict verdict_of(const json_t *finding)
+{
+	return verdict_named(field_string(finding, "verdict"));
 }
 
 // The gravest first; within a verdict, in the order that they were found.
@@ -157,16 +159,33 @@ static json_t *tensors_of(const struct journal *journal, bool inner)
 	return chosen;
 }
 
+struct run_summary journal_summarise(const json_t *report)
+{
+	struct run_summary run = {
+		.open = any_flag(field(report, "unchecked"), "essential", true),
+		.sound = field_flag(report, "complete") && !field(report, "trouble"),
+	};
+	size_t i;
+	json_t *item;
+	json_array_foreach (field(report, "findings"), i, item)
+		run.found |= 1U << verdict_of(item);
+	json_array_foreach (field(report, "ranks"), i, item) {
+		const json_t *found = field(item, "found");
+		for (size_t f = 0; f < json_array_size(found); f++)
+			run.found |= 1U
+				     << verdict_named(json_string_value(json_array_get(found, f)));
+	}
+	return run;
+}
+
 json_t *journal_report(const struct journal *journal)
 {
 	json_t *findings = ranked(field(journal->lists, "findings"));
 	json_t *gravest = json_array_get(findings, 0);
-	// Agreement is claimed only for a run that ended well, with every result compared.
-	bool thorough = field_flag(journal->run, "complete") && !field(journal->run, "trouble") &&
-			!any_flag(field(journal->lists, "unchecked"), "essential", true);
-	enum verdict verdict = thorough ? VERDICT_NONE : VERDICT_UNKNOWN;
-	if (gravest)
-		verdict = verdict_of(gravest);
+	auto_json json_t *whole = json_copy(journal->run);
+	json_object_del(whole, "ranks");
+	json_object_update(whole, journal->lists);
+	enum verdict verdict = ledger_judge(journal_summarise(whole), 0).verdict;
 
 	json_t *report = json_pack("{s:i, s:s, s:b}", "format", CAPTURE_FORMAT, "verdict",
 				   verdict_name(verdict), "faithful",

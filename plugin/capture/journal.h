@@ -5,6 +5,7 @@
 
 #include "util/error.h"
 #include "util/json.h"
+#include "verdict/ledger.h"
 
 enum {
 	CAPTURE_FORMAT = 1,
@@ -19,6 +20,8 @@ void journal_add(struct journal *journal, const char *kind, json_t *body);
 struct error *journal_parse(struct journal *journal, const char *text, size_t length);
 // The contents of report.json for the records so far. The caller owns it.
 json_t *journal_report(const struct journal *journal);
+// What ledger_judge() needs to know of a report. With "ranks", it covers all of them.
+struct run_summary journal_summarise(const json_t *report);
 
 // The op, file, line, module and phase of a tensor or a row, as a new object.
 json_t *journal_place(const json_t *tensor);

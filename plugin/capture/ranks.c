@@ -2,8 +2,8 @@
 
 #include "capture/capture.h"
 #include "capture/folder.h"
+#include "capture/journal.h"
 #include "util/clock.h"
-#include "verdict/verdict.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -39,6 +39,26 @@ struct error *ranks_check(const char *set)
 		       ? error_format("%s is the capture of a single process; choose another --out",
 				      set)
 		       : NULL;
+}
+
+static char *note_path(const char *folder)
+{
+	return xasprintf("%s.earlier", folder);
+}
+
+void ranks_note_earlier(const char *folder, bool earlier)
+{
+	auto_free char *path = note_path(folder);
+	if (earlier)
+		mknod(path, S_IFREG | 0600, 0);
+	else
+		unlink(path);
+}
+
+static bool is_earlier(const char *folder)
+{
+	auto_free char *path = note_path(folder);
+	return access(path, F_OK) == 0;
 }
 
 // A run holds a lock on its folder.
@@ -97,6 +117,18 @@ static struct error *load_rank(const char *path, json_t **ret)
 	return capture_load_report(path, ret);
 }
 
+// The verdicts that must be allowed for this rank to pass.
+static json_t *verdicts_found(const json_t *report)
+{
+	struct run_summary run = journal_summarise(report);
+	run.found |= run.open || !run.sound ? 1U << VERDICT_UNKNOWN : 0;
+	json_t *names = json_array();
+	for (int i = 0; i < VERDICT_COUNT; i++)
+		if (run.found & 1U << i)
+			json_array_append_new(names, json_string(verdict_name((enum verdict)i)));
+	return names;
+}
+
 struct error *ranks_load_report(const char *path, json_t **ret, char **folder_ret)
 {
 	int64_t first = is_capture(path) ? -1 : lowest_rank(path);
@@ -107,6 +139,7 @@ struct error *ranks_load_report(const char *path, json_t **ret, char **folder_re
 	int64_t n_ranks = first < 0 ? 0 : MIN(field_integer(chosen, "world_size", 0), MAX_RANKS);
 	auto_json json_t *ranks = json_array();
 	bool all_read = true;
+	int64_t n_earlier = 0;
 	for (int64_t rank = 0; rank < n_ranks; rank++) {
 		auto_free char *own = ranks_folder(path, rank);
 		auto_json json_t *report = NULL;
@@ -116,7 +149,9 @@ struct error *ranks_load_report(const char *path, json_t **ret, char **folder_re
 				  verdict_name(verdict_of(report)), "trouble",
 				  json_text(err ? err->message
 						: json_string_value(field(report, "trouble"))));
-		fields_copy(entry, report, (const char *const[]){ "culprit", NULL });
+		fields_copy(entry, report, (const char *const[]){ "culprit", "seed", NULL });
+		json_object_set_new(entry, "found", verdicts_found(report));
+		n_earlier += is_earlier(own);
 		json_array_append_new(ranks, entry);
 		all_read &= !err;
 		if (!err && comes_first(report, chosen)) {
@@ -131,6 +166,11 @@ struct error *ranks_load_report(const char *path, json_t **ret, char **folder_re
 	if (!all_read && verdict_of(chosen) > VERDICT_UNKNOWN)
 		json_object_set_new(chosen, "trouble",
 				    json_string("the captures of some ranks cannot be read"));
+	else if (n_earlier && n_earlier < n_ranks)
+		json_object_set_new(
+			chosen, "trouble",
+			json_string("some ranks recorded nothing, and their captures are"
+				    " those of an earlier run"));
 	*ret = take(chosen);
 	*folder_ret = take(folder);
 	return NULL;

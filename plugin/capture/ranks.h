@@ -8,6 +8,8 @@
 char *ranks_folder(const char *set, int64_t rank);
 // Fails if `set` is a capture itself.
 struct error *ranks_check(const char *set);
+// Notes, beside a rank's folder, whether that still holds the capture of an earlier run.
+void ranks_note_earlier(const char *folder, bool earlier);
 // Waits a while for the other ranks' runs to end. A launcher kills them when one exits with a
 // failure.
 void ranks_wait(const char *set, int64_t n_ranks);

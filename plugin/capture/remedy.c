@@ -2,15 +2,15 @@
 
 #include "capture/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
-
-#define REMEDIES "remedies"
 
 struct error *remedy_save(const char *capture, const char *kind, size_t finding,
 			  const json_t *remedy)
 {
-	auto_free char *path = xasprintf("%s/" REMEDIES, capture);
+	auto_free char *path = xasprintf("%s/" FOLDER_REMEDIES, capture);
 	auto_free char *name = xasprintf("%zu-%s.json", finding, kind);
 	// An archive may have dropped the folder while it was empty.
 	mkdir(path, 0700);
@@ -24,8 +24,21 @@ struct error *remedy_save(const char *capture, const char *kind, size_t finding,
 
 json_t *remedy_load(const char *capture, const char *kind, size_t finding)
 {
-	auto_free char *path = xasprintf(REMEDIES "/%zu-%s.json", finding, kind);
+	auto_free char *path = xasprintf(FOLDER_REMEDIES "/%zu-%s.json", finding, kind);
 	auto_buffer struct buffer text = { 0 };
 	auto_error struct error *err = folder_read_inside(capture, path, &text);
 	return err ? NULL : json_loadb(buffer_text(&text), text.length, 0, NULL);
+}
+
+void remedy_remove_all(int folder)
+{
+	DIR *entries = fdopendir(folder);
+	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+		const char *rest = entry->d_name + strspn(entry->d_name, "0123456789");
+		if (rest > entry->d_name &&
+		    (strcmp(rest, "-repro.json") == 0 || strcmp(rest, "-workaround.json") == 0))
+			unlinkat(dirfd(entries), entry->d_name, 0);
+	}
+	if (entries)
+		closedir(entries);
 }

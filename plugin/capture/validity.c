@@ -68,7 +68,8 @@ static struct error *check_findings(const json_t *report, enum verdict stated)
 		enum verdict verdict;
 		if (!verdict_parse(field_string(finding, "verdict"), &verdict))
 			return error_format("finding %zu has no verdict", i + 1);
-		if (verdict < stated || (i == 0 && verdict != stated))
+		// What was not checked outranks a harmless finding.
+		if (verdict < stated || (i == 0 && verdict != stated && stated != VERDICT_UNKNOWN))
 			return error_format("its verdict is not that of its gravest finding");
 		if (field_integer(finding, "tensor", -1) >= n_tensors)
 			return error_format("finding %zu names a tensor that it does not have",

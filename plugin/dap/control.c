@@ -97,9 +97,8 @@ static void finish(struct adapter *adapter)
 									     : "important",
 			    err->message);
 	}
-	enum exit_status status = adapter->trouble
-					  ? EXIT_TROUBLE
-					  : report_exit_status(report, adapter->launch.cli.allowed);
+	enum exit_status status =
+		report_exit_status(report, adapter->trouble, adapter->launch.cli.allowed);
 	wire_event(&adapter->wire, "exited", json_pack("{s:i}", "exitCode", status));
 	wire_event(&adapter->wire, "terminated", NULL);
 	adapter->state = ADAPTER_IDLE;

@@ -14,6 +14,10 @@ static bool is_of_call(const json_t *entry, const json_t *finding)
 
 static struct error *load_contents(struct recipe *recipe, const char *capture)
 {
+	if (field(recipe->finding, "exception"))
+		return error_format("the call raised an exception, and such a call is not saved");
+	if (strcmp(field_string(recipe->finding, "fault"), "number") == 0)
+		return error_format("a repro compares tensors, and this result is no tensor");
 	if (strcmp(field_string(recipe->finding, "verdict"), "crash") == 0)
 		return error_format("the process died before its call could be saved");
 	if (strcmp(field_string(recipe->finding, "stage"), "dynamo") == 0)

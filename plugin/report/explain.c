@@ -147,11 +147,34 @@ static void explain_form(struct account *account)
 	else if (strcmp(fault, "identity") == 0)
 		buffer_printf(summary, "is the very same object as %s, and in eager it is not",
 			      compiled);
+	else if (strcmp(fault, "number") == 0)
+		buffer_printf(summary, "is %s, and in eager %s", compiled, eager);
 	else
 		buffer_printf(summary, "has %s %s, and in eager %s", fault, compiled, eager);
 	if (field(account->finding, "culprit"))
 		buffer_printf(summary, ". This begins at %s", account->culprit);
 	buffer_printf(summary, ".");
+}
+
+static void explain_number(struct account *account)
+{
+	auto_free char *names = ops_in_words(field(account->finding, "ops"));
+	if (strcmp(field_string(account->finding, "verdict"), "unknown") == 0)
+		say(account, "It comes from a tensor's values, so rounding may have moved it.");
+	if (*names && !field(account->finding, "culprit"))
+		say(account, "These ops compute it: %s.", names);
+}
+
+static void explain_exception(struct account *account)
+{
+	const json_t *finding = account->finding;
+	const json_t *at = field(finding, "at");
+	buffer_printf(&account->summary, "%s raises an exception, and eager does not: %s",
+		      field_flag(finding, "compiling") ? "the compiler" : "the compiled code",
+		      field_string(finding, "exception"));
+	if (field(at, "line"))
+		say(account, "The compiled function was called at %s:%lld.",
+		    basename(field_string(at, "file")), (long long)field_integer(at, "line", 0));
 }
 
 static void explain_draws(struct account *account)
@@ -272,7 +295,8 @@ static const struct {
 	{ "overwritten", explain_overwritten }, { "zero_sign", explain_zero_sign },
 	{ "captured", explain_captured },	{ "draws", explain_draws },
 	{ "amplified", explain_amplified },	{ "unplaced", explain_unplaced },
-	{ "unexplained", explain_unexplained },
+	{ "unexplained", explain_unexplained }, { "number", explain_number },
+	{ "exception", explain_exception },
 };
 
 static const struct {

@@ -1,5 +1,6 @@
 #include "report/outline.h"
 
+#include "capture/journal.h"
 #include "util/alloc.h"
 
 #include <stdio.h>
@@ -165,11 +166,10 @@ bool row_diverges(const struct row *row)
 	       field_integer(row->tensor, "out_of_tolerance", 0);
 }
 
-enum exit_status report_exit_status(const json_t *report, unsigned allowed)
+enum exit_status report_exit_status(const json_t *report, bool trouble, unsigned allowed)
 {
-	enum verdict verdict;
-	if (field(report, "trouble") || !field_flag(report, "complete") ||
-	    !verdict_parse(field_string(report, "verdict"), &verdict))
-		return EXIT_TROUBLE;
-	return verdict_exit_status(verdict, allowed);
+	struct run_summary run = journal_summarise(report);
+	run.open |= strcmp(field_string(report, "verdict"), verdict_name(VERDICT_UNKNOWN)) == 0;
+	run.sound &= !trouble;
+	return ledger_judge(run, allowed).status;
 }

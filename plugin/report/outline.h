@@ -49,5 +49,6 @@ const json_t *row_evidence(const struct row *row);
 // Whether it is out of tolerance, or a finding names it.
 bool row_diverges(const struct row *row);
 
-// `allowed` is as for verdict_exit_status().
-enum exit_status report_exit_status(const json_t *report, unsigned allowed);
+// `trouble` may have come too late for the report, which may be NULL. `allowed` is as for
+// ledger_judge().
+enum exit_status report_exit_status(const json_t *report, bool trouble, unsigned allowed);

@@ -52,19 +52,40 @@ static void add_first_divergence(json_t *list, const json_t *report)
 	add(list, "first divergence (>): ", "%s", words.data);
 }
 
-static void add_unchecked(json_t *list, const json_t *report)
+static void add_note(json_t *list, const json_t *note)
 {
-	if (json_array_size(field(report, "unchecked")))
-		add(list, "", "not checked:");
+	auto_free char *which = call_in_words(note);
+	auto_buffer struct buffer words = { 0 };
+	buffer_printf(&words, "%s%s%s", which, *which ? ": " : "", field_string(note, "what"));
+	if (field(note, "op")) {
+		auto_free char *op = place_in_words(note);
+		buffer_printf(&words, ", at %s", op);
+	} else if (field_flag(note, "essential") && field(note, "line")) {
+		buffer_printf(&words, ", at %s:%lld", basename(field_string(note, "file")),
+			      (long long)field_integer(note, "line", 0));
+	}
+	add(list, PARAGRAPH_ITEM, "%s: %s%s%s", words.data, field_string(note, "why"),
+	    field(note, "remedy") ? ". " : "", field_string(note, "remedy"));
+}
+
+// The essential notes are the ledger's open entries.
+static json_t *notes_of(const json_t *report, bool essential)
+{
+	json_t *list = json_array();
 	size_t i;
 	json_t *note;
-	json_array_foreach (field(report, "unchecked"), i, note) {
-		auto_free char *which = call_in_words(note);
-		auto_free char *op = field(note, "op") ? place_in_words(note) : NULL;
-		add(list, PARAGRAPH_ITEM, "%s%s%s%s%s: %s", which, *which ? ": " : "",
-		    field_string(note, "what"), op ? ", at " : "", op ? op : "",
-		    field_string(note, "why"));
-	}
+	json_array_foreach (field(report, "unchecked"), i, note)
+		if (field_flag(note, "essential") == essential)
+			add_note(list, note);
+	return list;
+}
+
+static void add_unchecked(json_t *list, const json_t *report)
+{
+	auto_json json_t *notes = notes_of(report, false);
+	if (json_array_size(notes))
+		add(list, "", "not checked:");
+	json_array_extend(list, notes);
 }
 
 static void add_ending(json_t *list, const json_t *report)
@@ -74,6 +95,14 @@ static void add_ending(json_t *list, const json_t *report)
 		add(list, "",
 		    "%s later call%s checked at the outputs only, and no worse than before.",
 		    text_count(checked).text, checked == 1 ? " was" : "s were");
+	int64_t again = field_integer(report, "calls_examined_again", 0);
+	if (again)
+		add(list, "", "%s later call%s examined, and showed nothing new.",
+		    text_count(again).text, again == 1 ? " was" : "s were");
+	int64_t raising = field_integer(report, "calls_raising", 0);
+	if (raising)
+		add(list, "", "%s call%s raised an exception, as eager does.",
+		    text_count(raising).text, text_plural(raising));
 	int64_t replayed = field_integer(report, "calls_replayed", 0);
 	if (replayed)
 		add(list, "", "CUDA graphs replayed %s call%s.", text_count(replayed).text,
@@ -122,8 +151,14 @@ json_t *paragraphs_of_ending(const json_t *report)
 		add(list, label, "the run has not ended, or diverge was killed");
 	else if (!found && strcmp(field_string(report, "verdict"), "none") == 0)
 		add(list, "none: ", "no op is at fault, and the results are within tolerance.");
-	else if (!found)
-		add(list, label, "some results could not be compared with eager's");
+	auto_json json_t *open = notes_of(report, true);
+	if (json_array_size(open) || (!found && !json_array_size(list)))
+		add(list, "unknown: ", "some results could not be compared with eager's.");
+	json_array_extend(list, open);
+	if (json_array_size(open) && !field(report, "trouble"))
+		add(list, PARAGRAPH_ITEM,
+		    "Compare these with eager yourself. --allow unknown accepts a run that has "
+		    "them.");
 	return list;
 }
 

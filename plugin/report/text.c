@@ -121,6 +121,12 @@ static void print_ranks(FILE *out, const json_t *report)
 			   culprit ? culprit : "", field(rank, "trouble") ? "; " : "",
 			   field_string(rank, "trouble"));
 	}
+	auto_buffer struct buffer seeds = { 0 };
+	json_array_foreach (field(report, "ranks"), i, rank)
+		buffer_printf(&seeds, "%s%lld", i ? "," : "",
+			      (long long)field_integer(rank, "seed", 0));
+	if (seeds.length)
+		print_line(out, "To repeat the run: --seed %s", seeds.data);
 	if (field(report, "ranks") && field(report, "culprit")) {
 		auto_free char *culprit = place_in_words(field(report, "culprit"));
 		auto_free char *call = call_in_words(field(report, "culprit"));

@@ -33,6 +33,8 @@ void catalog_deinit(struct catalog *catalog)
 			json_decref(graph->phases[p].code);
 			json_decref(graph->phases[p].signatures);
 			json_decref(graph->phases[p].found);
+			json_decref(graph->phases[p].outputs);
+			free(graph->phases[p].histories);
 		}
 		json_decref(graph->ops);
 		free(graph);
@@ -40,6 +42,7 @@ void catalog_deinit(struct catalog *catalog)
 	free(catalog->graphs);
 	free(catalog->folder);
 	json_decref(catalog->said);
+	ledger_deinit(&catalog->ledger);
 }
 
 const char *phase_name(const struct phase *phase)
@@ -50,6 +53,16 @@ const char *phase_name(const struct phase *phase)
 const char *phase_kernel(const struct phase *phase, int64_t launch)
 {
 	return json_string_value(field(json_array_get(phase->launches, (size_t)launch), "name"));
+}
+
+struct deviation *phase_history(struct phase *phase, const json_t *output)
+{
+	auto_free char *key = xasprintf("%s %lld", field_string(output, "role"),
+					(long long)field_integer(output, "position", 0));
+	if (field(phase->outputs, key))
+		return &phase->histories[field_integer(phase->outputs, key, 0)];
+	json_object_set_new(phase->outputs, key, json_integer((json_int_t)phase->n_histories));
+	return append(phase->histories, phase->n_histories);
 }
 
 struct phase *catalog_find(const struct catalog *catalog, const json_t *message)
@@ -77,6 +90,7 @@ void catalog_add_graph(struct catalog *catalog, const json_t *message)
 		graph->phases[p] = (struct phase){ .graph = graph,
 						   .backward = p == 1,
 						   .signatures = json_object(),
+						   .outputs = json_object(),
 						   .found = json_object() };
 	// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
 	*append(catalog->graphs, catalog->n_graphs) = graph;
@@ -205,7 +219,7 @@ const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, con
 {
 	struct graph *graph = phase->graph;
 	const char *signature = field_string(message, "signature");
-	const char *treatment = "check";
+	const char *treatment = graph->random ? "reexamine" : "check";
 	if (!field(phase->signatures, signature)) {
 		json_object_set_new(phase->signatures, signature, json_true());
 		treatment = "examine";
@@ -254,12 +268,10 @@ json_t *catalog_place(struct catalog *catalog, const json_t *call, int64_t op)
 	return place;
 }
 
-void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
-		       const char *why)
+// Consumes `note`.
+static void record_note(struct catalog *catalog, const json_t *place, json_t *owned)
 {
-	auto_json json_t *note =
-		json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why", json_text(why),
-			  "essential", field_flag(place, "essential"));
+	auto_json json_t *note = owned;
 	json_object_update_new(note, catalog_place(catalog, place, field_integer(place, "op", -1)));
 	// The same trouble in a later call is not news.
 	auto_json json_t *identity = json_copy(note);
@@ -269,4 +281,59 @@ void catalog_unchecked(struct catalog *catalog, const json_t *place, const char 
 		return;
 	json_object_set_new(catalog->said, key, json_true());
 	capture_record(catalog->capture, "unchecked", take(note));
+}
+
+static json_t *make_note(const char *what, const char *why, bool essential)
+{
+	return json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why", json_text(why),
+			 "essential", essential);
+}
+
+void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
+		       const char *why)
+{
+	record_note(catalog, place, make_note(what, why, false));
+}
+
+static struct ledger_entry entry_of(const json_t *call)
+{
+	return (struct ledger_entry){ field_integer(call, "graph", -1),
+				      field_integer(call, "call", 0),
+				      field_flag(call, "backward") };
+}
+
+void catalog_open(struct catalog *catalog, const json_t *call)
+{
+	ledger_open(&catalog->ledger, entry_of(call));
+}
+
+void catalog_close(struct catalog *catalog, const json_t *call)
+{
+	ledger_remove(&catalog->ledger, entry_of(call));
+}
+
+void catalog_leave_open(struct catalog *catalog, const json_t *place, const char *what,
+			const char *why)
+{
+	json_t *note = make_note(what, why, true);
+	fields_copy(note, place, (const char *const[]){ "remedy", NULL });
+	record_note(catalog, place, note);
+	// The report has it from here on, and nothing takes it out of there.
+	catalog_close(catalog, place);
+	struct ledger_entry graph = { .graph = entry_of(place).graph };
+	ledger_remove(&catalog->ledger, graph);
+}
+
+void catalog_leave_all_open(struct catalog *catalog)
+{
+	while (catalog->ledger.count) {
+		struct ledger_entry entry = catalog->ledger.pending[0];
+		auto_json json_t *place = json_pack("{s:I, s:b}", "graph", (json_int_t)entry.graph,
+						    "backward", entry.backward);
+		if (entry.call)
+			json_object_set_new(place, "call", json_integer(entry.call));
+		catalog_leave_open(catalog, place, "its results",
+				   entry.call ? "the run ended before they had been compared"
+					      : "it was compiled, and no call of it was seen");
+	}
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "verdict/deviation.h"
+#include "verdict/ledger.h"
 
 // The forward or the backward of one graph.
 struct phase {
@@ -11,8 +13,12 @@ struct phase {
 	json_t *code;	    // the agent's message about it
 	bool stale;	    // cached code that a fresh compile does not reproduce
 	json_t *signatures; // the shapes examined so far, as keys
-	double noise;	    // the worst output so far, as a multiple of the tolerance
-	json_t *found;	    // the findings so far, as keys
+	json_t *outputs;    // by role and position, each output's place in `histories`
+	struct deviation *histories;
+	size_t n_histories;
+	bool amplifies;	 // it has a finding for rounding
+	int64_t repeats; // later calls that were examined and listed, and showed nothing new
+	json_t *found;	 // the findings so far, as keys
 	bool faulty;
 	bool has_triton;
 	int64_t recorded_call; // the latest that a CUDA graph recorded, and replayed; or 0
@@ -24,6 +30,7 @@ struct graph {
 	int64_t number;
 	json_t *ops;
 	struct phase phases[2];
+	bool random; // it draws other numbers than eager, so only an examination can compare it
 	int64_t recipe_call; // the latest that has a recipe; or 0
 };
 
@@ -33,9 +40,12 @@ struct catalog {
 	struct graph **graphs;
 	size_t n_graphs;
 	json_t *said; // what has been recorded as unchecked, as keys
+	struct ledger ledger;
 	bool crashed;
 	int64_t calls_examined;
-	int64_t calls_checked; // at their outputs only
+	int64_t calls_checked;	// at their outputs only
+	int64_t calls_repeated; // examined with nothing new to show, and not listed
+	int64_t calls_raising;	// as eager does
 	int64_t calls_skipped;
 	int64_t calls_replayed; // by a CUDA graph
 };
@@ -51,7 +61,7 @@ void catalog_add_graph(struct catalog *catalog, const json_t *message);
 void catalog_add_code(struct catalog *catalog, struct phase *phase, json_t *message);
 void catalog_add_recipe(struct catalog *catalog, struct graph *graph, const json_t *message);
 void catalog_note_cuda_graph(struct catalog *catalog, struct phase *phase, const json_t *message);
-// "examine", "check" or "skip".
+// "examine" for a call with new shapes; for a later one "check", "reexamine" or "skip".
 const char *catalog_treat_call(struct catalog *catalog, struct phase *phase, const json_t *message);
 
 // The phase that a message's "graph" and "backward" name, or NULL.
@@ -61,6 +71,8 @@ const json_t *catalog_launch(const struct catalog *catalog, const json_t *launch
 const char *phase_name(const struct phase *phase);
 // "recorded" or "replayed" if a CUDA graph did that to the latest call, which is `call`; else NULL.
 const char *phase_cuda_graph(const struct phase *phase, int64_t call);
+// For the output whose role and position a message gives. Borrowed until the next call.
+struct deviation *phase_history(struct phase *phase, const json_t *output);
 // NULL if there is no such launch.
 const char *phase_kernel(const struct phase *phase, int64_t launch);
 
@@ -70,3 +82,13 @@ json_t *catalog_place(struct catalog *catalog, const json_t *call, int64_t op);
 // Records, once, that something was not checked. `place` is a message, and may be NULL.
 void catalog_unchecked(struct catalog *catalog, const json_t *place, const char *what,
 		       const char *why);
+
+// The ledger's entry for the call that a message names; with no "call", for its graph.
+void catalog_open(struct catalog *catalog, const json_t *call);
+void catalog_close(struct catalog *catalog, const json_t *call);
+// Records why results were not compared, which makes the run `unknown`. `place` is as above, and
+// may have a "remedy".
+void catalog_leave_open(struct catalog *catalog, const json_t *place, const char *what,
+			const char *why);
+// Does that for each entry that nobody has closed or explained.
+void catalog_leave_all_open(struct catalog *catalog);

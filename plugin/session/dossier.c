@@ -149,16 +149,39 @@ int64_t dossier_add(struct dossier *dossier, const struct sighting *sighting)
 	return docket_add(&dossier->docket, &evidence);
 }
 
+static bool number_differs(const json_t *described)
+{
+	const char *compiled = json_string_value(json_array_get(field(described, "number"), 0));
+	const char *eager = json_string_value(json_array_get(field(described, "number"), 1));
+	return compiled && eager && forms_numbers_differ(compiled, eager);
+}
+
+// Of several ops that computed a number, any may be at fault.
+static int64_t op_of(const json_t *described)
+{
+	const json_t *ops = field(described, "ops");
+	if (!json_array_size(ops))
+		return field_integer(described, "op", NOBODY);
+	return json_array_size(ops) == 1 ? json_integer_value(json_array_get(ops, 0)) : NOBODY;
+}
+
 static struct form read_form(const struct dossier *dossier, pid_t pid, const json_t *described)
 {
 	bool unchanged = true;
-	if (field(described, "unchanged"))
-		error_destroy(remote_same_bits(pid, field(described, "unchanged"), &unchanged));
+	auto_error struct error *err =
+		field(described, "unchanged")
+			? remote_same_bits(pid, field(described, "unchanged"), &unchanged)
+			: NULL;
+	if (err)
+		catalog_leave_open(dossier->catalog, dossier->call, "whether it changes its inputs",
+				   err->message);
 	int64_t tensor = field_integer(described, "id", NOBODY);
 	return (struct form){
-		.is_tensor = json_is_object(described),
+		.present = json_is_object(described),
 		.is_input = strcmp(field_string(described, "role"), "input") == 0,
-		.op = field_integer(described, "op", NOBODY),
+		.op = op_of(described),
+		.number_differs = number_differs(described),
+		.from_data = field_flag(described, "from_data"),
 		.tensor = dossier_entry(dossier, tensor) ? tensor : NOBODY,
 		.dtype_differs = sides_differ(described, "dtype"),
 		.shape_differs = sides_differ(described, "shape"),

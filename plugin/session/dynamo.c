@@ -109,7 +109,8 @@ static void add_fingerprint(struct dynamo_check *check, struct call *call,
 	json_array_append(call->messages, message);
 }
 
-json_t *dynamo_check_take(struct dynamo_check *check, bool second_run, pid_t pid, json_t *message)
+json_t *dynamo_check_take(struct dynamo_check *check, struct catalog *catalog, bool second_run,
+			  pid_t pid, json_t *message)
 {
 	struct run *run = &check->runs[second_run];
 	if (field(message, "site")) {
@@ -124,7 +125,10 @@ json_t *dynamo_check_take(struct dynamo_check *check, bool second_run, pid_t pid
 		return NULL;
 	}
 	auto_tensor struct tensor tensor = { 0 };
-	error_destroy(remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &tensor));
+	auto_error struct error *err =
+		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &tensor);
+	if (err)
+		catalog_leave_open(catalog, NULL, "what Dynamo captured", err->message);
 	if (tensor.dtype && run->n_calls && !run->truncated) {
 		add_fingerprint(check, &run->calls[run->n_calls - 1], &tensor, message);
 		run->n_fingerprints++;

@@ -8,6 +8,7 @@
 struct dynamo_check *dynamo_check_create(void);
 void dynamo_check_destroy(struct dynamo_check *check);
 // Takes a "trace" message, and returns a request or NULL.
-json_t *dynamo_check_take(struct dynamo_check *check, bool second_run, pid_t pid, json_t *message);
+json_t *dynamo_check_take(struct dynamo_check *check, struct catalog *catalog, bool second_run,
+			  pid_t pid, json_t *message);
 // Records a finding for a graph that was captured wrongly, and what could not be aligned.
 void dynamo_check_judge(const struct dynamo_check *check, struct catalog *catalog);

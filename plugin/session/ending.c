@@ -59,7 +59,9 @@ static struct error *judge_exit(struct session *session, int status)
 			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
 			" PyTorch built without it (%s); diverge doctor says which",
 			field_string(session->exception, "message"));
-	if (session->catalog.calls_examined || json_object_size(session->catalog.said))
+	const struct catalog *catalog = &session->catalog;
+	if (catalog->calls_examined || catalog->calls_raising || json_object_size(catalog->said) ||
+	    has_findings(session))
 		return NULL;
 	if (session->options->calls && session->catalog.n_graphs)
 		return error_format(
@@ -73,7 +75,7 @@ static struct error *judge_exit(struct session *session, int status)
 				    " graph",
 				    how);
 	return error_format("nothing was compiled: the script must call a function or module that"
-			    " torch.compile compiles with Inductor, in its own process");
+			    " torch.compile compiles with Inductor");
 }
 
 static struct error *start_second_run(struct session *session)
@@ -116,6 +118,21 @@ static void add_whereabouts(struct session *session)
 				 (json_int_t)line));
 }
 
+static void add_last_notes(struct session *session)
+{
+	if (session->options->calls)
+		catalog_unchecked(&session->catalog, NULL, "the other calls",
+				  "--calls leaves them out");
+	console_save(&session->console, session->capture);
+}
+
+static void say_earlier_is_kept(struct session *session)
+{
+	auto_error struct error *before = session->trouble;
+	session->trouble = error_format("%s; %s still holds the earlier capture", before->message,
+					session->options->capture.path);
+}
+
 void session_finish(struct session *session)
 {
 	session->state = SESSION_ENDED;
@@ -125,21 +142,28 @@ void session_finish(struct session *session)
 		crash_record(&session->catalog, &session->scene, session->hung ? "hang" : "signal",
 			     session->crash);
 	scene_deinit(&session->scene);
+	examination_destroy(take(session->examination));
 	add_whereabouts(session);
 	finish_dynamo_check(session);
-	if (session->options->calls)
-		catalog_unchecked(&session->catalog, NULL, "the other calls",
-				  "--calls leaves them out");
-	console_save(&session->console, session->capture);
+	// A crash is all that there is to say of the call that it ended.
+	if (!session->catalog.crashed)
+		catalog_leave_all_open(&session->catalog);
+	if (capture_has_begun(session->capture))
+		add_last_notes(session);
+	else if (session->trouble)
+		say_earlier_is_kept(session);
 	int status = session->status;
 	const struct catalog *catalog = &session->catalog;
 	capture_record(session->capture, "run",
-		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I}", "complete", true,
-				 "trouble", json_text(session_trouble(session)), "script_status",
+		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I, s:I, s:I}", "complete",
+				 true, "trouble", json_text(session_trouble(session)),
+				 "script_status",
 				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
 				 "script_signal",
 				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
 				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
+				 "calls_examined_again", (json_int_t)catalog->calls_repeated,
+				 "calls_raising", (json_int_t)catalog->calls_raising,
 				 "calls_skipped", (json_int_t)catalog->calls_skipped,
 				 "calls_replayed", (json_int_t)catalog->calls_replayed));
 	session->report = capture_save_report(session->capture);
@@ -150,6 +174,8 @@ void session_end(struct session *session, int status)
 {
 	if (!session->second_run)
 		session->status = status;
+	if (session->capture && !session->second_run)
+		descendants_finish(&session->descendants, &session->catalog, !session->trouble);
 	if (!session->trouble && !session->second_run)
 		session->trouble = judge_exit(session, status);
 	session_kill(session);

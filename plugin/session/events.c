@@ -4,6 +4,7 @@
 #include "session/crash.h"
 #include "session/later.h"
 #include "session/launch.h"
+#include "session/raised.h"
 #include "shim.h"
 #include "util/clock.h"
 
@@ -79,6 +80,13 @@ static struct error *on_exception(struct session *session, struct event *event)
 	return NULL;
 }
 
+static struct error *on_exiting(struct session *session, struct event *event)
+{
+	(void)event;
+	session_look_at_descendants(session, true);
+	return NULL;
+}
+
 static struct error *on_torch(struct session *session, struct event *event)
 {
 	capture_record(session->capture, "run",
@@ -95,6 +103,8 @@ static struct error *on_compiling(struct session *session, struct event *event)
 static struct error *on_graph(struct session *session, struct event *event)
 {
 	catalog_add_graph(&session->catalog, event->message);
+	if (!session->options->calls)
+		catalog_open(&session->catalog, event->message);
 	event->request =
 		json_pack("{s:s, s:O?}", "do", "continue", "calls", session->options->calls);
 	return NULL;
@@ -103,8 +113,9 @@ static struct error *on_graph(struct session *session, struct event *event)
 static struct error *on_unchecked(struct session *session, struct event *event)
 {
 	const json_t *message = event->message;
-	catalog_unchecked(&session->catalog, message, field_string(message, "what"),
-			  field_string(message, "why"));
+	(field_flag(message, "essential") ? catalog_leave_open : catalog_unchecked)(
+		&session->catalog, message, field_string(message, "what"),
+		field_string(message, "why"));
 	if (field_flag(message, "abandoned"))
 		examination_destroy(take(session->examination));
 	return NULL;
@@ -118,20 +129,37 @@ static struct error *on_code(struct session *session, struct event *event)
 
 static struct error *on_call(struct session *session, struct event *event)
 {
-	event->request = json_pack(
-		"{s:s}", "do",
-		session->options->calls
-			? "examine"
-			: catalog_treat_call(&session->catalog, event->phase, event->message));
-	json_object_set_new(event->request, "trace", json_boolean(session->dynamo));
+	struct catalog *catalog = &session->catalog;
+	const char *treatment = session->options->calls
+					? "examine"
+					: catalog_treat_call(catalog, event->phase, event->message);
+	ledger_remove(&catalog->ledger,
+		      (struct ledger_entry){ .graph = event->phase->graph->number });
+	if (strcmp(treatment, "skip") != 0)
+		catalog_open(catalog, event->message);
+	event->request = json_pack("{s:s, s:b}", "do", treatment, "trace", session->dynamo != NULL);
+	return NULL;
+}
+
+static struct error *on_raised(struct session *session, struct event *event)
+{
+	raised_take(&session->catalog, session->traced, event->message);
+	return NULL;
+}
+
+// The script's own code has ended the call, so it has no results.
+static struct error *on_cut_short(struct session *session, struct event *event)
+{
+	catalog_close(&session->catalog, event->message);
 	return NULL;
 }
 
 static struct error *on_trace(struct session *session, struct event *event)
 {
 	if (session->dynamo)
-		event->request = dynamo_check_take(session->dynamo, session->second_run,
-						   session->traced, event->message);
+		event->request =
+			dynamo_check_take(session->dynamo, &session->catalog, session->second_run,
+					  session->traced, event->message);
 	return NULL;
 }
 
@@ -174,9 +202,8 @@ static struct error *on_device_fault(struct session *session, struct event *even
 
 static struct error *on_check(struct session *session, struct event *event)
 {
-	if (later_call_is_worse(session->options, &session->catalog, session->traced,
-				event->message))
-		event->request = json_pack("{s:s}", "do", "examine");
+	event->request =
+		later_check(session->options, &session->catalog, session->traced, event->message);
 	return NULL;
 }
 
@@ -201,6 +228,7 @@ static struct error *on_kernel(struct session *session, struct event *event)
 	session->position.launch = launch;
 	event->request = examination_on_kernel(session->examination, event->message);
 	event->pause =
+		examination_is_listed(session->examination) &&
 		pauses_before_kernel(&session->pauses, examination_entries(session->examination),
 				     phase_kernel(session->phase, launch));
 	return NULL;
@@ -223,6 +251,7 @@ static const struct handler {
 	{ "hello", NEEDS_NOTHING, .handle = on_hello },
 	{ "fatal", NEEDS_NOTHING, .handle = on_fatal },
 	{ "exception", NEEDS_NOTHING, .handle = on_exception },
+	{ "exiting", NEEDS_NOTHING, .handle = on_exiting },
 	{ "torch", NEEDS_CAPTURE, .handle = on_torch },
 	{ "compiling", NEEDS_CAPTURE, .handle = on_compiling },
 	{ "graph", NEEDS_CAPTURE, .handle = on_graph },
@@ -230,6 +259,8 @@ static const struct handler {
 	{ "trace", NEEDS_CAPTURE, .handle = on_trace },
 	{ "code", NEEDS_PHASE, .handle = on_code },
 	{ "call", NEEDS_PHASE, .handle = on_call },
+	{ "raised", NEEDS_PHASE, .handle = on_raised },
+	{ "cut_short", NEEDS_PHASE, .handle = on_cut_short },
 	{ "real", NEEDS_PHASE, .handle = on_real },
 	{ "cuda_graph", NEEDS_PHASE, .handle = on_cuda_graph },
 	{ "device_fault", NEEDS_PHASE, .handle = on_device_fault },
@@ -268,6 +299,7 @@ static const struct handler *find_handler(const struct session *session, const s
 static void close_examination(struct session *session, struct event *event)
 {
 	event->pause =
+		examination_is_listed(session->examination) &&
 		pauses_after_pass(&session->pauses, examination_entries(session->examination));
 	session->position.launch = -1;
 	examination_destroy(take(session->examination));

@@ -5,6 +5,7 @@
 #include "session/kernel_facts.h"
 #include "session/launch.h"
 #include "session/remote.h"
+#include "verdict/closing.h"
 #include "verdict/faults.h"
 #include "verdict/rounding.h"
 #include "verdict/screen.h"
@@ -16,6 +17,8 @@ enum {
 	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many
 	// bytes.
 	KEPT_ERROR_BYTES = 512 << 20,
+	// After this many later calls have shown nothing new, such calls are no longer listed.
+	LISTED_REPEATS = 2,
 	// The most that one vector load takes: 64 lanes of 8 bytes.
 	VECTOR_BYTES = 512,
 };
@@ -29,6 +32,9 @@ struct examination {
 	bool faithful;
 	bool reproduced;
 	const char *cuda_graph; // what one did to the script's own call, or NULL
+	bool later;		// of a kind of call that has been examined before
+	bool draft;		// it is listed only if it has a new finding
+	int64_t outputs_due;	// NOBODY if it only prepares for a backward
 	bool over;
 	int64_t kept_bytes;
 	enum importance importance;	   // of the latest tensor
@@ -65,6 +71,11 @@ struct examination *examination_create(const struct examination_setting *setting
 	examination->faithful = examination->reproduced = true;
 	examination->on_trial = NOBODY;
 	dossier_init(&examination->dossier, setting->catalog, phase, message);
+	examination->later = field_flag(message, "later");
+	examination->draft =
+		examination->later && (phase->graph->random || phase->repeats >= LISTED_REPEATS);
+	if (examination->draft)
+		capture_begin_draft(setting->catalog->capture);
 	if (!real_pass_is_of(setting->real_pass, message))
 		examination->setting.real_pass = NULL;
 	const struct real_pass *real = examination->setting.real_pass;
@@ -86,6 +97,8 @@ void examination_destroy(struct examination *examination)
 {
 	if (!examination)
 		return;
+	if (capture_drop_draft(capture_of(examination)))
+		examination->setting.catalog->calls_examined--;
 	hearing_deinit(&examination->hearing);
 	rounding_deinit(&examination->rounding);
 	dossier_deinit(&examination->dossier);
@@ -95,6 +108,11 @@ void examination_destroy(struct examination *examination)
 bool examination_is_over(const struct examination *examination)
 {
 	return examination->over;
+}
+
+bool examination_is_listed(const struct examination *examination)
+{
+	return !examination->draft;
 }
 
 const json_t *examination_entries(const struct examination *examination)
@@ -133,9 +151,15 @@ json_t *examination_on_input(struct examination *examination, json_t *message)
 json_t *examination_on_buffers(struct examination *examination, json_t *message)
 {
 	const struct examination_setting *setting = &examination->setting;
-	if (examination->reproduced && setting->real_pass &&
-	    !real_pass_agrees(setting->real_pass, setting->pid, message)) {
-		examination->reproduced = false;
+	// A CUDA graph's buffers are never seen, and its outputs are doubted for that.
+	if (!examination->reproduced || !setting->real_pass || examination->cuda_graph)
+		return NULL;
+	examination->reproduced = false;
+	auto_error struct error *err = real_pass_agrees(setting->real_pass, setting->pid, message,
+							&examination->reproduced);
+	if (err) {
+		note_unchecked(examination, "the buffers of the script's own run", err->message);
+	} else if (!examination->reproduced) {
 		const json_t *launch = json_array_get(examination->dossier.phase->launches,
 						      (size_t)field_integer(message, "launch", -1));
 		auto_free char *why = xasprintf(
@@ -184,7 +208,7 @@ json_t *examination_on_stray(struct examination *examination, json_t *message)
 
 json_t *examination_on_screen(struct examination *examination, json_t *message)
 {
-	bool cleared = true;
+	bool cleared = json_array_size(field(message, "pairs")) > 0;
 	for (size_t i = 0; cleared && i < json_array_size(field(message, "pairs")); i++) {
 		const json_t *pair = json_array_get(field(message, "pairs"), i);
 		auto_tensor struct tensor compiled = { 0 };
@@ -201,17 +225,22 @@ json_t *examination_on_screen(struct examination *examination, json_t *message)
 
 json_t *examination_on_twin(struct examination *examination, json_t *message)
 {
+	auto_free char *what = xasprintf("the values fused in %s", kernel_of(examination, message));
 	bool faithful = true;
 	size_t i;
 	json_t *pair;
 	json_array_foreach (field(message, "pairs"), i, pair) {
 		bool same = false;
-		error_destroy(remote_same_bits(examination->setting.pid, pair, &same));
+		auto_error struct error *err =
+			remote_same_bits(examination->setting.pid, pair, &same);
+		if (err) {
+			note_unchecked(examination, what, err->message);
+			return json_pack("{s:s, s:b}", "do", "continue", "faithful", false);
+		}
 		faithful &= same;
 	}
 	examination->twins++;
 	examination->faithful &= faithful;
-	auto_free char *what = xasprintf("the values fused in %s", kernel_of(examination, message));
 	if (!faithful)
 		note_unchecked(
 			examination, what,
@@ -269,7 +298,8 @@ static const char *why_untried(const struct examination *examination)
 	if (examination->hearing.trial.outcome == TRIAL_UNDECIDED)
 		return examination->hearing.why;
 	if (field_flag(examination->hearing.sighting.message, "inexact"))
-		return "it differs, but it uses a number that eager read out of another tensor";
+		return "it differs, but what the compiled side computed it from is not known "
+		       "exactly";
 	if (examination->cuda_graph)
 		return "it came from a CUDA graph, and differs from what the kernels give without "
 		       "one";
@@ -301,8 +331,14 @@ static json_t *close_hearing(struct examination *examination)
 	if (evidence->drew_otherwise)
 		evidence->excess = 0;
 	if (evidence->kind == EVIDENCE_OUTPUT) {
-		struct phase *phase = examination->dossier.phase;
-		phase->noise = fmax(phase->noise, evidence->excess);
+		const struct sighting *output = &hearing->sighting;
+		struct deviation deviation =
+			deviation_measure(&output->compiled, &output->eager, &output->options);
+		evidence->plainly_right = deviation_is_plain(&deviation);
+		if (evidence->standing == STANDING_CLEARED && !evidence->drew_otherwise)
+			deviation_remember(
+				phase_history(examination->dossier.phase, output->message),
+				&deviation);
 	}
 
 	json_t *request = json_pack(
@@ -384,8 +420,10 @@ json_t *examination_on_tensor(struct examination *examination, json_t *message)
 	if (err) {
 		auto_json json_t *place = json_copy(examination->dossier.call);
 		fields_copy(place, message, (const char *const[]){ "op", NULL });
-		json_object_set_new(place, "essential", json_boolean(strcmp(kind, "output") == 0));
-		catalog_unchecked(setting->catalog, place, "a tensor", err->message);
+		if (strcmp(kind, "output") == 0)
+			catalog_leave_open(setting->catalog, place, "an output", err->message);
+		else
+			catalog_unchecked(setting->catalog, place, "a tensor", err->message);
 	} else if (strcmp(kind, "inner") == 0) {
 		auto_json json_t *entry = dossier_make_entry(&examination->dossier, sighting);
 		sighting_store(sighting, entry, capture_of(examination), IMPORTANCE_AGREES);
@@ -417,6 +455,41 @@ json_t *examination_on_forms(struct examination *examination, json_t *message)
 	return NULL;
 }
 
+static void close_entry(const struct examination *examination)
+{
+	const struct dossier *dossier = &examination->dossier;
+	int64_t obstacle = closing_find_obstacle(&dossier->docket);
+	bool all_shown = dossier->forms && (int64_t)closing_count_outputs(&dossier->docket) >=
+						   examination->outputs_due;
+	if (obstacle != NOBODY) {
+		const struct evidence *evidence = &dossier->docket.items[obstacle];
+		const char *why = json_string_value(field(dossier_entry(dossier, obstacle), "why"));
+		auto_json json_t *place = json_copy(dossier->call);
+		json_object_set_new(place, "op", json_integer(evidence->op));
+		if (evidence->draws_lost)
+			why = "the ops before it follow random draws that eager could not be given";
+		catalog_leave_open(dossier->catalog, place, "an output that differs from eager's",
+				   why ? why : "it was neither cleared nor traced to an op");
+	} else if (all_shown || dossier->phase->faulty) {
+		catalog_close(dossier->catalog, dossier->call);
+	} else {
+		catalog_leave_open(dossier->catalog, dossier->call, "its results",
+				   "some of them could not be compared with eager's");
+	}
+}
+
+static void conclude(struct examination *examination, bool found)
+{
+	struct catalog *catalog = examination->setting.catalog;
+	examination->over = true;
+	examination->draft &= !found;
+	if (examination->outputs_due != NOBODY) {
+		close_entry(examination);
+		catalog->calls_repeated += examination->draft;
+	}
+	examination->dossier.phase->repeats += examination->later && !found;
+}
+
 static json_t *next_experiment(struct examination *examination)
 {
 	static const char *const names[] = {
@@ -433,7 +506,7 @@ static json_t *next_experiment(struct examination *examination)
 				 json_integers(rounding->outputs.items, rounding->outputs.count));
 	rounding_find(rounding, &examination->dossier.docket);
 	bool found = findings_record(&examination->dossier);
-	examination->over = true;
+	conclude(examination, found);
 	bool described = examination->dossier.phase->graph->recipe_call ==
 			 field_integer(examination->dossier.call, "call", 0);
 	return found && !described ? json_pack("{s:s}", "do", "recipe") : NULL;
@@ -442,6 +515,7 @@ static json_t *next_experiment(struct examination *examination)
 json_t *examination_on_examined(struct examination *examination, json_t *message)
 {
 	struct dossier *dossier = &examination->dossier;
+	examination->outputs_due = field_integer(message, "outputs", NOBODY);
 	json_t *ops = json_array();
 	size_t i;
 	json_t *op;

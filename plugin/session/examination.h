@@ -23,6 +23,8 @@ struct examination *examination_create(const struct examination_setting *setting
 void examination_destroy(struct examination *examination);
 // True once its findings are recorded.
 bool examination_is_over(const struct examination *examination);
+// False for a later call that will be in the report only if it shows something new.
+bool examination_is_listed(const struct examination *examination);
 // The report's entries for the tensors tried so far. Borrowed.
 const json_t *examination_entries(const struct examination *examination);
 

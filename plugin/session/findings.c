@@ -19,6 +19,7 @@ static const char *const fault_names[] = {
 	[FAULT_ALIAS] = "alias",
 	[FAULT_IDENTITY] = "identity",
 	[FAULT_INPUT_CHANGED] = "input_changed",
+	[FAULT_NUMBER] = "number",
 	[FAULT_DRAWS] = "draws",
 	[FAULT_AMPLIFIED] = "amplified",
 	[FAULT_UNPLACED] = "unplaced",
@@ -114,6 +115,17 @@ static json_t *form_of(const struct dossier *dossier, const struct finding *find
 	return described;
 }
 
+static json_t *ops_of_number(const struct dossier *dossier, const struct finding *finding)
+{
+	json_t *places = json_array();
+	size_t i;
+	json_t *op;
+	json_array_foreach (field(json_array_get(dossier->forms, (size_t)finding->form), "ops"), i,
+			    op)
+		json_array_append_new(places, dossier_place(dossier, json_integer_value(op)));
+	return places;
+}
+
 static void add_tensor_facts(json_t *record, const struct dossier *dossier,
 			     const struct finding *finding)
 {
@@ -197,6 +209,7 @@ static bool record_strays(struct dossier *dossier)
 		json_object_set_new(dossier->phase->found, field_string(finding, "kernel"),
 				    json_true());
 		explain_kernel_finding(finding);
+		capture_keep_draft(dossier->catalog->capture);
 		capture_record(dossier->catalog->capture, "finding", take(finding));
 		any = true;
 	}
@@ -222,6 +235,8 @@ static json_t *finding_to_json(const struct dossier *dossier, const struct findi
 	add_tensor_facts(record, dossier, finding);
 	if (finding->form != NOBODY)
 		json_object_set_new(record, "form", form_of(dossier, finding));
+	if (finding->fault == FAULT_NUMBER)
+		json_object_set_new(record, "ops", ops_of_number(dossier, finding));
 	claim_stray(record, dossier, finding);
 	explain_finding(record);
 	return record;
@@ -239,10 +254,9 @@ static void settle_phase(struct phase *phase, const struct finding *finding)
 	if (finding->verdict == VERDICT_MISCOMPILE || finding->fault == FAULT_UNPLACED) {
 		phase->faulty = true;
 		phase->settled = "a fault has been found in it already";
-	} else if (finding->verdict == VERDICT_RNG && !phase->settled) {
-		phase->settled =
-			"it draws other random numbers than eager, so its outputs always differ";
 	}
+	phase->graph->random |= finding->verdict == VERDICT_RNG;
+	phase->amplifies |= finding->fault == FAULT_AMPLIFIED;
 }
 
 static void note_doubts(const struct dossier *dossier)
@@ -294,6 +308,7 @@ bool findings_record(struct dossier *dossier)
 			continue;
 		json_object_set_new(owner->found, key, json_true());
 		any = true;
+		capture_keep_draft(dossier->catalog->capture);
 		keep_file(dossier, finding->tensor);
 		keep_file(dossier, finding->other);
 		keep_file(dossier, docket_first_divergence(&dossier->docket));

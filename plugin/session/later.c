@@ -3,43 +3,70 @@
 #include "session/remote.h"
 #include "session/sighting.h"
 
-#include <math.h>
-
-enum {
-	// Rounding noise varies from call to call; this much more is a change.
-	NOISE_MARGIN = 4,
+struct later_call {
+	const struct session_options *options;
+	struct phase *phase;
+	pid_t pid;
+	bool in_float64;
 };
 
-static struct error *pair_excess(const struct session_options *options, pid_t pid,
-				 const json_t *pair, double *ret)
+static struct error *read_part(const struct later_call *call, const json_t *output,
+			       const char *name, struct tensor *ret)
+{
+	return remote_tensor(call->pid, (uint64_t)field_integer(output, name, 0), ret);
+}
+
+static struct error *judge_output(const struct later_call *call, const json_t *output,
+				  enum later_step *ret)
 {
 	auto_tensor struct tensor compiled = { 0 };
 	auto_tensor struct tensor eager = { 0 };
-	TRY(remote_tensor(pid, remote_address(pair, 0), &compiled));
-	TRY(remote_tensor(pid, remote_address(pair, 1), &eager));
-	*ret = INFINITY;
-	if (compare_possible(&compiled, &eager) && compiled.dtype == eager.dtype) {
-		struct compare_options how = { .tolerance = tolerance_for(options, eager.dtype) };
-		struct comparison comparison = compare(&compiled, &eager, &how);
-		*ret = comparison_excess(&comparison);
+	auto_tensor struct tensor float64 = { 0 };
+	auto_tensor struct tensor seen = { 0 };
+	TRY(read_part(call, output, "compiled", &compiled));
+	TRY(read_part(call, output, "eager", &eager));
+	TRY(read_part(call, output, "float64", &float64));
+	TRY(read_part(call, output, "seen", &seen));
+	*ret = LATER_NEEDS_EXAMINING;
+	if (!eager.dtype || compiled.dtype != eager.dtype)
+		return NULL;
+	struct compare_options how = { .tolerance = tolerance_for(call->options, eager.dtype),
+				       .seen = seen.dtype ? &seen : NULL };
+	struct deviation now = deviation_measure(&compiled, &eager, &how);
+	struct deviation *history = phase_history(call->phase, output);
+	if (!call->in_float64) {
+		*ret = deviation_judge_later(&now, history, call->phase->amplifies);
+	} else if (deviation_is_eagers_too(&compiled, &eager, &float64, how.seen)) {
+		*ret = LATER_AGREES;
+		deviation_remember(history, &now);
 	}
 	return NULL;
 }
 
-bool later_call_is_worse(const struct session_options *options, struct catalog *catalog, pid_t pid,
-			 const json_t *message)
+json_t *later_check(const struct session_options *options, struct catalog *catalog, pid_t pid,
+		    const json_t *message)
 {
-	double noise = catalog_find(catalog, message)->noise;
+	struct later_call call = { options, catalog_find(catalog, message), pid,
+				   field_flag(message, "in_float64") };
+	auto_json json_t *doubtful = json_array();
+	bool examine = !json_array_size(field(message, "outputs"));
 	size_t i;
-	json_t *pair;
-	json_array_foreach (field(message, "pairs"), i, pair) {
-		double excess = 0;
-		auto_error struct error *err = pair_excess(options, pid, pair, &excess);
-		if (err)
-			catalog_unchecked(catalog, message, "an output", err->message);
-		if (excess > 1 && excess > NOISE_MARGIN * noise)
-			return true;
+	json_t *output;
+	json_array_foreach (field(message, "outputs"), i, output) {
+		enum later_step step = LATER_NEEDS_EXAMINING;
+		// The examination reads it again, and says so if it cannot.
+		error_destroy(judge_output(&call, output, &step));
+		if (step == LATER_NEEDS_FLOAT64)
+			json_array_append_new(doubtful, json_integer((json_int_t)i));
+		examine = step == LATER_NEEDS_EXAMINING;
+		if (examine)
+			break;
 	}
+	if (examine)
+		return json_pack("{s:s}", "do", "examine");
+	if (json_array_size(doubtful))
+		return json_pack("{s:s, s:O}", "do", "float64", "outputs", doubtful);
 	catalog->calls_checked++;
-	return false;
+	catalog_close(catalog, message);
+	return NULL;
 }

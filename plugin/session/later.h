@@ -1,5 +1,4 @@
-// A later call of a graph is checked at its outputs, and examined only if they are worse than
-// before.
+// A later call of a graph is compared with eager at its outputs, and examined only if need be.
 #pragma once
 
 #include "session/catalog.h"
@@ -7,6 +6,6 @@
 
 #include <sys/types.h>
 
-// Takes a "check" message.
-bool later_call_is_worse(const struct session_options *options, struct catalog *catalog, pid_t pid,
-			 const json_t *message);
+// Takes a "check" message, and returns a request; or NULL once the call's entry is closed.
+json_t *later_check(const struct session_options *options, struct catalog *catalog, pid_t pid,
+		    const json_t *message);

@@ -25,18 +25,16 @@ void real_pass_deinit(struct real_pass *pass)
 	json_decref(take(pass->digests));
 }
 
-// NULL if a buffer cannot be read.
-static json_t *digests_of(pid_t pid, const uint64_t *tensors, size_t count)
+static struct error *digests_of(pid_t pid, const uint64_t *tensors, size_t count, json_t **ret)
 {
 	auto_json json_t *digests = json_array();
 	for (size_t i = 0; i < count; i++) {
 		uint64_t digest;
-		auto_error struct error *err = remote_digest(pid, tensors[i], &digest);
-		if (err)
-			return NULL;
+		TRY(remote_digest(pid, tensors[i], &digest));
 		json_array_append_new(digests, json_integer((json_int_t)digest));
 	}
-	return take(digests);
+	*ret = take(digests);
+	return NULL;
 }
 
 struct error *real_pass_at_marker(struct real_pass *pass, struct debugger *debugger, pid_t pid,
@@ -64,8 +62,10 @@ struct error *real_pass_at_marker(struct real_pass *pass, struct debugger *debug
 		pass->stops++;
 		pass->launch = -1;
 		auto_free char *key = xasprintf("%" PRId64, reason.index);
-		if (count)
-			json_object_set_new(pass->digests, key, digests_of(pid, items, count));
+		json_t *digests = NULL;
+		// real_pass_agrees() says so, if they are wanted and missing.
+		error_destroy(count ? digests_of(pid, items, count, &digests) : NULL);
+		json_object_set_new(pass->digests, key, digests);
 		break;
 	}
 	case SHIM_END:
@@ -84,7 +84,8 @@ bool real_pass_is_of(const struct real_pass *pass, const json_t *call)
 	       field_flag(pass->call, "backward") == field_flag(call, "backward");
 }
 
-bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message)
+struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message,
+			       bool *ret)
 {
 	auto_free char *key = xasprintf("%" PRId64, field_integer(message, "checkpoint", 0));
 	const json_t *real = field(pass->digests, key);
@@ -93,8 +94,12 @@ bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *mes
 	auto_free uint64_t *addresses = xcalloc(count, sizeof(*addresses));
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = remote_address(tensors, i);
-	auto_json json_t *replayed = real ? digests_of(pid, addresses, count) : NULL;
-	return !replayed || json_equal(real, replayed);
+	if (!real)
+		return error_format("they could not be read in the script's own run");
+	auto_json json_t *replayed = NULL;
+	TRY(digests_of(pid, addresses, count, &replayed));
+	*ret = json_equal(real, replayed);
+	return NULL;
 }
 
 json_t *real_pass_launch(const struct real_pass *pass)

@@ -22,8 +22,9 @@ struct error *real_pass_at_marker(struct real_pass *pass, struct debugger *debug
 
 // Whether this was the real pass of the call that a message names.
 bool real_pass_is_of(const struct real_pass *pass, const json_t *call);
-// Compares a "buffers" message from the examining pass with the digests of the real one. Buffers
-// that could not be read either time count as the same.
-bool real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message);
+// Compares a "buffers" message from the examining pass with the digests of the real one. It fails
+// if the buffers could not be read either time.
+struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid, const json_t *message,
+			       bool *ret);
 // A new message that names the call and the launch in progress.
 json_t *real_pass_launch(const struct real_pass *pass);

@@ -1,6 +1,7 @@
 #include "session/state.h"
 
-#include "capture/folder.h"
+#include "capture/ranks.h"
+#include "capture/replace.h"
 #include "session/crash.h"
 #include "session/script.h"
 #include "util/clock.h"
@@ -16,6 +17,8 @@ enum {
 	// A child's exit wakes no descriptor, though its socket closes shortly before.
 	TICK_MS = 100,
 	LAST_TICK_MS = 5,
+	// For the script's workers to end after it.
+	LINGER_MS = 3000,
 };
 
 void session_note_trouble(struct session *session, struct error *error)
@@ -34,7 +37,15 @@ void session_reply(struct session *session, json_t *request)
 	link_send(&session->agent, line, strlen(line));
 }
 
-// Only now is an earlier capture replaced: a run that cannot start loses nothing.
+// A set of ranks must not pass for one run's if only some of them were replaced.
+static void session_note_earlier(struct session *session, bool first)
+{
+	bool earlier = !capture_has_begun(session->capture);
+	if (session->options->n_ranks && (first || earlier != session->keeps_earlier))
+		ranks_note_earlier(session->options->capture.path, earlier);
+	session->keeps_earlier = earlier;
+}
+
 static struct error *session_on_attached(void *context)
 {
 	struct session *session = context;
@@ -49,6 +60,7 @@ static struct error *session_on_attached(void *context)
 				json_text(debugger_path(session->debugger)));
 	fields_copy(run, session->hello, (const char *const[]){ "python", "python_version", NULL });
 	TRY(capture_create(&options->capture, run, &session->capture));
+	session_note_earlier(session, true);
 	catalog_init(&session->catalog, session->capture);
 	capture_record(session->capture, "run",
 		       json_pack("{s:o}", "folder", json_text(session->catalog.folder)));
@@ -65,7 +77,8 @@ static struct error *session_on_attached(void *context)
 		session->deadline_ms = 0;
 	}
 	session_reply(session,
-		      json_pack("{s:s, s:I}", "do", "continue", "seed", (json_int_t)options->seed));
+		      json_pack("{s:s, s:I, s:s}", "do", "continue", "seed",
+				(json_int_t)options->seed, "ledger", session->descendants.address));
 	return NULL;
 }
 
@@ -99,7 +112,7 @@ static void session_on_faulted(void *context, const char *fault, const char *fun
 
 struct error *session_create(const struct session_options *options, struct session **ret)
 {
-	TRY(folder_check(options->capture.path));
+	TRY(replace_check(options->capture.path));
 	struct session *session = xcalloc(1, sizeof(*session));
 	session->options = options;
 	session->timeout_ms =
@@ -112,7 +125,9 @@ struct error *session_create(const struct session_options *options, struct sessi
 					      session_on_signalled,
 					      session_on_sampled };
 	int fd = -1;
-	struct error *err = debugger_create(options->debugger, &listener, &session->debugger);
+	struct error *err = descendants_init(&session->descendants);
+	if (!err)
+		err = debugger_create(options->debugger, &listener, &session->debugger);
 	auto_close int terminal = -1;
 	console_init(&session->console);
 	if (!err && options->own_terminal)
@@ -153,6 +168,7 @@ void session_destroy(struct session *session)
 	examination_destroy(session->examination);
 	real_pass_deinit(&session->real_pass);
 	dynamo_check_destroy(session->dynamo);
+	descendants_deinit(&session->descendants);
 	catalog_deinit(&session->catalog);
 	capture_destroy(session->capture);
 	buffer_deinit(&session->received);
@@ -172,7 +188,13 @@ int session_pollfds(const struct session *session, struct pollfd *fds)
 	fds[1] = session->debugger ? debugger_pollfd(session->debugger)
 				   : (struct pollfd){ .fd = -1 };
 	fds[2] = console_pollfd(&session->console);
-	return fds[0].fd >= 0 || session->trouble ? TICK_MS : LAST_TICK_MS;
+	return fds[0].fd >= 0 || session->trouble || session->linger_ms ? TICK_MS : LAST_TICK_MS;
+}
+
+void session_look_at_descendants(struct session *session, bool now)
+{
+	if (session->capture && session->child && !session->second_run)
+		descendants_look(&session->descendants, &session->catalog, session->child, now);
 }
 
 static struct error *session_advance(struct session *session)
@@ -181,8 +203,11 @@ static struct error *session_advance(struct session *session)
 	TRY(link_read_lines(&session->agent, &session->received, session_handle_event, session));
 	if (session->debugger)
 		TRY(debugger_dispatch(session->debugger));
-	if (session->capture)
+	session_look_at_descendants(session, false);
+	if (session->capture) {
+		session_note_earlier(session, false);
 		TRY(capture_take_error(session->capture));
+	}
 	session_watch_clock(session);
 	if (!session->deadline_ms || clock_ms() <= session->deadline_ms)
 		return NULL;
@@ -190,6 +215,16 @@ static struct error *session_advance(struct session *session)
 		return error_format("the script did not stop");
 	return error_format("the debugger %s does not answer; is it gdb or cuda-gdb?",
 			    debugger_path(session->debugger));
+}
+
+static void session_linger(struct session *session)
+{
+	if (session->trouble || clock_ms() > session->linger_ms ||
+	    !descendants_linger(&session->descendants, &session->catalog)) {
+		session->linger_ms = 0;
+		session_end(session, session->status);
+		session_note_earlier(session, false);
+	}
 }
 
 void session_dispatch(struct session *session)
@@ -201,14 +236,24 @@ void session_dispatch(struct session *session)
 			session_finish(session);
 		return;
 	}
+	if (session->linger_ms) {
+		session_linger(session);
+		return;
+	}
 	int status;
 	bool exited = waitpid(session->child, &status, WNOHANG) == session->child;
 	if (exited)
 		session->child = 0;
 	struct error *err = session_advance(session);
-	if (exited) {
-		// Whatever failed, it was for want of the script.
-		error_destroy(err);
+	// Whatever failed after an exit, it was for want of the script.
+	if (exited)
+		error_destroy(take(err));
+	if (exited && session->capture && !session->second_run) {
+		session_kill(session);
+		session->status = status;
+		session->linger_ms = clock_ms() + LINGER_MS;
+		session_linger(session);
+	} else if (exited) {
 		session_end(session, status);
 	} else if (err) {
 		session_note_trouble(session, err);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "session/console.h"
+#include "session/descendants.h"
 #include "session/dynamo.h"
 #include "session/examination.h"
 #include "session/pauses.h"
@@ -25,6 +26,9 @@ struct session {
 
 	struct capture *capture; // NULL until the debugger has attached
 	struct catalog catalog;
+	struct descendants descendants;
+	int64_t linger_ms;  // the script has gone, and what it left running has until then; or 0
+	bool keeps_earlier; // a rank's folder is noted as holding an earlier capture
 	struct real_pass real_pass;
 	struct examination *examination;
 	const struct phase *phase; // of the latest pass
@@ -62,6 +66,7 @@ void session_note_trouble(struct session *session, struct error *error);
 void session_reply(struct session *session, json_t *request);
 // Handles one line from the agent. `context` is the session.
 struct error *session_handle_event(void *context, const char *line, size_t length);
+void session_look_at_descendants(struct session *session, bool now);
 // Kills the script and the debugger. Returns the script's wait status.
 int session_kill(struct session *session);
 // The script has gone. A second run or an autopsy may follow; otherwise this calls the next.

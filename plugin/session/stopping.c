@@ -88,6 +88,8 @@ void session_interrupt(struct session *session, int signal)
 		return;
 	if (session->scene.autopsy.pid) {
 		session_finish(session);
+	} else if (session->linger_ms) {
+		session->linger_ms = 1;
 	} else if (session->state == SESSION_STOPPING) {
 		session->deadline_ms = 1;
 	} else {

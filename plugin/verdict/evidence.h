@@ -79,11 +79,14 @@ struct evidence {
 	int64_t out_of_tolerance;
 	double excess;
 	double max_abs;
+	bool plainly_right; // an output that is within a few roundings, by its own scale
 
 	struct own_error own;
 	enum standing standing;
 	enum stage stage;
 	bool drew_otherwise;
+	bool draws_lost; // eager could not be given the compiled draws
+	bool unfinished; // a replay that its trial needed could not be run
 };
 
 enum fault {
@@ -97,6 +100,7 @@ enum fault {
 	FAULT_ALIAS,
 	FAULT_IDENTITY,
 	FAULT_INPUT_CHANGED,
+	FAULT_NUMBER, // an output that is no tensor
 	FAULT_DRAWS,
 	FAULT_AMPLIFIED,
 	FAULT_UNPLACED,	   // wrong, but among ops that could not be told apart

@@ -67,6 +67,8 @@ void faults_take_trial(struct docket *docket, int64_t tensor, const struct trial
 {
 	struct evidence *evidence = &docket->items[tensor];
 	evidence->drew_otherwise = trial->redrawn || trial->outcome == TRIAL_OTHER_DRAWS;
+	evidence->draws_lost = trial->outcome == TRIAL_OTHER_DRAWS;
+	evidence->unfinished = trial->unfinished;
 	if (trial->lowered_shares)
 		evidence->stage = evidence->rewritten ? STAGE_PASS : STAGE_TRACING;
 	else if (trial->lowered_ran)

@@ -1,5 +1,30 @@
 #include "verdict/forms.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	// The compiler may compute with Python's floats in float32.
+	NUMBER_ROUNDINGS = 16,
+};
+
+static double read_float(const char *text)
+{
+	char *end;
+	double value = strtod(text, &end);
+	return !*end && strpbrk(text, ".e") ? value : NAN;
+}
+
+bool forms_numbers_differ(const char *compiled, const char *eager)
+{
+	double got = read_float(compiled);
+	double want = read_float(eager);
+	return strcmp(compiled, eager) != 0 &&
+	       !(fabs(got - want) <= NUMBER_ROUNDINGS * FLT_EPSILON * fabs(want));
+}
+
 bool forms_strides_differ(const struct numbers *sizes, const struct numbers *a,
 			  const struct numbers *b)
 {
@@ -35,6 +60,7 @@ static bool find_fault(const struct form *form, enum fault *ret)
 	} checks[] = {
 		{ form->shape_differs, FAULT_SHAPE },
 		{ form->dtype_differs, FAULT_DTYPE },
+		{ form->number_differs, FAULT_NUMBER },
 		{ form->changed, FAULT_INPUT_CHANGED },
 		{ !form->is_input && form->compiled_memory != form->eager_memory, FAULT_ALIAS },
 		// A fresh view in place of the same object is harmless. The reverse is not: resize_
@@ -54,7 +80,7 @@ void forms_find(struct docket *docket, const struct form *forms, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		enum fault fault;
-		if (!forms[i].is_tensor || !find_fault(&forms[i], &fault))
+		if (!forms[i].present || !find_fault(&forms[i], &fault))
 			continue;
 		int64_t tensor = forms[i].tensor;
 		int64_t culprit = forms[i].op;
@@ -69,8 +95,10 @@ void forms_find(struct docket *docket, const struct form *forms, size_t count)
 			tensor = trace_back(docket, tensor, fault);
 		if (tensor != forms[i].tensor || (culprit == NOBODY && tensor != NOBODY))
 			culprit = docket->items[tensor].op;
+		bool unsure = fault == FAULT_NUMBER && forms[i].from_data;
 		struct finding *finding =
-			docket_add_finding(docket, VERDICT_MISCOMPILE, fault, culprit, tensor);
+			docket_add_finding(docket, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
+					   fault, unsure ? NOBODY : culprit, tensor);
 		if (!finding)
 			continue;
 		finding->form = (int64_t)i;

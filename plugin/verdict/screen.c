@@ -12,8 +12,7 @@ enum {
 	NARROW_STEPS = 8,
 };
 
-// The mean of the exponents, which a mask's huge values cannot swamp.
-static double typical_size(const struct tensor *tensor)
+double screen_typical_size(const struct tensor *tensor)
 {
 	struct tensor real = tensor_as_real(tensor);
 	struct tensor flat = tensor_coalesced(&real);
@@ -42,7 +41,7 @@ bool screen_clears(const struct tensor *compiled, const struct tensor *replayed)
 		const struct dtype *real = tensor_as_real(replayed).dtype;
 		how.tolerance.rtol =
 			ldexp(real->size < 4 ? NARROW_STEPS : WIDE_STEPS, -real->fraction_bits);
-		how.tolerance.atol = how.tolerance.rtol * typical_size(replayed);
+		how.tolerance.atol = how.tolerance.rtol * screen_typical_size(replayed);
 	}
 	return !compare(compiled, replayed, &how).out_of_tolerance;
 }

@@ -6,5 +6,7 @@
 
 #include "tensor/tensor.h"
 
+// From the mean of some elements' exponents, which a mask's huge values cannot swamp.
+double screen_typical_size(const struct tensor *tensor);
 // `replayed` is eager's result on the same inputs.
 bool screen_clears(const struct tensor *compiled, const struct tensor *replayed);

@@ -127,6 +127,7 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		end_stage(trial, false);
 	} else if (result->failed) {
 		// Nobody is accused, and nothing is confirmed, on a check that was not finished.
+		trial->unfinished = true;
 		if (decides_outcome(trial->stage))
 			trial->outcome = TRIAL_UNDECIDED;
 		begin_stage(trial, TRIAL_OVER);

@@ -83,6 +83,7 @@ struct trial {
 
 	// The results, once trial_next() has returned false.
 	enum trial_outcome outcome;
+	bool unfinished;     // a replay failed
 	bool redrawn;	     // the compiled side drew other numbers than eager
 	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
 	bool lowered_shares; // the lowered graph gives the same wrong values

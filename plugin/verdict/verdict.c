@@ -31,7 +31,7 @@ bool verdict_parse(const char *name, enum verdict *ret)
 	return false;
 }
 
-enum exit_status verdict_exit_status(enum verdict verdict, unsigned allowed)
+enum exit_status verdict_exit_status(enum verdict verdict)
 {
-	return allowed & 1U << verdict ? EXIT_AGREES : verdicts[verdict].status;
+	return verdicts[verdict].status;
 }

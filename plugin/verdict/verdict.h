@@ -26,5 +26,5 @@ enum exit_status {
 
 const char *verdict_name(enum verdict verdict);
 bool verdict_parse(const char *name, enum verdict *ret);
-// `allowed` has a bit, 1 << verdict, for each verdict that counts as success.
-enum exit_status verdict_exit_status(enum verdict verdict, unsigned allowed);
+// If it is not allowed. A run's status comes from ledger_judge().
+enum exit_status verdict_exit_status(enum verdict verdict);

@@ -3,25 +3,25 @@
 The script always receives the outputs of the real pass.
 """
 
-import itertools
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from . import (
+    backward,
+    bypasses,
     channel,
     devices,
     internals,
     isolation,
+    later,
     memory,
-    native,
     options,
+    phases,
     places,
-    real_pass,
+    raising,
     recipe,
     references,
     uncompiled,
@@ -29,121 +29,16 @@ from . import (
 from .channel import Message, UnsupportedError
 from .examination import Examination
 from .isolation import Settings
-from .kernels import Code
 from .outcome import Outcome
-from .plan import Plan
-from .references import Inputs, Seed
-from .replay import LARGE_WEIGHT, Run
+from .phases import UNWATCHED, Graph, Phase, examining
+from .references import Backward, Inputs, PlainRun, Seed
+from .replay import LARGE_WEIGHT
 
-_thread = threading.local()
-
-
-@dataclass(eq=False)
-class Graph:
-    number: int
-    module: Any
-    # Tensors that the graph holds; `module` takes them after its own arguments.
-    state: list[Any]
-    cached: bool
-    # The ranges of calls to look at, each a first and a last; or None for all.
-    chosen: list[list[int]] | None
-    # What torch.compile was given; and from the first call on, every setting that is changed.
-    patches: dict[str, Any]
-    options: Message | None = None
-    calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
-    plans: list[Plan] = field(default_factory=list)
-    codes: dict[int, Code] = field(default_factory=dict)
-
-
-def current_phase() -> "Phase | None":
-    """The phase that this thread's next compiled code belongs to. It is handed out once."""
-    phase: Phase | None = vars(_thread).pop("phase", None)
-    return phase
-
-
-def is_examining() -> bool:
-    return bool(getattr(_thread, "examining", False))
-
-
-@contextmanager
-def _examining(what: str, place: Message) -> Iterator[None]:
-    _thread.examining = True
-    attempt = channel.attempting(what, essential=True, abandoned=True, **place)
-    try:
-        with channel.lock, attempt, isolation.aside():
-            yield
-    finally:
-        _thread.examining = False
-
-
-class Phase:
-    """The forward or the backward of one call."""
-
-    def __init__(self, graph: Graph, number: int, signature: str, forward: "Phase | None") -> None:
-        self.graph = graph
-        self.backward = forward is not None
-        where = forward.place if forward else places.call_site()
-        self.place: Message = {**where, "graph": graph.number, "backward": self.backward}
-        self.place["call"] = number
-        request = channel.ask("call", signature=signature, **self.place)
-        self.treatment: str = request["do"]
-        self.traced: bool = request["trace"]
-        self.copier = memory.Copier()
-        self.run: Run | None = None
-        # For a backward: the storages of large weights. Autograd sees that they are unchanged.
-        self.weights: set[int] = set()
-
-    def _code(self, compiled: Any, entry: Any) -> Code:
-        if id(compiled) not in self.graph.codes:
-            plans = [plan for plan in self.graph.plans if plan.backward == self.backward]
-            plan = plans[-1] if plans else None
-            code = Code(entry, compiled.source_code, plan)
-            code.announce(self.place, cached=self.graph.cached)
-            self.graph.codes[id(compiled)] = code
-        return self.graph.codes[id(compiled)]
-
-    def run_kernels(
-        self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
-    ) -> Any:
-        place: Message = {"graph": self.graph.number, "backward": self.backward}
-        with channel.attempting("the values inside it", **place), isolation.unobserved():
-            code = self._code(compiled, entry)
-            with torch.inference_mode(False), torch.no_grad():
-                storages = {memory.storage_id(given) for given in filter(memory.is_plain, inputs)}
-                copies = self.copier.copy(inputs, only=storages - self.weights)
-                copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
-                weights = self.weights | {
-                    memory.storage_id(copy)
-                    for copy, given in zip(copies, inputs, strict=True)
-                    if isinstance(given, torch.nn.Parameter)
-                }
-                self.run = Run(code, copies, Settings.current().plain(), weights)
-        # The originals may be freed as the kernels run, as they would be without us.
-        self.copier = memory.Copier()
-        if self.run is None:
-            return real()
-        with real_pass.observed(self.run.code, self.place, stops=self.treatment == "examine"):
-            return real()
+_RECORDING = "the script records it into a CUDA graph of its own, whose replays cannot be seen"
 
 
 def _signature(args: tuple[Any, ...]) -> str:
     return str(hash(tuple(arg.shape for arg in args if memory.is_plain(arg))))
-
-
-def _autograd_node(outputs: list[Any], first: int) -> tuple[Any, dict[int, Seed]]:
-    """The call's own node in the autograd graph, and the output behind each of its tangents."""
-    node = None
-    seeds: dict[int, Seed] = {}
-    for at, output in enumerate(outputs):
-        if not isinstance(output, torch.Tensor):
-            continue
-        for tensor in (output, output._base) if output._is_view() else (output,):
-            function = tensor.grad_fn
-            if "CompiledFunction" in type(function).__name__ and function._sequence_nr() >= first:
-                node = function
-                seeds.setdefault(tensor.output_nr, Seed(at, base=tensor is not output))
-                break
-    return node, seeds
 
 
 class Call:
@@ -152,12 +47,10 @@ class Call:
         self.number = number
         self.signature = _signature(args)
         self.forward = Phase(graph, number, self.signature, None)
-        self.backward: Phase | None = None
         self.examination: Examination | None = None
         self.seeds: dict[int, Seed] = {}
-        # For each input of the call's autograd node, which of our inputs it is.
-        self.receivers: list[int | None] = []
-        self.tangents: list[Any] = []
+        # For each gradient that the call's autograd node returns, which of our inputs it is for.
+        self.receivers: dict[int, int | None] = {}
         self.inputs: Inputs
         self.weights = {
             memory.storage_id(arg)
@@ -177,94 +70,129 @@ class Call:
                 [getattr(arg, "requires_grad", False) for arg in args],
                 [getattr(arg, "grad_fn", None) is not None for arg in args],
                 settings,
+                self.forward.recording.calls,
             )
 
-    def _needs_examining(self, phase: Phase, outcome: Outcome) -> bool:
+    def _run_plainly(self, given: Backward | None, run: PlainRun) -> PlainRun:
+        pure = bool(given) in self.graph.pure
+        references.run_plainly(self.graph.module, self.inputs, given, run, pure=pure)
+        return run
+
+    def _record(self, given: Backward | None = None) -> Examination:
+        examination = Examination(self.graph.module, self.inputs, list(self.seeds.values()))
+        if examination.eager.pure:
+            self.graph.pure.update({False, bool(self.seeds)})
+        if given:
+            examination.begin_backward(given)
+        return examination
+
+    def _needs_examining(self, phase: Phase, outcome: Outcome, given: Backward | None) -> bool:
         if phase.treatment != "check":
-            return phase.treatment == "examine"
-        seeds = list(self.seeds.values()) if phase.backward else []
-        outputs, inputs, gradients = references.run_plainly(
-            self.graph.module, self.inputs, seeds, self.tangents
-        )
-        pairs = zip(
-            [*outcome.outputs, *outcome.inputs],
-            gradients if phase.backward else [*outputs, *inputs],
-            strict=True,
-        )
-        with native.describing() as describe:
-            described = [
-                [*map(describe, pair)] for pair in pairs if all(map(memory.is_plain, pair))
-            ]
-            return bool(channel.ask("check", pairs=described, **phase.place)["do"] == "examine")
+            return phase.treatment != "skip"
+        eager = self._run_plainly(given, PlainRun())
+        return not later.agrees(phase, outcome, eager, functools.partial(self._record, given))
 
     def _examine(self, examination: Examination, phase: Phase, outcome: Outcome | None) -> None:
-        request = examination.examine(phase.place, phase.run, outcome)
+        is_later = phase.treatment != "examine" or outcome is None
+        request = examination.examine(phase.place, phase.run, outcome, later=is_later)
         phase.run = None
+        self.graph.defined.update(examination.defined)
         if request["do"] == "recipe":
             with channel.attempting("what diverge extract needs", **phase.place):
                 recipe.show(self.graph.module, self.inputs, self.graph.options or {}, phase.place)
 
     def _examine_forward(self, outcome: Outcome | None) -> Examination:
-        examination = Examination(self.graph.module, self.inputs, list(self.seeds.values()))
+        examination = self._record()
         self._examine(examination, self.forward, outcome)
         return examination
 
     def finish_forward(self, args: tuple[Any, ...], outputs: list[Any]) -> None:
         outcome = Outcome(outputs, list(args))
         if self.forward.traced:
-            with channel.attempting("what Dynamo captured", **self.forward.place):
+            with channel.attempting("what Dynamo captured", essential=True, **self.forward.place):
                 uncompiled.show_graph(self.graph.module, self.inputs, self.forward.place)
-        if self._needs_examining(self.forward, outcome):
+        if self._needs_examining(self.forward, outcome, None):
             self.examination = self._examine_forward(outcome)
 
-    def await_backward(self, node: Any, edges: list[Any]) -> None:
-        """The hooks own this call from now on, so it is freed with the autograd graph."""
+    def show_exception(
+        self, error: BaseException, phase: Phase, given: Backward | None, *, compiling: bool = False
+    ) -> None:
+        with examining("its exception", phase.place):
+            if not compiling and raising.is_scripts(error):
+                channel.ask("cut_short", **phase.place)
+            else:
+                run = functools.partial(self._run_plainly, given)
+                raising.show(error, phase.place, run, compiling=compiling)
 
-        def receiver(target: Any, number: int) -> int | None:
-            for at, edge in enumerate(edges):
-                if edge and (getattr(target, "variable", target) is edge[0]) and edge[1] == number:
-                    return at
+    def _begin_backward(self, tangents: list[Any]) -> tuple[Phase, Backward] | None:
+        if devices.is_recording():
+            raise UnsupportedError(_RECORDING)
+        phase = Phase(self.graph, self.number, self.signature, self.forward)
+        if phase.treatment == "skip":
             return None
+        others = (t for at, t in enumerate(tangents) if at not in self.seeds and t is not None)
+        if any(tangent.any() for tangent in others):
+            raise UnsupportedError("a gradient flows into a result that eager's graph lacks")
+        phase.weights = self.weights
+        copies = phase.copier.copy(tangents[at] for at in self.seeds)
+        return phase, Backward(list(self.seeds.values()), copies, phase.recording.calls)
 
-        self.receivers = [receiver(*following) for following in node.next_functions]
-        node.register_prehook(internals.get("disable_dynamo")(self._before_backward))
-        node.register_hook(internals.get("disable_dynamo")(self._after_backward))
+    def _finish_backward(self, phase: Phase, given: Backward, gradients: Any) -> None:
+        outcome = Outcome([None] * len(self.inputs.values), [])
+        for position, at in self.receivers.items():
+            if at is not None:
+                outcome.outputs[at] = gradients[position]
+            elif gradients[position] is not None:
+                raise UnsupportedError(
+                    "it gives a gradient to a tensor that its inputs are views of"
+                )
+        if self._needs_examining(phase, outcome, given):
+            examination = self.examination or self._examine_forward(None)
+            examination.begin_backward(given)
+            self._examine(examination, phase, outcome)
 
-    def _before_backward(self, tangents: Any) -> None:
-        self.backward = None
-        if not channel.is_open() or devices.is_recording():
-            return
-        with _examining("its backward", {**self.forward.place, "backward": True}):
-            if any(t is not None and at not in self.seeds for at, t in enumerate(tangents)):
-                raise UnsupportedError("a gradient flows into an input that it changed in place")
-            backward = Phase(self.graph, self.number, self.signature, self.forward)
-            backward.weights = self.weights
-            if backward.treatment != "skip":
-                self.tangents = backward.copier.copy(tangents[at] for at in self.seeds)
-                _thread.phase = self.backward = backward
-
-    def _after_backward(self, gradients: Any, _tangents: Any) -> None:
-        current_phase()
-        backward, self.backward = self.backward, None
-        if backward is None or not channel.is_open():
-            return
-        with _examining("its backward", backward.place):
-            outcome = Outcome([None] * len(self.inputs.values), [])
-            for at, gradient in zip(self.receivers, gradients, strict=True):
-                if at is not None and gradient is not None:
-                    outcome.outputs[at] = gradient
-            if self._needs_examining(backward, outcome):
-                examination = self.examination or self._examine_forward(None)
-                examination.give_tangents(self.tangents)
-                self._examine(examination, backward, outcome)
+    def run_backward(self, real: Callable[..., Any], node: Any, *args: Any) -> Any:
+        place = {**self.forward.place, "backward": True}
+        begun = None
+        with examining("its backward", place):
+            begun = self._begin_backward(backward.tangents_in(args))
+        if begun is None:
+            return _run_unwatched(place, real, node, *args)
+        phase, given = begun
+        try:
+            with phases.expecting(phase):
+                gradients = real(node, *args)
+        except BaseException as error:
+            self.show_exception(error, phase, given)
+            raise
+        with examining("its backward", place):
+            self._finish_backward(phase, given, gradients)
         self.examination = None
-        self.tangents = []
+        # With create_graph, the gradients have a backward of their own, which PyTorch refuses.
+        for gradient in gradients:
+            if backward.is_in_python(getattr(gradient, "grad_fn", None)):
+                backward.intercept(gradient.grad_fn, functools.partial(_run_unwatched, place))
+        return gradients
 
 
-def _gradient_edge(value: Any) -> tuple[Any, int] | None:
-    if not getattr(value, "requires_grad", False):
-        return None
-    return (value, 0) if value.grad_fn is None else (value.grad_fn, value.output_nr)
+def _run_unwatched(place: Message, real: Callable[..., Any], *args: Any) -> Any:
+    try:
+        with phases.expecting(UNWATCHED):
+            return real(*args)
+    except Exception as error:
+        if not raising.is_scripts(error):
+            why = f"it raised {channel.describe(error)}, and was not compared with eager"
+            channel.leave_open("its exception", why, **place)
+        raise
+
+
+def _skip(place: Message, compiled: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    first = internals.get("sequence_number")()
+    result = _run_unwatched(place, compiled, *args)
+    node, _ = backward.find_node(internals.get("leaves")(result), list(args), first)
+    if node is not None:
+        backward.intercept(node, functools.partial(_run_unwatched, {**place, "backward": True}))
+    return result
 
 
 def _is_rehearsal(args: tuple[Any, ...]) -> bool:
@@ -273,39 +201,51 @@ def _is_rehearsal(args: tuple[Any, ...]) -> bool:
     return tracing and any(isinstance(arg, internals.get("FakeTensor")) for arg in args)
 
 
-def observe(graph: Graph, compiled: Any, args: tuple[Any, ...]) -> Any:
-    if is_examining() or not channel.is_open() or _is_rehearsal(args):
+def _begin(graph: Graph, place: Message, inputs: tuple[Any, ...]) -> Call | None:
+    with channel.attempting("its results", essential=True, **place):
+        if devices.is_recording():
+            raise UnsupportedError(_RECORDING)
+        call = Call(graph, place["call"], inputs)
+        if call.forward.treatment != "skip" or call.forward.traced:
+            call.save(inputs)
+            return call
+    return None
+
+
+def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
+    if phases.is_examining() or _is_rehearsal(args):
+        with phases.expecting(UNWATCHED):
+            return compiled(*args)
+    if not channel.is_open():
+        bypasses.note_unobserved()
         return compiled(*args)
     number = next(graph.calls)
+    place: Message = {"graph": graph.number, "call": number, "backward": False}
     if graph.chosen and not any(first <= number <= last for first, last in graph.chosen):
-        return compiled(*args)
-    if devices.is_recording():
-        why = "the script records them into a CUDA graph of its own, so nothing runs"
-        channel.tell("unchecked", what="some of its calls", why=why, graph=graph.number)
-        return compiled(*args)
+        return _skip(place, compiled, args)
     with channel.lock:
         inputs = (*args, *graph.state)
-        call = None
-        with channel.attempting("its results", essential=True, graph=graph.number):
-            begun = Call(graph, number, inputs)
-            if begun.forward.treatment != "skip" or begun.forward.traced:
-                begun.save(inputs)
-                call = begun
+        call = _begin(graph, {**places.call_site(), **place}, inputs)
         if call is None:
-            return compiled(*args)
+            return _skip(place, compiled, args)
 
-        edges = [_gradient_edge(value) for value in inputs]
+        edges = [backward.edge_of(value) for value in inputs]
         first = internals.get("sequence_number")()
-        _thread.phase = call.forward
         try:
-            result = compiled(*args)
-        finally:
-            current_phase()
+            with phases.expecting(call.forward):
+                result = compiled(*args)
+        except BaseException as error:
+            call.show_exception(error, call.forward, None)
+            raise
 
-        with _examining("its results", call.forward.place):
-            outputs = internals.get("leaves")(result)
-            node, call.seeds = _autograd_node(outputs, first)
+        outputs = internals.get("leaves")(result)
+        node, call.seeds = backward.find_node(outputs, list(inputs), first)
+        hook: Callable[..., Any] = functools.partial(_run_unwatched, {**place, "backward": True})
+        with examining("its results", call.forward.place):
             call.finish_forward(inputs, outputs)
             if node is not None and call.forward.treatment != "skip":
-                call.await_backward(node, edges)
+                call.receivers = backward.receivers(node, edges)
+                hook = call.run_backward
+        if node is not None:
+            backward.intercept(node, hook)
         return result

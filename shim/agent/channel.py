@@ -8,11 +8,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from . import ledger
+
 Message = dict[str, Any]
 
+
+class _Lock:
+    def __init__(self) -> None:
+        self.inner: Any = threading.RLock()
+
+    def __enter__(self) -> None:
+        self.inner.acquire()
+
+    def __exit__(self, *_exception: object) -> None:
+        self.inner.release()
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """For the script's own code, which may wait for another thread's compiled call."""
+        held = self.inner._release_save()
+        try:
+            yield
+        finally:
+            self.inner._acquire_restore(held)
+
+
 # Held for a whole exchange, and for a whole pass: backward may run on another thread.
-lock = threading.RLock()
+lock = _Lock()
 _fd = -1
+_socket = 0
 
 
 class ClosedError(Exception):
@@ -22,23 +46,36 @@ class ClosedError(Exception):
 class UnsupportedError(Exception):
     """Something that diverge cannot observe. The message tells the user what."""
 
+    def __init__(self, message: str, remedy: str | None = None) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
 
 def connect(fd: int) -> None:
-    global _fd
-    _fd = fd
+    global _fd, _socket
+    _fd, _socket = fd, os.fstat(fd).st_ino
     os.set_inheritable(fd, False)
-    os.register_at_fork(after_in_child=close)
+    os.register_at_fork(after_in_child=_leave_parent)
+
+
+def _leave_parent() -> None:
+    lock.inner = lock.inner if lock.inner._is_owned() else threading.RLock()
+    close()
 
 
 def close() -> None:
     global _fd
-    fd, _fd = _fd, -1
-    if fd >= 0:
-        os.close(fd)
+    if is_open():
+        os.close(_fd)
+    _fd = -1
 
 
 def is_open() -> bool:
-    return _fd >= 0
+    """The script may have closed the descriptor, and given its number to a file of its own."""
+    try:
+        return _fd >= 0 and os.fstat(_fd).st_ino == _socket
+    except OSError:
+        return False
 
 
 def ask(event: str, **fields: Any) -> Message:
@@ -46,6 +83,8 @@ def ask(event: str, **fields: Any) -> Message:
     line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
     unsent = memoryview(line.replace("\\u0000", "\\ufffd").encode(errors="replace"))
     with lock:
+        if not is_open():
+            raise ClosedError
         try:
             while unsent:
                 unsent = unsent[os.write(_fd, unsent) :]
@@ -74,13 +113,32 @@ def tell(event: str, **fields: Any) -> None:
         return
 
 
+def give_up(message: str) -> None:
+    tell("fatal", message=message)
+    close()
+
+
+def describe(error: BaseException) -> str:
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
 def explain(error: Exception) -> str:
+    """In words, a failure of the agent's own."""
     if isinstance(error, UnsupportedError):
         return str(error)
     if os.environ.get("DIVERGE_TRACE_AGENT"):
-        traceback.print_exception(error)
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+        os.write(2, "".join(traceback.format_exception(error)).encode(errors="replace"))
+    return describe(error)
+
+
+def leave_open(what: str, why: str, **fields: Any) -> None:
+    """Opens an entry in the ledger that nothing will close: nobody knows if these results agree."""
+    entry = {"what": what, "why": why, "essential": True, **fields}
+    try:
+        ask("unchecked", **entry)
+    except Exception:
+        ledger.append(entry)
 
 
 @contextmanager
@@ -92,6 +150,10 @@ def attempting(what: str, *, essential: bool = False, **place: Any) -> Iterator[
     try:
         yield
     except ClosedError:
-        return
+        if essential:
+            leave_open(what, "the agent lost its socket to diverge", **place)
     except Exception as error:
-        tell("unchecked", what=what, why=explain(error), essential=essential, **place)
+        if essential:
+            leave_open(what, explain(error), remedy=getattr(error, "remedy", None), **place)
+        else:
+            tell("unchecked", what=what, why=explain(error), **place)

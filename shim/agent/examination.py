@@ -7,14 +7,15 @@ from typing import Any
 
 import torch
 
-from . import channel, hearing, lanes, native, outcome, places, plan, references
-from .channel import Message
+from . import channel, hearing, lanes, native, outcome, places, plan, references, sandbox
+from .channel import Message, UnsupportedError
+from .given import Matcher
 from .hearing import Hearings, Subject
 from .known import Known, Local, Patch
 from .outcome import Outcome, Output
 from .plan import Value
 from .program import Ref, defined_elements
-from .references import Inputs, References, Result, Seed
+from .references import Backward, Inputs, References, Result, Seed
 from .replay import Run, Sighting
 
 
@@ -42,22 +43,39 @@ class Examination:
         self.inputs = inputs
         self.eager = references.record_eager(module, inputs, seeds)
         self.hearings = Hearings(References())
+        # As in phases.Graph.
+        self.defined: dict[tuple[bool, str, int], Any] = {}
         self.hearings.draws.offers = {op: [] for op in self.eager.random_ops}
         names = map(places.input_name, module.graph.find_nodes(op="placeholder"))
         for name, ref in zip(names, self.eager.inputs_before, strict=False):
             self.hearings.name_input(name, ref)
 
-    def give_tangents(self, tangents: list[Any]) -> None:
+    def begin_backward(self, given: Backward) -> None:
         if self.eager.backward_failure:
             raise self.eager.backward_failure
-        for at, (ref, tangent) in enumerate(zip(self.eager.tangents, tangents, strict=True)):
+        for at, (ref, tangent) in enumerate(zip(self.eager.tangents, given.tangents, strict=True)):
             self.hearings.name_input(f"gradient_{at}", ref)
             zeros = torch.zeros(ref.storage.length, dtype=ref.dtype, device=ref.storage.device)
             ref.storage.given = zeros if tangent is None else lanes.laid_out(tangent, ref, zeros)
+        matcher = Matcher(given.calls, self.inputs.calls)
+        for custom in self.eager.customs[True]:
+            if custom.target is custom.step.target:
+                tensors = [*map(self.hearings.references.eager.tensor, custom.arguments)]
+                custom.match = matcher.take(custom.signature, tensors)
 
-    def examine(self, place: Message, run: Run | None, received: Outcome | None) -> Message:
-        """Returns diverge's last request."""
-        request = channel.ask("examine", **place)
+    def in_float64(self, keys: list[tuple[str, int]], *, backward: bool) -> dict[Any, Any]:
+        """Some outputs, each named by its role and position. One that has no tensor is None."""
+        outputs = outcome.outputs_of(self.eager, backward=backward)
+        refs = {(o.role, o.position): o.ref for o in outputs if (o.role, o.position) in keys}
+        references = self.hearings.references
+        references.wanted.update(ref.storage for ref in refs.values())
+        return {key: references.float64.tensor(refs[key]) if key in refs else None for key in keys}
+
+    def examine(
+        self, place: Message, run: Run | None, received: Outcome | None, *, later: bool
+    ) -> Message:
+        """Returns diverge's last request. Without an outcome, this only prepares for a backward."""
+        request = channel.ask("examine", later=later, **place)
         request = _Pass(self, place, run).run(received, all_twins=request["all_twins"])
         self.hearings.end_pass()
         return request
@@ -69,6 +87,7 @@ class _Pass:
     def __init__(self, examination: Examination, place: Message, run: Run | None) -> None:
         self.inputs = examination.inputs
         self.eager = examination.eager
+        self.defined = examination.defined
         self.hearings = examination.hearings
         self.references = self.hearings.references
         self.place = place
@@ -76,6 +95,7 @@ class _Pass:
         self.kernels = run
         self.plan = run.code.plan if run else None
         self.outputs = outcome.outputs_of(self.eager, backward=self.backward)
+        self.outputs_due = len(self.outputs)
         self.symbols = self.plan.bind_symbols(run.inputs) if run and self.plan else {}
 
         # The lowered graph's program, and the results of ops as that program has them.
@@ -106,6 +126,7 @@ class _Pass:
         values = self.plan.computed_values() if self.plan else []
         request = channel.ask(
             "examined",
+            outputs=self.outputs_due if received else None,
             ops=list(dict.fromkeys(result.op for result in results)),
             unreached=sorted({r.op for r in results} - self._checked_ops(results)),
             values=len(values),
@@ -119,7 +140,7 @@ class _Pass:
         return {result.op for result in results if result.ref.storage in self.hearings.reached}
 
     def _prepare(self, run: Run, lowered: plan.Plan) -> None:
-        self.inner_refs = references.record_lowered(lowered, run.inputs, run.settings)
+        self.inner_refs = references.record_lowered(lowered, run.inputs, run.settings, run.calls)
         self.last = run.code.last_sightings()
         self.in_memory = {stored.value for stored in itertools.chain(*lowered.checkpoints)}
         for value in self.last:
@@ -295,8 +316,26 @@ class _Pass:
     def _hear(self, subject: Subject, fields: Message) -> Message:
         return self.hearings.hear(subject, fields, self.surviving_ops, backward=self.backward)
 
+    def _check_presence(self, received: Outcome) -> None:
+        """What only one side has cannot be shown as a pair."""
+        for custom in self.eager.customs[self.backward]:
+            if not custom.match and not custom.step.makes:
+                raise sandbox.never_called(custom.target)
+        gradients = (
+            zip(received.outputs, self.eager.gradients, strict=True) if self.backward else ()
+        )
+        for at, (compiled, ref) in enumerate(gradients):
+            if (compiled is None) == (ref is None):
+                continue
+            if (self.references.eager.tensor(ref) if ref else compiled).any():
+                side = "eager" if ref else "the compiled code"
+                raise UnsupportedError(f"only {side} gives input {at} a gradient")
+            self.outputs_due -= ref is not None
+
     def _show_outcome(self, received: Outcome) -> dict[int, tuple[Ref, Any]]:
         ids: dict[Output, int] = {}
+        with channel.attempting("its results", essential=True, **self.place):
+            self._check_presence(received)
         for output in self.outputs:
             data, ref = output.compiled(received), output.ref
             if data is None:
@@ -308,14 +347,19 @@ class _Pass:
                 "position": output.position,
                 "op": result.op if result else ref.storage.step.op if ref.storage.step else None,
                 "order": result.order if result else None,
-                "listed": result in self.whole,
+                "listed": result in self.whole or output.role == "argument",
                 **dict.fromkeys(("stored", "in_memory", "trusted"), True),
             }
             seen = defined_elements(ref) if tuple(data.shape) == ref.sizes else None
-            subject = Subject(ref, data, seen, stored=True, is_view=True, is_output=True)
+            self.defined[self.backward, output.role, output.position] = seen
+            subject = Subject(
+                ref, data, seen, stored=True, is_view=True, is_output=True, doubtful=output.doubtful
+            )
             with channel.attempting("an output", essential=True, **self.place):
                 if (number := self._hear(subject, fields).get("id")) is not None:
                     ids[output] = number
-        if not self.backward:
+        if self.backward:
+            outcome.show_backward_forms(self.eager)
+        else:
             outcome.show_forms(self.eager, self.inputs, self.kernels, received, ids)
         return {number: (output.ref, output.compiled(received)) for output, number in ids.items()}

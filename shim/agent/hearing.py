@@ -34,6 +34,8 @@ class Subject:
     # It is only a window on a storage that something else made.
     is_view: bool
     is_output: bool = False
+    # It may not be the tensor that `ref` stands for.
+    doubtful: bool = False
     # Replays it through the graph that Inductor lowered.
     lowered: Callable[[], Any] | None = None
 
@@ -99,7 +101,7 @@ class Hearings:
             "from_buffers": all(patch.stored for patch in patches),
             "half": any(storage.dtype in lanes.HALVES for storage in storages),
             "cause": cause_of_rounding(unseen),
-            "inexact": any(step.inexact for step in steps),
+            "inexact": subject.doubtful or any(step.inexact for step in steps),
             "random_op": random[0].op if random else None,
         }
 

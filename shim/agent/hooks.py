@@ -1,123 +1,89 @@
-"""The two hooks on the real compile.
+"""The hooks that stay in PyTorch, each put in as the script imports its module.
 
-The outer one, around what Inductor hands to Dynamo, owns the comparison with eager. The inner one,
-on CompiledFxGraph, owns kernels. They differ: AOTAutograd stands between them, and some graphs
-make no call to Inductor's code at all.
+They are in every Python process of the run. Where there is no channel, they only open entries in
+the ledger. This module does not import PyTorch, and so imports the rest only when it is needed.
 """
 
 import functools
-import itertools
-import threading
+import importlib
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-import torch
+from . import bypasses, channel, guest, internals
 
-from . import calls, channel, internals, places, references, shadow
-from .calls import Graph
-from .channel import Message, UnsupportedError
-from .plan import Plan
-
-_numbers = itertools.count()
-_compiling = threading.local()
 # Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
 _entries: dict[int, Any] = {}
+# Whether PyTorch has been seen to have every private name that the agent needs.
+_checked = False
 
 
-def _remember_entry(original: Callable[..., Any], compiled: Any, *args: Any, **kwargs: Any) -> Any:
+@functools.cache
+def _module(name: str) -> Any:
+    return importlib.import_module(f"{__package__}.{name}")
+
+
+def _can_observe() -> bool:
+    global _checked
+    if channel.is_open() and not _checked:
+        try:
+            internals.check()
+            _module("native").bind()
+            _checked = True
+        except internals.MovedError as error:
+            channel.give_up(str(error))
+    return channel.is_open()
+
+
+def _compile(real: guest.Real, *args: Any, **kwargs: Any) -> Any:
+    if _can_observe():
+        return _module("compiling").compile_graph(real, *args, **kwargs)
+    bypasses.note_unobserved()
+    return real(*args, **kwargs)
+
+
+def _convert_frame(real: guest.Real, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return real(*args, **kwargs)
+    finally:
+        if real.raised and not _can_observe():
+            bypasses.note_unobserved()
+        elif real.raised or _checked:
+            _module("compiling").end_frame(real.raised)
+
+
+def _remember_entry(real: guest.Real, compiled: Any, *args: Any, **kwargs: Any) -> Any:
     """post_compile hides `call` behind wrappers for alignment and CUDA graphs."""
     if id(compiled) not in _entries:
         _entries[id(compiled)] = compiled.current_callable
         weakref.finalize(compiled, _entries.pop, id(compiled), None)
-    return original(compiled, *args, **kwargs)
+    return real(compiled, *args, **kwargs)
 
 
-def _run_compiled(original: Callable[..., Any], compiled: Any, inputs: list[Any]) -> Any:
-    phase = calls.current_phase()
-    if phase is None or not channel.is_open():
-        return original(compiled, inputs)
-    run = functools.partial(original, compiled, inputs)
-    return phase.run_kernels(run, compiled, _entries.get(id(compiled)), inputs)
+def _run_compiled(real: guest.Real, compiled: Any, inputs: list[Any]) -> Any:
+    if not _can_observe():
+        bypasses.note_unobserved()
+    elif phase := _module("phases").take_expected():
+        run = functools.partial(real, compiled, inputs)
+        return phase.run_kernels(run, compiled, _entries.get(id(compiled)), inputs)
+    elif not _module("compiling").is_active():
+        bypasses.note_without_dynamo()
+    return real(compiled, inputs)
 
 
-@functools.cache
-def _install_inner_hook() -> None:
+def _watch_compiled_graphs() -> None:
     internals.install("CompiledFxGraph.post_compile", _remember_entry)
     internals.install("CompiledFxGraph.__call__", _run_compiled)
 
 
-def _cache_hits() -> int:
-    return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
-
-
-def _announce(number: int, module: Any) -> Message:
-    nodes = module.graph.nodes
-    return channel.ask(
-        "graph",
-        graph=number,
-        source=places.graph_text(module),
-        ops=[places.describe(node) if node.op.startswith("call_") else None for node in nodes],
-    )
-
-
-def _plan(graph: Graph, compile_shadow: Callable[..., list[Plan]]) -> None:
-    with channel.attempting("the values inside it", graph=graph.number):
-        try:
-            graph.plans = compile_shadow(taps=True)
-        except Exception as error:
-            graph.plans = compile_shadow(taps=False)
-            why = f"it does not compile with taps ({channel.explain(error)})"
-            channel.tell("unchecked", what="the values fused in it", why=why, graph=graph.number)
-
-
-def _observed(graph: Graph, compiled: Any) -> Any:
-    @functools.wraps(compiled)
-    def call(*args: Any) -> Any:
-        return calls.observe(graph, compiled, args)
-
-    # Dynamo unwraps a function that carries its marks, which would skip this one.
-    for name in [name for name in vars(call) if name.startswith("_torchdynamo")]:
-        delattr(call, name)
-    return call
-
-
-def compile_graph(
-    original: Callable[..., Any], module: Any, inputs: Any, *args: Any, **options: Any
-) -> Any:
-    """Stands in for compile_fx, which calls itself to apply options."""
-    from_dynamo = internals.get("TracingContext").try_get() is not None
-    if getattr(_compiling, "active", False) or calls.is_examining() or not from_dynamo:
-        return original(module, inputs, *args, **options)
-    _install_inner_hook()
-    channel.tell("compiling", active=True)
-    pristine = None
-    with channel.attempting("a graph", essential=True, **places.call_site()):
-        if args or not isinstance(module, torch.fx.GraphModule):
-            raise UnsupportedError("its backend calls Inductor in a way that diverge does not know")
-        shapes = shadow.Shapes()
-        pristine = shadow.copy_graph(module)
-
-    # Dynamo restarts a compile by raising through here.
-    _compiling.active = True
-    try:
-        hits = _cache_hits()
-        compiled = original(module, inputs, *args, **options)
-        if pristine is None:
-            return compiled
-        with channel.attempting("a graph", essential=True, **places.call_site()):
-            reference = shadow.copy_graph(pristine)
-            state = references.lift_state(reference)
-            number = next(_numbers)
-            chosen = _announce(number, pristine)["calls"]
-            patches = dict(options.get("config_patches") or {})
-            graph = Graph(number, reference, state, _cache_hits() > hits, chosen, patches)
-            compile_shadow = functools.partial(
-                shadow.compile_shadow, original, pristine, inputs, options, shapes
-            )
-            _plan(graph, compile_shadow)
-            return _observed(graph, compiled)
-        return compiled
-    finally:
-        _compiling.active = False
-        channel.tell("compiling", active=False)
+# By module, what to do once it has been imported.
+INSTALLERS: dict[str, Callable[[], None]] = {
+    internals.COMPILER: lambda: internals.install("compiler.compile_fx", _compile),
+    "torch._inductor.output_code": _watch_compiled_graphs,
+    "torch._dynamo.convert_frame": lambda: internals.install(
+        "FrameConverter.__call__", _convert_frame
+    ),
+    "torch._dynamo.output_graph": bypasses.watch_backends,
+    "torch._inductor.async_compile": bypasses.watch_generated_modules,
+    "torch": bypasses.watch_ahead_of_time,
+}

@@ -8,10 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from . import guest
 from .channel import UnsupportedError
 
 OLDEST = (2, 10)
 COMPILER = "torch._inductor.compile_fx"
+# The modules that load generated code in order to compile, tune or run a graph of their own.
+LOADERS = frozenset(
+    f"torch._inductor.{name}" for name in ("compile_fx", "output_code", "graph", "autotune_process")
+)
 
 # A name with dots is an attribute of the entry before the first dot.
 _HOMES = {
@@ -23,6 +28,19 @@ _HOMES = {
     "no_dispatch_modes": "torch.utils._python_dispatch:_disable_current_modes",
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "leaves": "torch.utils._pytree:tree_leaves",
+    "flatten": "torch.utils._pytree:tree_flatten",
+    "map_leaves": "torch.utils._pytree:tree_map_only",
+    "aoti": "torch._C:_aoti",
+    "OperatorBase": "torch._ops:OperatorBase",
+    "OpOverload": "torch._ops:OpOverload",
+    "OpOverloadPacket": "torch._ops:OpOverloadPacket",
+    "HigherOrderOperator": "torch._ops:HigherOrderOperator",
+    "triton_ops": "torch._library.triton:triton_ops_to_kernels",
+    "active_fake_mode": "torch._guards:active_fake_mode",
+    "FakeTensorMode": "torch._subclasses.fake_tensor:FakeTensorMode",
+    "FrameConverter": "torch._dynamo.convert_frame:CatchErrorsWrapper",
+    "OutputGraph": "torch._dynamo.output_graph:OutputGraph",
+    "AsyncCompile": "torch._inductor.async_compile:AsyncCompile",
     "disable_dynamo": "torch._dynamo:disable",
     "dynamo_decorators": "torch._dynamo.decorators:",
     "dynamo_config": "torch._dynamo.config:",
@@ -151,7 +169,7 @@ def replace(name: str, value: Any) -> Iterator[None]:
         setattr(get(owner), attribute, original)
 
 
-def hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
+def _hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
     """A stand-in for `original` that calls `hook(original, ...)`."""
 
     @functools.wraps(original)
@@ -162,9 +180,11 @@ def hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[.
 
 
 def install(name: str, hook: Callable[..., Any]) -> None:
-    """Hook a method for the life of the process."""
+    """Hook a method for the life of the process, as guest.py does."""
     owner, _, attribute = name.rpartition(".")
-    setattr(get(owner), attribute, hooked(getattr(get(owner), attribute), hook))
+    if not hasattr(get(owner), attribute):
+        raise MovedError(f"{_HOMES[owner].replace(':', '.').rstrip('.')}.{attribute}")
+    guest.install(get(owner), attribute, hook)
 
 
 @contextmanager
@@ -180,8 +200,8 @@ def wrap(name: str, hook: Callable[..., Any]) -> Iterator[None]:
 
     original = vars(get(owner))[attribute]
     if isinstance(original, classmethod):
-        stand_in: Any = classmethod(hooked(original.__func__, on_this_thread))
+        stand_in: Any = classmethod(_hooked(original.__func__, on_this_thread))
     else:
-        stand_in = hooked(original, on_this_thread)
+        stand_in = _hooked(original, on_this_thread)
     with replace(name, stand_in):
         yield

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import channel, memory, native, places, program
+from . import channel, memory, native, operators, places, program
 from .channel import Message, UnsupportedError
 from .generated import Kernel
 from .plan import Plan, Stored, Value
@@ -117,6 +117,6 @@ class Code:
             for stored in self.stored_at(checkpoint)
             if stored.layout is None
             and self.wrapper.checkpoints[checkpoint] >= 0
-            and program.op_name(stored.value.node.target) not in program.UNINITIALISED
+            and operators.op_name(stored.value.node.target) not in program.UNINITIALISED
         }
         return [buffer for buffer in variables.values() if memory.is_plain(buffer)]

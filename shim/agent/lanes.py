@@ -2,13 +2,17 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 
 from . import internals, memory
 from .channel import UnsupportedError
-from .program import UNINITIALISED, USERS_KERNEL, Ref, Step, Storage, walk
+from .given import Matcher
+from .operators import USERS_KERNEL
+from .program import UNINITIALISED, Ref, Step, Storage, walk
+from .sandbox import Sandbox
 
 HALVES = (torch.float16, torch.bfloat16)
 
@@ -68,7 +72,7 @@ class Lane:
 
     def run(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
         # Given wider tensors, a Triton kernel would be another program, or no program.
-        if self.dtypes and step.name == USERS_KERNEL:
+        if self.dtypes and (step.name == USERS_KERNEL or step.customs):
             return self.run_narrowly(step, rows)
         try:
             return self._run(step, rows)
@@ -97,7 +101,11 @@ class Lane:
 
         args, kwargs = walk(step.arguments, fill)
         written = [fill(old) for old, _ in step.writes]
-        leaves = internals.get("leaves")(self.call(step, args, kwargs, written))
+        sandbox = (
+            Sandbox([], Matcher(step.real_calls()), repeats=True) if step.needs_sandbox else None
+        )
+        with sandbox or nullcontext():
+            leaves = internals.get("leaves")(self.call(step, args, kwargs, written))
         for position, ref in step.makes:
             made = leaves[position]
             if made is None or tuple(made.shape) != ref.sizes:

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from . import internals, memory, provenance, wrapper
+from .operators import written_arguments
 from .plan import Plan, Stored, Value
-from .program import written_arguments
 from .tap_lines import TapWriter
 from .taps import Tapper
 

@@ -1,13 +1,14 @@
 """What the script itself received from a call: its outputs, and its inputs afterwards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
-from . import channel, memory, native, program, references
-from .program import Ref, Storage
-from .references import Eager, Inputs
+from . import channel, memory, native, operators, references
+from .channel import Message
+from .program import Custom, Ref, Storage
+from .references import Eager, Inputs, Number
 from .replay import Run
 
 
@@ -21,23 +22,64 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Output:
-    role: str  # "output", "input" or "gradient"
+    """A tensor that leaves the compiled code: for the script, or as a custom op's argument."""
+
+    role: str  # "output", "input", "gradient" or "argument"
     position: int
     ref: Ref
+    argument: Any = field(default=None, compare=False)
+    # It may belong to another call of that op, or lies where eager cannot be replayed.
+    doubtful: bool = False
 
     def compiled(self, outcome: Outcome) -> Any:
+        """None if the script got something else than a plain tensor in its place."""
+        if self.role == "argument":
+            return self.argument
         data = (outcome.inputs if self.role == "input" else outcome.outputs)[self.position]
+        if isinstance(data, int | float | complex):
+            dtype = torch.int64 if type(data) is int else self.ref.dtype
+            return torch.tensor(data, dtype=dtype, device=self.ref.storage.device).expand(
+                self.ref.sizes
+            )
         return data if memory.is_plain(data) else None
 
 
+def _arguments(customs: list[Custom]) -> list[Output]:
+    found: list[Output] = []
+    for custom in customs:
+        if match := custom.match:
+            doubtful = not match.certain or custom.target is not custom.step.target
+            for ref, data in zip(custom.arguments, match.call.arguments, strict=True):
+                found.append(Output("argument", len(found), ref, data, doubtful))
+    return found
+
+
 def outputs_of(eager: Eager, *, backward: bool) -> list[Output]:
+    arguments = _arguments(eager.customs[backward])
     if backward:
-        return [Output("gradient", at, ref) for at, ref in enumerate(eager.gradients) if ref]
+        gradients = enumerate(eager.gradients)
+        return [*arguments, *(Output("gradient", at, ref) for at, ref in gradients if ref)]
     inputs = enumerate(zip(eager.inputs_before, eager.inputs_after, strict=True))
     return [
+        *arguments,
         *(Output("output", at, ref) for at, ref in enumerate(eager.outputs) if ref),
+        *(Output("output", at, n.source) for at, n in eager.numbers.items() if n.source),
         *(Output("input", at, new) for at, (old, new) in inputs if new and new != old),
     ]
+
+
+def with_zeros(compiled: Any, eager: Any) -> tuple[Any, Any]:
+    """A gradient that is missing on one side counts as zeros."""
+    if (compiled is None) == (eager is None):
+        return compiled, eager
+    zeros = torch.zeros_like(eager if compiled is None else compiled)
+    return (zeros, eager) if compiled is None else (compiled, zeros)
+
+
+def spelled(value: Any) -> tuple[str, str | None]:
+    """The type of an output that is no tensor; and its value, if that can be compared."""
+    plain = isinstance(value, int | float | complex | str | torch.dtype | torch.device)
+    return type(value).__name__, repr(value) if plain else None
 
 
 def _changer(run: Run | None, before: Any) -> int | None:
@@ -52,7 +94,7 @@ def _changer(run: Run | None, before: Any) -> int | None:
         if memory.is_plain(given) and memory.storage_id(given) == memory.storage_id(before)
     }
     for node, value in plan.values.items():
-        written = program.written_arguments(node.target, node.args, node.kwargs)
+        written = operators.written_arguments(node.target, node.args, node.kwargs)
         if not storages.isdisjoint(map(memory.fake_storage, written)):
             return value.op
     return None
@@ -88,6 +130,36 @@ def _first_sharing(values: list[Any], refs: list[Ref | None]) -> list[list[int]]
     return firsts
 
 
+def _number_form(value: Any, number: Number | None, eager_type: str) -> Message:
+    kind, text = spelled(value)
+    form: Message = {"dtype": [kind, eager_type]}
+    if number and not number.source:
+        form.update(number=[text, spelled(number.value)[1]], ops=number.ops)
+        form.update(from_data=number.from_data)
+    return form
+
+
+def _argument_forms(customs: list[Custom], first: int) -> list[Message]:
+    """A custom op that writes over its own input gives another result, which was taken on trust."""
+    forms: list[Message] = []
+    for custom in customs:
+        if custom.match is None:
+            continue
+        call, start = custom.match.call, first + len(forms)
+        for at, (compiled, eager) in enumerate(_first_sharing(call.arguments, [*custom.arguments])):
+            harmful = compiled not in (at, eager) and not call.written.keys().isdisjoint(
+                (at, compiled)
+            )
+            shares = [start + compiled, start + eager] if harmful else [start + at] * 2
+            form = {"role": "argument", "position": at, "op": custom.step.op, "memory": shares}
+            forms.append(form)
+    return forms
+
+
+def show_backward_forms(eager: Eager) -> None:
+    channel.ask("forms", forms=_argument_forms(eager.customs[True], 0))
+
+
 def show_forms(
     eager: Eager, inputs: Inputs, run: Run | None, outcome: Outcome, ids: dict[Output, int]
 ) -> None:
@@ -97,20 +169,21 @@ def show_forms(
     memories = _first_sharing(values, refs)
     objects = zip(references.identities(values), eager.identities, strict=True)
     ops = [None] * len(outcome.inputs) + eager.output_ops
-    forms: list[channel.Message | None] = []
+    forms: list[Message | None] = []
     with native.describing() as describe:
         for at, (value, ref, shares, same) in enumerate(
             zip(values, refs, memories, objects, strict=True)
         ):
-            if ref is None or not isinstance(value, torch.Tensor):
-                forms.append(None)
-                continue
             is_input = at < len(outcome.inputs)
             role, position = ("input", at) if is_input else ("output", at - len(outcome.inputs))
+            place = {"role": role, "position": position, "op": ops[at]}
+            if ref is None or not isinstance(value, torch.Tensor):
+                number = None if is_input else eager.numbers.get(position)
+                kind = spelled(number.value)[0] if number else "Tensor"
+                forms.append(None if is_input else place | _number_form(value, number, kind))
+                continue
             form = {
-                "role": role,
-                "position": position,
-                "op": ops[at],
+                **place,
                 "id": ids.get(Output(role, position, ref)),
                 "dtype": [str(t.dtype).removeprefix("torch.") for t in (value, ref)],
                 "shape": [list(value.shape), ref.sizes],
@@ -123,4 +196,4 @@ def show_forms(
                 before = inputs.values[at]
                 form.update(unchanged=[describe(value), describe(before)], op=_changer(run, before))
             forms.append(form)
-        channel.ask("forms", forms=forms)
+        channel.ask("forms", forms=[*forms, *_argument_forms(eager.customs[False], len(forms))])

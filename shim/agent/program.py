@@ -13,11 +13,20 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from . import internals, isolation, memory
+from . import given, internals, isolation, memory
 from .channel import UnsupportedError
+from .given import Match, OpCall
+from .modes import Mode
+from .operators import (
+    USERS_KERNEL,
+    is_custom,
+    is_higher_order,
+    may_draw,
+    op_name,
+    written_arguments,
+)
+from .sandbox import CustomCall, Sandbox
 
-_COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
-USERS_KERNEL = "triton_kernel_wrapper_mutation"
 UNINITIALISED = frozenset(
     ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 )
@@ -80,18 +89,33 @@ class Step:
     random: bool = False
     # It was given a number that eager read out of a computed tensor.
     inexact: bool = False
+    # The custom op that it is, or those that run inside it.
+    customs: list["Custom"] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return op_name(self.target)
 
+    @property
+    def needs_sandbox(self) -> bool:
+        return bool(self.customs) or is_higher_order(self.target) or may_draw(self.target)
+
+    def real_calls(self) -> list[OpCall]:
+        return [custom.match.call for custom in self.customs if custom.match]
+
     def outputs(self) -> list[Storage]:
         return [*(new for _, new in self.writes), *(ref.storage for _, ref in self.makes)]
 
 
-def op_name(target: Any) -> str:
-    name: str = getattr(target, "__name__", "")
-    return name.split(".", maxsplit=1)[0].removeprefix("_foreach_").strip("_")
+@dataclass(eq=False)
+class Custom:
+    """A call of a custom op, with eager's tensor arguments and the real call that it stands for."""
+
+    step: Step
+    target: Any
+    signature: str
+    arguments: list[Ref]
+    match: Match | None
 
 
 def walk(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -102,22 +126,6 @@ def walk(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
         return {key: walk(item, change) for key, item in value.items()}
     return change(value)
-
-
-def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
-    name = op_name(target)
-    written: list[Any] = []
-    if name == USERS_KERNEL:
-        walk(kwargs.get("kwargs"), written.append)
-    # Batch norms update their running statistics without saying so in their schemas.
-    updates = "batch_norm" in name and not any(word in name for word in ("backward", "functional"))
-    for position, formal in enumerate(getattr(getattr(target, "_schema", None), "arguments", ())):
-        declared = formal.alias_info is not None and formal.alias_info.is_write
-        if declared or (updates and formal.name.startswith("running_")):
-            walk(
-                args[position] if position < len(args) else kwargs.get(formal.name), written.append
-            )
-    return [argument for argument in written if argument is not None]
 
 
 def defined_elements(ref: Ref) -> Any:
@@ -138,17 +146,6 @@ def defined_elements(ref: Ref) -> Any:
     return None if defined.all() else defined
 
 
-def refuse_effects(target: Any) -> None:
-    """Running an op again is harmless only if it touches nothing but its tensors."""
-    if getattr(target, "namespace", None) in _COMMUNICATES:
-        raise UnsupportedError(f"running {target} again would talk to other processes")
-
-
-def _may_draw(target: Any) -> bool:
-    tags = getattr(target, "tags", ())
-    return torch.Tag.nondeterministic_seeded in tags or getattr(target, "namespace", "") != "aten"
-
-
 def _is_untouched(tensor: Any, ref: Ref | None, before: Any) -> bool:
     """Fresh memory may hold the right values already, from an earlier run."""
     if (
@@ -160,11 +157,11 @@ def _is_untouched(tensor: Any, ref: Ref | None, before: Any) -> bool:
     return bool(torch.equal(memory.flat(tensor, torch.uint8), before))
 
 
-class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
-    supports_higher_order_operators = True
-
-    def __init__(self) -> None:
+class Recorder(Mode):
+    def __init__(self, sandbox: Sandbox) -> None:
         super().__init__()
+        self.sandbox = sandbox
+        self.customs: list[Custom] = []
         self.steps: list[Step] = []
         self.versions: dict[Any, Storage] = {}
         self.current_op: Callable[[], int | None] = lambda: None
@@ -205,13 +202,7 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
             tensor.is_neg(),
         )
 
-    def __torch_dispatch__(
-        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        refuse_effects(target)
-        if op_name(target) == "print":
-            return None
+    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         refs: dict[int, Ref] = {}
 
         def to_ref(value: Any) -> Any:
@@ -221,19 +212,24 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
             return refs[id(value)]
 
         arguments = walk((tuple(args), kwargs), to_ref)
-        before = isolation.random_state() if _may_draw(target) else []
+        draws, self.sandbox.custom_calls = self.sandbox.generators.draws, []
+        self.sandbox.keeps = not is_custom(target)
         written = written_arguments(target, args, kwargs)
         # A Triton kernel does not say which of its arguments it writes.
         unsure = filter(memory.is_plain, written if op_name(target) == USERS_KERNEL else ())
         contents = {id(t): memory.flat(t, torch.uint8).clone() for t in unsure}
 
-        result = target(*args, **kwargs)
+        result = self.sandbox.run(target, args, kwargs)
 
         written = [t for t in written if not _is_untouched(t, refs.get(id(t)), contents.get(id(t)))]
         reads = list(dict.fromkeys(ref.storage for ref in refs.values()))
         step = Step(len(self.steps), self.current_op(), target, arguments, reads)
         step.inexact = self.inexact
-        step.random = bool(before) and not all(map(torch.equal, before, isolation.random_state()))
+        step.random = self.sandbox.generators.draws > draws
+        for call in self.sandbox.custom_calls:
+            self._note_custom(
+                step, call, [refs.get(id(t)) for t in given.tensor_arguments(target, args, kwargs)]
+            )
         self._note_outputs(step, written, refs, result)
         if step.writes or step.makes:
             self.steps.append(step)
@@ -241,12 +237,18 @@ class Recorder(internals.get("TorchDispatchMode")):  # type: ignore[misc]
                 storage.readers.append(step)
         if step.random and step.name == "native_dropout" and args[1] < 1:
             # Only the mask is a draw; the result is recorded as a product that can be replayed.
-            masked = self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (args[0], result[1]))
-            scale = 1 / (1 - args[1])
-            return self.__torch_dispatch__(torch.ops.aten.mul.Tensor, (), (masked, scale)), result[
-                1
-            ]
+            masked = self.run(torch.ops.aten.mul.Tensor, (args[0], result[1]), {})
+            return self.run(torch.ops.aten.mul.Tensor, (masked, 1 / (1 - args[1])), {}), result[1]
         return result
+
+    def _note_custom(self, step: Step, call: CustomCall, own: list[Ref | None]) -> None:
+        """Inside another op there are no steps, so the arguments there are just copies."""
+        refs = own if call.target is step.target else [*map(self.ref, call.arguments)]
+        if None in refs:
+            raise UnsupportedError(f"{call.target} takes a tensor that is not a plain one")
+        custom = Custom(step, call.target, call.signature, [*filter(None, refs)], call.match)
+        step.customs.append(custom)
+        self.customs.append(custom)
 
     def _note_outputs(
         self, step: Step, written: list[Any], refs: dict[int, Ref], result: Any

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import torch
 
 from . import gradients, internals
+from .operators import USERS_KERNEL, op_name
 from .plan import Key, Plan, Value
-from .program import USERS_KERNEL, op_name
 
 # On a node of the Dynamo graph, its position there.
 POSITION = "diverge_position"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from . import channel, devices, isolation, launches, native, whereabouts
+from . import channel, devices, guest, isolation, launches, native, whereabouts
 from .channel import Message
+from .given import Recording
 from .kernels import Code
 from .native import Stop
 
@@ -15,7 +16,8 @@ from .native import Stop
 class _Listener:
     """Waits for the device around each launch, so that a fault there is that launch's own."""
 
-    def __init__(self, code: Code, place: Message, *, stops: bool) -> None:
+    def __init__(self, code: Code, place: Message, recording: Recording, *, stops: bool) -> None:
+        self.recording = recording
         self.code = code
         self.place = place
         self.stops = stops
@@ -31,6 +33,12 @@ class _Listener:
         self.running = None
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
+        return guest.visit(lambda: function, lambda _: self._launch(index, function, scope))
+
+    def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
+        guest.visit(scope.clear, lambda _: self._checkpoint(index, scope))
+
+    def _launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Before Python 3.13 the frame keeps this dictionary, which would keep dead buffers alive.
         scope.clear()
         self.heard.add(self.code.wrapper.launchers[index])
@@ -38,9 +46,16 @@ class _Listener:
         self.running = None if devices.finish_work() else index
         if self.stops:
             native.stop(Stop.ENTER, index)
-        if self.code.launches[index].kind == "cpp":
-            return functools.partial(self._run_in_sight, index, function)
-        return function
+        kind = self.code.launches[index].kind
+        if kind == "cpp":
+            return functools.partial(
+                guest.visit, function, functools.partial(self._run_in_sight, index)
+            )
+        return (
+            self.recording.around(function)
+            if kind == "subgraph"
+            else self.recording.recorded(function)
+        )
 
     def _run_in_sight(self, index: int, kernel: Any, *args: Any) -> Any:
         place = {key: self.place[key] for key in ("graph", "call", "backward")}
@@ -49,7 +64,7 @@ class _Listener:
         with whereabouts.running({**place, "launch": index, **arguments}):
             return kernel(*args)
 
-    def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
+    def _checkpoint(self, index: int, scope: dict[str, Any]) -> None:
         buffers = self.code.buffers(index, scope) if self.stops else []
         scope.clear()
         self.settle()
@@ -80,9 +95,9 @@ def _under_debugger(code: Code) -> Iterator[None]:
 
 
 @contextmanager
-def observed(code: Code, place: Message, *, stops: bool) -> Iterator[None]:
+def observed(code: Code, place: Message, recording: Recording, *, stops: bool) -> Iterator[None]:
     """With `stops`, the debugger stops around each launch."""
-    listener = _Listener(code, place, stops=stops)
+    listener = _Listener(code, place, recording, stops=stops)
     with channel.lock, ExitStack() as stack:
         if stops:
             channel.tell("real", **place)

@@ -11,18 +11,17 @@ import torch
 from . import (
     channel,
     gradients,
-    isolation,
     machine,
     memory,
     native,
     places,
-    program,
     provenance,
     references,
     spelling,
 )
 from .channel import Message, UnsupportedError
 from .references import Inputs
+from .sandbox import Sandbox
 
 # The names that an extracted script has for itself.
 _RESERVED = frozenset(
@@ -70,8 +69,9 @@ def _is_wrapped_float(node: Any) -> bool:
 
 
 class _Describer(references.Interpreter):
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
+        self.sandbox = sandbox
         self.nodes: list[Message] = []
         self.numbers: dict[Any, int] = {}
         self.names = set(_RESERVED)
@@ -101,15 +101,16 @@ class _Describer(references.Interpreter):
                 self.nodes[self.numbers[returned]]["returned"] = True
             return None
         arguments = gradients.tensors_in(self.fetch_args_kwargs_from_env(node))
-        versions, state = [t._version for t in arguments], isolation.random_state()
-        result = None if program.op_name(node.target) == "print" else super().run_node(node)
+        versions, draws = [t._version for t in arguments], self.sandbox.generators.draws
+        with self.sandbox:
+            result = super().run_node(node)
         self.numbers[node] = len(self.nodes)
         self.nodes.append(
             {
                 "name": self._name(node),
                 "op_index": node.meta.get(provenance.POSITION),
                 "mutates": versions != [t._version for t in arguments],
-                "random": not all(map(torch.equal, state, isolation.random_state())),
+                "random": self.sandbox.generators.draws > draws,
                 **self._code(node),
                 **_describe_value(result),
             }
@@ -123,7 +124,7 @@ def _is_dynamic(module: Any) -> bool:
 
 
 def show(module: Any, inputs: Inputs, options: Message, place: Message) -> None:
-    describer = _Describer(module)
+    describer = _Describer(module, inputs.sandbox())
     with inputs.settings.applied():
         describer.run(*references.scratch(inputs)[0])
     storages: dict[int, Any] = {}

@@ -15,15 +15,20 @@ import torch
 
 from . import gradients, internals, lanes, memory, provenance
 from .channel import UnsupportedError
+from .given import Matcher, OpCall
 from .isolation import Settings
 from .lanes import Evaluation
 from .plan import Key, Plan, Value
-from .program import Recorder, Ref, Storage
+from .program import Custom, Recorder, Ref, Storage
+from .sandbox import CustomCall, Sandbox
 
 
 @dataclass(frozen=True)
 class Seed:
-    """Where a gradient enters the graph: at an output, or at the tensor that it is a view of."""
+    """Where a gradient enters the graph: at an output, or at the tensor that it is a view of.
+
+    The inputs, as they are afterwards, count as further outputs.
+    """
 
     output: int
     base: bool
@@ -37,6 +42,30 @@ class Inputs:
     requires_grad: list[bool]
     computed: list[bool]  # it has a grad_fn, so the graph may change it in place
     settings: Settings
+    # The real forward's calls of custom ops.
+    calls: list[OpCall]
+
+    def sandbox(self, *, keeps: bool = False) -> Sandbox:
+        return Sandbox(self.settings.random, Matcher(self.calls), keeps=keeps)
+
+
+@dataclass(frozen=True)
+class Backward:
+    """What a call's backward began with, and its real calls of custom ops."""
+
+    seeds: list[Seed]
+    tangents: list[Any]
+    calls: list[OpCall]
+
+
+@dataclass(eq=False)
+class PlainRun:
+    """An eager run that is not recorded. `custom_calls` are those of its last phase."""
+
+    outputs: list[Any] = field(default_factory=list)
+    inputs: list[Any] = field(default_factory=list)
+    gradients: list[Any] = field(default_factory=list)
+    custom_calls: list[CustomCall] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -169,20 +198,39 @@ def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], Non
 
 
 def run_plainly(
-    module: Any, inputs: Inputs, seeds: list[Seed], tangents: list[Any]
-) -> tuple[list[Any], list[Any], list[Any]]:
-    """Eager's outputs, its inputs afterwards and, given tangents, their gradients."""
+    module: Any, inputs: Inputs, backward: Backward | None, run: PlainRun, *, pure: bool
+) -> None:
+    """Fills in `run`, as far as eager gets. A sandbox slows each op, so a `pure` graph has none."""
+    sandbox = inputs.sandbox(keeps=True)
+    mode = contextlib.nullcontext() if pure else sandbox
+    run.custom_calls = sandbox.custom_calls
     with inputs.settings.applied():
-        values, leaves = scratch(inputs)
-        outputs = internals.get("leaves")(Interpreter(module).run(*values))
-    if not seeds:
-        return outputs, values, []
-    entries = _entries(outputs, seeds)
+        run.inputs, leaves = scratch(inputs)
+        with mode:
+            run.outputs = internals.get("leaves")(Interpreter(module).run(*run.inputs))
+    if backward is None:
+        return
+    entries = _entries([*run.outputs, *run.inputs], backward.seeds)
     tangents = [
         torch.zeros_like(entry) if tangent is None else tangent
-        for entry, tangent in zip(entries, tangents, strict=True)
+        for entry, tangent in zip(entries, backward.tangents, strict=True)
     ]
-    return outputs, values, _differentiate(entries, tangents, leaves)
+    sandbox.matcher = Matcher(backward.calls, inputs.calls)
+    sandbox.custom_calls.clear()
+    with mode:
+        run.gradients = _differentiate(entries, tangents, leaves)
+
+
+@dataclass(frozen=True)
+class Number:
+    """An output that is no tensor."""
+
+    value: Any
+    # The ops that computed it, from sizes and other numbers.
+    ops: list[int]
+    from_data: bool
+    # The tensor that it was read out of, if that is all that was done.
+    source: Ref | None
 
 
 @dataclass(eq=False)
@@ -203,6 +251,11 @@ class Eager:
     gradients: list[Ref | None] = field(default_factory=list)
     random_ops: set[int | None] = field(default_factory=set)
     backward_failure: Exception | None = None
+    numbers: dict[int, Number] = field(default_factory=dict)
+    # By phase, with True for the backward.
+    customs: dict[bool, list[Custom]] = field(default_factory=lambda: {False: [], True: []})
+    # None of its ops needs a sandbox.
+    pure: bool = False
 
 
 def identities(values: list[Any]) -> list[int]:
@@ -211,13 +264,15 @@ def identities(values: list[Any]) -> list[int]:
 
 
 class _EagerInterpreter(Interpreter):
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
-        self.recorder = Recorder()
+        self.recorder = Recorder(sandbox)
         self.eager = Eager()
         self.backward_ops: dict[int, int] = {}
         # The nodes whose result is a number read out of a computed tensor.
         self.read_out: set[Any] = set()
+        # For each op whose result holds no tensor, the tensors that it took.
+        self.tensorless: dict[Any, list[Ref]] = {}
 
     def add_result(self, key: Key, ref: Ref, op: int) -> Result:
         result = Result(ref, op, len(self.eager.ordered), backward=key[0] != "result")
@@ -256,6 +311,8 @@ class _EagerInterpreter(Interpreter):
             self.recorder.inexact or any(self.recorder.ref(t).storage.step for t in arguments)
         ):
             self.read_out.add(node)
+        if not gradients.tensors_in(result):
+            self.tensorless[node] = list(before.values())
         results = provenance.results_of(node, arguments, result)
         for which, tensor in enumerate(results):
             # An op that hands on its argument unchanged has no result of its own.
@@ -265,6 +322,23 @@ class _EagerInterpreter(Interpreter):
         watch.hook(results, self.note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
+
+    def number(self, node: Any, value: Any) -> Number:
+        behind, pending = set(), [node] if isinstance(node, torch.fx.Node) else []
+        while pending:
+            if (own := pending.pop()) in self.tensorless and own not in behind:
+                behind.add(own)
+                pending += own.all_input_nodes
+        read = [own for own in behind if self.tensorless[own]]
+        computing = (
+            own for own in behind if own not in read and own.target is not operator.getitem
+        )
+        return Number(
+            value,
+            sorted(own.meta[provenance.POSITION] for own in computing),
+            any(ref.storage.step for own in read for ref in self.tensorless[own]),
+            self.tensorless[node][0] if read == [node] and node.target == "item" else None,
+        )
 
     def backward_op(self) -> int | None:
         node = internals.get("current_autograd_node")()
@@ -281,14 +355,18 @@ class _EagerInterpreter(Interpreter):
         self.eager.tangents = [self.recorder.ref(tangent) for tangent in tangents]
         self.recorder.current_op = self.backward_op
         self.recorder.inexact = bool(self.read_out)
+        # So do the real results of custom ops.
+        self.recorder.sandbox.matcher = Matcher([])
+        self.recorder.customs = self.eager.customs[True]
         with self.recorder:
             found = _differentiate(entries, tangents, leaves)
         self.eager.gradients = self.refs(found)
 
 
 def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
-    interpreter = _EagerInterpreter(module)
+    interpreter = _EagerInterpreter(module, inputs.sandbox())
     eager = interpreter.eager
+    interpreter.recorder.customs = eager.customs[False]
     with inputs.settings.applied():
         values, leaves = scratch(inputs)
         for value, original in zip(values, inputs.values, strict=True):
@@ -305,18 +383,22 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
         node.meta[provenance.POSITION] if getattr(node, "op", "").startswith("call_") else None
         for node in returned
     ]
+    for at, (node, output) in enumerate(zip(returned, outputs, strict=True)):
+        if not isinstance(output, torch.Tensor):
+            eager.numbers[at] = interpreter.number(node, output)
     if seeds:
         try:
-            interpreter.record_backward(_entries(outputs, seeds), leaves)
+            interpreter.record_backward(_entries([*outputs, *values], seeds), leaves)
         except Exception as error:
             eager.backward_failure = error
+    eager.pure = not (interpreter.recorder.sandbox.needed or eager.backward_failure)
     return eager
 
 
 class _LoweredInterpreter(Interpreter):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, sandbox: Sandbox) -> None:
         super().__init__(plan.module)
-        self.recorder = Recorder()
+        self.recorder = Recorder(sandbox)
         copies = memory.Copier().copy(
             c if memory.is_plain(c) else None for c in plan.constants.values()
         )
@@ -348,8 +430,10 @@ class _LoweredInterpreter(Interpreter):
         return None
 
 
-def record_lowered(plan: Plan, inputs: list[Any], settings: Settings) -> dict[Value, Ref]:
-    interpreter = _LoweredInterpreter(plan)
+def record_lowered(
+    plan: Plan, inputs: list[Any], settings: Settings, calls: list[OpCall]
+) -> dict[Value, Ref]:
+    interpreter = _LoweredInterpreter(plan, Sandbox(settings.random, Matcher(calls)))
     values = memory.Copier().copy(inputs)
     for value, original in zip(values, inputs, strict=True):
         interpreter.recorder.bind(value, original)

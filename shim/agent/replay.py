@@ -7,13 +7,15 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from . import bounds, channel, memory, native, program
+from . import bounds, channel, memory, native, operators
 from .channel import Message
 from .generated import Kernel
+from .given import Matcher, OpCall
 from .isolation import Settings
 from .kernels import Code, fused_in
 from .launches import Arguments
 from .plan import Plan, Value
+from .sandbox import Sandbox
 from .twin import Launch, Twin
 
 LARGE_WEIGHT = 1 << 20
@@ -50,11 +52,12 @@ class Run:
     settings: Settings
     # The storages of those inputs that are a model's weights.
     weights: set[int]
+    calls: list[OpCall]
 
     def _inputs_to_replay(self, plan: Plan) -> list[Any]:
         """Large weights that the graph only reads are not copied again."""
         nodes = plan.module.graph.nodes
-        changed = (program.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
+        changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
         written = set(map(memory.fake_storage, itertools.chain(*changed)))
         placeholders = plan.module.graph.find_nodes(op="placeholder")
         copied = {
@@ -74,11 +77,13 @@ class Run:
         if plan is None:
             return
         for node in plan.module.graph.nodes:
-            program.refuse_effects(node.target)
+            operators.refuse_effects(node.target)
         inputs = self._inputs_to_replay(plan)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
             symbols = plan.bind_symbols(self.inputs)
-            replay = _Replay(self.code, place, symbols, audience, None if all_twins else workers)
+            sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
+            builders = None if all_twins else workers
+            replay = _Replay(self.code, place, symbols, sandbox, audience, builders)
             for twin in self.code.twins.values() if all_twins else ():
                 twin.start_building(workers)
             self.code.wrapper.replay(replay, inputs)
@@ -93,12 +98,14 @@ class _Replay:
         code: Code,
         place: Message,
         symbols: dict[str, Any],
+        sandbox: Sandbox,
         audience: Audience,
         workers: Executor | None,
     ) -> None:
         self.code = code
         self.place = place
         self.symbols = symbols
+        self.sandbox = sandbox
         self.audience = audience
         self.workers = workers
         self.index = -1
@@ -110,10 +117,8 @@ class _Replay:
     def settle(self) -> None:
         sightings, self.sightings = self.sightings, []
         arguments, self.arguments = self.arguments, None
-        # The next kernel must draw what it drew in the real pass.
-        with Settings.current().applied():
-            taps, passed_by = self._look_inside(sightings)
-            self.audience.show(self.index, [*taps, *sightings], passed_by)
+        taps, passed_by = self._look_inside(sightings)
+        self.audience.show(self.index, [*taps, *sightings], passed_by)
         if arguments and self.code.plan:
             stored = [(s.value.node.name, s.data) for s in sightings]
             arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
@@ -138,8 +143,8 @@ class _Replay:
         self.index = index
         request = channel.ask("kernel", launch=index)
         kernel = self.code.launches[index]
-        if kernel.name == "aten._print":
-            return lambda *_: None
+        if kernel.kind in ("library", "subgraph"):
+            return self.sandbox.around(function)
         bare = function
         if twin := self.code.twins.get(index):
             function = functools.partial(self._run_keeping_copies, function, twin)

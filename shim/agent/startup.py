@@ -3,6 +3,8 @@
 PyTorch is not imported here, because scripts set its environment variables before they import it.
 """
 
+import contextlib
+import functools
 import importlib.util
 import os
 import re
@@ -12,17 +14,22 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from . import channel, internals, native, whereabouts
+from . import bypasses, channel, children, hooks, internals, ledger, signals, tracebacks
 
 
 class ImportWatcher:
     """Calls a function with a module as soon as that module has been imported."""
 
-    def __init__(self, callbacks: dict[str, Callable[[Any], None]]) -> None:
+    def __init__(
+        self, callbacks: dict[str, Callable[[Any], None]], before_torch: Callable[[], None] | None
+    ) -> None:
         self.callbacks = callbacks
+        self.before_torch = before_torch
         self.searching: set[str] = set()
 
     def install(self) -> None:
+        if "torch" in sys.modules and self.before_torch:
+            self.before_torch()
         for name in [name for name in self.callbacks if name in sys.modules]:
             self.callbacks.pop(name)(sys.modules[name])
         sys.meta_path.insert(0, self)
@@ -41,7 +48,13 @@ class ImportWatcher:
             execute = spec.loader.exec_module
 
             def execute_then_call(module: ModuleType) -> None:
-                execute(module)
+                if name == "torch" and self.before_torch:
+                    self.before_torch()
+                try:
+                    execute(module)
+                except BaseException as error:
+                    tracebacks.hide_agent(error)
+                    raise
                 if callback := self.callbacks.pop(module.__name__, None):
                     callback(module)
 
@@ -49,9 +62,18 @@ class ImportWatcher:
         return spec
 
 
-def _give_up(message: str) -> None:
-    channel.tell("fatal", message=message)
-    channel.close()
+def _install(installer: Callable[[], None], _module: Any) -> None:
+    try:
+        installer()
+    except internals.MovedError as error:
+        if channel.is_open():
+            channel.give_up(str(error))
+        else:
+            channel.leave_open("whatever a child process compiles", str(error))
+
+
+def _hook_callbacks() -> dict[str, Callable[[Any], None]]:
+    return {name: functools.partial(_install, own) for name, own in hooks.INSTALLERS.items()}
 
 
 def _meet_torch(torch: Any, seed: int) -> None:
@@ -61,76 +83,86 @@ def _meet_torch(torch: Any, seed: int) -> None:
     folders = [os.path.join(folder, "_inductor") for folder in torch.__path__]
     if version < internals.OLDEST:
         oldest = ".".join(map(str, internals.OLDEST))
-        _give_up(f"PyTorch {torch.__version__} is too old; diverge needs {oldest} or later")
+        channel.give_up(f"PyTorch {torch.__version__} is too old; diverge needs {oldest} or later")
     elif not PathFinder.find_spec(internals.COMPILER, folders):
-        _give_up(str(internals.MovedError(internals.COMPILER)))
-
-
-def _compile(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    if channel.is_open():
-        try:
-            internals.check()
-            native.bind()
-        except internals.MovedError as error:
-            _give_up(str(error))
-    if not channel.is_open():
-        return original(*args, **kwargs)
-    from . import hooks  # noqa: PLC0415 (it imports PyTorch)
-
-    return hooks.compile_graph(original, *args, **kwargs)
-
-
-def _meet_compiler(_module: Any) -> None:
-    try:
-        internals.get("compiler.compile_fx")
-        internals.install("compiler.compile_fx", _compile)
-    except internals.MovedError as error:
-        _give_up(str(error))
+        channel.give_up(str(internals.MovedError(internals.COMPILER)))
+    else:
+        _install(hooks.INSTALLERS["torch"], torch)
 
 
 def _run_eagerly(torch: Any, seed: int) -> None:
+    from . import native  # noqa: PLC0415 (as below)
+
     torch.manual_seed(seed)
-    with channel.attempting("Dynamo's graphs"):
+    with channel.attempting("Dynamo's graphs", essential=True):
         native.bind()
         from . import uncompiled  # noqa: PLC0415 (it imports PyTorch)
 
         uncompiled.watch_script()
 
 
+def _say_hello(library: str) -> channel.Message:
+    from . import native, whereabouts  # noqa: PLC0415 (they import ctypes, which a child may not)
+
+    if importlib.util.find_spec("torch") is None:
+        raise channel.UnsupportedError(
+            f"PyTorch is not installed for {sys.executable};"
+            " activate its environment, or name another interpreter with --python"
+        )
+    native.load(library)
+    native.shim.diverge_allow_tracing(channel.ask("starting")["tracer"])
+    return channel.ask(
+        "hello",
+        abi=native.shim.diverge_abi(),
+        pid=os.getpid(),
+        python=sys.executable,
+        python_version=sys.version.split()[0],
+        marker=native.address(native.shim, "diverge_marker"),
+        stop=native.address(native.shim, "diverge_current_stop"),
+        **whereabouts.prepare(),
+    )
+
+
 def start(fd: int, library: str) -> None:
+    """In the process that diverge started."""
     channel.connect(fd)
     try:
-        if importlib.util.find_spec("torch") is None:
-            raise channel.UnsupportedError(
-                f"PyTorch is not installed for {sys.executable};"
-                " activate its environment, or name another interpreter with --python"
-            )
-        native.load(library)
-        native.shim.diverge_allow_tracing(channel.ask("starting")["tracer"])
-        request = channel.ask(
-            "hello",
-            abi=native.shim.diverge_abi(),
-            pid=os.getpid(),
-            python=sys.executable,
-            python_version=sys.version.split()[0],
-            marker=native.address(native.shim, "diverge_marker"),
-            stop=native.address(native.shim, "diverge_current_stop"),
-            **whereabouts.prepare(),
-        )
+        request = _say_hello(library)
     except Exception as error:
-        _give_up(channel.explain(error))
+        channel.give_up(channel.explain(error))
         os._exit(2)
 
     if request["do"] == "rerun":
         return
     seed = request["seed"]
+    signals.install()
     callbacks: dict[str, Callable[[Any], None]] = {
         "random": lambda module: module.seed(seed),
-        "numpy.random": lambda module: module.seed(seed % 2**32),
+        # PyTorch takes the low half, and NumPy would draw the very same bits from that.
+        "numpy.random": lambda module: module.seed((seed ^ seed >> 32) % 2**32),
     }
     if request["do"] == "run_eagerly":
         callbacks["torch"] = lambda module: _run_eagerly(module, seed)
     else:
-        callbacks["torch"] = lambda module: _meet_torch(module, seed)
-        callbacks[internals.COMPILER] = _meet_compiler
-    ImportWatcher(callbacks).install()
+        ledger.address = request["ledger"]
+        children.follow(library)
+        callbacks.update(_hook_callbacks(), torch=lambda module: _meet_torch(module, seed))
+    ImportWatcher(callbacks, None).install()
+
+
+def _show_presence(library: str) -> None:
+    """diverge takes a process that has PyTorch in its memory map, and no shim, for unwatched."""
+    import ctypes  # noqa: PLC0415 (as above)
+
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(library)
+
+
+def start_in_child(address: str, library: str) -> None:
+    """In a process that the script started."""
+    ledger.address = address
+    if ledger.is_reachable():
+        bypasses.is_child = True
+        signals.install()
+        children.follow(library)
+        ImportWatcher(_hook_callbacks(), functools.partial(_show_presence, library)).install()

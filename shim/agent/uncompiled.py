@@ -14,7 +14,9 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from . import channel, gradients, hearing, internals, memory, places, provenance, references
 from .channel import Message
-from .program import UNINITIALISED, op_name
+from .modes import Mode
+from .operators import op_name
+from .program import UNINITIALISED
 from .references import Inputs
 
 
@@ -34,15 +36,11 @@ def _show(role: str, tensor: Any = None, **fields: Any) -> None:
         hearing.show("trace", {"role": role, **fields}, tensor=tensor)
 
 
-class _Zeroing(internals.get("TorchDispatchMode")):  # type: ignore[misc]
+class _Zeroing(Mode):
     """Uninitialised memory would differ between the two runs."""
 
-    supports_higher_order_operators = True
-
-    def __torch_dispatch__(
-        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = target(*args, **(kwargs or {}))
+    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
+        result = target(*args, **kwargs)
         if op_name(target) in UNINITIALISED and memory.is_plain(result):
             memory.flat(result, torch.uint8).zero_()
         return result
@@ -64,13 +62,11 @@ def show_graph(module: Any, inputs: Inputs, place: Message) -> None:
         # Dynamo passes a Python float as a tensor with no dimensions.
         if memory.is_plain(value) and (value.dim() or value.dtype != torch.float64):
             _show("input", value)
-    with inputs.settings.applied():
-        with _Zeroing():
-            references.run_noting(module, inputs, lambda *_: None)
-        draws = not torch.equal(torch.get_rng_state(), inputs.settings.random[0])
-    if draws:
+    with inputs.settings.applied(), inputs.sandbox() as sandbox, _Zeroing():
+        references.run_noting(module, inputs, lambda *_: None)
+    if sandbox.generators.draws:
         _show("input", inputs.settings.random[0])
-    with inputs.settings.applied(), _Zeroing():
+    with inputs.settings.applied(), inputs.sandbox(), _Zeroing():
         references.run_noting(module, inputs, note)
 
 
@@ -86,9 +82,7 @@ class _Watching(_Zeroing):
         before, self.stance = self.stance, stance
         return before
 
-    def __torch_dispatch__(
-        self, target: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         call = None
         if channel.is_open() and self.stance.stance != "force_eager":
             call = _compiled_call()
@@ -101,7 +95,7 @@ class _Watching(_Zeroing):
                 if tensor not in self.shown:
                     self.shown[tensor] = True
                     _show("input", tensor)
-        result = super().__torch_dispatch__(target, types, args, kwargs)
+        result = super().run(target, args, kwargs)
         with channel.attempting("what Dynamo captured"):
             # An assignment to a slice changes the whole of the tensor that it is a view of.
             changes = getattr(getattr(target, "_schema", None), "is_mutable", False)

@@ -26,6 +26,7 @@ def prepare() -> Message:
     # conda-forge's Python is built without os.memfd_create.
     stacks = ctypes.CDLL(None).memfd_create(b"diverge-stacks", _MFD_CLOEXEC)
     faulthandler.register(_SIGNAL, stacks)
+    atexit.register(channel.tell, "exiting")
     atexit.register(_tell_exception)
     return {
         "running": ctypes.addressof(_running),
@@ -56,4 +57,4 @@ def _tell_exception() -> None:
     asked = any(f.name == "_lazy_init" and "cuda" in f.filename for f in frames)
     asked |= "CUDA" in str(error) or "NVIDIA" in str(error)
     no_cuda = bool(asked and torch and not torch.cuda.is_available())
-    channel.tell("exception", message=channel.explain(error), no_cuda=no_cuda)
+    channel.tell("exception", message=channel.describe(error), no_cuda=no_cuda)

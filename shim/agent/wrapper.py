@@ -9,6 +9,7 @@ import ast
 import copy
 import dataclasses
 import functools
+import threading
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -92,6 +93,8 @@ class Wrapper:
         # The launch that each checkpoint follows; -1 before the first.
         self.checkpoints: dict[int, int] = {}
         self.codes: dict[str, types.CodeType] = {}
+        self.originals: dict[str, types.CodeType] = {}
+        self.listeners = 0
 
         self.shadow = Source(shadow_text) if shadow_text else None
         self.grafted = _graft_all(self.source, self.shadow) if self.shadow else None
@@ -159,19 +162,23 @@ class Wrapper:
 
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
-        """Whoever calls the real function in this block, the listener hears of its launches."""
+        """The listener hears of the launches that the real function makes on this thread."""
         names = self.function.__globals__
         functions = {name: self.function if name == "call" else names[name] for name in self.codes}
-        originals = {name: function.__code__ for name, function in functions.items()}
-        names[LISTENER] = listener
-        for name, function in functions.items():
-            function.__code__ = self.codes[name]
+        outer = _current.listener
+        names[LISTENER] = _current
         try:
+            self.listeners += 1
+            _current.listener = listener
+            for name, function in functions.items():
+                self.originals.setdefault(name, function.__code__)
+                function.__code__ = self.codes[name]
             yield
         finally:
-            for name, function in functions.items():
-                function.__code__ = originals[name]
-            names[LISTENER] = Bystander()
+            _current.listener = outer
+            self.listeners -= 1
+            for name in [] if self.listeners else self.originals:
+                functions[name].__code__ = self.originals[name]
 
     def replay(self, listener: Listener, inputs: list[Any]) -> Any:
         """Run the real kernels again, on buffers with guard zones, and past any CUDA graph."""
@@ -185,11 +192,26 @@ class Wrapper:
         return call(*owner, inputs)
 
 
-class Bystander:
-    """For another thread that entered the instrumented function just as it was put away."""
+class _Current(threading.local):
+    """Another thread may run the instrumented function too, with a listener of its own or none."""
 
-    def launch(self, _index: int, function: Any, _scope: dict[str, Any]) -> Any:
-        return function
+    listener: Listener | None = None
 
-    def checkpoint(self, _index: int, _scope: dict[str, Any]) -> None:
-        return
+    def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
+        return self.listener.launch(index, function, scope) if self.listener else function
+
+    def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
+        if self.listener:
+            self.listener.checkpoint(index, scope)
+
+
+_current = _Current()
+
+
+@contextmanager
+def unheard() -> Iterator[None]:
+    outer, _current.listener = _current.listener, None
+    try:
+        yield
+    finally:
+        _current.listener = outer

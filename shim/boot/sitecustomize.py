@@ -9,19 +9,22 @@ import importlib
 import importlib.util
 import os
 import sys
+import types
 
 
 def _boot() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
-    first, separator, rest = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
-    if os.path.abspath(first) == here:
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    others = [entry for entry in entries if os.path.abspath(entry) != here]
+    if others != entries:
         del os.environ["PYTHONPATH"]
-        if separator:
-            os.environ["PYTHONPATH"] = rest
+        if others:
+            os.environ["PYTHONPATH"] = os.pathsep.join(others)
 
     channel = os.environ.pop("DIVERGE_CHANNEL", None)
     library = os.environ.pop("DIVERGE_SHIM", None)
+    ledger = os.environ.pop("DIVERGE_LEDGER", None)
     this = sys.modules.pop(__name__)
     try:
         # The interpreter may have a sitecustomize of its own, which this one hides.
@@ -29,21 +32,26 @@ def _boot() -> None:
             importlib.import_module(__name__)
     finally:
         sys.modules.setdefault(__name__, this)
+        folder = os.path.join(os.path.dirname(here), "agent")
+        too_old = sys.version_info < (3, 10)
+        if channel and too_old:
+            with contextlib.suppress(OSError):
+                words = b'{"event": "fatal", "message": "Python 3.10 or later is needed"}\n'
+                os.write(int(channel), words)
+            os._exit(2)
         if channel and library:
-            _start(os.path.join(os.path.dirname(here), "agent"), int(channel), library)
+            _load(folder).start(int(channel), library)
+        elif ledger and library and not too_old:
+            _load(folder).start_in_child(ledger, library)
 
 
-def _start(folder: str, channel: int, library: str) -> None:
-    if sys.version_info < (3, 10):  # noqa: UP036
-        with contextlib.suppress(OSError):
-            os.write(channel, b'{"event": "fatal", "message": "Python 3.10 or later is needed"}\n')
-        os._exit(2)
+def _load(folder: str) -> types.ModuleType:
     spec = importlib.util.spec_from_file_location("_diverge", os.path.join(folder, "__init__.py"))
     assert spec is not None
     assert spec.loader is not None
     sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
-    importlib.import_module("_diverge.startup").start(channel, library)
+    return importlib.import_module("_diverge.startup")
 
 
 _boot()

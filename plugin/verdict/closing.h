@@ -1,0 +1,9 @@
+// Whether an examining pass has compared all that it had to, and so closes its entry in the ledger.
+#pragma once
+
+#include "verdict/evidence.h"
+
+// The number of outputs that were shown.
+size_t closing_count_outputs(const struct docket *docket);
+// A tensor that was neither cleared nor accused, and that may have spoilt an output; or NOBODY.
+int64_t closing_find_obstacle(const struct docket *docket);

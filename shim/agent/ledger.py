@@ -1,0 +1,32 @@
+"""Opens an entry in diverge's ledger from a process that has no channel.
+
+That is a child of the script, or the script itself once it has closed the socket. diverge holds a
+file in memory, which any process of the same user can append to through /proc.
+"""
+
+import contextlib
+import json
+import os
+from typing import Any
+
+# The file's path, a space, and where that path leads.
+address = ""
+_written: set[str] = set()
+
+
+def is_reachable() -> bool:
+    """Once diverge has ended, the path may be another process's."""
+    path, _, target = address.partition(" ")
+    try:
+        return os.readlink(path) == target
+    except OSError:
+        return False
+
+
+def append(entry: dict[str, Any]) -> None:
+    line = json.dumps(entry, ensure_ascii=False) + "\n"
+    if line in _written or not is_reachable():
+        return
+    with contextlib.suppress(OSError), open(address.partition(" ")[0], "ab", buffering=0) as file:
+        file.write(line.encode(errors="replace"))
+        _written.add(line)

@@ -1,0 +1,84 @@
+"""What running an op again would do, other than compute."""
+
+import functools
+import re
+from typing import Any
+
+import torch
+
+from . import internals
+from .channel import UnsupportedError
+
+USERS_KERNEL = "triton_kernel_wrapper_mutation"
+_COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
+_PYTORCHS = frozenset(
+    (
+        *_COMMUNICATES,
+        *("aten", "prim", "prims", "rngprims", "higher_order", "inductor", "profiler", "streams"),
+        *("mkl", "mkldnn", "onednn", "quantized", "_quantized", "quantized_decomposed", "fsdp"),
+    )
+)
+# They set or read the default generator around another op.
+RNG_WRAPPERS = ("run_and_save_rng_state", "run_with_rng_state", "graphsafe_run_with_rng_state")
+# How generated Python and generated C++ name an op.
+_MENTION = re.compile(r'torch\.ops\.(\w+)\.|"(\w+)::\w+"')
+
+
+def op_name(target: Any) -> str:
+    name: str = getattr(target, "__name__", "")
+    return name.split(".", maxsplit=1)[0].removeprefix("_foreach_").strip("_")
+
+
+def is_higher_order(target: Any) -> bool:
+    return isinstance(target, internals.get("HigherOrderOperator"))
+
+
+@functools.cache
+def is_custom(target: Any) -> bool:
+    """An op that is not PyTorch's. A `triton_op` is not one: the compiler traces through it."""
+    return (
+        isinstance(target, internals.get("OpOverload"))
+        and target.namespace not in _PYTORCHS
+        and target._schema.name not in internals.get("triton_ops")
+    )
+
+
+def mentions_custom(source: str) -> bool:
+    return any((python or cpp) not in _PYTORCHS for python, cpp in _MENTION.findall(source))
+
+
+@functools.cache
+def may_draw(target: Any) -> bool:
+    if not isinstance(target, internals.get("OpOverload")):
+        return op_name(target) in RNG_WRAPPERS
+    # Inductor's own random ops have no tag.
+    return torch.Tag.nondeterministic_seeded in target.tags or (
+        target.namespace in ("prims", "rngprims") and bool(re.search("rand|seed", target.name()))
+    )
+
+
+def refuse_effects(target: Any) -> None:
+    if getattr(target, "namespace", None) in _COMMUNICATES:
+        raise UnsupportedError(f"running {target} again would talk to other processes")
+
+
+def bound(target: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    """Each argument by name, however it was passed."""
+    if not hasattr(target, "_schema"):
+        return {**{str(at): value for at, value in enumerate(args)}, **kwargs}
+    return {
+        formal.name: args[at] if at < len(args) else kwargs.get(formal.name, formal.default_value)
+        for at, formal in enumerate(target._schema.arguments)
+    }
+
+
+def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
+    name = op_name(target)
+    written = [kwargs.get("kwargs")] if name == USERS_KERNEL else []
+    # Batch norms update their running statistics without saying so in their schemas.
+    updates = "batch_norm" in name and not any(word in name for word in ("backward", "functional"))
+    for position, formal in enumerate(getattr(getattr(target, "_schema", None), "arguments", ())):
+        declared = formal.alias_info is not None and formal.alias_info.is_write
+        if declared or (updates and formal.name.startswith("running_")):
+            written.append(args[position] if position < len(args) else kwargs.get(formal.name))
+    return [argument for argument in internals.get("leaves")(written) if argument is not None]
