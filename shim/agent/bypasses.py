@@ -6,8 +6,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from . import channel, guest, internals
-from .channel import Message
+from . import channel, guest, internals, tracebacks
 
 _USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
 # They run the captured graph as it is, and PyTorch uses them for torch.cond and the like.
@@ -27,17 +26,11 @@ _first_process = os.getpid()
 is_child = False
 
 
-def _place() -> Message:
-    from . import places  # noqa: PLC0415 (it imports PyTorch)
-
-    return places.call_site()
-
-
 def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
     if is_child or os.getpid() != _first_process:
         what, why = "compiled code in a child process", "diverge looks only inside the script's own"
         remedy = "Run that process's own script under diverge, or do its work in the main process."
-    channel.leave_open(what, why, remedy=remedy, **_place())
+    channel.leave_open(what, why, remedy=remedy, **tracebacks.scripts_line())
 
 
 def note_unobserved() -> None:

@@ -139,6 +139,12 @@ class Recording(Mode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[OpCall] = []
+        # This thread's dispatch keys, as they would be without the mode.
+        self.keys: tuple[Any, ...] = ()
+
+    def __enter__(self) -> Any:
+        self.keys = torch._C._dispatch_tls_local_include_set(), torch._C._dispatch_tls_local_exclude_set()
+        return super().__enter__()
 
     def recorded(self, target: Any) -> Any:
         """What to call in place of a function that generated code is about to call."""
@@ -156,11 +162,15 @@ class Recording(Mode):
         return target
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
-        if not operators.is_custom(target):
-            return self.recorded(target)(*args, **kwargs)
+        return guest.visit(target, self._dispatched, *args, **kwargs)
+
+    def _dispatched(self, real: guest.Real, /, *args: Any, **kwargs: Any) -> Any:
+        if devices.is_recording() or not operators.is_custom(real.function):
+            draws = operators.may_draw(real.function) and not devices.is_recording()
+            return self._draw(real, *args, **kwargs) if draws else real(*args, **kwargs)
         # A mode runs with autocast and conjugation turned off, which the op's own code may need.
-        with torch.overrides.enable_reentrant_dispatch():
-            return self.recorded(target)(*args, **kwargs)
+        with torch._C._ForceDispatchKeyGuard(*self.keys):
+            return self._custom(real, *args, **kwargs)
 
     def _note_outcome(self, call: OpCall, result: Any, args: Any, kwargs: Any) -> None:
         tensors = tensor_arguments(call.target, args, kwargs)
@@ -176,7 +186,7 @@ class Recording(Mode):
                     "Declare that argument as mutated where the op is registered.",
                 )
 
-    def _custom(self, real: guest.Real, *args: Any, **kwargs: Any) -> Any:
+    def _custom(self, real: guest.Real, /, *args: Any, **kwargs: Any) -> Any:
         target = real.function
         with isolation.copying():
             before = memory.Copier().copy(tensor_arguments(target, args, kwargs))
@@ -193,7 +203,7 @@ class Recording(Mode):
         self.calls.append(call)
         return result
 
-    def _draw(self, real: guest.Real, *args: Any, **kwargs: Any) -> Any:
+    def _draw(self, real: guest.Real, /, *args: Any, **kwargs: Any) -> Any:
         """Another thread may have drawn since the call began, so its state would not do."""
         target = real.function
         with isolation.copying():
@@ -208,11 +218,17 @@ class Recording(Mode):
         return result
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Match:
+    """It is false once the call has turned out to be another's."""
+
     call: OpCall
     # False if it may be another call of the same op.
     certain: bool
+    withdrawn: bool = False
+
+    def __bool__(self) -> bool:
+        return not self.withdrawn
 
 
 class Matcher:
@@ -224,21 +240,23 @@ class Matcher:
     def __init__(self, calls: list[OpCall], earlier: list[OpCall] | None = None) -> None:
         self.unused = list(calls)
         self.used = list(earlier or ())
+        # The matches that were made by order alone, as the arguments are unlike.
+        self.guesses: dict[OpCall, Match] = {}
 
     def take(self, wanted: str, tensors: list[Any]) -> Match | None:
         unused = [call for call in self.unused if call.signature == wanted]
         rivals = [*unused, *(c for c in self.used if c.signature == wanted and c.arguments)]
-        if not rivals:
+        samples = [*map(_sample, tensors)] if rivals else []
+        distances = {call: call.distance(samples) for call in rivals}
+        if near := [call for call in rivals if distances[call] <= _NEAR]:
+            match = Match(min(near, key=distances.__getitem__), certain=True)
+            # The compiler dropped the op that took this call first, as its result is not used.
+            if guess := self.guesses.pop(match.call, None):
+                guess.withdrawn = True
+        elif unused:
+            match = self.guesses[unused[0]] = Match(unused[0], certain=len(rivals) == 1)
+        else:
             return None
-        match = Match(rivals[0], certain=len(rivals) == len(unused) == 1 or not rivals[0].arguments)
-        if not match.certain:
-            samples = [*map(_sample, tensors)]
-            distances = {call: call.distance(samples) for call in rivals}
-            near = [call for call in rivals if distances[call] <= _NEAR]
-            if near:
-                match = Match(min(near, key=distances.__getitem__), certain=True)
-            elif not unused:
-                return None
         if match.call in self.unused:
             self.unused.remove(match.call)
             self.used.append(match.call)

@@ -22,7 +22,7 @@ class Real:
         self.returned: list[Any] = []
         self.raised: BaseException | None = None
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             signals.state.deferring = self.deferring
             signals.deliver()
@@ -42,7 +42,8 @@ def _run_hook(hook: Callable[..., Any], real: Real, args: Any, kwargs: Any) -> A
         if error is real.raised:
             raise
         with contextlib.suppress(Exception):
-            channel.leave_open("a call that diverge failed to observe", channel.explain(error))
+            what = "a call that diverge failed to observe"
+            channel.leave_open(what, channel.explain(error), **tracebacks.scripts_line())
     if real.raised:
         raise real.raised
     return real.returned[0] if real.returned else real(*args, **kwargs)

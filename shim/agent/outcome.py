@@ -30,13 +30,17 @@ class Output:
     argument: Any = field(default=None, compare=False)
     # It may belong to another call of that op, or lies where eager cannot be replayed.
     doubtful: bool = False
+    # The script receives it as a Python number.
+    is_number: bool = False
 
     def compiled(self, outcome: Outcome) -> Any:
         """None if the script got something else than a plain tensor in its place."""
         if self.role == "argument":
             return self.argument
         data = (outcome.inputs if self.role == "input" else outcome.outputs)[self.position]
-        if isinstance(data, int | float | complex):
+        if self.is_number and memory.is_plain(data):
+            data = data.item()
+        if self.is_number and isinstance(data, int | float | complex):
             dtype = torch.int64 if type(data) is int else self.ref.dtype
             return torch.tensor(data, dtype=dtype, device=self.ref.storage.device).expand(
                 self.ref.sizes
@@ -59,11 +63,15 @@ def outputs_of(eager: Eager, *, backward: bool) -> list[Output]:
     if backward:
         gradients = enumerate(eager.gradients)
         return [*arguments, *(Output("gradient", at, ref) for at, ref in gradients if ref)]
+    # A number that was read out of a tensor is judged as that tensor.
+    returned = [
+        eager.numbers[at].source if at in eager.numbers else ref
+        for at, ref in enumerate(eager.outputs)
+    ]
     inputs = enumerate(zip(eager.inputs_before, eager.inputs_after, strict=True))
     return [
         *arguments,
-        *(Output("output", at, ref) for at, ref in enumerate(eager.outputs) if ref),
-        *(Output("output", at, n.source) for at, n in eager.numbers.items() if n.source),
+        *(Output("output", at, ref, is_number=at in eager.numbers) for at, ref in enumerate(returned) if ref),
         *(Output("input", at, new) for at, (old, new) in inputs if new and new != old),
     ]
 
@@ -143,7 +151,7 @@ def _argument_forms(customs: list[Custom], first: int) -> list[Message]:
     """A custom op that writes over its own input gives another result, which was taken on trust."""
     forms: list[Message] = []
     for custom in customs:
-        if custom.match is None:
+        if not custom.match:
             continue
         call, start = custom.match.call, first + len(forms)
         for at, (compiled, eager) in enumerate(_first_sharing(call.arguments, [*custom.arguments])):

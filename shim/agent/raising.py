@@ -65,7 +65,7 @@ def show(
     except Exception as own:
         if not _is_an_ops_refusal(own) or not all(c.match for c in eager.custom_calls):
             raise UnsupportedError(f"it raised {raised}; {channel.explain(own)}") from own
-        refusal = channel.explain(own)
+        refusal = channel.describe(own)
     with native.describing() as describe:
         channel.ask(
             "raised",

@@ -33,12 +33,6 @@ class _Listener:
         self.running = None
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
-        return guest.visit(lambda: function, lambda _: self._launch(index, function, scope))
-
-    def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
-        guest.visit(scope.clear, lambda _: self._checkpoint(index, scope))
-
-    def _launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Before Python 3.13 the frame keeps this dictionary, which would keep dead buffers alive.
         scope.clear()
         self.heard.add(self.code.wrapper.launchers[index])
@@ -64,7 +58,7 @@ class _Listener:
         with whereabouts.running({**place, "launch": index, **arguments}):
             return kernel(*args)
 
-    def _checkpoint(self, index: int, scope: dict[str, Any]) -> None:
+    def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
         buffers = self.code.buffers(index, scope) if self.stops else []
         scope.clear()
         self.settle()

@@ -137,7 +137,7 @@ class Sandbox(Mode):
         # Its kernel is made of ops that do take a generator, and those come back here.
         key = torch.DispatchKey.CUDA if device.type == "cuda" else torch.DispatchKey.CPU
         with self:
-            return target._op_dk(key, *args, **kwargs)
+            return target.redispatch(torch.DispatchKeySet(key), *args, **kwargs)
 
     def _draw_on_device(self, device: Any, target: Any, named: dict[str, Any]) -> Any:
         run = functools.partial(target, **named)

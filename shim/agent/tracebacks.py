@@ -1,7 +1,9 @@
 """Keeps the agent's frames out of what the script sees of its own stack."""
 
 import os
+import sys
 from types import FrameType, TracebackType
+from typing import Any
 
 _FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -14,6 +16,15 @@ def outside_agent(frame: FrameType | None) -> FrameType | None:
     while frame and is_agents(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
+
+
+def scripts_line() -> dict[str, Any]:
+    """The line that called the compiled function, or else the innermost outside PyTorch."""
+    if "torch" not in sys.modules:
+        return {}
+    from . import places  # noqa: PLC0415 (it imports PyTorch)
+
+    return places.call_site()
 
 
 def entries(error: BaseException) -> list[TracebackType]:

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from . import memory
+from . import guest, memory
 from .generated import Kernel, Source, partition_called_by
 
 LISTENER = "_diverge_listener"
@@ -198,11 +198,13 @@ class _Current(threading.local):
     listener: Listener | None = None
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
-        return self.listener.launch(index, function, scope) if self.listener else function
+        if (listener := self.listener) is None:
+            return function
+        return guest.visit(lambda: function, lambda _: listener.launch(index, function, scope))
 
     def checkpoint(self, index: int, scope: dict[str, Any]) -> None:
-        if self.listener:
-            self.listener.checkpoint(index, scope)
+        if listener := self.listener:
+            guest.visit(scope.clear, lambda _: listener.checkpoint(index, scope))
 
 
 _current = _Current()

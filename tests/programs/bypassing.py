@@ -1,0 +1,124 @@
+"""Ways round diverge. Each marked line must be named; with `harmless`, nothing must be.
+
+Usage: python bypassing.py harmless|here|children|ahead_of_time|closed|left_running
+"""
+
+import multiprocessing
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import time
+
+import torch
+from torch._inductor.compile_fx import compile_fx
+from torch._inductor.utils import run_and_get_code
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing._internal.two_tensor import TwoTensor
+
+x = torch.linspace(-3, 3, 40)
+
+
+def model(x):
+    return (x.abs() + 1,)
+
+
+def fresh(**options):
+    torch._dynamo.reset()
+    return torch.compile(model, **options)
+
+
+def start(method, function, *arguments):
+    child = multiprocessing.get_context(method).Process(target=function, args=arguments)
+    child.start()
+    child.join()
+
+
+def show_environment():
+    print(sorted(n for n in os.environ if "DIVERGE" in n), os.environ.get("PYTHONPATH"), flush=True)
+
+
+def harmless():
+    fresh()(x)
+    fresh(backend="eager")(x)
+    fresh(backend=lambda graph, _inputs: graph.forward)(x)
+    fresh(backend=lambda graph, inputs: compile_fx(graph, inputs))(x)  # noqa: PLW0108
+    torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+    torch.export.export(torch.nn.Tanh(), (x,), strict=True)
+    start("fork", show_environment)
+    os.system(f"{sys.executable} {__file__} show_environment")
+    printed = subprocess.run(["env"], capture_output=True, text=True, check=True).stdout
+    print("DIVERGE" in printed, "PYTHONPATH" in printed)
+
+
+def meddle(graph, inputs):
+    graph.graph.find_nodes(op="call_method")[0].target = "neg"
+    graph.recompile()
+    return compile_fx(graph, inputs)
+
+
+def here():
+    torch.compile(lambda a, b: (a.erf() - b) * 1e6)(x, x.erf())
+    fresh(backend="aot_eager")(x)  # aot_eager
+    fresh(backend=meddle)(x)  # meddle
+    fresh()(TwoTensor(x, x))  # TwoTensor
+    torch._inductor.compile(make_fx(model)(x), [x])(x)  # without Dynamo
+    with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
+        print(run_and_get_code(fresh(), x)[1][0], file=file, flush=True)
+        runpy.run_path(file.name)["call"]([x])  # generated code
+    try:
+        torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # Dynamo raised
+    except Exception:
+        print("refused")
+
+
+def spawned():
+    fresh(backend="aot_eager")(x)  # spawned
+
+
+def grandchild():
+    fresh(backend="aot_eager")(x)  # grandchild
+
+
+def forked(compiled):
+    compiled(x)  # forked
+
+
+def children():
+    compiled = fresh()
+    compiled(x)
+    start("fork", forked, compiled)
+    start("spawn", spawned)
+    between = f"import os; os.system('{sys.executable} {__file__} grandchild')"
+    subprocess.run([sys.executable, "-c", between], env={"PATH": os.environ["PATH"]}, check=True)
+    subprocess.run([sys.executable, "-I", "-c", "import torch"], check=True)
+
+
+def ahead_of_time():
+    fresh()(x)
+    with tempfile.TemporaryDirectory() as folder:
+        exported, path = torch.export.export(torch.nn.Tanh(), (x,)), f"{folder}/net.pt2"
+        torch._inductor.aoti_compile_and_package(exported, package_path=path)  # packaged
+        torch._inductor.aoti_load_package(path)(x)  # loaded
+
+
+def closed():
+    compiled = fresh()
+    compiled(x)
+    os.closerange(3, 100)
+    files = [open(f"mine-{number}", "w+") for number in range(20)]  # noqa: SIM115
+    compiled(x)  # closed
+    print({os.path.getsize(file.name) for file in files})
+
+
+def left_running():
+    fresh()(x)
+    if not (child := os.fork()):
+        os.closerange(0, 3)
+        time.sleep(3600)
+    print(child)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
