@@ -64,33 +64,33 @@ libdiverge_a_SOURCES = \
 	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h plugin/session/hearing.c \
 	plugin/session/hearing.h plugin/session/kernel_facts.c plugin/session/kernel_facts.h \
 	plugin/session/later.c plugin/session/later.h plugin/session/launch.c \
-	plugin/session/launch.h plugin/session/options.h plugin/session/pauses.c \
-	plugin/session/pauses.h plugin/session/raised.c plugin/session/raised.h \
-	plugin/session/real_pass.c plugin/session/real_pass.h plugin/session/remote.c \
-	plugin/session/remote.h plugin/session/scene.c plugin/session/scene.h \
-	plugin/session/script.c plugin/session/script.h plugin/session/session.c \
-	plugin/session/session.h plugin/session/sighting.c plugin/session/sighting.h \
-	plugin/session/stacks.c plugin/session/stacks.h plugin/session/state.h \
-	plugin/session/status.c plugin/session/stopping.c plugin/session/transcript.c \
-	plugin/session/transcript.h plugin/tensor/compare.c plugin/tensor/compare.h \
-	plugin/tensor/dtype.c plugin/tensor/dtype.h plugin/tensor/residue.c plugin/tensor/residue.h \
-	plugin/tensor/scan.c plugin/tensor/scan.h plugin/tensor/scan_body.h plugin/tensor/sides.c \
-	plugin/tensor/sides.h plugin/tensor/skim.c plugin/tensor/skim.h plugin/tensor/skim_body.h \
-	plugin/tensor/survey.c plugin/tensor/survey.h plugin/tensor/tensor.c plugin/tensor/tensor.h \
-	plugin/util/alloc.c plugin/util/alloc.h plugin/util/buffer.c plugin/util/buffer.h \
-	plugin/util/clock.h plugin/util/error.c plugin/util/error.h plugin/util/json.c \
-	plugin/util/json.h plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c \
-	plugin/util/link.h plugin/util/path.c plugin/util/path.h plugin/util/process.c \
-	plugin/util/process.h plugin/util/scratch.c plugin/util/scratch.h plugin/util/text.c \
-	plugin/util/text.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
-	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
-	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
-	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/faults.c \
-	plugin/verdict/faults.h plugin/verdict/forms.c plugin/verdict/forms.h \
-	plugin/verdict/ledger.c plugin/verdict/ledger.h plugin/verdict/rounding.c \
-	plugin/verdict/rounding.h plugin/verdict/screen.c plugin/verdict/screen.h \
-	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/verdict.c \
-	plugin/verdict/verdict.h
+	plugin/session/launch.h plugin/session/options.h plugin/session/overread.c \
+	plugin/session/overread.h plugin/session/pauses.c plugin/session/pauses.h \
+	plugin/session/raised.c plugin/session/raised.h plugin/session/real_pass.c \
+	plugin/session/real_pass.h plugin/session/remote.c plugin/session/remote.h \
+	plugin/session/scene.c plugin/session/scene.h plugin/session/script.c \
+	plugin/session/script.h plugin/session/session.c plugin/session/session.h \
+	plugin/session/sighting.c plugin/session/sighting.h plugin/session/stacks.c \
+	plugin/session/stacks.h plugin/session/state.h plugin/session/status.c \
+	plugin/session/stopping.c plugin/session/transcript.c plugin/session/transcript.h \
+	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
+	plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
+	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/skim.c \
+	plugin/tensor/skim.h plugin/tensor/skim_body.h plugin/tensor/survey.c plugin/tensor/survey.h \
+	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
+	plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c \
+	plugin/util/error.h plugin/util/json.c plugin/util/json.h plugin/util/keeper.c \
+	plugin/util/keeper.h plugin/util/link.c plugin/util/link.h plugin/util/path.c \
+	plugin/util/path.h plugin/util/process.c plugin/util/process.h plugin/util/scratch.c \
+	plugin/util/scratch.h plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
+	plugin/verdict/alignment.h plugin/verdict/closing.c plugin/verdict/closing.h \
+	plugin/verdict/damage.c plugin/verdict/damage.h plugin/verdict/deviation.c \
+	plugin/verdict/deviation.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
+	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
+	plugin/verdict/forms.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
+	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
+	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -109,23 +109,24 @@ agentdir = $(pkglibdir)/agent
 dist_agent_DATA = \
 	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/backward.py shim/agent/bounds.py \
 	shim/agent/bypasses.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
-	shim/agent/children.py shim/agent/compiling.py shim/agent/devices.py shim/agent/draws.py \
-	shim/agent/examination.py shim/agent/generated.py shim/agent/generators.py \
-	shim/agent/given.py shim/agent/gradients.py shim/agent/guest.py shim/agent/hearing.py \
-	shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
-	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/later.py \
-	shim/agent/launches.py shim/agent/ledger.py shim/agent/lowering.py shim/agent/machine.py \
-	shim/agent/memory.py shim/agent/modes.py shim/agent/muting.py shim/agent/native.py \
-	shim/agent/noise.py shim/agent/operators.py shim/agent/options.py shim/agent/outcome.py \
-	shim/agent/phases.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
-	shim/agent/program.py shim/agent/provenance.py shim/agent/raising.py shim/agent/real_pass.py \
-	shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py \
-	shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/sandbox.py shim/agent/saved.py \
-	shim/agent/shadow.py shim/agent/signals.py shim/agent/spelling.py shim/agent/startup.py \
-	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
-	shim/agent/tracebacks.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
-	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
-	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
+	shim/agent/children.py shim/agent/compiling.py shim/agent/confined.hpp \
+	shim/agent/confined.py shim/agent/devices.py shim/agent/draws.py shim/agent/examination.py \
+	shim/agent/generated.py shim/agent/generators.py shim/agent/given.py shim/agent/gradients.py \
+	shim/agent/guest.py shim/agent/hearing.py shim/agent/hooks.py shim/agent/in_triton.py \
+	shim/agent/internals.py shim/agent/isolation.py shim/agent/kernels.py shim/agent/known.py \
+	shim/agent/lanes.py shim/agent/later.py shim/agent/launches.py shim/agent/ledger.py \
+	shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py shim/agent/modes.py \
+	shim/agent/muting.py shim/agent/native.py shim/agent/noise.py shim/agent/operators.py \
+	shim/agent/options.py shim/agent/outcome.py shim/agent/phases.py shim/agent/places.py \
+	shim/agent/plan.py shim/agent/probes.py shim/agent/program.py shim/agent/provenance.py \
+	shim/agent/raising.py shim/agent/real_pass.py shim/agent/recipe.py shim/agent/references.py \
+	shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py shim/agent/rerun_triton.py \
+	shim/agent/sandbox.py shim/agent/saved.py shim/agent/shadow.py shim/agent/signals.py \
+	shim/agent/spelling.py shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py \
+	shim/agent/tap_text.py shim/agent/taps.py shim/agent/tracebacks.py shim/agent/trap.hpp \
+	shim/agent/trials.py shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
+	shim/agent/uncompiled.py shim/agent/variants.py shim/agent/whereabouts.py \
+	shim/agent/wrapper.py
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \

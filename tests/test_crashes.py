@@ -80,22 +80,6 @@ def test_an_access_outside_a_buffer_with_every_number_right(any_tool, fault, ver
     assert finding["culprit"] is None
 
 
-def test_the_overreading_of_padding_kernels_is_said_and_accuses_none(tool, tmp_path):
-    (tmp_path / "pad.py").write_text(
-        "import torch\n"
-        "pad, x = torch.nn.functional.pad, torch.randn(16, 67)\n"
-        "torch.compile(lambda x: pad(x, (3, 0)) + 1)(x)\n"
-        "torch.compile(lambda x, keep: pad(x * keep, (1, 12)))(x, x > 0)\n"
-    )
-    run = tool.run(tmp_path / "pad.py")
-    assert (run.status, run.report["verdict"]) == (0, "none"), run.stderr
-    notes = [note for note in run.report["unchecked"] if "masked vector load" in note["why"]]
-    assert [(note["graph"], note["what"].split()[3]) for note in notes] == [
-        (0, "in_ptr0"),
-        (1, "in_ptr1"),
-    ]
-
-
 def test_a_crash_outside_a_kernel_accuses_none(any_tool, tmp_path):
     (tmp_path / "wild.py").write_text(
         "import ctypes, torch\ntorch.compile(lambda x: x.t())(torch.eye(2))\nctypes.string_at(8)"

@@ -2,8 +2,8 @@
 
 #include "session/findings.h"
 #include "session/hearing.h"
-#include "session/kernel_facts.h"
 #include "session/launch.h"
+#include "session/overread.h"
 #include "session/remote.h"
 #include "verdict/closing.h"
 #include "verdict/faults.h"
@@ -19,8 +19,6 @@ enum {
 	KEPT_ERROR_BYTES = 512 << 20,
 	// After this many later calls have shown nothing new, such calls are no longer listed.
 	LISTED_REPEATS = 2,
-	// The most that one vector load takes: 64 lanes of 8 bytes.
-	VECTOR_BYTES = 512,
 };
 
 struct examination {
@@ -174,32 +172,11 @@ json_t *examination_on_buffers(struct examination *examination, json_t *message)
 	return NULL;
 }
 
-// Inductor's masked loads ignore a loop's tail, and for bools the mask too. Ordinary padding strays
-// so, in lanes that are discarded; as a finding, that would stand in front of the real answer.
-static bool note_masked_load(struct examination *examination, const json_t *stray)
-{
-	int64_t offset = field_integer(stray, "offset", 0);
-	if (field_flag(stray, "write") || offset < -VECTOR_BYTES ||
-	    offset >= field_integer(stray, "bytes", 0) + VECTOR_BYTES)
-		return false;
-	auto_free char *name = kernel_masked_argument(examination->dossier.catalog, stray,
-						      (size_t)field_integer(stray, "argument", 0));
-	if (!name)
-		return false;
-	auto_free char *what =
-		xasprintf("other reads outside %s in %s", name, kernel_of(examination, stray));
-	note_unchecked(examination, what,
-		       "a masked vector load reads outside that buffer, as Inductor's do at the "
-		       "edges; the extra lanes are discarded, but can crash if the buffer borders "
-		       "an unmapped page");
-	return true;
-}
-
 json_t *examination_on_stray(struct examination *examination, json_t *message)
 {
 	auto_json json_t *stray = json_copy(examination->dossier.call);
 	json_object_update(stray, message);
-	if (note_masked_load(examination, stray))
+	if (overread_note(examination->dossier.catalog, examination->dossier.call, stray))
 		return NULL;
 	json_array_append(examination->dossier.strays, stray);
 	examination->launch_importance = IMPORTANCE_FINDING;

@@ -111,25 +111,12 @@ char *kernel_finding_at_argument(json_t *finding, struct catalog *catalog, const
 	return xstrdup(name ? name : "an argument");
 }
 
-char *kernel_masked_argument(struct catalog *catalog, const json_t *launch, size_t argument)
+char *kernel_argument_name(struct catalog *catalog, const json_t *launch, size_t argument)
 {
 	struct listing listing;
 	open_listing(&listing, catalog_launch(catalog, launch));
 	auto_json json_t *names = listing_parameters(&listing);
 	const char *name = json_string_value(json_array_get(names, argument));
-	bool masked = false;
-	// A masked region is a lambda, which ends with a semicolon at the depth of its start.
-	size_t region = SIZE_MAX;
-	bool has_vector_masks = strstr(field_string(listing.launch, "source"), ".all_zero()");
-	for (size_t i = 0; name && has_vector_masks && i < listing.lines.count; i++) {
-		const char *text = listing.lines.items[i];
-		size_t depth = strspn(text, " ");
-		if (region == SIZE_MAX && strstr(text, "= [&]"))
-			region = depth;
-		else if (depth == region && text[depth] == ';')
-			region = SIZE_MAX;
-		masked |= region != SIZE_MAX && uses(text, name);
-	}
 	listing_deinit(&listing);
-	return masked ? xstrdup(name) : NULL;
+	return xstrdup(name ? name : "an argument");
 }

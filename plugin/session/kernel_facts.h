@@ -13,5 +13,5 @@ void kernel_finding_at_line(json_t *finding, struct catalog *catalog, const json
 // Returns the argument's name, which the caller frees.
 char *kernel_finding_at_argument(json_t *finding, struct catalog *catalog, const json_t *launch,
 				 size_t argument);
-// The name of an argument that a C++ kernel loads under a vector mask, or else NULL.
-char *kernel_masked_argument(struct catalog *catalog, const json_t *launch, size_t argument);
+// The caller frees it.
+char *kernel_argument_name(struct catalog *catalog, const json_t *launch, size_t argument);

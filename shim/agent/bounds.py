@@ -1,13 +1,14 @@
 """Runs a kernel on fenced copies of its arguments, to see whether it stays inside them."""
 
 import ctypes
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 
-from . import channel, memory, native
+from . import channel, confined, memory, native
 from .channel import Message, UnsupportedError
 from .generated import Kernel
 from .twin import Launch
@@ -16,6 +17,8 @@ _WRITE = 2
 _GUARD = 1 << 16
 # Not the NaN that lies around the inputs, which a stray write may merely pass on.
 _UNTOUCHED = 0xA5
+# Threads that race give other bits by chance, but hardly ever the same two this many times over.
+_REPEATS = 8
 
 
 def _position(copies: list[Any], start: int) -> int:
@@ -26,8 +29,7 @@ def _position(copies: list[Any], start: int) -> int:
     )
 
 
-def _on_host(run: Any, args: tuple[Any, ...], *, at_end: bool) -> Iterator[Message]:
-    """A page fences one end of a buffer to the byte, so each end takes a run."""
+def _at_one_end(run: Any, args: tuple[Any, ...], *, at_end: bool) -> Iterator[Message]:
     fences = (native.Fence * len(args))()
     used: list[native.Fence] = []
 
@@ -59,6 +61,70 @@ def _on_host(run: Any, args: tuple[Any, ...], *, at_end: bool) -> Iterator[Messa
             }
 
 
+def _on_host(run: Any, args: tuple[Any, ...]) -> list[Message]:
+    """A page fences one end of a buffer to the byte, so each end takes a run."""
+    return [stray for at_end in (True, False) for stray in _at_one_end(run, args, at_end=at_end)]
+
+
+def _results(run: Any, kernel: Kernel, args: tuple[Any, ...]) -> list[Any] | None:
+    """The bytes of the buffers that it writes; None if it fails one of its own checks."""
+    copies = memory.Copier(memory.guarded_bytes, whole=True).copy(args)
+    try:
+        run(*copies)
+    except RuntimeError:
+        return None
+    return [memory.flat(copies[at], torch.uint8) for at in kernel.written()]
+
+
+def _same(first: list[Any] | None, second: list[Any] | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return all(map(torch.equal, first, second))
+
+
+def _differ_repeatably(*runs: Callable[[], list[Any] | None]) -> bool:
+    results = [run() for run in runs]
+    return not _same(*results) and all(
+        _same(run(), result)
+        for _ in range(_REPEATS)
+        for run, result in zip(runs, results, strict=True)
+    )
+
+
+def _with_masks_told_apart(
+    strays: list[Message], kernel: Kernel, args: tuple[Any, ...]
+) -> Iterator[Message]:
+    """A read is "masked" if nothing but masked loads leaves that buffer, and is then "used" if what
+    they find outside it changes a result."""
+    inside = confined.ConfinedKernel(kernel)
+    loaded: dict[int, list[int]] = {}
+    for at in inside.masked:
+        loaded.setdefault(memory.storage_id(args[at]), []).append(at)
+    doubtful: dict[int, Message] = {}
+    for stray in strays:
+        if stray["write"] or memory.storage_id(args[stray["argument"]]) not in loaded:
+            yield stray
+        else:
+            doubtful.setdefault(stray["argument"], stray)
+    if not doubtful:
+        return
+
+    def results(filled: dict[int, float]) -> Callable[[], list[Any] | None]:
+        return functools.partial(_results, inside.launcher(filled), kernel, args)
+
+    # Such a kernel is a finding whatever its masked loads do, and is safe only between fences.
+    if unmasked := _on_host(inside.launcher({}), args):
+        yield from (stray for stray in unmasked if stray["argument"] in doubtful)
+        return
+    for at, stray in doubtful.items():
+        sharing = loaded[memory.storage_id(args[at])]
+        used = any(
+            _differ_repeatably(results({}), results(dict.fromkeys(sharing, filler)))
+            for filler in confined.fillers(args[sharing[0]])
+        )
+        yield {**stray, "masked": True, "used": used}
+
+
 def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
     """A device has no fences, so only writes show, in the guard zones."""
     blocks = []
@@ -80,9 +146,11 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
 
 
 def check(run: Any, kernel: Kernel, launch: Launch, index: int) -> None:
-    if kernel.kind == "cpp":
-        strays = [s for at_end in (True, False) for s in _on_host(run, launch.args, at_end=at_end)]
+    if kernel.kind != "cpp":
+        strays = _on_device(run, kernel, launch)
+    elif found := sorted(_on_host(run, launch.args), key=lambda stray: not stray["write"]):
+        strays = _with_masks_told_apart(found, kernel, launch.args)
     else:
-        strays = list(_on_device(run, kernel, launch))
-    for stray in sorted(strays, key=lambda stray: not stray["write"]):
+        return
+    for stray in strays:
         channel.ask("stray", launch=index, **stray)
