@@ -111,6 +111,12 @@ def test_tf32_is_rounding_only_where_it_is_allowed(any_tool):
     assert (refused.report["verdict"], refused.report["culprit"]["op"]) == ("miscompile", "matmul")
 
 
+def test_the_interpreter_gives_cpp_kernels_no_allowance_for_tf32(any_tool):
+    run = any_tool.run(PROGRAMS / "interpreter_unused.py", TRITON_INTERPRET=1)
+    assert run.report["verdict"] == "miscompile", run.stderr
+    assert (run.report["culprit"]["op"], kernels_of(run)[-1][:3]) == ("matmul", "cpp")
+
+
 def test_the_order_of_atomic_additions_is_rounding(any_tool):
     run = interpret(any_tool, ON_DEVICE, "atomic_sum")
     assert (run.report["verdict"], run.report["faithful"]) == ("rounding", False), run.stderr

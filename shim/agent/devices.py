@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from . import internals
+
 
 def is_interpreted() -> bool:
     """Triton's interpreter stands in for a device, and its tensors are treated as a device's."""
@@ -12,7 +14,10 @@ def is_interpreted() -> bool:
 
 
 def is_gpu(device: Any) -> bool:
-    return device.type == "cuda" or is_interpreted()
+    """Whether it rounds as a GPU may. The interpreter changes nothing about C++ kernels."""
+    if device.type == "cuda":
+        return True
+    return is_interpreted() and internals.get("inductor_config").cpu_backend == "triton"
 
 
 def allows_tf32(kind: str) -> bool:
