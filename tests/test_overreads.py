@@ -21,9 +21,9 @@ def test_the_overreading_of_padding_kernels_is_said_and_accuses_none(tool):
 @pytest.mark.slow
 def test_every_form_of_masked_load_is_cleared(tool):
     forms = """other_dtypes read_both_ways written_and_then_read gradient symbolic_sizes
-        bools_in_a_tail"""
+        own_build_options bools_in_a_tail"""
     notes = notes_of_cleared(tool.run(OVERREADS, *forms.split()))
-    assert {graph for graph, _ in notes} >= set(range(5))
+    assert {graph for graph, _ in notes} >= set(range(6))
 
 
 @pytest.mark.parametrize(

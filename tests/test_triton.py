@@ -117,6 +117,12 @@ def test_the_interpreter_gives_cpp_kernels_no_allowance_for_tf32(any_tool):
     assert (run.report["culprit"]["op"], kernels_of(run)[-1][:3]) == ("matmul", "cpp")
 
 
+def test_a_compile_that_chooses_triton_for_itself_may_use_tf32(any_tool):
+    run = interpret(any_tool, ON_DEVICE, "tf32_allowed_in_one_compile")
+    assert run.report["verdict"] == "rounding", run.stderr
+    assert run.report["sources"][0]["cause"] == "tf32"
+
+
 def test_the_order_of_atomic_additions_is_rounding(any_tool):
     run = interpret(any_tool, ON_DEVICE, "atomic_sum")
     assert (run.report["verdict"], run.report["faithful"]) == ("rounding", False), run.stderr

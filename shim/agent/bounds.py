@@ -92,11 +92,11 @@ def _differ_repeatably(*runs: Callable[[], list[Any] | None]) -> bool:
 
 
 def _with_masks_told_apart(
-    strays: list[Message], kernel: Kernel, args: tuple[Any, ...]
+    strays: list[Message], kernel: Kernel, args: tuple[Any, ...], options: dict[str, Any]
 ) -> Iterator[Message]:
     """A read is "masked" if nothing but masked loads leaves that buffer, and is then "used" if what
     they find outside it changes a result."""
-    inside = confined.ConfinedKernel(kernel)
+    inside = confined.ConfinedKernel(kernel, options)
     loaded: dict[int, list[int]] = {}
     for at in inside.masked:
         loaded.setdefault(memory.storage_id(args[at]), []).append(at)
@@ -145,11 +145,11 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
             yield {"argument": _position(copies, block.data_ptr() + _GUARD), "write": True, **where}
 
 
-def check(run: Any, kernel: Kernel, launch: Launch, index: int) -> None:
+def check(run: Any, kernel: Kernel, launch: Launch, index: int, options: dict[str, Any]) -> None:
     if kernel.kind != "cpp":
         strays = _on_device(run, kernel, launch)
     elif found := sorted(_on_host(run, launch.args), key=lambda stray: not stray["write"]):
-        strays = _with_masks_told_apart(found, kernel, launch.args)
+        strays = _with_masks_told_apart(found, kernel, launch.args, options)
     else:
         return
     for stray in strays:

@@ -63,7 +63,8 @@ def _extent(tensor: Any, filler: float) -> list[int]:
 class ConfinedKernel:
     """`masked` has the positions of the arguments that it loads under a mask."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, build_options: dict[str, Any]) -> None:
+        self._build_options = build_options
         signature = _SIGNATURE.search(kernel.source)
         self._names = re.findall(r"(\w+)\s*(?:,|$)", signature[1]) if signature else []
         self._argtypes = [*kernel.argtypes, "const int64_t*"]
@@ -89,7 +90,8 @@ class ConfinedKernel:
         lines.insert(last_include + 1, _header())
         with_table = r"kernel(\1, const int64_t* diverge_extents)"
         source = _SIGNATURE.sub(with_table, "\n".join(lines), count=1)
-        return internals.get("KernelCache").load_pybinding_async(self._argtypes, source)()
+        with internals.get("inductor_config").patch(self._build_options):
+            return internals.get("KernelCache").load_pybinding_async(self._argtypes, source)()
 
     def launcher(self, filled: dict[int, float]) -> Any:
         """Takes the real kernel's arguments. The filler is zero for those not in `filled`."""

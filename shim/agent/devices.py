@@ -1,11 +1,16 @@
 """What differs when tensors live on a GPU. Nothing here starts CUDA."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
-from . import internals
+from .generated import Kernel
+
+_cpu_is_gpu = ContextVar("cpu_is_gpu", default=False)
 
 
 def is_interpreted() -> bool:
@@ -13,11 +18,20 @@ def is_interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
+@contextmanager
+def judging(kernels: list[Kernel]) -> Iterator[None]:
+    """While a graph is examined. Its kernels show its backend, which each compile may choose."""
+    kinds = {kernel.kind for kernel in kernels if not kernel.is_users()}
+    before = _cpu_is_gpu.set(is_interpreted() and "triton" in kinds and "cpp" not in kinds)
+    try:
+        yield
+    finally:
+        _cpu_is_gpu.reset(before)
+
+
 def is_gpu(device: Any) -> bool:
     """Whether it rounds as a GPU may. The interpreter changes nothing about C++ kernels."""
-    if device.type == "cuda":
-        return True
-    return is_interpreted() and internals.get("inductor_config").cpu_backend == "triton"
+    return device.type == "cuda" or _cpu_is_gpu.get()
 
 
 def allows_tf32(kind: str) -> bool:

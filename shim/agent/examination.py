@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from . import channel, hearing, lanes, native, outcome, places, plan, references, sandbox
+from . import channel, devices, hearing, lanes, native, outcome, places, plan, references, sandbox
 from .channel import Message, UnsupportedError
 from .given import Matcher
 from .hearing import Hearings, Subject
@@ -76,7 +76,8 @@ class Examination:
     ) -> Message:
         """Returns diverge's last request. Without an outcome, this only prepares for a backward."""
         request = channel.ask("examine", later=later, **place)
-        request = _Pass(self, place, run).run(received, all_twins=request["all_twins"])
+        with devices.judging(run.code.launches if run else []):
+            request = _Pass(self, place, run).run(received, all_twins=request["all_twins"])
         self.hearings.end_pass()
         return request
 

@@ -158,9 +158,9 @@ class _Replay:
         self, run: Any, bare: Any, kernel: Kernel, *args: Any, **kwargs: Any
     ) -> None:
         with channel.attempting(f"whether {kernel.name} stays inside its buffers", **self.place):
-            bounds.check(
-                bare, kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs), self.index
-            )
+            launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
+            options = self.code.plan.build_options if self.code.plan else {}
+            bounds.check(bare, kernel, launch, self.index, options)
         run(*args, **kwargs)
 
     def _run_saving(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:

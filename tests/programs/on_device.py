@@ -109,18 +109,24 @@ def users_kernel():
     compare(model, rand(50), fullgraph=True)
 
 
-def cut_to_tf32():
+def cut_to_tf32(**options):
     """The compiled side's product cuts its factors short, as a Triton template does."""
     multiply = extern_kernels.mm
     extern_kernels.mm = lambda *factors, out: multiply(
         *((factor.view(torch.int32) & -8192).view(torch.float32) for factor in factors), out=out
     )
-    compare(lambda a, b: (a @ b) * 2, rand(24, 200), rand(200, 40))
+    compare(lambda a, b: (a @ b) * 2, rand(24, 200), rand(200, 40), **options)
 
 
 def tf32_allowed():
     torch.backends.cuda.matmul.allow_tf32 = True
     cut_to_tf32()
+
+
+def tf32_allowed_in_one_compile():
+    torch.backends.cuda.matmul.allow_tf32 = True
+    torch._inductor.config.cpu_backend = "cpp"
+    cut_to_tf32(options={"cpu_backend": "triton"})
 
 
 def atomic_sum():

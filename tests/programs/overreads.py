@@ -60,6 +60,12 @@ def symbolic_sizes():
     compare(lambda x: F.pad(x, (2, 0, 1, 0)), rand(6, 19), dynamic=True)
 
 
+def own_build_options():
+    """Vectors that are narrower than this CPU's, if it has AVX-512, and a flag for the compiler."""
+    options = {"cpp.simdlen": 256, "cpp.enable_floating_point_contract_flag": "fast"}
+    compare(lambda x: F.pad(x, (0, 0, 1, 0)), rand(5, 19), options=options)
+
+
 def damaged():
     # The damaged code must not be cached under the key of right code.
     torch._inductor.config.fx_graph_cache = False
