@@ -136,13 +136,14 @@ doc_DATA = LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
 
-units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_mi_parser \
-	tests/unit/test_sides tests/unit/test_verdict
+units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_ledger \
+	tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
 check_PROGRAMS = $(units) stepper tests/no_ptrace
 stepper_SOURCES = tests/stepper.c
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_ledger_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_sides_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_verdict_LDADD = $(LDADD) $(CMOCKA_LIBS)

@@ -106,6 +106,9 @@ class Run:
     def findings_on(self, line):
         return [f for f in self.report["findings"] if (f.get("culprit") or {}).get("line") == line]
 
+    def open_entries(self):
+        return [note for note in self.report["unchecked"] if note["essential"]]
+
     def load(self, tensor):
         return load_file(self.capture / tensor["path"])
 

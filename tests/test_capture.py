@@ -136,3 +136,47 @@ def test_control_characters_do_not_reach_the_terminal(build, saved):
     text = (saved / "report.json").read_text()
     (saved / "report.json").write_text(text.replace('"relu"', r'"re\u001b[2J\u009blu"'))
     assert "re?[2J?lu" in execute([build / "diverge", "report", saved]).stdout
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("source", ["def f(:\n", "import torch\nraise SystemExit(3)\n"])
+def test_an_earlier_capture_stays_until_there_is_something_to_record(any_tool, saved, source):
+    (saved.parent / "broken.py").write_text(source)
+    before = contents(saved)
+    run = any_tool.run("--out", saved, saved.parent / "broken.py")
+    assert (run.status, "still holds the earlier capture" in run.stderr) == (2, True), run.stderr
+    assert contents(saved) == before
+
+
+def test_replacing_a_capture_deletes_only_what_diverge_wrote(any_tool, saved):
+    (saved / "remedies").mkdir(exist_ok=True)
+    (saved / "remedies/1-repro.json").write_text("{}")
+    earlier = set(contents(saved))
+    # The last has a name that the new run wants.
+    names = ["notes.txt", "tensors/9000.safetensors", "remedies/mine.json", "sources/0-unseeded.py"]
+    mine = {saved / name: b"mine" for name in names}
+    for path, text in mine.items():
+        path.write_bytes(text)
+    for _ in range(2):
+        assert any_tool.run("--out", saved, PROGRAMS / "unseeded.py").status == 0
+        now, report = contents(saved), (saved / "report.json").read_text()
+        assert mine.items() <= now.items()
+        unlisted = {path for path in now if f'"{path.relative_to(saved)}"' not in report}
+        assert unlisted == {*mine, saved / "report.json", saved / "journal.jsonl"}
+    assert earlier - set(now)
+
+
+def test_ranks_of_two_runs_do_not_pass_for_one(any_tool, tmp_path):
+    for rank in range(2):
+        folder = shutil.copytree(TESTS / "fixtures/format-1", tmp_path / f"set/rank-{rank}")
+        report = json.loads((folder / "report.json").read_text())
+        (folder / "report.json").write_text(json.dumps({**report, "rank": rank, "world_size": 2}))
+    command = [any_tool.diverge, "report", "--allow=miscompile", tmp_path / "set"]
+    assert execute(command).returncode == 0
+    (tmp_path / "broken.py").write_text("def f(:\n")
+    any_tool.run("--out", tmp_path / "set", tmp_path / "broken.py", RANK=1, WORLD_SIZE=2)
+    done = execute(command)
+    assert (done.returncode, "those of an earlier run" in done.stdout) == (2, True)

@@ -34,6 +34,7 @@ def assert_refused(status, stderr, message):
         (["--allow", "rounding,", SCRIPT], "--allow takes some of"),
         (["--colour", SCRIPT], "unknown option --colour"),
         (["--seed"], "--seed needs its N"),
+        (["--seed=1,2", SCRIPT], "--seed has 2 numbers, for 1 rank"),
         ([], "no script to run"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

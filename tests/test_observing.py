@@ -1,5 +1,6 @@
 """Observing changes nothing."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -24,11 +25,51 @@ def test_an_unseeded_script_gets_a_seed_that_is_reported(any_tool):
     script = PROGRAMS / "unseeded.py"
     first = any_tool.run(script)
     again = any_tool.run("--seed", first.report["seed"], script)
-    other = any_tool.run("--seed", "7", script)
+    other = any_tool.run(script)
     assert first.stdout == again.stdout
     assert set(first.stdout.split()).isdisjoint(other.stdout.split())
-    assert other.report["seed"] == 7
-    assert "seed 7" in other.stderr
+    assert f"seed {other.report['seed']}" in other.stderr
+
+
+def test_each_rank_draws_a_seed_of_its_own_or_takes_the_one_for_it(any_tool, tmp_path):
+    (tmp_path / "draw.py").write_text("import random\nprint(random.random())\n")
+
+    def drawn(rank, *flags):
+        return any_tool.run(*flags, tmp_path / "draw.py", RANK=rank, WORLD_SIZE=2).stdout
+
+    assert drawn(0) != drawn(1)
+    assert drawn(1, "--seed=5,7") == f"{random.Random(7).random()}\n"
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 5))]
+)
+def test_threads_signals_generators_and_custom_ops(tool, tmp_path, seed):
+    def written(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    for name in ("alone", "observed"):
+        (tmp_path / name).mkdir()
+    alone = tool.alone(PROGRAMS / "busy.py", seed, cwd=tmp_path / "alone")
+    run = tool.run("--allow=rng", PROGRAMS / "busy.py", seed, cwd=tmp_path / "observed")
+    assert (alone.returncode, "False\n" in alone.stdout, "lost" in alone.stdout) == (
+        0,
+        False,
+        False,
+    )
+    assert (run.stdout, run.status) == (alone.stdout, 0), run.stderr
+    assert run.stderr.partition("diverge: ")[0] == alone.stderr
+    assert written(tmp_path / "observed") == written(tmp_path / "alone")
+    assert written(tmp_path / "alone")["jitter.txt"]
+
+
+@pytest.mark.parametrize(
+    "kind", ["correct", pytest.param("called_from_cpp", marks=pytest.mark.slow)]
+)
+def test_a_custom_op_runs_only_when_the_script_calls_it(tool, kind):
+    run = tool.run(PROGRAMS / "custom_ops.py", kind)
+    assert (run.status, run.report["script_status"]) == (0, 0), run.stderr
+    assert run.stdout == tool.alone(PROGRAMS / "custom_ops.py", kind).stdout
 
 
 def test_a_breakpoint_does_not_change_a_kernels_first_instruction(any_tool):

@@ -65,7 +65,7 @@ def _announce(module: Any, options: Message) -> Graph:
 
 
 def _plan(graph: Graph, compile_shadow: Callable[..., list[Plan]]) -> None:
-    with channel.attempting("the values inside it", graph=graph.number):
+    with channel.attempting("the values inside it", graph=graph.number, backward=False):
         try:
             graph.plans = compile_shadow(taps=True)
         except Exception as error:
@@ -75,12 +75,11 @@ def _plan(graph: Graph, compile_shadow: Callable[..., list[Plan]]) -> None:
 
 
 def _observed(graph: Graph, compiled: Any, text: str) -> Any:
-    call = guest.hooked(compiled, functools.partial(calls.observe, graph))
-    # Dynamo unwraps a function that carries its marks, which would skip this one.
-    for name in [name for name in vars(call) if name.startswith("_torchdynamo")]:
-        delattr(call, name)
+    """Dynamo takes a function out of the wrapper that disables it, so the hook goes inside that."""
+    inner = internals.get("innermost_fn")(compiled)
+    call = guest.hooked(inner, functools.partial(calls.observe, graph))
     setattr(call, bypasses.COMPILED_FROM, text)
-    return call
+    return call if inner is compiled else internals.get("disable_dynamo")(call)
 
 
 def _compile(real: guest.Real, module: Any, inputs: Any, args: Any, options: Message) -> Any:

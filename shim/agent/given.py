@@ -5,6 +5,7 @@ given result would hide a wrong argument, so a custom op's arguments are compare
 """
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -143,7 +144,10 @@ class Recording(Mode):
         self.keys: tuple[Any, ...] = ()
 
     def __enter__(self) -> Any:
-        self.keys = torch._C._dispatch_tls_local_include_set(), torch._C._dispatch_tls_local_exclude_set()
+        self.keys = (
+            torch._C._dispatch_tls_local_include_set(),
+            torch._C._dispatch_tls_local_exclude_set(),
+        )
         return super().__enter__()
 
     def recorded(self, target: Any) -> Any:
@@ -174,8 +178,11 @@ class Recording(Mode):
 
     def _note_outcome(self, call: OpCall, result: Any, args: Any, kwargs: Any) -> None:
         tensors = tensor_arguments(call.target, args, kwargs)
-        declared = set(map(id, operators.written_arguments(call.target, args, kwargs)))
-        written = {at: t for at, t in enumerate(tensors) if id(t) in declared}
+        # One tensor may be passed twice, so the arguments are told apart by their numbers.
+        numbers = itertools.count()
+        named = operators.bound(call.target, args, kwargs)
+        numbered = internals.get("map_leaves")(torch.Tensor, lambda _: next(numbers), named)
+        written = {at: tensors[at] for at in operators.written_arguments(call.target, (), numbered)}
         call.written = {at: tensor.detach().clone() for at, tensor in written.items()}
         call.result = _kept(result, tensors)
         storages = set(map(memory.storage_id, written.values()))

@@ -42,6 +42,7 @@ _HOMES = {
     "OutputGraph": "torch._dynamo.output_graph:OutputGraph",
     "AsyncCompile": "torch._inductor.async_compile:AsyncCompile",
     "disable_dynamo": "torch._dynamo:disable",
+    "innermost_fn": "torch._dynamo.eval_frame:innermost_fn",
     "dynamo_decorators": "torch._dynamo.decorators:",
     "dynamo_config": "torch._dynamo.config:",
     "DynamoStance": "torch._dynamo.eval_frame:DynamoStance",

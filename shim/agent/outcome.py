@@ -71,7 +71,11 @@ def outputs_of(eager: Eager, *, backward: bool) -> list[Output]:
     inputs = enumerate(zip(eager.inputs_before, eager.inputs_after, strict=True))
     return [
         *arguments,
-        *(Output("output", at, ref, is_number=at in eager.numbers) for at, ref in enumerate(returned) if ref),
+        *(
+            Output("output", at, ref, is_number=at in eager.numbers)
+            for at, ref in enumerate(returned)
+            if ref
+        ),
         *(Output("input", at, new) for at, (old, new) in inputs if new and new != old),
     ]
 

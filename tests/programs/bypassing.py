@@ -36,7 +36,11 @@ def start(method, function, *arguments):
 
 
 def show_environment():
-    print(sorted(n for n in os.environ if "DIVERGE" in n), os.environ.get("PYTHONPATH"), flush=True)
+    print(
+        sorted(n for n in os.environ if n.endswith(("_SHIM", "_LEDGER"))),
+        os.environ.get("PYTHONPATH"),
+        flush=True,
+    )
 
 
 def harmless():
@@ -49,7 +53,7 @@ def harmless():
     start("fork", show_environment)
     os.system(f"{sys.executable} {__file__} show_environment")
     printed = subprocess.run(["env"], capture_output=True, text=True, check=True).stdout
-    print("DIVERGE" in printed, "PYTHONPATH" in printed)
+    print("DIVERGE_SHIM" in printed, "shim/boot" in printed)
 
 
 def meddle(graph, inputs):

@@ -126,7 +126,9 @@ def wrong():
     from torch._inductor import ir  # noqa: PLC0415
 
     create = ir.FallbackKernel.create.__func__
-    ir.FallbackKernel.create = classmethod(lambda cls, op, _source, target: create(cls, op, target, target))
+    ir.FallbackKernel.create = classmethod(
+        lambda cls, op, _source, target: create(cls, op, target, target)
+    )
     with config.patch(fx_graph_cache=False):
         torch.compile(overlapping)(x.clone())
 

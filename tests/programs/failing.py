@@ -18,7 +18,6 @@ import sys
 from pathlib import Path
 
 import torch
-import torch._inductor.config
 from torch._inductor.async_compile import AsyncCompile
 
 SOURCE = """
@@ -38,8 +37,7 @@ GUARDS = ("guest.py", "signals.py", "tracebacks.py", "_Current.", "__exit__", "_
 
 scenario, first_step, stride, *lost = sys.argv[1:]
 later = scenario == "later"
-# The damaged code must not be cached under the key of right code.
-os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath("cache")
+# This changes a kernel as it is built, so Inductor's cache of graphs keeps the right text.
 build = AsyncCompile.cpp_pybinding
 AsyncCompile.cpp_pybinding = lambda self, types, source: build(
     self, types, source.replace("(77.5)", "(1e30)") if not later or "<=" in source else source
@@ -79,8 +77,10 @@ class Saboteur:
 
     def on_function(self, frame, _event, _argument):
         code = frame.f_code
-        if code.co_filename.startswith(self.folder):
-            name = f"{os.path.basename(code.co_filename)}:{getattr(code, 'co_qualname', code.co_name)}"
+        if code.co_filename.startswith(self.folder) and not code.co_name.startswith("<"):
+            name = (
+                f"{os.path.basename(code.co_filename)}:{getattr(code, 'co_qualname', code.co_name)}"
+            )
             if not any(guard in name for guard in GUARDS) and self.fails("function", name):
                 raise MemoryError
 
@@ -123,7 +123,8 @@ def attempt(number, saboteur=None, victim=None):
     if saboteur:
         saboteur.disarm()
     modes = torch._C._len_torch_dispatch_stack()
-    print(*result, len(halved), modes, torch.is_grad_enabled(), torch.rand(1, generator=torch.Generator().set_state(torch.get_rng_state())))
+    draw = torch.rand(1, generator=torch.Generator().set_state(torch.get_rng_state()))
+    print(*result, len(halved), modes, torch.is_grad_enabled(), draw)
 
 
 torch.manual_seed(0)
