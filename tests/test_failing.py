@@ -38,7 +38,7 @@ def test_each_step_fails_in_turn(any_tool, tmp_path, scenario, share):
     assert [step for file, _, step in steps if file not in failed] == []
     # Neither does a failure accuse another op.
     culprits = [f["culprit"] for f in run.report["findings"] if f["verdict"] == "miscompile"]
-    assert {culprit["op"] for culprit in culprits} == {"clamp"}
+    assert {culprit["op"] for culprit in culprits} == {"sin"}
 
 
 @pytest.mark.parametrize(

@@ -22,24 +22,22 @@ _variables: dict[bytes, bytes] = {}
 Environment = dict[bytes, bytes]
 
 
-def _script_text(program: Any) -> bytes:
-    with contextlib.suppress(OSError):
-        if os.path.isfile(program):
-            with open(program, "rb") as file:
-                return file.read(_SCRIPT_BYTES) if file.read(2) == b"#!" else b""
+def _script_text(path: bytes) -> bytes:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(_SCRIPT_BYTES) if file.read(2) == b"#!" else b""
     return b""
 
 
-def _may_lead_to_python(words: Iterable[Any], programs: Iterable[Any] = ()) -> bool:
-    """A shell's command, or a script with `#!`, does if it mentions Python."""
+def _may_lead_to_python(words: Iterable[Any], programs: Iterable[Any]) -> bool:
+    """A command does if it mentions Python, or runs a script with `#!` that does."""
     try:
         texts = [os.fsencode(word) for word in words]
+        paths = [*map(os.fsencode, programs), *texts[1:2]]
     except TypeError:
         return False
-    files = [*map(os.fsencode, (p for p in programs if not isinstance(p, int))), *texts[1:2]]
-    names = (b"python", b".py", os.fsencode(sys.executable or "python"))
-    every = itertools.chain(texts, files, map(_script_text, files))
-    return any(name in text for text in every for name in names)
+    files = [path for path in paths if os.path.isfile(path)]
+    every = itertools.chain(texts, map(os.path.basename, files), map(_script_text, files))
+    return any(b"python" in text or b".py" in text for text in every)
 
 
 def _parsed(entries: Iterable[bytes]) -> Environment:
@@ -82,10 +80,11 @@ def _execv(real: guest.Real, path: Any, argv: Any) -> Any:
 
 
 def _system(real: Callable[..., Any], command: Any) -> Any:
-    import shlex  # noqa: PLC0415 (most scripts never need it)
+    import shlex  # noqa: PLC0415 (most scripts never need these)
+    import shutil  # noqa: PLC0415
 
     text = os.fsdecode(command)
-    if not _may_lead_to_python([text], text.split()):
+    if not _may_lead_to_python([text], [shutil.which(word) or word for word in text.split()]):
         return real(command)
     own = _with_agent(None)
     settings = (os.fsdecode(name + b"=" + own[name]) for name in (*_variables, b"PYTHONPATH"))

@@ -388,8 +388,8 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
             eager.numbers[at] = interpreter.number(node, output)
         # Dynamo returns a float as a tensor, and reads it out again.
         elif getattr(node, "target", None) is torch.scalar_tensor and output.dtype == torch.float64:
-            if (number := interpreter.number(node.args[0], output)).source:
-                eager.numbers[at] = number
+            number = interpreter.number(node.args[0], output)
+            eager.numbers.update({at: number} if number.source else {})
     if seeds:
         try:
             interpreter.record_backward(_entries([*outputs, *values], seeds), leaves)

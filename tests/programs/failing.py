@@ -22,12 +22,12 @@ from torch._inductor.async_compile import AsyncCompile
 
 SOURCE = """
 import torch
-def model(x, cap):
+def model(x, scale):
     hidden = torch.ops.failing.halve(x.abs())
-    return (hidden * cap).clamp(max=77.5) * 1e-9
-def call(compiled, x, cap):
+    return hidden.sin() * scale
+def call(compiled, x, scale):
     x = x.clone().requires_grad_({trains})
-    result = compiled(x, cap)
+    result = compiled(x, scale)
     if x.requires_grad:
         result.sum().backward()
     return result.sum().item(), x.grad is None or x.grad.sum().item()
@@ -39,8 +39,9 @@ scenario, first_step, stride, *lost = sys.argv[1:]
 later = scenario == "later"
 # This changes a kernel as it is built, so Inductor's cache of graphs keeps the right text.
 build = AsyncCompile.cpp_pybinding
+right, wrong = (".cos()", ".sin()") if later else (".sin()", ".cos()")
 AsyncCompile.cpp_pybinding = lambda self, types, source: build(
-    self, types, source.replace("(77.5)", "(1e30)") if not later or "<=" in source else source
+    self, types, source.replace(right, wrong)
 )
 halved = []
 
@@ -116,10 +117,10 @@ def attempt(number, saboteur=None, victim=None):
     compiled, x = torch.compile(names["model"]), torch.linspace(-3, 3, 40)
     halved.clear()
     if later:
-        names["call"](compiled, x, torch.ones(40))
+        names["call"](compiled, x, torch.zeros(40))
     if saboteur:
         saboteur.arm(victim)
-    result = names["call"](compiled, x, torch.full((40,), 100.0))
+    result = names["call"](compiled, x, torch.full((40,), 1e-9))
     if saboteur:
         saboteur.disarm()
     modes = torch._C._len_torch_dispatch_stack()
