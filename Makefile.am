@@ -129,7 +129,7 @@ dist_agent_DATA = \
 	shim/agent/wrapper.py
 
 dist_man_MANS = docs/diverge.1
-doc_DATA = LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
+doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
 	docs/performance.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md docs/vscode.md \
 	docs/vscode.png docs/walks.md
 
@@ -208,7 +208,7 @@ clean-local:
 
 .PHONY: fuzz bench vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
 
-EXTRA_DIST = CONTRIBUTING.md LICENSE README.md bootstrap docs examples plugin/vscode pyproject.toml tests
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs examples plugin/vscode pyproject.toml tests
 
 dist-hook:
 	find '$(distdir)' \( -name __pycache__ -o -name .deps -o -name '*.o' \) -prune -exec rm -rf {} +

@@ -300,8 +300,8 @@ void cli_print_help(FILE *out)
 			xasprintf("%s %s", options[i].name, argument ? argument : "");
 		fprintf(out, "  %-22s%s\n", usage, options[i].help);
 	}
-	fputs("\nExit status: 0 if the results agree or the verdict is allowed, 1 for a\n"
-	      "divergence, 2 for unknown or trouble.\n\n"
+	fputs("\nExit status: 0 if every result was compared and agrees, or the verdict is\n"
+	      "allowed, 1 for a divergence, 2 for unknown or trouble.\n\n"
 	      "Examples:\n"
 	      "  diverge repro.py\n"
 	      "  diverge --batch --allow rounding,precision -m pytest test_model.py\n"

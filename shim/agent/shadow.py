@@ -1,6 +1,6 @@
 """Compiles a copy of a Dynamo graph a second time, to learn what the real compile does not tell.
 
-The real compile runs first and has no hook inside it, so it uses and fills the user's caches as it
+The real compile runs first and unchanged, so it uses and fills the user's caches as it
 always does. The shadow runs with the caches off, stops short of building kernels, and is never
 run. Whatever it changes in the compiler's state is put back.
 """
