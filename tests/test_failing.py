@@ -64,3 +64,16 @@ def test_the_socket_closes(any_tool, event):
     run = any_tool.run(EVERYTHING_ELSE, FAILING, "first", event, 0, "lost")
     assert (run.status, run.report["script_status"]) == (2, 0), run.stderr
     assert run.stdout == any_tool.alone(FAILING, "first", 0, 1).stdout
+
+
+def test_a_failed_read_is_not_taken_for_an_answer(any_tool):
+    run = any_tool.run(PROGRAMS / "unreadable.py")
+    unread = [n for n in run.report["unchecked"] if "cannot read the script's memory" in n["why"]]
+    assert [(note["graph"], note["essential"]) for note in unread] == [
+        (0, False),
+        (1, False),
+        (2, True),
+    ]
+    twin, buffers, _ = run.report["calls"]
+    assert (twin["faithful"], twin["twins"], buffers["reproduced"]) == (True, 0, False)
+    assert run.status == 2

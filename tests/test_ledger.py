@@ -68,6 +68,10 @@ def test_a_script_that_closes_the_socket_is_named_and_its_files_are_left_alone(a
     assert run.stdout == "{0}\n"
 
 
+def test_a_script_that_replaces_its_process_runs_on_and_is_named(any_tool):
+    assert "a child process" in named(bypassing(any_tool, "replaced"), BYPASSING, "spawned")
+
+
 @pytest.mark.slow
 def test_a_worker_that_outlives_the_script_is_named(any_tool):
     run = any_tool.run(BYPASSING, "left_running")

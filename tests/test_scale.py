@@ -87,3 +87,18 @@ def test_each_rank_has_a_capture_and_the_report_names_the_first_at_fault(tool, t
     shutil.rmtree(ranks / "rank-1")
     said = execute([tool.diverge, "report", ranks])
     assert (said.returncode, "rank 1: unknown; cannot open" in said.stdout) == (2, True)
+
+
+def test_a_kernel_that_shows_no_buffer_is_not_spared_its_twin(any_tool, tmp_path):
+    """It writes only a copy of the view, for the product to read."""
+    (tmp_path / "copied.py").write_text(
+        "import torch, torch._inductor.config as config\n"
+        "config.cpp.inject_relu_bug_TESTING_ONLY = 'accuracy'\n"
+        "model = torch.compile(lambda x, w: x.relu().t()[::2].t().expand(2, 8, 20) @ w)\n"
+        "model(torch.randn(8, 40), torch.randn(2, 20, 40))\n"
+    )
+    run = any_tool.run("--taps=needed", tmp_path / "copied.py")
+    assert (run.report["verdict"], run.report["culprit"]["op"]) == ("miscompile", "relu"), (
+        run.stderr
+    )
+    assert run.report["calls"][0]["twins_spared"] == 0

@@ -187,6 +187,14 @@ static struct error *on_event(void *context, const struct mi_record *record)
 	    strcmp(mi_string(&record->value, "id"), "i1") == 0 &&
 	    debugger->state == DEBUGGER_ATTACHED)
 		debugger->state = DEBUGGER_DONE;
+	// After an exec, gdb fails to put the marker's breakpoint back, and stops without saying
+	// so.
+	if (record->kind == MI_NOTIFY && strcmp(record->class, "library-unloaded") == 0 &&
+	    strstr(mi_string(&record->value, "id"), "/libdiverge-shim.so") &&
+	    debugger->state == DEBUGGER_ATTACHED) {
+		mi_client_send(debugger->client, NULL, "-break-delete");
+		mi_client_send(debugger->client, NULL, "-exec-continue");
+	}
 	if (record->kind == MI_INVALID) {
 		free(debugger->last_words);
 		debugger->last_words = xstrdup(record->value.string);

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import guest, internals
+from . import guest, internals, tracebacks
 from .references import Seed
 
 # On a node, the hook for its backward. The node owns it, so both are freed together.
@@ -83,11 +83,26 @@ def _dispatch(real: guest.Real, node: Any, *args: Any) -> Any:
     return hook(real, node, *args) if hook else real(node, *args)
 
 
+def _stand_in(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """A backward may start inside a compiled function, where Dynamo would trace the hook."""
+    untraced = internals.get("disable_dynamo")(guest.hooked(backward, _dispatch))
+
+    def stand_in(*args: Any) -> Any:
+        try:
+            return untraced(*args)
+        except BaseException as error:
+            # Neither this frame nor that of Dynamo's wrapper is the script's.
+            error.__traceback__ = tracebacks.entries(error)[1].tb_next
+            raise
+
+    internals.get("skip_code")(stand_in.__code__)
+    return stand_in
+
+
 def intercept(node: Any, hook: Callable[..., Any]) -> None:
     """Calls `hook(real, node, *args)` for its backward. Autograd's own hooks miss exceptions."""
     function = node._forward_cls
     if function not in _hooked:
-        stand_in = guest.hooked(function.backward, _dispatch)
-        function.backward = staticmethod(internals.get("disable_dynamo")(stand_in))
+        function.backward = staticmethod(_stand_in(function.backward))
         _hooked.add(function)
     setattr(node, _HOOK, hook)

@@ -28,7 +28,10 @@ is_child = False
 
 def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
     if is_child or os.getpid() != _first_process:
-        what, why = "compiled code in a child process", "diverge looks only inside the script's own"
+        what, why = (
+            "compiled code in a child process",
+            "diverge looks only inside the script that it started",
+        )
         remedy = "Run that process's own script under diverge, or do its work in the main process."
     channel.leave_open(what, why, remedy=remedy, **tracebacks.scripts_line())
 
@@ -36,7 +39,7 @@ def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
 def note_unobserved() -> None:
     note(
         "compiled code",
-        "the script has closed diverge's socket, or replaced its own process",
+        "the script has closed diverge's socket",
         "Run the part that compiles as a script of its own.",
     )
 

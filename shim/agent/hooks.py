@@ -6,6 +6,7 @@ the ledger. This module does not import PyTorch, and so imports the rest only wh
 
 import functools
 import importlib
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ from . import bypasses, channel, guest, internals
 _entries: dict[int, Any] = {}
 # Whether PyTorch has been seen to have every private name that the agent needs.
 _checked = False
+_thread = threading.local()
 
 
 @functools.cache
@@ -43,13 +45,24 @@ def _compile(real: guest.Real, *args: Any, **kwargs: Any) -> Any:
 
 
 def _convert_frame(real: guest.Real, *args: Any, **kwargs: Any) -> Any:
+    """What the outermost converter raises reaches the script."""
+    if getattr(_thread, "converting", False):
+        return real(*args, **kwargs)
     try:
+        _thread.converting = True
         return real(*args, **kwargs)
     finally:
+        _thread.converting = False
         if real.raised and not _can_observe():
             bypasses.note_unobserved()
         elif real.raised or _checked:
             _module("compiling").end_frame(real.raised)
+
+
+def _watch_converters() -> None:
+    """A hook further out would show in the stacks that Dynamo prints for graph breaks."""
+    internals.install("ConvertFrame.__call__", _convert_frame)
+    internals.install("ConvertFrameAssert.__call__", _convert_frame)
 
 
 def _remember_entry(real: guest.Real, compiled: Any, *args: Any, **kwargs: Any) -> Any:
@@ -80,9 +93,7 @@ def _watch_compiled_graphs() -> None:
 INSTALLERS: dict[str, Callable[[], None]] = {
     internals.COMPILER: lambda: internals.install("compiler.compile_fx", _compile),
     "torch._inductor.output_code": _watch_compiled_graphs,
-    "torch._dynamo.convert_frame": lambda: internals.install(
-        "FrameConverter.__call__", _convert_frame
-    ),
+    "torch._dynamo.convert_frame": _watch_converters,
     "torch._dynamo.output_graph": bypasses.watch_backends,
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
     "torch": bypasses.watch_ahead_of_time,

@@ -64,6 +64,14 @@ def _is_traced(args: Any, kwargs: Any) -> bool:
     )
 
 
+def _may_have_effects(argument: Any) -> bool:
+    if not isinstance(argument, internals.get("OpOverload")):
+        return callable(argument)
+    operators.refuse_effects(argument)
+    prints = operators.op_name(argument) == "print"
+    return prints or operators.is_custom(argument) or operators.may_draw(argument)
+
+
 class Sandbox(Mode):
     """`state` is as generators.default_state() gives it.
 
@@ -101,7 +109,7 @@ class Sandbox(Mode):
 
     def _higher_order(self, target: Any, args: Any, kwargs: Any) -> Any:
         """The mode is off while the op runs, and must be on again in its branches and bodies."""
-        bodies = [self.around(arg) if callable(arg) else arg for arg in args]
+        bodies = [self.around(arg) if _may_have_effects(arg) else arg for arg in args]
         return target(*bodies, **kwargs)
 
     def _custom(self, target: Any, args: Any, kwargs: Any) -> Any:

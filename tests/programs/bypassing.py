@@ -1,6 +1,6 @@
 """Ways round diverge. Each marked line must be named; with `harmless`, nothing must be.
 
-Usage: python bypassing.py harmless|here|children|ahead_of_time|closed|left_running
+Usage: python bypassing.py harmless|here|children|ahead_of_time|closed|replaced|left_running
 """
 
 import multiprocessing
@@ -114,6 +114,10 @@ def closed():
     files = [open(f"mine-{number}", "w+") for number in range(20)]  # noqa: SIM115
     compiled(x)  # closed
     print({os.path.getsize(file.name) for file in files})
+
+
+def replaced():
+    os.execv(sys.executable, [sys.executable, __file__, "spawned"])
 
 
 def left_running():

@@ -33,7 +33,15 @@ def call(compiled, x, scale):
     return result.sum().item(), x.grad is None or x.grad.sum().item()
 """
 # These stand between the script and a hook, and catch its failure. Nothing can catch theirs.
-GUARDS = ("guest.py", "signals.py", "tracebacks.py", "_Current.", "__exit__", "_collecting")
+GUARDS = (
+    "guest.py",
+    "signals.py",
+    "tracebacks.py",
+    "_Current.",
+    "__exit__",
+    "stand_in",
+    "_collecting",
+)
 
 scenario, first_step, stride, *lost = sys.argv[1:]
 later = scenario == "later"
