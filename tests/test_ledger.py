@@ -39,6 +39,9 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     assert "not a plain tensor" in named(run, BYPASSING, "TwoTensor")
     assert "without Dynamo" in named(run, BYPASSING, "without Dynamo")
     assert "Dynamo raised" in named(run, BYPASSING, "Dynamo raised")
+    assert "torch.func" in named(run, BYPASSING, "transforms")
+    assert "that eager's has not" in named(run, BYPASSING, "unused output")
+    assert "a second time" in named(run, BYPASSING, "two losses")
     assert "loaded without the graph" in run.stderr
     allowed = execute([tool.diverge, "report", "--allow=unknown", run.capture])
     assert (allowed.returncode, "its default backend" in " ".join(allowed.stdout.split())) == (
@@ -142,6 +145,7 @@ def test_giving_a_custom_op_its_result_hides_nothing(tool):
         ("alias", line_with(CUSTOM_OPS, "# overlapping"), 1),
     ], run.stderr
     assert "without declaring it" in named(run, CUSTOM_OPS, "undeclared")
+    assert "other strides" in named(run, CUSTOM_OPS, "strided")
     assert "made no such call" in named(run, CUSTOM_OPS, "dropped")
 
 

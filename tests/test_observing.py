@@ -1,6 +1,7 @@
 """Observing changes nothing."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,9 @@ def test_threads_signals_generators_and_custom_ops(tool, tmp_path, seed):
         False,
     )
     assert (run.stdout, run.status) == (alone.stdout, 0), run.stderr
-    assert run.stderr.partition("diverge: ")[0] == alone.stderr
+    # The profiler's own lines begin with the time.
+    said = (re.sub(r".*\d\d:\d\d:\d\d.*\n", "", text) for text in (run.stderr, alone.stderr))
+    assert next(said).partition("diverge: ")[0] == next(said)
     assert written(tmp_path / "observed") == written(tmp_path / "alone")
     assert written(tmp_path / "alone")["jitter.txt"]
 

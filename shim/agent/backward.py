@@ -99,6 +99,12 @@ def _stand_in(backward: Callable[..., Any]) -> Callable[..., Any]:
     return stand_in
 
 
+def before(node: Any, note: Callable[[Any], None]) -> None:
+    """Calls `note` with the node's tangents while those that are missing are still None."""
+    hook = guest.hooked(lambda _tangents: None, lambda _real, tangents: note(tangents))
+    node.register_prehook(internals.get("disable_dynamo")(hook))
+
+
 def intercept(node: Any, hook: Callable[..., Any]) -> None:
     """Calls `hook(real, node, *args)` for its backward. Autograd's own hooks miss exceptions."""
     function = node._forward_cls

@@ -29,7 +29,7 @@ from . import (
 from .channel import Message, UnsupportedError
 from .examination import Examination
 from .isolation import Settings
-from .outcome import Outcome
+from .outcome import Outcome, with_zeros
 from .phases import UNWATCHED, Graph, Phase, examining
 from .references import Backward, Inputs, PlainRun, Seed
 from .replay import LARGE_WEIGHT
@@ -51,6 +51,8 @@ class Call:
         self.seeds: dict[int, Seed] = {}
         # For each gradient that the call's autograd node returns, which of our inputs it is for.
         self.receivers: dict[int, int | None] = {}
+        # The tangents of the latest backward that autograd filled with zeros: unused outputs.
+        self.unused: set[int] = set()
         self.inputs: Inputs
         self.weights = {
             memory.storage_id(arg)
@@ -61,6 +63,8 @@ class Call:
     def save(self, args: tuple[Any, ...]) -> None:
         if any(isinstance(arg, list | tuple) for arg in args):
             raise UnsupportedError("its inputs come in lists, as under compiled autograd")
+        if self.graph.options is None:
+            references.refuse_transforms(self.graph.module)
         settings = Settings.current()
         with isolation.aside():
             with channel.attempting("its settings", graph=self.graph.number):
@@ -150,6 +154,25 @@ class Call:
             examination = self.examination or self._examine_forward(None)
             examination.begin_backward(given)
             self._examine(examination, phase, outcome)
+        if self.unused and any(g is not None and not g.isfinite().all() for g in outcome.outputs):
+            self._check_without_unused(given, outcome)
+
+    def _check_without_unused(self, given: Backward, outcome: Outcome) -> None:
+        """Both sides multiply an unused output's gradient by zero. The script's eager would not."""
+        used = [at for at, number in enumerate(self.seeds) if number not in self.unused]
+        seeds, tangents = ([items[at] for at in used] for items in (given.seeds, given.tangents))
+        eager = self._run_plainly(Backward(seeds, tangents, given.calls), PlainRun())
+        for at, pair in enumerate(zip(outcome.outputs, eager.gradients, strict=True)):
+            compiled, own = with_zeros(*pair)
+            if compiled is not None and (own.isfinite() & ~compiled.isfinite()).any():
+                raise UnsupportedError(
+                    f"the gradient of input {at} has a NaN or an infinity that eager's has not,"
+                    " from the backward of an output that the loss does not use",
+                    "Detach that output inside the compiled function.",
+                )
+
+    def note_unused(self, tangents: Any) -> None:
+        self.unused = {at for at in self.seeds if tangents[at] is None}
 
     def run_backward(self, real: Callable[..., Any], node: Any, *args: Any) -> Any:
         place = {**self.forward.place, "backward": True}
@@ -245,6 +268,8 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
             call.finish_forward(inputs, outputs)
             if node is not None and call.forward.treatment != "skip":
                 call.receivers = backward.receivers(node, edges)
+                if len(call.seeds) > 1:
+                    backward.before(node, call.note_unused)
                 hook = call.run_backward
         if node is not None:
             backward.intercept(node, hook)

@@ -24,6 +24,7 @@ _HOMES = {
     "tensor_handle": "torch._C:_aoti.unsafe_alloc_void_ptr_from_tensor",
     "current_autograd_node": "torch._C:_current_autograd_node",
     "sequence_number": "torch._C:_autograd._get_sequence_nr",
+    "record_functions": "torch._C:_autograd._enable_record_function",
     "no_function_modes": "torch._C:DisableTorchFunction",
     "no_dispatch_modes": "torch.utils._python_dispatch:_disable_current_modes",
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",

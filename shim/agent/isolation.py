@@ -1,5 +1,6 @@
 """Keeps what the agent does on a thread from touching the script's modes and settings there."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import torch
 from . import generators, internals, muting
 
 _DEVICES = ("cpu", "cuda")
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,22 @@ class Settings:
 
 
 @contextmanager
+def unprofiled() -> Iterator[None]:
+    """Keeps this thread's ops out of the script's profiler. PyTorch's switch cannot be read."""
+    outer, _thread.unprofiled = getattr(_thread, "unprofiled", False), True
+    try:
+        internals.get("record_functions")(False)
+        yield
+    finally:
+        _thread.unprofiled = outer
+        internals.get("record_functions")(not outer)
+
+
+@contextmanager
 def unobserved() -> Iterator[None]:
     """Hides the agent's tensors from the script's modes, such as a FLOP counter."""
     with (
+        unprofiled(),
         internals.get("no_function_modes")(),
         internals.get("no_dispatch_modes")(),
     ):

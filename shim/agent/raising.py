@@ -11,6 +11,8 @@ from .given import RaisedAgainError
 from .references import PlainRun
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
+# They follow from what the script did between the forward and the backward.
+_ABOUT_SAVED_TENSORS = ("modified by an inplace operation", "through the graph a second time")
 
 
 def _files(error: BaseException) -> list[str]:
@@ -31,7 +33,7 @@ def is_interruption(error: BaseException) -> bool:
 
 def is_scripts(error: BaseException) -> bool:
     """Its signal handlers, its hooks on saved tensors and checkpointing all cut a call short."""
-    if is_interruption(error) or "backward through the graph a second time" in str(error):
+    if is_interruption(error):
         return True
     files = [file for file in _files(error) if not tracebacks.is_agents(file)]
     if any(file.startswith(f"{_TORCH}_inductor") for file in files):
@@ -57,8 +59,8 @@ def show(
     raised = channel.describe(inner)
     eager, refusal = PlainRun(), None
     try:
-        if "modified by an inplace operation" in str(error):
-            raise UnsupportedError("whether eager needs that tensor too is not known")
+        if any(words in str(error) for words in _ABOUT_SAVED_TENSORS):
+            raise UnsupportedError("whether eager needs those saved tensors too is not known")
         run(eager)
         if not all(custom.match for custom in eager.custom_calls):
             raise UnsupportedError("eager would have to run a custom op to tell if it does too")

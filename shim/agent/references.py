@@ -22,6 +22,15 @@ from .plan import Key, Plan, Value
 from .program import Custom, Recorder, Ref, Storage
 from .sandbox import CustomCall, Sandbox
 
+_TRANSFORMS = frozenset(
+    (
+        "_vmap_increment_nesting",
+        "_grad_increment_nesting",
+        "_jvp_increment_nesting",
+        "_enter_dual_level",
+    )
+)
+
 
 @dataclass(frozen=True)
 class Seed:
@@ -46,7 +55,9 @@ class Inputs:
     calls: list[OpCall]
 
     def sandbox(self, *, keeps: bool = False) -> Sandbox:
-        return Sandbox(self.settings.random, Matcher(self.calls), keeps=keeps)
+        sandbox = Sandbox(self.settings.random, Matcher(self.calls), keeps=keeps)
+        sandbox.checks_layouts = True
+        return sandbox
 
 
 @dataclass(frozen=True)
@@ -151,6 +162,13 @@ def lift_state(module: Any) -> list[Any]:
     return state
 
 
+def refuse_transforms(module: Any) -> None:
+    """Their tensors have no storage to record, and all threads share forward-mode AD's level."""
+    for node in module.graph.nodes:
+        if getattr(node.target, "__name__", "") in _TRANSFORMS:
+            raise UnsupportedError("it uses vmap, grad or jvp of torch.func, or forward-mode AD")
+
+
 def scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
     """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
     values = memory.Copier().copy(inputs.values)
@@ -181,6 +199,31 @@ class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
     def __init__(self, module: Any) -> None:
         super().__init__(module)
         self.extra_traceback = False
+
+    def run(self, *args: Any, **options: Any) -> Any:
+        self.latest = None
+        try:
+            return super().run(*args, **options)
+        except BaseException:
+            self._leave_blocks()
+            raise
+
+    def fetch_args_kwargs_from_env(self, node: Any) -> Any:
+        self.latest = node
+        return super().fetch_args_kwargs_from_env(node)
+
+    def _leave_blocks(self) -> None:
+        """A `with` block is a pair of nodes that change PyTorch's state, and no tensor."""
+        node = self.latest
+        while node is not None and (node := node.next).op not in ("output", "root"):
+            if not all(source in self.env for source in node.all_input_nodes):
+                continue
+            args, kwargs = super().fetch_args_kwargs_from_env(node)
+            holds = gradients.tensors_in((args, kwargs, node.meta.get("example_value")))
+            is_op = isinstance(node.target, internals.get("OperatorBase"))
+            if node.op == "call_function" and not holds and not is_op:
+                with contextlib.suppress(Exception):
+                    self.env[node] = node.target(*args, **kwargs)
 
 
 def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
@@ -216,6 +259,7 @@ def run_plainly(
         for entry, tangent in zip(entries, backward.tangents, strict=True)
     ]
     sandbox.matcher = Matcher(backward.calls, inputs.calls)
+    sandbox.checks_layouts = False
     sandbox.custom_calls.clear()
     with mode:
         run.gradients = _differentiate(entries, tangents, leaves)

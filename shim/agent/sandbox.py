@@ -34,8 +34,25 @@ def never_called(target: Any) -> UnsupportedError:
     return UnsupportedError(
         f"eager calls the custom op {target} and the compiled code made no such call, so there is"
         " no result to give the reference",
-        "Check that the op declares what it changes, or call it outside the compiled function.",
+        "If the op changes something, declare that. If a lowering or a pass replaces it, turn that"
+        " off to check the rest.",
     )
+
+
+def _order(tensor: Any) -> tuple[list[int], bool]:
+    long = [dim for dim, size in enumerate(tensor.shape) if size > 1]
+    return sorted(long, key=tensor.stride), tensor.is_contiguous()
+
+
+def _check_layouts(match: Match, tensors: list[Any]) -> None:
+    """An op may depend on its arguments' strides, which comparing their values does not show."""
+    target = match.call.target
+    made_contiguous = getattr(torch.Tag, "needs_contiguous_strides", None) in target.tags
+    if not made_contiguous and [*map(_order, match.call.arguments)] != [*map(_order, tensors)]:
+        raise UnsupportedError(
+            f"the custom op {target} gets other strides from the compiled code than in eager",
+            "Register it with the tag needs_exact_strides.",
+        )
 
 
 def _placeholder(target: Any, args: Any, kwargs: Any) -> Any:
@@ -87,6 +104,8 @@ class Sandbox(Mode):
         self.matcher = matcher
         self.repeats = repeats
         self.keeps = keeps
+        # For eager's forward. Gradients have no strides that the compiler must keep.
+        self.checks_layouts = False
         self.custom_calls: list[CustomCall] = []
         # Whether any op so far would have needed this mode.
         self.needed = False
@@ -118,6 +137,8 @@ class Sandbox(Mode):
         match = self.matcher.take(signature, tensors)
         copies = [tensor.detach().clone() for tensor in tensors if self.keeps]
         self.custom_calls.append(CustomCall(target, signature, match, copies))
+        if match and match.certain and self.checks_layouts:
+            _check_layouts(match, tensors)
         if match:
             return match.call.give(tensors)
         if self.repeats:

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import internals, muting, provenance
+from . import internals, isolation, muting, provenance
 from .channel import UnsupportedError
 from .lowering import Watcher
 from .plan import Plan
@@ -119,6 +119,7 @@ def _leaving_no_trace() -> Iterator[None]:
     specialized = set(internals.get("TensorifyState").force_specializations)
     with ExitStack() as stack:
         stack.enter_context(muting.muted())
+        stack.enter_context(isolation.unprofiled())
         stack.enter_context(_restoring_counts())
         stack.callback(_Snapshot(context).restore)
         # A guard that the shadow added would cause recompiles, or hide a fault that lacks one.

@@ -129,17 +129,33 @@ def with_garbage():
     gc.collect()
 
 
+def under_a_profiler():
+    squared = torch.compile(lambda x: x @ x)
+    squared(torch.eye(3))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        squared(torch.eye(3))
+    print([event.name for event in profile.events() if event.name.startswith("aten::")])
+
+
+def factor(x):
+    with torch.autocast("cpu"):
+        return torch.linalg.cholesky(x * 0)
+
+
 def with_an_exception():
     try:
-        torch.compile(lambda x: torch.linalg.cholesky(x * 0))(torch.eye(3))
+        torch.compile(factor)(torch.eye(3))
     except RuntimeError as error:
         print([frame.name for frame in traceback.extract_tb(error.__traceback__)])
+    print(torch.autocast_increment_nesting(), torch.autocast_decrement_nesting())
 
 
 # Dynamo itself undoes other threads' draws as it compiles, so both compiles come first.
 step()
 step(99)
-parts = [beside_a_thread, under_signals, with_draws, with_garbage, with_an_exception] * 2
+parts = [beside_a_thread, under_signals, with_draws, with_garbage, with_an_exception] * 2 + [
+    under_a_profiler
+]
 for part in chance.sample(parts, len(parts)):
     part()
 print(torch.rand(1).item(), torch.rand(1, generator=own).item(), np.random.rand())

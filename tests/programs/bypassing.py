@@ -3,6 +3,7 @@
 Usage: python bypassing.py harmless|here|children|ahead_of_time|closed|replaced|left_running
 """
 
+import contextlib
 import multiprocessing
 import os
 import runpy
@@ -12,6 +13,7 @@ import tempfile
 import time
 
 import torch
+import torch.utils.checkpoint
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.utils import run_and_get_code
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -75,6 +77,17 @@ def here():
         torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # Dynamo raised
     except Exception:
         print("refused")
+    fresh_grad = torch.compile(torch.func.vmap(torch.func.grad(torch.sin)))
+    fresh_grad(x)  # transforms
+    weight = torch.zeros(3, requires_grad=True)
+    # The hooks of a checkpoint still work after that.
+    torch.utils.checkpoint.checkpoint(torch.sin, weight, use_reentrant=False)
+    doubled, _ = torch.compile(lambda w: (w * 2, w.sqrt()))(weight)  # unused output
+    doubled.sum().backward()
+    losses = torch.compile(lambda w: (w.exp().sum(), w.sin().sum()))(weight)  # two losses
+    with contextlib.suppress(RuntimeError):
+        for loss in losses:
+            loss.backward()
 
 
 def spawned():

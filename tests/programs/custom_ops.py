@@ -13,13 +13,15 @@ x = torch.randn(6, 16)
 meeting = threading.Barrier(2)
 
 
-def custom(name, function, schema="(Tensor x) -> Tensor", fake=torch.empty_like):
+def custom(name, function, schema="(Tensor x) -> Tensor", fake=torch.empty_like, **options):
     def counted(*arguments):
         calls[name] += 1
         return function(*arguments)
 
     mutates = ["target"] if "!" in schema else []
-    op = torch.library.custom_op(f"tests::{name}", counted, mutates_args=mutates, schema=schema)
+    op = torch.library.custom_op(
+        f"tests::{name}", counted, mutates_args=mutates, schema=schema, **options
+    )
     op.register_fake(fake)
     return op
 
@@ -52,6 +54,12 @@ mirror = custom("mirror", mirror_into, INTO, nothing)
 nested = custom("nested", torch.compile(lambda x: x.cos() + 1))
 picky = custom("picky", refuse_large)
 waiting = custom("waiting", meet)
+flexible = custom(
+    "flexible",
+    lambda x: x.as_strided(x.shape, (6, 1)).clone(),
+    fake=lambda x: x.new_empty(x.shape),
+    tags=[torch.Tag.flexible_layout],
+)
 sneaky = custom("sneaky", lambda x: x.mul_(2).clone())
 unseen = custom("unseen", lambda x: x.mul_(2).sum() and None, "(Tensor x) -> ()", nothing)
 
@@ -111,6 +119,16 @@ def dropped(x):
     return x + 1
 
 
+def strided(x):
+    return flexible(x.t().contiguous())
+
+
+def drop_copies(graph):
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.clone.default):
+        node.replace_all_uses_with(node.args[0])
+        graph.erase_node(node)
+
+
 def overlapping(x):
     mirror(x.clone(), x)  # overlapping
     return x * 2
@@ -122,6 +140,8 @@ def wrong():
             torch.compile(before)(given)
     torch.compile(undeclared)(x)  # undeclared
     torch.compile(dropped)(x.clone())  # dropped
+    with config.patch(post_grad_custom_post_pass=drop_copies):
+        torch.compile(strided)(x)  # strided
     # This skips the check that keeps an op from writing over its own input.
     from torch._inductor import ir  # noqa: PLC0415
 
