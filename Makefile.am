@@ -110,23 +110,23 @@ dist_agent_DATA = \
 	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/backward.py shim/agent/bounds.py \
 	shim/agent/bypasses.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
 	shim/agent/children.py shim/agent/compiling.py shim/agent/confined.hpp \
-	shim/agent/confined.py shim/agent/devices.py shim/agent/draws.py shim/agent/examination.py \
-	shim/agent/generated.py shim/agent/generators.py shim/agent/given.py shim/agent/gradients.py \
-	shim/agent/guest.py shim/agent/hearing.py shim/agent/hooks.py shim/agent/in_triton.py \
-	shim/agent/internals.py shim/agent/isolation.py shim/agent/kernels.py shim/agent/known.py \
-	shim/agent/lanes.py shim/agent/later.py shim/agent/launches.py shim/agent/ledger.py \
-	shim/agent/lowering.py shim/agent/machine.py shim/agent/memory.py shim/agent/modes.py \
-	shim/agent/muting.py shim/agent/native.py shim/agent/noise.py shim/agent/operators.py \
-	shim/agent/options.py shim/agent/outcome.py shim/agent/phases.py shim/agent/places.py \
-	shim/agent/plan.py shim/agent/probes.py shim/agent/program.py shim/agent/provenance.py \
-	shim/agent/raising.py shim/agent/real_pass.py shim/agent/recipe.py shim/agent/references.py \
-	shim/agent/replay.py shim/agent/rerun.py shim/agent/rerun_cpp.py shim/agent/rerun_triton.py \
-	shim/agent/sandbox.py shim/agent/saved.py shim/agent/shadow.py shim/agent/signals.py \
-	shim/agent/spelling.py shim/agent/startup.py shim/agent/tap.hpp shim/agent/tap_lines.py \
-	shim/agent/tap_text.py shim/agent/taps.py shim/agent/tracebacks.py shim/agent/trap.hpp \
-	shim/agent/trials.py shim/agent/twin.py shim/agent/twin_cpp.py shim/agent/twin_triton.py \
-	shim/agent/uncompiled.py shim/agent/variants.py shim/agent/whereabouts.py \
-	shim/agent/wrapper.py
+	shim/agent/confined.py shim/agent/devices.py shim/agent/draws.py shim/agent/eager_run.py \
+	shim/agent/examination.py shim/agent/generated.py shim/agent/generators.py \
+	shim/agent/given.py shim/agent/gradients.py shim/agent/guest.py shim/agent/hearing.py \
+	shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
+	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/later.py \
+	shim/agent/launches.py shim/agent/ledger.py shim/agent/lowering.py shim/agent/machine.py \
+	shim/agent/memory.py shim/agent/modes.py shim/agent/muting.py shim/agent/native.py \
+	shim/agent/noise.py shim/agent/operators.py shim/agent/options.py shim/agent/outcome.py \
+	shim/agent/phases.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
+	shim/agent/program.py shim/agent/provenance.py shim/agent/raising.py shim/agent/real_pass.py \
+	shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py \
+	shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/sandbox.py shim/agent/saved.py \
+	shim/agent/shadow.py shim/agent/signals.py shim/agent/spelling.py shim/agent/startup.py \
+	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
+	shim/agent/tracebacks.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
+	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
+	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \

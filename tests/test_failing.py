@@ -44,7 +44,7 @@ def test_each_step_fails_in_turn(any_tool, tmp_path, scenario, share):
 @pytest.mark.parametrize(
     "event",
     [
-        "call",
+        pytest.param("call", marks=pytest.mark.slow),
         *(
             pytest.param(event, marks=pytest.mark.long)
             for event in (

@@ -50,6 +50,7 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     )
 
 
+@pytest.mark.slow
 def test_child_processes_are_named(any_tool):
     run = bypassing(any_tool, "children")
     for marker in ("forked", "spawned", "grandchild"):
@@ -65,12 +66,14 @@ def test_ahead_of_time_models_are_named(tool):
         assert "AOTInductor" in named(run, BYPASSING, marker)
 
 
+@pytest.mark.slow
 def test_a_script_that_closes_the_socket_is_named_and_its_files_are_left_alone(any_tool):
     run = bypassing(any_tool, "closed")
     assert "closed diverge's socket" in named(run, BYPASSING, "closed")
     assert run.stdout == "{0}\n"
 
 
+@pytest.mark.slow
 def test_a_script_that_replaces_its_process_runs_on_and_is_named(any_tool):
     assert "a child process" in named(bypassing(any_tool, "replaced"), BYPASSING, "spawned")
 
@@ -138,6 +141,7 @@ def test_the_correct_calls_among_those_are_cleared(results):
     assert (len(grave), results.open_entries()) == (6, []), results.stderr
 
 
+@pytest.mark.slow
 def test_giving_a_custom_op_its_result_hides_nothing(tool):
     run = tool.run(CUSTOM_OPS, "wrong")
     assert [(f["fault"], f["culprit"]["line"], f["call"]) for f in run.report["findings"]] == [

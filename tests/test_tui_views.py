@@ -306,7 +306,7 @@ def test_a_strangers_capture_reaches_neither_the_terminal_nor_other_files(build,
     total.write_bytes(b"\xff" * 64)
     with Terminal(tmp_path) as terminal:
         terminal.start(build / "diverge", "view", copy)
-        terminal.expect(re.escape("n^[]0;title^Gg"))
+        terminal.expect(re.escape("n?]0;title?g"))
         for keys, sign in [
             ("4", r"\^\[\[2Jx\?.*│.* special"),
             ("2", "is damaged: .* lies outside the file"),

@@ -5,7 +5,6 @@
 #include "session/launch.h"
 #include "session/overread.h"
 #include "session/remote.h"
-#include "verdict/closing.h"
 #include "verdict/faults.h"
 #include "verdict/rounding.h"
 #include "verdict/screen.h"
@@ -432,36 +431,13 @@ json_t *examination_on_forms(struct examination *examination, json_t *message)
 	return NULL;
 }
 
-static void close_entry(const struct examination *examination)
-{
-	const struct dossier *dossier = &examination->dossier;
-	int64_t obstacle = closing_find_obstacle(&dossier->docket);
-	bool all_shown = dossier->forms && (int64_t)closing_count_outputs(&dossier->docket) >=
-						   examination->outputs_due;
-	if (obstacle != NOBODY) {
-		const struct evidence *evidence = &dossier->docket.items[obstacle];
-		const char *why = json_string_value(field(dossier_entry(dossier, obstacle), "why"));
-		auto_json json_t *place = json_copy(dossier->call);
-		json_object_set_new(place, "op", json_integer(evidence->op));
-		if (evidence->draws_lost)
-			why = "the ops before it follow random draws that eager could not be given";
-		catalog_leave_open(dossier->catalog, place, "an output that differs from eager's",
-				   why ? why : "it was neither cleared nor traced to an op");
-	} else if (all_shown || dossier->phase->faulty) {
-		catalog_close(dossier->catalog, dossier->call);
-	} else {
-		catalog_leave_open(dossier->catalog, dossier->call, "its results",
-				   "some of them could not be compared with eager's");
-	}
-}
-
 static void conclude(struct examination *examination, bool found)
 {
 	struct catalog *catalog = examination->setting.catalog;
 	examination->over = true;
 	examination->draft &= !found;
 	if (examination->outputs_due != NOBODY) {
-		close_entry(examination);
+		findings_close_entry(&examination->dossier, examination->outputs_due);
 		catalog->calls_repeated += examination->draft;
 	}
 	examination->dossier.phase->repeats += examination->later && !found;

@@ -4,6 +4,7 @@
 #include "report/explain.h"
 #include "session/kernel_facts.h"
 #include "util/text.h"
+#include "verdict/closing.h"
 #include "verdict/rounding.h"
 
 #include <math.h>
@@ -320,4 +321,26 @@ bool findings_record(struct dossier *dossier)
 	any |= record_strays(dossier);
 	note_doubts(dossier);
 	return any;
+}
+
+void findings_close_entry(const struct dossier *dossier, int64_t outputs_due)
+{
+	int64_t obstacle = closing_find_obstacle(&dossier->docket);
+	bool all_shown =
+		dossier->forms && (int64_t)closing_count_outputs(&dossier->docket) >= outputs_due;
+	if (obstacle != NOBODY) {
+		const struct evidence *evidence = &dossier->docket.items[obstacle];
+		const char *why = json_string_value(field(dossier_entry(dossier, obstacle), "why"));
+		auto_json json_t *place = json_copy(dossier->call);
+		json_object_set_new(place, "op", json_integer(evidence->op));
+		if (evidence->draws_lost)
+			why = "the ops before it follow random draws that eager could not be given";
+		catalog_leave_open(dossier->catalog, place, "an output that differs from eager's",
+				   why ? why : "it was neither cleared nor traced to an op");
+	} else if (all_shown || dossier->phase->faulty) {
+		catalog_close(dossier->catalog, dossier->call);
+	} else {
+		catalog_leave_open(dossier->catalog, dossier->call, "its results",
+				   "some of them could not be compared with eager's");
+	}
 }

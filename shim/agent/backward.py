@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from . import guest, internals, tracebacks
-from .references import Seed
+from .eager_run import Seed
 
 # On a node, the hook for its backward. The node owns it, so both are freed together.
 _HOOK = "_diverge_hook"

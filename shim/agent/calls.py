@@ -14,6 +14,7 @@ from . import (
     bypasses,
     channel,
     devices,
+    eager_run,
     internals,
     isolation,
     later,
@@ -23,15 +24,14 @@ from . import (
     places,
     raising,
     recipe,
-    references,
     uncompiled,
 )
 from .channel import Message, UnsupportedError
+from .eager_run import Backward, Inputs, PlainRun, Seed
 from .examination import Examination
 from .isolation import Settings
 from .outcome import Outcome, with_zeros
 from .phases import UNWATCHED, Graph, Phase, examining
-from .references import Backward, Inputs, PlainRun, Seed
 from .replay import LARGE_WEIGHT
 
 _RECORDING = "the script records it into a CUDA graph of its own, whose replays cannot be seen"
@@ -64,7 +64,7 @@ class Call:
         if any(isinstance(arg, list | tuple) for arg in args):
             raise UnsupportedError("its inputs come in lists, as under compiled autograd")
         if self.graph.options is None:
-            references.refuse_transforms(self.graph.module)
+            eager_run.refuse_transforms(self.graph.module)
         settings = Settings.current()
         with isolation.aside():
             with channel.attempting("its settings", graph=self.graph.number):
@@ -79,7 +79,7 @@ class Call:
 
     def _run_plainly(self, given: Backward | None, run: PlainRun) -> PlainRun:
         pure = bool(given) in self.graph.pure
-        references.run_plainly(self.graph.module, self.inputs, given, run, pure=pure)
+        eager_run.run_plainly(self.graph.module, self.inputs, given, run, pure=pure)
         return run
 
     def _record(self, given: Backward | None = None) -> Examination:

@@ -16,12 +16,12 @@ from . import (
     bypasses,
     calls,
     channel,
+    eager_run,
     guest,
     internals,
     phases,
     places,
     raising,
-    references,
     shadow,
 )
 from .channel import Message, UnsupportedError
@@ -51,7 +51,7 @@ def _cache_hits() -> int:
 def _announce(module: Any, options: Message) -> Graph:
     """This opens the graph's entry in the ledger, which its first call takes over."""
     reference = shadow.copy_graph(module)
-    state = references.lift_state(reference)
+    state = eager_run.lift_state(reference)
     number, nodes = next(_numbers), module.graph.nodes
     request = channel.ask(
         "graph",

@@ -9,13 +9,14 @@ import torch
 
 from . import channel, devices, hearing, lanes, native, outcome, places, plan, references, sandbox
 from .channel import Message, UnsupportedError
+from .eager_run import Backward, Inputs, Seed
 from .given import Matcher
 from .hearing import Hearings, Subject
 from .known import Known, Local, Patch
 from .outcome import Outcome, Output
 from .plan import Value
 from .program import Ref, defined_elements
-from .references import Backward, Inputs, References, Result, Seed
+from .references import References, Result
 from .replay import Run, Sighting
 
 

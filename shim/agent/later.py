@@ -7,10 +7,10 @@ import torch
 
 from . import channel, memory, native, outcome
 from .channel import Message
+from .eager_run import PlainRun
 from .examination import Examination
 from .outcome import Outcome
 from .phases import Phase
-from .references import PlainRun
 
 # A role and a position, as in outcome.Output.
 _Key = tuple[str, int]

@@ -7,8 +7,9 @@ import torch
 
 from . import channel, memory, native, operators, references
 from .channel import Message
+from .eager_run import Inputs
 from .program import Custom, Ref, Storage
-from .references import Eager, Inputs, Number
+from .references import Eager, Number
 from .replay import Run
 
 

@@ -7,8 +7,8 @@ import torch
 
 from . import channel, later, native, signals, tracebacks
 from .channel import Message, UnsupportedError
+from .eager_run import PlainRun
 from .given import RaisedAgainError
-from .references import PlainRun
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 # They follow from what the script did between the forward and the backward.

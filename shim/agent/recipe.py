@@ -10,17 +10,17 @@ import torch
 
 from . import (
     channel,
+    eager_run,
     gradients,
     machine,
     memory,
     native,
     places,
     provenance,
-    references,
     spelling,
 )
 from .channel import Message, UnsupportedError
-from .references import Inputs
+from .eager_run import Inputs
 from .sandbox import Sandbox
 
 # The names that an extracted script has for itself.
@@ -68,7 +68,7 @@ def _is_wrapped_float(node: Any) -> bool:
     return example is not None and example.dtype == torch.float64 and not example.dim()
 
 
-class _Describer(references.Interpreter):
+class _Describer(eager_run.Interpreter):
     def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
         self.sandbox = sandbox
@@ -126,7 +126,7 @@ def _is_dynamic(module: Any) -> bool:
 def show(module: Any, inputs: Inputs, options: Message, place: Message) -> None:
     describer = _Describer(module, inputs.sandbox())
     with inputs.settings.applied():
-        describer.run(*references.scratch(inputs)[0])
+        describer.run(*eager_run.scratch(inputs)[0])
     storages: dict[int, Any] = {}
     placeholders = module.graph.find_nodes(op="placeholder")
     for node, value in zip(placeholders, inputs.values, strict=True):

@@ -12,12 +12,21 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from . import channel, gradients, hearing, internals, memory, places, provenance, references
+from . import (
+    channel,
+    eager_run,
+    gradients,
+    hearing,
+    internals,
+    memory,
+    places,
+    provenance,
+)
 from .channel import Message
+from .eager_run import Inputs
 from .modes import Mode
 from .operators import op_name
 from .program import UNINITIALISED
-from .references import Inputs
 
 
 def _compiled_call() -> Message | None:
@@ -63,11 +72,11 @@ def show_graph(module: Any, inputs: Inputs, place: Message) -> None:
         if memory.is_plain(value) and (value.dim() or value.dtype != torch.float64):
             _show("input", value)
     with inputs.settings.applied(), inputs.sandbox() as sandbox, _Zeroing():
-        references.run_noting(module, inputs, lambda *_: None)
+        eager_run.run_noting(module, inputs, lambda *_: None)
     if sandbox.generators.draws:
         _show("input", inputs.settings.random[0])
     with inputs.settings.applied(), inputs.sandbox(), _Zeroing():
-        references.run_noting(module, inputs, note)
+        eager_run.run_noting(module, inputs, note)
 
 
 class _Watching(_Zeroing):

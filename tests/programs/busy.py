@@ -137,14 +137,14 @@ def under_a_profiler():
     print([event.name for event in profile.events() if event.name.startswith("aten::")])
 
 
-def factor(x):
+def pick(x, at):
     with torch.autocast("cpu"):
-        return torch.linalg.cholesky(x * 0)
+        return x[at]
 
 
 def with_an_exception():
     try:
-        torch.compile(factor)(torch.eye(3))
+        torch.compile(pick)(torch.eye(3), torch.tensor([9]))
     except RuntimeError as error:
         print([frame.name for frame in traceback.extract_tb(error.__traceback__)])
     print(torch.autocast_increment_nesting(), torch.autocast_decrement_nesting())

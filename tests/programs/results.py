@@ -49,7 +49,7 @@ with generating("cos", "no such code {}"):
 with generating("cos", "({{ throw 1; {}; }})"):
     attempt(lambda: torch.compile(lambda x: x.sin() * 5)(weight))  # backward runtime error
 
-attempt(torch.compile(lambda x: torch.linalg.cholesky(x.view(8, 8) * 0)), x)
+attempt(torch.compile(lambda x, at: x[at]), x, torch.tensor([99]))
 attempt(lambda: checkpoint(torch.compile(lambda x: x.exp() * x), weight, use_reentrant=False))
 
 

@@ -331,10 +331,9 @@ TEST(wrong_strides_are_traced_to_where_they_begin)
 	extend(&docket, true)->strides_differ = true;
 	extend(&docket, true)->strides_differ = true;
 	extend_output(&docket);
-	forms_find(
-		&docket,
-		&(struct form){ .is_tensor = true, .op = 2, .tensor = 3, .strides_differ = true },
-		1);
+	forms_find(&docket,
+		   &(struct form){ .present = true, .op = 2, .tensor = 3, .strides_differ = true },
+		   1);
 	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
 	struct numbers sizes = { (int64_t[]){ 1, 4 }, 2 };
 	assert_false(forms_strides_differ(&sizes, &(struct numbers){ (int64_t[]){ 4, 1 }, 2 },
@@ -345,8 +344,8 @@ TEST(an_output_must_not_share_memory_that_eager_keeps_apart)
 {
 	DOCKET;
 	const struct form forms[] = {
-		{ .is_tensor = true, .is_input = true, .op = NOBODY, .tensor = NOBODY },
-		{ .is_tensor = true,
+		{ .present = true, .is_input = true, .op = NOBODY, .tensor = NOBODY },
+		{ .present = true,
 		  .op = 4,
 		  .tensor = NOBODY,
 		  .eager_memory = 1,
