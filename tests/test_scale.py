@@ -22,7 +22,10 @@ def test_a_large_graph_gets_a_twin_only_where_a_buffer_is_in_doubt(tool):
         line_with(DEEP, "F.relu"),
         "4",
     )
-    assert call["twins"] == 1 < call["twins_spared"]
+    # A kernel that shows no buffer cannot be cleared by one.
+    launches = json.loads((run.capture / run.report["code"][0]["origins"]).read_text())["launches"]
+    without_buffers = sum(bool(launch["taps"]) and not launch["stores"] for launch in launches)
+    assert call["twins"] == 1 + without_buffers < call["twins_spared"]
     assert call["ops_checked"] == len(call["ops"])
     assert "--taps all" in run.stderr
 
