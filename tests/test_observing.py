@@ -51,14 +51,17 @@ def test_threads_signals_generators_and_custom_ops(tool, tmp_path, seed):
 
     for name in ("alone", "observed"):
         (tmp_path / name).mkdir()
-    alone = tool.alone(PROGRAMS / "busy.py", seed, cwd=tmp_path / "alone")
-    run = tool.run("--allow=rng", PROGRAMS / "busy.py", seed, cwd=tmp_path / "observed")
+    # PyTorch's own tracebacks differ after a hit, which only the second run would have.
+    uncached = {"TORCHINDUCTOR_FX_GRAPH_CACHE": 0, "TORCHINDUCTOR_AUTOGRAD_CACHE": 0}
+    alone = tool.alone(PROGRAMS / "busy.py", seed, cwd=tmp_path / "alone", **uncached)
+    run = tool.run("--allow=rng", PROGRAMS / "busy.py", seed, cwd=tmp_path / "observed", **uncached)
     assert (alone.returncode, "False\n" in alone.stdout, "lost" in alone.stdout) == (
         0,
         False,
         False,
     )
-    assert (run.stdout, run.status) == (alone.stdout, 0), run.stderr
+    assert run.stdout.splitlines() == alone.stdout.splitlines()
+    assert run.status == 0, run.stderr
     # The profiler's own lines begin with the time.
     said = (re.sub(r".*\d\d:\d\d:\d\d.*\n", "", text) for text in (run.stderr, alone.stderr))
     assert next(said).partition("diverge: ")[0] == next(said)

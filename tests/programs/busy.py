@@ -100,16 +100,24 @@ def handle(number, _frame):
     raise PreemptedError
 
 
+@torch.library.custom_op("busy::alarm", mutates_args=())
+def alarm(x: torch.Tensor) -> torch.Tensor:
+    """The signal comes as the call is compared. Dynamo's guards would swallow its exception."""
+    result = x.clone()
+    signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.002, 0.006))
+    return result
+
+
+alarm.register_fake(torch.empty_like)
+alarming = torch.compile(lambda x: alarm(x.exp().softmax(-1)))
+
+
 def under_signals():
-    quiet = torch.compile(lambda x: x.exp().softmax(-1))
-    quiet(weight.detach())
     print(signal.signal(signal.SIGALRM, handle) is handle, signal.getsignal(signal.SIGINT))
     for _ in range(5):
         try:
-            signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.005, 0.03))
-            while signal.getitimer(signal.ITIMER_REAL)[0]:
-                quiet(weight.detach())
-            time.sleep(1)
+            alarming(weight.detach())
+            time.sleep(5)
             print("the exception was lost")
         except PreemptedError:
             print("preempted")
