@@ -12,16 +12,16 @@ LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
 diverge_SOURCES = \
-	plugin/batch.c plugin/batch.h plugin/main.c plugin/dap/adapter.h plugin/dap/breakpoints.c \
+	plugin/batch.c plugin/batch.h plugin/dap/adapter.h plugin/dap/breakpoints.c \
 	plugin/dap/breakpoints.h plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h \
 	plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c \
 	plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h \
 	plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c \
 	plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c \
 	plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c \
-	plugin/doctor/doctor.h plugin/doctor/python.c plugin/doctor/tracing.c \
-	plugin/doctor/trial_run.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c tui/draw.h \
-	tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
+	plugin/doctor/doctor.h plugin/doctor/known_fault.c plugin/doctor/python.c \
+	plugin/doctor/tracing.c plugin/main.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c \
+	tui/draw.h tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
 	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
 	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
 	tui/panes.h tui/prompt.c tui/prompt.h tui/remedy_view.c tui/scrollback.c tui/scrollback.h \
@@ -33,50 +33,51 @@ diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 ARFLAGS = cr
 noinst_LIBRARIES = libdiverge.a
 libdiverge_a_SOURCES = \
-	plugin/cli.c plugin/cli.h plugin/capture/capture.c plugin/capture/capture.h \
-	plugin/capture/folder.c plugin/capture/folder.h plugin/capture/journal.c \
-	plugin/capture/journal.h plugin/capture/load.c plugin/capture/mapped.c \
-	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
-	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/replace.c \
-	plugin/capture/replace.h plugin/capture/safetensors.c plugin/capture/safetensors.h \
-	plugin/capture/shelves.c plugin/capture/state.h plugin/capture/validity.c \
-	plugin/capture/validity.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
+	plugin/capture/capture.c plugin/capture/capture.h plugin/capture/folder.c \
+	plugin/capture/folder.h plugin/capture/journal.c plugin/capture/journal.h \
+	plugin/capture/load.c plugin/capture/mapped.c plugin/capture/mapped.h \
+	plugin/capture/ranks.c plugin/capture/ranks.h plugin/capture/remedy.c \
+	plugin/capture/remedy.h plugin/capture/replace.c plugin/capture/replace.h \
+	plugin/capture/safetensors.c plugin/capture/safetensors.h plugin/capture/state.h \
+	plugin/capture/tensor_files.c plugin/capture/validity.c plugin/capture/validity.h \
+	plugin/cli.c plugin/cli.h plugin/crash/crash.c plugin/crash/crash.h plugin/crash/site.c \
+	plugin/crash/site.h plugin/debugger/debugger.c plugin/debugger/debugger.h \
+	plugin/debugger/gdb.c plugin/debugger/gdb.h plugin/debugger/mi_client.c \
+	plugin/debugger/mi_client.h plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h \
+	plugin/debugger/transcript.c plugin/debugger/transcript.h plugin/examine/call_evidence.c \
+	plugin/examine/call_evidence.h plugin/examine/dynamo.c plugin/examine/dynamo.h \
+	plugin/examine/examination.c plugin/examine/examination.h plugin/examine/findings.c \
+	plugin/examine/findings.h plugin/examine/graphs.c plugin/examine/graphs.h \
+	plugin/examine/kernel_facts.c plugin/examine/kernel_facts.h plugin/examine/later_calls.c \
+	plugin/examine/later_calls.h plugin/examine/observation.c plugin/examine/observation.h \
+	plugin/examine/overread.c plugin/examine/overread.h plugin/examine/raised.c \
+	plugin/examine/raised.h plugin/examine/real_pass.c plugin/examine/real_pass.h \
+	plugin/examine/save.c plugin/examine/save.h plugin/examine/trial_driver.c \
+	plugin/examine/trial_driver.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
 	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
 	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
-	plugin/extract/workaround.c plugin/extract/workshop.c plugin/extract/workshop.h \
-	plugin/extract/writer.c plugin/extract/writer.h plugin/mi/client.c plugin/mi/client.h \
-	plugin/mi/parser.c plugin/mi/parser.h plugin/report/advice.c plugin/report/advice.h \
-	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
-	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
-	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
-	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
-	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
-	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
-	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
-	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
-	plugin/session/catalog.c plugin/session/catalog.h plugin/session/child.c \
-	plugin/session/child.h plugin/session/console.c plugin/session/console.h \
-	plugin/session/crash.c plugin/session/crash.h plugin/session/debugger.c \
-	plugin/session/debugger.h plugin/session/descendants.c plugin/session/descendants.h \
-	plugin/session/dossier.c plugin/session/dossier.h plugin/session/dynamo.c \
-	plugin/session/dynamo.h plugin/session/ending.c plugin/session/events.c \
-	plugin/session/examination.c plugin/session/examination.h plugin/session/findings.c \
-	plugin/session/findings.h plugin/session/gdb.c plugin/session/gdb.h plugin/session/hearing.c \
-	plugin/session/hearing.h plugin/session/kernel_facts.c plugin/session/kernel_facts.h \
-	plugin/session/later.c plugin/session/later.h plugin/session/launch.c \
-	plugin/session/launch.h plugin/session/options.h plugin/session/overread.c \
-	plugin/session/overread.h plugin/session/pauses.c plugin/session/pauses.h \
-	plugin/session/raised.c plugin/session/raised.h plugin/session/real_pass.c \
-	plugin/session/real_pass.h plugin/session/remote.c plugin/session/remote.h \
-	plugin/session/scene.c plugin/session/scene.h plugin/session/script.c \
-	plugin/session/script.h plugin/session/session.c plugin/session/session.h \
-	plugin/session/sighting.c plugin/session/sighting.h plugin/session/stacks.c \
-	plugin/session/stacks.h plugin/session/state.h plugin/session/status.c \
-	plugin/session/stopping.c plugin/session/transcript.c plugin/session/transcript.h \
-	plugin/tensor/compare.c plugin/tensor/compare.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
-	plugin/tensor/residue.c plugin/tensor/residue.h plugin/tensor/scan.c plugin/tensor/scan.h \
-	plugin/tensor/scan_body.h plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/skim.c \
-	plugin/tensor/skim.h plugin/tensor/skim_body.h plugin/tensor/survey.c plugin/tensor/survey.h \
+	plugin/extract/runner.c plugin/extract/runner.h plugin/extract/workaround.c \
+	plugin/extract/writer.c plugin/extract/writer.h plugin/process/console.c \
+	plugin/process/console.h plugin/process/descendants.c plugin/process/descendants.h \
+	plugin/process/helper.c plugin/process/helper.h plugin/process/options.h \
+	plugin/process/remote.c plugin/process/remote.h plugin/process/script.c \
+	plugin/process/script.h plugin/process/stacks.c plugin/process/stacks.h \
+	plugin/report/advice.c plugin/report/advice.h plugin/report/explain.c \
+	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
+	plugin/report/markdown.c plugin/report/markdown.h plugin/report/numbers.c \
+	plugin/report/numbers.h plugin/report/outline.c plugin/report/outline.h \
+	plugin/report/paragraphs.c plugin/report/paragraphs.h plugin/report/print.c \
+	plugin/report/print.h plugin/report/text.c plugin/report/text.h plugin/report/words.c \
+	plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c \
+	plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c \
+	plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/ending.c \
+	plugin/session/events.c plugin/session/pauses.c plugin/session/pauses.h \
+	plugin/session/session.c plugin/session/session.h plugin/session/state.h \
+	plugin/session/status.c plugin/session/stopping.c plugin/tensor/compare.c \
+	plugin/tensor/compare.h plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h \
+	plugin/tensor/compare_f32_body.h plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
+	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
+	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
 	plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c \
 	plugin/util/error.h plugin/util/json.c plugin/util/json.h plugin/util/keeper.c \
@@ -90,7 +91,8 @@ libdiverge_a_SOURCES = \
 	plugin/verdict/forms.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
 	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
 	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
-	plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/verdict/unexplained.c plugin/verdict/unexplained.h plugin/verdict/verdict.c \
+	plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)

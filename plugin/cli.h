@@ -1,7 +1,7 @@
 // The command line.
 #pragma once
 
-#include "session/options.h"
+#include "process/options.h"
 
 enum command {
 	COMMAND_RUN,

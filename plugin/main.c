@@ -114,7 +114,7 @@ static enum exit_status report(const struct cli *cli)
 	return report_exit_status(contents, false, cli->allowed);
 }
 
-static struct error *run_errand(const struct cli *cli, const char *capture, const json_t *report,
+static struct error *run_extract_job(const struct cli *cli, const char *capture, const json_t *report,
 				bool *ret)
 {
 	size_t count = json_array_size(field(report, "findings"));
@@ -126,17 +126,17 @@ static struct error *run_errand(const struct cli *cli, const char *capture, cons
 	if (cli->folder)
 		TRY(extract_check_folder(cli->folder));
 	struct recipe recipe;
-	struct errand errand = { capture, cli->finding, &recipe, NULL };
+	struct extract_job extract_job = { capture, cli->finding, &recipe, NULL };
 	auto_error struct error *why_not = recipe_init(&recipe, capture, report, cli->finding);
 	struct error *err =
-		why_not ? NULL : workshop_create(&recipe, &cli->session, &errand.workshop);
+		why_not ? NULL : runner_create(&recipe, &cli->session, &extract_job.runner);
 	if (why_not)
 		print_paragraph(stdout, "", "This finding cannot be run again: %s.",
 				why_not->message);
 	else if (!err)
-		err = cli->folder ? extract_repro(&errand, cli->folder, ret)
-				  : extract_workaround(&errand, ret);
-	workshop_destroy(errand.workshop);
+		err = cli->folder ? extract_repro(&extract_job, cli->folder, ret)
+				  : extract_workaround(&extract_job, ret);
+	runner_destroy(extract_job.runner);
 	recipe_deinit(&recipe);
 	return err;
 }
@@ -148,7 +148,7 @@ static enum exit_status seek_remedy(const struct cli *cli)
 	bool found = false;
 	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
 	if (!err)
-		err = run_errand(cli, folder, contents, &found);
+		err = run_extract_job(cli, folder, contents, &found);
 	if (err)
 		return fail(err);
 	return found ? EXIT_AGREES : EXIT_DIVERGES;

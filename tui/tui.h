@@ -1,7 +1,7 @@
 // The ncurses front end, for a live session or a saved capture.
 #pragma once
 
-#include "session/options.h"
+#include "process/options.h"
 
 struct tui_options {
 	// The run to make. For a saved capture only its interpreter and debugger count.

@@ -1,7 +1,7 @@
 // `diverge doctor`: checks what a run needs, and says how to mend what is missing.
 #pragma once
 
-#include "session/options.h"
+#include "process/options.h"
 
 enum health {
 	HEALTH_OK,

@@ -1,7 +1,7 @@
 // The interpreter, and what it says of PyTorch, the compiler and the GPU.
 #include "doctor/doctor.h"
 
-#include "session/script.h"
+#include "process/script.h"
 #include "util/buffer.h"
 #include "util/process.h"
 

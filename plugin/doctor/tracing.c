@@ -1,7 +1,7 @@
 // The debugger, and whether it may trace a child of ours.
 #include "doctor/doctor.h"
 
-#include "session/debugger.h"
+#include "debugger/debugger.h"
 #include "util/clock.h"
 #include "util/process.h"
 

@@ -22,25 +22,25 @@ struct error *extract_check_folder(const char *folder)
 	return empty ? NULL : error_format("%s is not empty; choose another folder", folder);
 }
 
-void extract_note(const struct errand *errand, const char *kind, json_t *remedy)
+void extract_note(const struct extract_job *extract_job, const char *kind, json_t *remedy)
 {
-	auto_error struct error *err = remedy_save(errand->capture, kind, errand->finding, remedy);
+	auto_error struct error *err = remedy_save(extract_job->capture, kind, extract_job->finding, remedy);
 	json_decref(remedy);
 	if (err)
 		print_line(stderr, "diverge: %s; the Markdown report will lack it", err->message);
 }
 
-char *extract_why_not(const struct errand *errand)
+char *extract_why_not(const struct extract_job *extract_job)
 {
-	const struct recipe *recipe = errand->recipe;
+	const struct recipe *recipe = extract_job->recipe;
 	for (size_t n = 0; n < recipe->n_nodes; n++)
 		if (field(recipe->nodes[n].about, "unspelled"))
 			return xasprintf("a script cannot hold the op %s: %s",
 					 node_name(&recipe->nodes[n]),
 					 field_string(recipe->nodes[n].about, "unspelled"));
-	if (workshop_breakage(errand->workshop))
+	if (runner_breakage(extract_job->runner))
 		return xasprintf("written as a script, the call does not run: %s",
-				 workshop_breakage(errand->workshop));
+				 runner_breakage(extract_job->runner));
 	const char *unspelled =
 		json_string_value(json_array_get(field(recipe->contents, "unspelled"), 0));
 	if (unspelled)
@@ -82,21 +82,21 @@ static struct error *test(void *context, const struct excerpt *excerpt, bool *re
 					     [ENDING_PASSED] = "passes",
 					     [ENDING_BROKE] = "does not run" };
 	enum ending ending;
-	TRY(workshop_try(context, excerpt, &ending));
+	TRY(runner_try(context, excerpt, &ending));
 	say_trying("tried", excerpt, words[ending]);
 	*ret = ending == ENDING_FAILED;
 	return NULL;
 }
 
 // A script can fail for another reason than the finding's, as when it amplifies rounding.
-static struct error *confirm(const struct errand *errand, const struct excerpt *excerpt,
+static struct error *confirm(const struct extract_job *extract_job, const struct excerpt *excerpt,
 			     json_t **ret)
 {
 	auto_json json_t *report = NULL;
-	TRY(workshop_observe(errand->workshop, excerpt, &(struct change){ 0 }, &report));
+	TRY(runner_observe(extract_job->runner, excerpt, &(struct change){ 0 }, &report));
 	bool fails = field_integer(report, "script_status", 0) == 1;
 	say_trying("examined", excerpt, fails ? field_string(report, "verdict") : "passes");
-	if (fails && count_findings(report, field_string(errand->recipe->finding, "verdict")))
+	if (fails && count_findings(report, field_string(extract_job->recipe->finding, "verdict")))
 		*ret = take(report);
 	return NULL;
 }
@@ -112,7 +112,7 @@ static struct error *copy_out(const char *from_folder, int folder, const char *n
 	return sent < 0 ? error_errno("%s", name) : NULL;
 }
 
-static struct error *write_files(const struct errand *errand, const struct excerpt *excerpt,
+static struct error *write_files(const struct extract_job *extract_job, const struct excerpt *excerpt,
 				 const json_t *remedy, const char *path)
 {
 	TRY(extract_check_folder(path));
@@ -120,29 +120,29 @@ static struct error *write_files(const struct errand *errand, const struct excer
 		folder_make(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (folder < 0)
 		return error_errno("its folder");
-	TRY(copy_out(workshop_folder(errand->workshop), folder, WRITER_SCRIPT));
+	TRY(copy_out(runner_folder(extract_job->runner), folder, WRITER_SCRIPT));
 	if (excerpt->real_data)
-		TRY(copy_out(workshop_folder(errand->workshop), folder, WRITER_DATA));
+		TRY(copy_out(runner_folder(extract_job->runner), folder, WRITER_DATA));
 	FILE *file = folder_create_file(folder, EXTRACT_REPORT);
 	if (file)
-		markdown_print_finding(file, errand->capture, errand->recipe->report,
-				       errand->finding, remedy);
+		markdown_print_finding(file, extract_job->capture, extract_job->recipe->report,
+				       extract_job->finding, remedy);
 	return !file || fclose(file) != 0 ? error_errno(EXTRACT_REPORT) : NULL;
 }
 
-static struct error *deliver(const struct errand *errand, const struct excerpt *excerpt,
+static struct error *deliver(const struct extract_job *extract_job, const struct excerpt *excerpt,
 			     const json_t *report, const char *folder)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, errand->recipe);
+	excerpt_init(&whole, extract_job->recipe);
 	excerpt_add_all(&whole);
 	size_t ops = excerpt_count_ops(excerpt);
 	auto_free char *script = writer_script(excerpt, &(struct change){ 0 });
 	auto_json json_t *remedy = json_pack(
 		"{s:o, s:I, s:b, s:s}", "script", json_text(script), "ops", (json_int_t)ops,
 		"real_data", excerpt->real_data, "torch", field_string(report, "torch"));
-	extract_note(errand, "repro", json_incref(remedy));
-	TRY(error_prefix(write_files(errand, excerpt, remedy, folder),
+	extract_note(extract_job, "repro", json_incref(remedy));
+	TRY(error_prefix(write_files(extract_job, excerpt, remedy, folder),
 			 "cannot write the repro to %s", folder));
 	print_paragraph(stdout, "",
 			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
@@ -150,7 +150,7 @@ static struct error *deliver(const struct errand *errand, const struct excerpt *
 			folder, ops, excerpt_count_ops(&whole),
 			text_plural((int64_t)excerpt_count_ops(&whole)),
 			field_string(report, "torch"),
-			field_string(errand->recipe->finding, "verdict"));
+			field_string(extract_job->recipe->finding, "verdict"));
 	if (excerpt->real_data)
 		print_paragraph(
 			stdout, "",
@@ -165,22 +165,22 @@ static struct error *deliver(const struct errand *errand, const struct excerpt *
 }
 
 // The smallest first; then the first that failed; then the call as it was.
-static struct error *choose(const struct errand *errand, struct reduction *reduction,
+static struct error *choose(const struct extract_job *extract_job, struct reduction *reduction,
 			    const char *folder, bool *ret)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, errand->recipe);
+	excerpt_init(&whole, extract_job->recipe);
 	excerpt_add_all(&whole);
-	whole.real_data = errand->recipe->has_data;
+	whole.real_data = extract_job->recipe->has_data;
 	const struct excerpt *choices[] = { &reduction->found[reduction->n_found - 1],
 					    reduction->n_found > 1 ? reduction->found : NULL,
 					    &whole };
 	for (size_t i = 0; i < ARRAY_SIZE(choices) && !*ret; i++) {
 		auto_json json_t *report = NULL;
 		if (choices[i])
-			TRY(confirm(errand, choices[i], &report));
+			TRY(confirm(extract_job, choices[i], &report));
 		if (report)
-			TRY(deliver(errand, choices[i], report, folder));
+			TRY(deliver(extract_job, choices[i], report, folder));
 		*ret = report != NULL;
 	}
 	if (*ret && reduction->gave_up)
@@ -189,15 +189,15 @@ static struct error *choose(const struct errand *errand, struct reduction *reduc
 	return NULL;
 }
 
-struct error *extract_repro(const struct errand *errand, const char *folder, bool *ret)
+struct error *extract_repro(const struct extract_job *extract_job, const char *folder, bool *ret)
 {
 	*ret = false;
-	struct reduction reduction = { .test = test, .context = errand->workshop };
-	struct error *err = reduction_run(&reduction, errand->recipe);
+	struct reduction reduction = { .test = test, .context = extract_job->runner };
+	struct error *err = reduction_run(&reduction, extract_job->recipe);
 	if (!err && reduction.n_found)
-		err = choose(errand, &reduction, folder, ret);
+		err = choose(extract_job, &reduction, folder, ret);
 	reduction_deinit(&reduction);
-	auto_free char *why = err || *ret ? NULL : extract_why_not(errand);
+	auto_free char *why = err || *ret ? NULL : extract_why_not(extract_job);
 	if (why)
 		print_paragraph(stdout, "", "No repro was written: %s.", why);
 	return err;

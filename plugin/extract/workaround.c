@@ -92,7 +92,7 @@ static bool is_removed(const json_t *finding, const json_t *before, const json_t
 	       (!splits || is(finding, "verdict", "miscompile"));
 }
 
-static void recommend(const struct errand *errand, const struct excerpt *whole, const char *line,
+static void recommend(const struct extract_job *extract_job, const struct excerpt *whole, const char *line,
 		      const json_t *place, const json_t *after)
 {
 	bool agrees = field_integer(after, "script_status", 1) == 0;
@@ -111,15 +111,15 @@ static void recommend(const struct errand *errand, const struct excerpt *whole, 
 	print_line(stdout, "    %s", line);
 	print_line(stdout, "%s", "");
 	print_paragraph(stdout, "", "%s", outcome);
-	extract_note(errand, "workaround",
+	extract_note(extract_job, "workaround",
 		     json_pack("{s:o, s:o, s:o}", "where", json_text(where), "line",
 			       json_text(line), "outcome", json_text(outcome)));
 }
 
-static struct error *try_change(const struct errand *errand, const struct excerpt *whole,
+static struct error *try_change(const struct extract_job *extract_job, const struct excerpt *whole,
 				const json_t *before, const char *setting, bool *ret)
 {
-	const struct recipe *recipe = errand->recipe;
+	const struct recipe *recipe = extract_job->recipe;
 	const json_t *place = setting ? NULL : op_to_leave(recipe->finding);
 	size_t n = recipe_find(recipe, place);
 	if (!setting && (n == recipe->n_nodes || !whole->ops[n] ||
@@ -129,33 +129,33 @@ static struct error *try_change(const struct errand *errand, const struct excerp
 	auto_free char *line = setting ? xasprintf("import torch._inductor.config; %s", setting)
 				       : writer_left_to_eager(whole, change.eager);
 	auto_json json_t *after = NULL;
-	TRY(workshop_observe(errand->workshop, whole, &change, &after));
+	TRY(runner_observe(extract_job->runner, whole, &change, &after));
 	*ret = is_removed(recipe->finding, before, after, !setting);
 	print_line(stderr, "tried %s: %s", setting ? setting : line, *ret ? "it helps" : "no help");
 	if (*ret)
-		recommend(errand, whole, line, place, after);
+		recommend(extract_job, whole, line, place, after);
 	return NULL;
 }
 
-struct error *extract_workaround(const struct errand *errand, bool *ret)
+struct error *extract_workaround(const struct extract_job *extract_job, bool *ret)
 {
-	const json_t *finding = errand->recipe->finding;
+	const json_t *finding = extract_job->recipe->finding;
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, errand->recipe);
+	excerpt_init(&whole, extract_job->recipe);
 	excerpt_add_all(&whole);
-	whole.real_data = errand->recipe->has_data;
+	whole.real_data = extract_job->recipe->has_data;
 	auto_json json_t *before = NULL;
-	TRY(workshop_observe(errand->workshop, &whole, &(struct change){ 0 }, &before));
+	TRY(runner_observe(extract_job->runner, &whole, &(struct change){ 0 }, &before));
 	print_line(stderr, "tried the call as it was: %s", field_string(before, "verdict"));
 	*ret = false;
 	if (!count_findings(before, field_string(finding, "verdict"))) {
-		auto_free char *why = extract_why_not(errand);
+		auto_free char *why = extract_why_not(extract_job);
 		print_paragraph(stdout, "", "No workaround can be tried: %s.", why);
 		return NULL;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(changes) && !*ret; i++)
 		if (!(changes[i].suits & ~traits_of(finding)))
-			TRY(try_change(errand, &whole, before, changes[i].line, ret));
+			TRY(try_change(extract_job, &whole, before, changes[i].line, ret));
 	if (!*ret)
 		print_line(stdout,
 			   "No workaround was found: nothing that was tried removes the finding.");

@@ -1,9 +1,9 @@
 #include "rerun/device.h"
 
 #include "report/numbers.h"
-#include "session/child.h"
-#include "session/gdb.h"
-#include "session/transcript.h"
+#include "process/helper.h"
+#include "debugger/gdb.h"
+#include "debugger/transcript.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,7 +23,7 @@ struct device {
 	char *block;   // as cuda-gdb prints it
 	char *path;
 	struct mi_client *client;
-	struct child child;
+	struct helper child;
 	bool attached;
 	bool by_hand;
 	bool reads_work;
@@ -51,9 +51,9 @@ void device_end(struct device *device, const char *why)
 		return;
 	set_note(device, xstrdup(why));
 	device->state = DEVICE_ENDED;
-	child_kill(&device->child);
+	helper_kill(&device->child);
 	mi_client_destroy(take(device->client));
-	child_reap(&device->child);
+	helper_reap(&device->child);
 }
 
 static struct error *expect_done(void *context, const struct mi_record *record)
@@ -152,7 +152,7 @@ static struct error *on_armed(void *context, const struct mi_record *record)
 {
 	struct device *device = context;
 	TRY(expect_done(context, record));
-	child_reply(&device->child, json_pack("{s:s}", "do", "rerun"));
+	helper_reply(&device->child, json_pack("{s:s}", "do", "rerun"));
 	return NULL;
 }
 
@@ -204,10 +204,10 @@ static struct error *on_message(void *context, const char *event, json_t *messag
 		mi_client_send(device->client, on_attach, "-target-attach %d",
 			       (int)device->child.traced);
 	} else if (strcmp(event, "orders") == 0) {
-		child_reply(&device->child, json_incref(device->orders));
+		helper_reply(&device->child, json_incref(device->orders));
 	} else if (strcmp(event, "ready") == 0 && !device->ready) {
 		device->ready = json_incref(message);
-		child_reply(&device->child, json_object());
+		helper_reply(&device->child, json_object());
 	} else {
 		return error_format(
 			device->state == DEVICE_SEEKING
@@ -223,7 +223,7 @@ static struct error *on_kind(void *context, const struct mi_record *record)
 	if (!gdb_is_cuda(record))
 		return error_format("stepping on the device needs cuda-gdb");
 	const char *python = json_string_value(field(device->orders, "python"));
-	return child_start(&device->child, python);
+	return helper_start(&device->child, python);
 }
 
 struct device *device_create(const json_t *orders, const json_t *found, const char *python,
@@ -237,7 +237,7 @@ struct device *device_create(const json_t *orders, const json_t *found, const ch
 					 (json_int_t)PATTERN, "python", json_text(python)));
 	device->block = xasprintf("(%lld,%lld,%lld)", block_index(device, 0),
 				  block_index(device, 1), block_index(device, 2));
-	device->child = (struct child){ .on_message = on_message, .context = device };
+	device->child = (struct helper){ .on_message = on_message, .context = device };
 	set_note(device, xstrdup("the debugger is on its way to this block"));
 	auto_error struct error *err = gdb_find(debugger, &device->path);
 	if (!err)
@@ -268,7 +268,7 @@ void device_destroy(struct device *device)
 
 void device_pollfds(const struct device *device, struct pollfd *fds)
 {
-	fds[0] = child_pollfd(&device->child);
+	fds[0] = helper_pollfd(&device->child);
 	fds[1] = device->client ? mi_client_pollfd(device->client) : (struct pollfd){ .fd = -1 };
 }
 
@@ -279,8 +279,8 @@ static struct error *advance(struct device *device)
 		return error_format("the debugger has ended");
 	if (!device->child.pid)
 		return NULL;
-	TRY(child_dispatch(&device->child));
-	return child_is_listening(&device->child)
+	TRY(helper_dispatch(&device->child));
+	return helper_is_listening(&device->child)
 		       ? NULL
 		       : error_format("the process ended under cuda-gdb");
 }

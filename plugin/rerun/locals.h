@@ -1,7 +1,7 @@
 // The variables of a stopped kernel: its loop indices and sizes, and the temporaries set so far.
 #pragma once
 
-#include "mi/parser.h"
+#include "debugger/mi_parser.h"
 #include "report/listing.h"
 #include "tensor/dtype.h"
 

@@ -1,7 +1,7 @@
 #include "rerun/rerun.h"
 
-#include "session/child.h"
-#include "session/remote.h"
+#include "process/helper.h"
+#include "process/remote.h"
 #include "shim.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ struct rerun {
 	json_t *orders;
 	char *python;
 	char *debugger;
-	struct child child;
+	struct helper child;
 	struct error *ending;
 
 	// For a C++ kernel.
@@ -37,9 +37,9 @@ struct rerun {
 // Returns the child's wait status.
 static int rerun_kill(struct rerun *rerun)
 {
-	child_kill(&rerun->child);
+	helper_kill(&rerun->child);
 	stepper_destroy(take(rerun->stepper));
-	return child_reap(&rerun->child);
+	return helper_reap(&rerun->child);
 }
 
 static void take_ready(struct rerun *rerun, const json_t *message)
@@ -58,13 +58,13 @@ static struct error *on_message(void *context, const char *event, json_t *messag
 	struct rerun *rerun = context;
 	if (strcmp(event, "hello") == 0) {
 		rerun->marker = (uint64_t)field_integer(message, "marker", 0);
-		child_reply(&rerun->child, json_pack("{s:s}", "do", "rerun"));
+		helper_reply(&rerun->child, json_pack("{s:s}", "do", "rerun"));
 	} else if (strcmp(event, "orders") == 0) {
 		rerun->status.state = RERUN_BUILDING;
-		child_reply(&rerun->child, json_incref(rerun->orders));
+		helper_reply(&rerun->child, json_incref(rerun->orders));
 	} else if (strcmp(event, "built") == 0) {
 		rerun->status.state = RERUN_SEEKING;
-		child_reply(&rerun->child, json_object());
+		helper_reply(&rerun->child, json_object());
 	} else if (strcmp(event, "ready") == 0 && rerun->stepper) {
 		take_ready(rerun, message);
 	} else if (strcmp(event, "located") == 0 && !rerun->found) {
@@ -91,7 +91,7 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 	rerun->python = python ? xstrdup(python) : NULL;
 	rerun->debugger = debugger ? xstrdup(debugger) : NULL;
 	rerun->status.listing = &rerun->listing;
-	rerun->child = (struct child){ .on_message = on_message, .context = rerun };
+	rerun->child = (struct helper){ .on_message = on_message, .context = rerun };
 	struct error *err =
 		listing_init(&rerun->listing, target->capture, target->report, target->tensor);
 	if (!err)
@@ -99,7 +99,7 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 	if (!err && !field(rerun->orders, "triton"))
 		err = stepper_create(debugger, &rerun->listing, &rerun->stepper);
 	if (!err)
-		err = child_start(&rerun->child, python);
+		err = helper_start(&rerun->child, python);
 	if (err)
 		rerun_destroy(rerun);
 	else
@@ -145,7 +145,7 @@ static struct error *advance_stepper(struct rerun *rerun)
 	struct stepper_view view = stepper_view(rerun->stepper);
 	if (rerun->agent_waits && view.armed) {
 		rerun->agent_waits = false;
-		child_reply(&rerun->child, json_object());
+		helper_reply(&rerun->child, json_object());
 	}
 	if (view.stopped && rerun->status.state == RERUN_SEEKING) {
 		struct shim_trap trap;
@@ -158,14 +158,14 @@ static struct error *advance_stepper(struct rerun *rerun)
 
 static struct error *rerun_advance(struct rerun *rerun)
 {
-	TRY(child_dispatch(&rerun->child));
+	TRY(helper_dispatch(&rerun->child));
 	if (rerun->found) {
 		enter_block(rerun);
 		return NULL;
 	}
 	if (rerun->stepper)
 		TRY(advance_stepper(rerun));
-	if (child_is_listening(&rerun->child))
+	if (helper_is_listening(&rerun->child))
 		return NULL;
 	int status = rerun_kill(rerun);
 	return WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL
@@ -189,7 +189,7 @@ bool rerun_is_running(const struct rerun *rerun)
 
 int rerun_pollfds(const struct rerun *rerun, struct pollfd *fds)
 {
-	fds[0] = child_pollfd(&rerun->child);
+	fds[0] = helper_pollfd(&rerun->child);
 	fds[1] = rerun->stepper ? stepper_pollfd(rerun->stepper) : (struct pollfd){ .fd = -1 };
 	if (rerun->device)
 		device_pollfds(rerun->device, fds);

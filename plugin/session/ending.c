@@ -1,8 +1,8 @@
 // How a run ends: what the script's end means, what remains to be done, and the last records.
 #include "session/state.h"
 
-#include "session/crash.h"
-#include "session/script.h"
+#include "crash/crash.h"
+#include "process/script.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -31,18 +31,18 @@ static struct error *judge_exit(struct session *session, int status)
 				    " does it heed PYTHONPATH?",
 				    session->options->python ? session->options->python : "python3",
 				    how);
-	if (session->catalog.crashed || session->crash)
+	if (session->graphs.crashed || session->crash)
 		return NULL;
 	struct session_status now = session_status(session);
 	bool in_launch = now.activity == ACTIVITY_REAL_PASS && now.kernel;
 	if (crash_is_fault_signal(status) &&
-	    (in_launch || session->scene.launch || session->scene.library)) {
-		if (in_launch && !session->scene.launch)
-			session->scene.launch = real_pass_launch(&session->real_pass);
+	    (in_launch || session->site.launch || session->site.library)) {
+		if (in_launch && !session->site.launch)
+			session->site.launch = real_pass_launch(&session->real_pass);
 		session->crash = xasprintf("the script %s", how);
 		return NULL;
 	}
-	bool all_observed = !session->options->calls && !session->catalog.calls_skipped;
+	bool all_observed = !session->options->calls && !session->graphs.calls_skipped;
 	auto_free char *where = all_observed || now.activity != ACTIVITY_SCRIPT
 					? session_activity_in_words(&now)
 					: xstrdup("outside the calls that were observed");
@@ -59,15 +59,15 @@ static struct error *judge_exit(struct session *session, int status)
 			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
 			" PyTorch built without it (%s); diverge doctor says which",
 			field_string(session->exception, "message"));
-	const struct catalog *catalog = &session->catalog;
-	if (catalog->calls_examined || catalog->calls_raising || json_object_size(catalog->said) ||
+	const struct graphs *graphs = &session->graphs;
+	if (graphs->calls_examined || graphs->calls_raising || json_object_size(graphs->said) ||
 	    has_findings(session))
 		return NULL;
-	if (session->options->calls && session->catalog.n_graphs)
+	if (session->options->calls && session->graphs.n_graphs)
 		return error_format(
 			"nothing was checked: the script %s before any call that --calls names",
 			how);
-	if (status != 0 && session->catalog.n_graphs)
+	if (status != 0 && session->graphs.n_graphs)
 		return error_format(
 			"nothing was checked: the script %s before a compiled call returned", how);
 	if (status != 0)
@@ -95,12 +95,12 @@ static void finish_dynamo_check(struct session *session)
 	if (session->trouble)
 		return;
 	if (session->second_run) {
-		dynamo_check_judge(session->dynamo, &session->catalog);
+		dynamo_check_judge(session->dynamo, &session->graphs);
 		return;
 	}
 	if (!has_findings(session))
-		catalog_unchecked(
-			&session->catalog, NULL, "whether Dynamo captured the script correctly",
+		graphs_unchecked(
+			&session->graphs, NULL, "whether Dynamo captured the script correctly",
 			"eager here means the captured graph, run eagerly; add --check-dynamo");
 }
 
@@ -109,7 +109,7 @@ static void add_whereabouts(struct session *session)
 	auto_json json_t *place = session->interrupted ? stacks_place(&session->stacks) : NULL;
 	if (!place || !session->trouble)
 		return;
-	const char *file = catalog_add_source(&session->catalog, field_string(place, "file"));
+	const char *file = graphs_add_source(&session->graphs, field_string(place, "file"));
 	long long line = (long long)field_integer(place, "line", 0);
 	auto_error struct error *before = session->trouble;
 	session->trouble = error_format("%s, at %s:%lld", before->message, file, line);
@@ -121,7 +121,7 @@ static void add_whereabouts(struct session *session)
 static void add_last_notes(struct session *session)
 {
 	if (session->options->calls)
-		catalog_unchecked(&session->catalog, NULL, "the other calls",
+		graphs_unchecked(&session->graphs, NULL, "the other calls",
 				  "--calls leaves them out");
 	console_save(&session->console, session->capture);
 }
@@ -139,21 +139,21 @@ void session_finish(struct session *session)
 	if (!session->capture)
 		return;
 	if (session->crash)
-		crash_record(&session->catalog, &session->scene, session->hung ? "hang" : "signal",
+		crash_record(&session->graphs, &session->site, session->hung ? "hang" : "signal",
 			     session->crash);
-	scene_deinit(&session->scene);
+	site_deinit(&session->site);
 	examination_destroy(take(session->examination));
 	add_whereabouts(session);
 	finish_dynamo_check(session);
 	// A crash is all that there is to say of the call that it ended.
-	if (!session->catalog.crashed)
-		catalog_leave_all_open(&session->catalog);
+	if (!session->graphs.crashed)
+		graphs_leave_all_open(&session->graphs);
 	if (capture_has_begun(session->capture))
 		add_last_notes(session);
 	else if (session->trouble)
 		say_earlier_is_kept(session);
 	int status = session->status;
-	const struct catalog *catalog = &session->catalog;
+	const struct graphs *graphs = &session->graphs;
 	capture_record(session->capture, "run",
 		       json_pack("{s:b, s:o, s:o?, s:o?, s:I, s:I, s:I, s:I, s:I}", "complete",
 				 true, "trouble", json_text(session_trouble(session)),
@@ -161,11 +161,11 @@ void session_finish(struct session *session)
 				 WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : NULL,
 				 "script_signal",
 				 WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL,
-				 "calls_checked_at_outputs", (json_int_t)catalog->calls_checked,
-				 "calls_examined_again", (json_int_t)catalog->calls_repeated,
-				 "calls_raising", (json_int_t)catalog->calls_raising,
-				 "calls_skipped", (json_int_t)catalog->calls_skipped,
-				 "calls_replayed", (json_int_t)catalog->calls_replayed));
+				 "calls_checked_at_outputs", (json_int_t)graphs->calls_checked,
+				 "calls_examined_again", (json_int_t)graphs->calls_repeated,
+				 "calls_raising", (json_int_t)graphs->calls_raising,
+				 "calls_skipped", (json_int_t)graphs->calls_skipped,
+				 "calls_replayed", (json_int_t)graphs->calls_replayed));
 	session->report = capture_save_report(session->capture);
 	session_note_trouble(session, capture_take_error(session->capture));
 }
@@ -175,14 +175,14 @@ void session_end(struct session *session, int status)
 	if (!session->second_run)
 		session->status = status;
 	if (session->capture && !session->second_run)
-		descendants_finish(&session->descendants, &session->catalog, !session->trouble);
+		descendants_finish(&session->descendants, &session->graphs, !session->trouble);
 	if (!session->trouble && !session->second_run)
 		session->trouble = judge_exit(session, status);
 	session_kill(session);
 	console_drain(&session->console);
 	session->deadline_ms = 0;
 	if (session->crash &&
-	    scene_start_autopsy(&session->scene, &session->catalog, session->options->python)) {
+	    site_start_autopsy(&session->site, &session->graphs, session->options->python)) {
 		session->state = SESSION_RUNNING;
 		return;
 	}

@@ -1,10 +1,10 @@
 // The agent's messages. Each gets one reply, at once unless the session attaches or pauses first.
 #include "session/state.h"
 
-#include "session/crash.h"
-#include "session/later.h"
-#include "session/launch.h"
-#include "session/raised.h"
+#include "crash/crash.h"
+#include "examine/later_calls.h"
+#include "examine/save.h"
+#include "examine/raised.h"
 #include "shim.h"
 #include "util/clock.h"
 
@@ -102,9 +102,9 @@ static struct error *on_compiling(struct session *session, struct event *event)
 
 static struct error *on_graph(struct session *session, struct event *event)
 {
-	catalog_add_graph(&session->catalog, event->message);
+	graphs_add_graph(&session->graphs, event->message);
 	if (!session->options->calls)
-		catalog_open(&session->catalog, event->message);
+		graphs_open(&session->graphs, event->message);
 	event->request =
 		json_pack("{s:s, s:O?}", "do", "continue", "calls", session->options->calls);
 	return NULL;
@@ -113,8 +113,8 @@ static struct error *on_graph(struct session *session, struct event *event)
 static struct error *on_unchecked(struct session *session, struct event *event)
 {
 	const json_t *message = event->message;
-	(field_flag(message, "essential") ? catalog_leave_open : catalog_unchecked)(
-		&session->catalog, message, field_string(message, "what"),
+	(field_flag(message, "essential") ? graphs_leave_open : graphs_unchecked)(
+		&session->graphs, message, field_string(message, "what"),
 		field_string(message, "why"));
 	if (field_flag(message, "abandoned"))
 		examination_destroy(take(session->examination));
@@ -123,34 +123,34 @@ static struct error *on_unchecked(struct session *session, struct event *event)
 
 static struct error *on_code(struct session *session, struct event *event)
 {
-	catalog_add_code(&session->catalog, event->phase, event->message);
+	graphs_add_code(&session->graphs, event->phase, event->message);
 	return NULL;
 }
 
 static struct error *on_call(struct session *session, struct event *event)
 {
-	struct catalog *catalog = &session->catalog;
+	struct graphs *graphs = &session->graphs;
 	const char *treatment = session->options->calls
 					? "examine"
-					: catalog_treat_call(catalog, event->phase, event->message);
-	ledger_remove(&catalog->ledger,
+					: graphs_treat_call(graphs, event->phase, event->message);
+	ledger_remove(&graphs->ledger,
 		      (struct ledger_entry){ .graph = event->phase->graph->number });
 	if (strcmp(treatment, "skip") != 0)
-		catalog_open(catalog, event->message);
+		graphs_open(graphs, event->message);
 	event->request = json_pack("{s:s, s:b}", "do", treatment, "trace", session->dynamo != NULL);
 	return NULL;
 }
 
 static struct error *on_raised(struct session *session, struct event *event)
 {
-	raised_take(&session->catalog, session->traced, event->message);
+	raised_take(&session->graphs, session->traced, event->message);
 	return NULL;
 }
 
 // The script's own code has ended the call, so it has no results.
 static struct error *on_cut_short(struct session *session, struct event *event)
 {
-	catalog_close(&session->catalog, event->message);
+	graphs_close(&session->graphs, event->message);
 	return NULL;
 }
 
@@ -158,7 +158,7 @@ static struct error *on_trace(struct session *session, struct event *event)
 {
 	if (session->dynamo)
 		event->request =
-			dynamo_check_take(session->dynamo, &session->catalog, session->second_run,
+			dynamo_check_take(session->dynamo, &session->graphs, session->second_run,
 					  session->traced, event->message);
 	return NULL;
 }
@@ -172,13 +172,13 @@ static struct error *on_real(struct session *session, struct event *event)
 
 static struct error *on_cuda_graph(struct session *session, struct event *event)
 {
-	catalog_note_cuda_graph(&session->catalog, event->phase, event->message);
+	graphs_note_cuda_graph(&session->graphs, event->phase, event->message);
 	return NULL;
 }
 
 static struct error *on_recipe(struct session *session, struct event *event)
 {
-	catalog_add_recipe(&session->catalog, event->phase->graph, event->message);
+	graphs_add_recipe(&session->graphs, event->phase->graph, event->message);
 	uint64_t bytes = (uint64_t)field_integer(event->message, "bytes", 0);
 	event->request = json_pack("{s:s, s:b}", "do", "continue", "save",
 				   capture_reserve_storages(session->capture, bytes));
@@ -195,7 +195,7 @@ static struct error *on_device_fault(struct session *session, struct event *even
 {
 	const char *kernel =
 		phase_kernel(event->phase, field_integer(event->message, "launch", -1));
-	crash_record_on_device(&session->catalog, event->message, kernel ? kernel : "a kernel",
+	crash_record_on_device(&session->graphs, event->message, kernel ? kernel : "a kernel",
 			       field_string(event->message, "message"));
 	return NULL;
 }
@@ -203,13 +203,13 @@ static struct error *on_device_fault(struct session *session, struct event *even
 static struct error *on_check(struct session *session, struct event *event)
 {
 	event->request =
-		later_check(session->options, &session->catalog, session->traced, event->message);
+		later_check(session->options, &session->graphs, session->traced, event->message);
 	return NULL;
 }
 
 static struct error *on_examine(struct session *session, struct event *event)
 {
-	struct examination_setting setting = { session->options, &session->catalog,
+	struct examination_setting setting = { session->options, &session->graphs,
 					       &session->real_pass, session->traced };
 	set_position(session, event);
 	examination_destroy(session->examination);
@@ -317,7 +317,7 @@ struct error *session_handle_event(void *context, const char *line, size_t lengt
 	if (!message)
 		return error_format("the agent's message is garbled: %s", problem.text);
 	struct event event = { .message = message,
-			       .phase = catalog_find(&session->catalog, message) };
+			       .phase = graphs_find(&session->graphs, message) };
 	const struct handler *handler = find_handler(session, &event);
 	if (!handler)
 		return error_format("the agent said \"%s\" out of turn",

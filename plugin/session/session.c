@@ -2,8 +2,8 @@
 
 #include "capture/ranks.h"
 #include "capture/replace.h"
-#include "session/crash.h"
-#include "session/script.h"
+#include "crash/crash.h"
+#include "process/script.h"
 #include "util/clock.h"
 #include "util/keeper.h"
 
@@ -61,16 +61,16 @@ static struct error *session_on_attached(void *context)
 	fields_copy(run, session->hello, (const char *const[]){ "python", "python_version", NULL });
 	TRY(capture_create(&options->capture, run, &session->capture));
 	session_note_earlier(session, true);
-	catalog_init(&session->catalog, session->capture);
+	graphs_init(&session->graphs, session->capture);
 	capture_record(session->capture, "run",
-		       json_pack("{s:o}", "folder", json_text(session->catalog.folder)));
+		       json_pack("{s:o}", "folder", json_text(session->graphs.folder)));
 	if (options->n_ranks)
 		capture_record(session->capture, "run",
 			       json_pack("{s:I, s:I}", "rank", (json_int_t)options->rank,
 					 "world_size", (json_int_t)options->n_ranks));
 	auto_free char *script = options->is_module ? NULL : realpath(options->target, NULL);
 	if (script)
-		catalog_add_source(&session->catalog, script);
+		graphs_add_source(&session->graphs, script);
 
 	if (session->state == SESSION_STARTING) {
 		session->state = SESSION_RUNNING;
@@ -101,7 +101,7 @@ static void session_on_faulted(void *context, const char *fault, const char *fun
 	bool generated = now.activity == ACTIVITY_SCRIPT && strncmp(function, "triton_", 7) == 0;
 	if (in_launch || generated) {
 		auto_json json_t *launch = in_launch ? real_pass_launch(&session->real_pass) : NULL;
-		crash_record_on_device(&session->catalog, launch, in_launch ? now.kernel : function,
+		crash_record_on_device(&session->graphs, launch, in_launch ? now.kernel : function,
 				       fault);
 		return;
 	}
@@ -161,7 +161,7 @@ void session_destroy(struct session *session)
 	if (!session)
 		return;
 	session_kill(session);
-	scene_deinit(&session->scene);
+	site_deinit(&session->site);
 	stacks_deinit(&session->stacks);
 	json_decref(session->exception);
 	free(session->crash);
@@ -169,7 +169,7 @@ void session_destroy(struct session *session)
 	real_pass_deinit(&session->real_pass);
 	dynamo_check_destroy(session->dynamo);
 	descendants_deinit(&session->descendants);
-	catalog_deinit(&session->catalog);
+	graphs_deinit(&session->graphs);
 	capture_destroy(session->capture);
 	buffer_deinit(&session->received);
 	pauses_deinit(&session->pauses);
@@ -183,7 +183,7 @@ void session_destroy(struct session *session)
 
 int session_pollfds(const struct session *session, struct pollfd *fds)
 {
-	fds[0] = session->scene.autopsy.pid ? child_pollfd(&session->scene.autopsy)
+	fds[0] = session->site.autopsy.pid ? helper_pollfd(&session->site.autopsy)
 					    : link_pollfd(&session->agent);
 	fds[1] = session->debugger ? debugger_pollfd(session->debugger)
 				   : (struct pollfd){ .fd = -1 };
@@ -194,7 +194,7 @@ int session_pollfds(const struct session *session, struct pollfd *fds)
 void session_look_at_descendants(struct session *session, bool now)
 {
 	if (session->capture && session->child && !session->second_run)
-		descendants_look(&session->descendants, &session->catalog, session->child, now);
+		descendants_look(&session->descendants, &session->graphs, session->child, now);
 }
 
 static struct error *session_advance(struct session *session)
@@ -220,7 +220,7 @@ static struct error *session_advance(struct session *session)
 static void session_linger(struct session *session)
 {
 	if (session->trouble || clock_ms() > session->linger_ms ||
-	    !descendants_linger(&session->descendants, &session->catalog)) {
+	    !descendants_linger(&session->descendants, &session->graphs)) {
 		session->linger_ms = 0;
 		session_end(session, session->status);
 		session_note_earlier(session, false);
@@ -231,8 +231,8 @@ void session_dispatch(struct session *session)
 {
 	if (session->state == SESSION_ENDED)
 		return;
-	if (session->scene.autopsy.pid) {
-		if (!scene_continue_autopsy(&session->scene))
+	if (session->site.autopsy.pid) {
+		if (!site_continue_autopsy(&session->site))
 			session_finish(session);
 		return;
 	}

@@ -4,7 +4,7 @@
 // poll() returns, for whatever reason.
 #pragma once
 
-#include "session/options.h"
+#include "process/options.h"
 #include "util/buffer.h"
 
 #include <poll.h>

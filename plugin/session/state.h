@@ -2,14 +2,14 @@
 // stopping.c and ending.c.
 #pragma once
 
-#include "session/console.h"
-#include "session/descendants.h"
-#include "session/dynamo.h"
-#include "session/examination.h"
+#include "process/console.h"
+#include "process/descendants.h"
+#include "examine/dynamo.h"
+#include "examine/examination.h"
 #include "session/pauses.h"
-#include "session/scene.h"
+#include "crash/site.h"
 #include "session/session.h"
-#include "session/stacks.h"
+#include "process/stacks.h"
 #include "util/link.h"
 
 struct session {
@@ -25,7 +25,7 @@ struct session {
 	json_t *hello;
 
 	struct capture *capture; // NULL until the debugger has attached
-	struct catalog catalog;
+	struct graphs graphs;
 	struct descendants descendants;
 	int64_t linger_ms;  // the script has gone, and what it left running has until then; or 0
 	bool keeps_earlier; // a rank's folder is noted as holding an earlier capture
@@ -42,7 +42,7 @@ struct session {
 	struct console console;
 
 	struct stacks stacks;
-	struct scene scene;
+	struct site site;
 	json_t *exception; // that ended the script
 	char *crash;	   // what happened in the scene's kernel, once that is known
 	bool hung;

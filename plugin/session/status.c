@@ -8,7 +8,7 @@ struct session_status session_status(const struct session *session)
 	struct session_status status = session->position;
 	status.state = session->state;
 	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
-	if (session->second_run || session->scene.autopsy.pid) {
+	if (session->second_run || session->site.autopsy.pid) {
 		status.activity = session->second_run ? ACTIVITY_SECOND_RUN : ACTIVITY_AUTOPSY;
 		return status;
 	}

@@ -15,7 +15,7 @@ enum {
 
 static json_t *running_launch(const struct session *session)
 {
-	return scene_read_running(session->traced,
+	return site_read_running(session->traced,
 				  (uint64_t)field_integer(session->hello, "running", 0));
 }
 
@@ -30,8 +30,8 @@ bool session_on_signalled(void *context, int signal)
 	// A handler such as faulthandler's raises the signal again, from elsewhere.
 	auto_json json_t *launch = running_launch(session);
 	if (launch)
-		return !json_equal(launch, session->scene.launch);
-	return !session->scene.library;
+		return !json_equal(launch, session->site.launch);
+	return !session->site.library;
 }
 
 // Consumes `why`.
@@ -57,7 +57,7 @@ static void stop(struct session *session, struct error *why, int signal)
 void session_on_sampled(void *context, uint64_t pc, uint64_t sp)
 {
 	struct session *session = context;
-	scene_take(&session->scene, &session->catalog, session->traced, running_launch(session), pc,
+	site_take(&session->site, &session->graphs, session->traced, running_launch(session), pc,
 		   sp);
 	if (!session->hung || session->crash)
 		return;
@@ -70,7 +70,7 @@ static char *where_in_words(const struct session *session)
 {
 	auto_json json_t *launch =
 		session->traced && !session->second_run ? running_launch(session) : NULL;
-	const struct phase *phase = catalog_find(&session->catalog, launch);
+	const struct phase *phase = graphs_find(&session->graphs, launch);
 	struct session_status now = session_status(session);
 	if (phase)
 		now = (struct session_status){
@@ -86,7 +86,7 @@ void session_interrupt(struct session *session, int signal)
 {
 	if (session->state == SESSION_ENDED)
 		return;
-	if (session->scene.autopsy.pid) {
+	if (session->site.autopsy.pid) {
 		session_finish(session);
 	} else if (session->linger_ms) {
 		session->linger_ms = 1;

@@ -1,7 +1,7 @@
 #include "tensor/compare.h"
 
-#include "tensor/scan.h"
-#include "tensor/skim.h"
+#include "tensor/compare_simd.h"
+#include "tensor/compare_f32.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -20,8 +20,8 @@ struct share {
 	const struct tensor *want;
 	const struct tensor *seen;
 	struct tolerance tolerance;
-	scan_function *scan;
-	skim_function *skim; // or NULL
+	compare_simd_function *simd;
+	compare_f32_function *f32; // or NULL
 	int64_t start;
 	int64_t end;
 	struct comparison result;
@@ -128,25 +128,25 @@ static void compare_scalar(struct share *share)
 }
 
 // Whether a block holds something whose place must be found.
-static bool scan_has_news(const struct scan *scan, const struct comparison *so_far)
+static bool block_has_news(const struct block_summary *summary, const struct comparison *so_far)
 {
-	return scan->irregular || (scan->out_of_tolerance && !so_far->out_of_tolerance) ||
-	       scan->abs > so_far->abs.value || scan->rel > so_far->rel.value ||
-	       scan->ulp > so_far->ulp.value || scan->excess > so_far->excess.value;
+	return summary->irregular || (summary->out_of_tolerance && !so_far->out_of_tolerance) ||
+	       summary->abs > so_far->abs.value || summary->rel > so_far->rel.value ||
+	       summary->ulp > so_far->ulp.value || summary->excess > so_far->excess.value;
 }
 
 // Loads a block. Elements that do not count become zero on both sides.
 static void load_block(struct share *share, int64_t start, double *got, double *want)
 {
-	size_t count = (size_t)MIN(SCAN_BLOCK, share->end - start);
+	size_t count = (size_t)MIN(COMPARE_BLOCK, share->end - start);
 	tensor_load(share->got, start, count, got);
 	tensor_load(share->want, start, count, want);
-	for (size_t i = count; i < SCAN_BLOCK; i++)
+	for (size_t i = count; i < COMPARE_BLOCK; i++)
 		got[i] = want[i] = 0;
 	share->result.compared += (int64_t)count;
 	if (!share->seen)
 		return;
-	double seen[SCAN_BLOCK];
+	double seen[COMPARE_BLOCK];
 	tensor_load(share->seen, start, count, seen);
 	for (size_t i = 0; i < count; i++) {
 		if (seen[i] == 0) {
@@ -159,37 +159,37 @@ static void load_block(struct share *share, int64_t start, double *got, double *
 static void compare_vector(struct share *share)
 {
 	const struct dtype *dtype = share->want->dtype;
-	const struct scan_limits limits = {
+	const struct compare_simd_limits limits = {
 		.tolerance = share->tolerance,
 		.min_binade = ldexp(1, dtype->min_exponent),
 		.max_binade = dtype->kind == DTYPE_INTEGER ? 1 : INFINITY,
 		.ulp_scale = ldexp(1, -dtype->fraction_bits),
 	};
 	struct comparison *result = &share->result;
-	_Alignas(64) double got[SCAN_BLOCK];
-	_Alignas(64) double want[SCAN_BLOCK];
-	struct skim_limits quiet = { 0 };
+	_Alignas(64) double got[COMPARE_BLOCK];
+	_Alignas(64) double want[COMPARE_BLOCK];
+	struct compare_f32_limits quiet = { 0 };
 
-	for (int64_t start = share->start; start < share->end; start += SCAN_BLOCK) {
+	for (int64_t start = share->start; start < share->end; start += COMPARE_BLOCK) {
 		size_t offset = (size_t)start * sizeof(float);
-		if (share->skim && start + SCAN_BLOCK <= share->end &&
-		    share->skim(share->got->data + offset, share->want->data + offset, &quiet,
+		if (share->f32 && start + COMPARE_BLOCK <= share->end &&
+		    share->f32(share->got->data + offset, share->want->data + offset, &quiet,
 				result))
 			continue;
 		load_block(share, start, got, want);
 		// The same bits are the same numbers, NaNs and infinities included.
 		if (memcmp((const char *)got, (const char *)want, sizeof(got)) == 0)
 			continue;
-		struct scan scan = share->scan(got, want, &limits);
-		if (scan_has_news(&scan, result)) {
-			for (int i = 0; i < SCAN_BLOCK; i++)
+		struct block_summary summary = share->simd(got, want, &limits);
+		if (block_has_news(&summary, result)) {
+			for (int i = 0; i < COMPARE_BLOCK; i++)
 				compare_element(share, start + i, (struct number){ got[i], 0 },
 						(struct number){ want[i], 0 });
-			quiet = skim_limits_after(result, share->tolerance);
+			quiet = compare_f32_limits_after(result, share->tolerance);
 		} else {
-			result->different += scan.different;
-			result->out_of_tolerance += scan.out_of_tolerance;
-			result->sum_squares += scan.sum_squares;
+			result->different += summary.different;
+			result->out_of_tolerance += summary.out_of_tolerance;
+			result->sum_squares += summary.sum_squares;
 		}
 	}
 }
@@ -198,7 +198,7 @@ static void *compare_share(void *argument)
 {
 	struct share *share = argument;
 	share->result = nothing_compared;
-	if (share->scan)
+	if (share->simd)
 		compare_vector(share);
 	else
 		compare_scalar(share);
@@ -238,7 +238,7 @@ static bool is_row_of_floats(const struct tensor *flat)
 
 bool compare_method_available(enum compare_method method)
 {
-	return method == COMPARE_SCALAR || scan_select(method);
+	return method == COMPARE_SCALAR || compare_simd_select(method);
 }
 
 bool compare_possible(const struct tensor *got, const struct tensor *want)
@@ -265,9 +265,9 @@ struct comparison compare(const struct tensor *got, const struct tensor *want,
 		common.seen = &flat_seen;
 	}
 	if (dtype_fits_double(got->dtype) && dtype_fits_double(want->dtype))
-		common.scan = scan_select(options->method);
+		common.simd = compare_simd_select(options->method);
 	if (!options->seen && is_row_of_floats(&flat_got) && is_row_of_floats(&flat_want))
-		common.skim = skim_select(options->method);
+		common.f32 = compare_f32_select(options->method);
 
 	int64_t count = tensor_count(want);
 	int n_shares = options->threads > 0 ? options->threads : threads_for(count);

@@ -4,6 +4,6 @@
 #include "verdict/evidence.h"
 
 // The number of outputs that were shown.
-size_t closing_count_outputs(const struct docket *docket);
+size_t closing_count_outputs(const struct evidence_list *evidence_list);
 // A tensor that was neither cleared nor accused, and that may have spoilt an output; or NOBODY.
-int64_t closing_find_obstacle(const struct docket *docket);
+int64_t closing_find_obstacle(const struct evidence_list *evidence_list);

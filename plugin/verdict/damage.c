@@ -45,7 +45,7 @@ static int64_t common_divisor(int64_t a, int64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
-static struct spread spread_along(const struct tensor *shape, const struct residue *wrong, int axis)
+static struct spread spread_along(const struct tensor *shape, const struct unexplained *wrong, int axis)
 {
 	struct spread spread = { .size = shape->sizes[axis], .first = -1 };
 	int64_t inner = wrong->parts;
@@ -103,7 +103,7 @@ static char *one_element(const struct tensor *shape, int64_t index)
 	return buffer_take(&words);
 }
 
-char *damage_describe(const struct tensor *shape, const struct residue *wrong)
+char *damage_describe(const struct tensor *shape, const struct unexplained *wrong)
 {
 	int64_t count = 0;
 	for (size_t i = 0; i < wrong->count; i++)
@@ -156,7 +156,7 @@ static int64_t find_run(const struct tensor *read, const struct tensor *written,
 }
 
 char *damage_describe_stride(const struct tensor *read, const struct tensor *written,
-			     const struct residue *wrong)
+			     const struct unexplained *wrong)
 {
 	if (!wrong->count || wrong->parts != 1)
 		return NULL;

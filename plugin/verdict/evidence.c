@@ -2,33 +2,33 @@
 
 #include "util/alloc.h"
 
-void docket_deinit(struct docket *docket)
+void evidence_list_deinit(struct evidence_list *evidence_list)
 {
-	for (size_t i = 0; i < docket->count; i++) {
-		free(docket->items[i].inputs.items);
-		free(docket->items[i].ops.items);
-		free(docket->items[i].hidden.items);
+	for (size_t i = 0; i < evidence_list->count; i++) {
+		free(evidence_list->items[i].inputs.items);
+		free(evidence_list->items[i].ops.items);
+		free(evidence_list->items[i].hidden.items);
 	}
-	free(docket->items);
-	free(docket->findings);
-	*docket = (struct docket){ 0 };
+	free(evidence_list->items);
+	free(evidence_list->findings);
+	*evidence_list = (struct evidence_list){ 0 };
 }
 
-int64_t docket_add(struct docket *docket, const struct evidence *evidence)
+int64_t evidence_list_add(struct evidence_list *evidence_list, const struct evidence *evidence)
 {
-	*append(docket->items, docket->count) = *evidence;
-	return (int64_t)docket->count - 1;
+	*append(evidence_list->items, evidence_list->count) = *evidence;
+	return (int64_t)evidence_list->count - 1;
 }
 
-struct finding *docket_add_finding(struct docket *docket, enum verdict verdict, enum fault fault,
+struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
 				   int64_t culprit, int64_t tensor)
 {
-	for (size_t i = 0; i < docket->n_findings; i++)
-		if (docket->findings[i].verdict == verdict &&
-		    docket->findings[i].culprit == culprit)
+	for (size_t i = 0; i < evidence_list->n_findings; i++)
+		if (evidence_list->findings[i].verdict == verdict &&
+		    evidence_list->findings[i].culprit == culprit)
 			return NULL;
-	struct finding *finding = append(docket->findings, docket->n_findings);
-	*finding = (struct finding){
+	struct diagnosis *finding = append(evidence_list->findings, evidence_list->n_findings);
+	*finding = (struct diagnosis){
 		.verdict = verdict,
 		.fault = fault,
 		.culprit = culprit,
@@ -40,12 +40,12 @@ struct finding *docket_add_finding(struct docket *docket, enum verdict verdict, 
 	return finding;
 }
 
-void docket_mark_ancestors(const struct docket *docket, int64_t tensor, bool within_kernel,
+void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int64_t tensor, bool within_kernel,
 			   bool *marks)
 {
 	marks[tensor] = true;
 	for (int64_t at = tensor; at >= 0; at--) {
-		const struct evidence *evidence = &docket->items[at];
+		const struct evidence *evidence = &evidence_list->items[at];
 		if (!marks[at] || (within_kernel && evidence->stored && at != tensor))
 			continue;
 		for (size_t i = 0; i < evidence->inputs.count; i++) {
@@ -56,12 +56,12 @@ void docket_mark_ancestors(const struct docket *docket, int64_t tensor, bool wit
 	}
 }
 
-int64_t docket_first_divergence(const struct docket *docket)
+int64_t evidence_list_first_divergence(const struct evidence_list *evidence_list)
 {
 	int64_t first = NOBODY;
-	for (size_t i = 0; i < docket->count; i++)
-		if (docket->items[i].out_of_tolerance &&
-		    (first == NOBODY || docket->items[i].order < docket->items[first].order))
+	for (size_t i = 0; i < evidence_list->count; i++)
+		if (evidence_list->items[i].out_of_tolerance &&
+		    (first == NOBODY || evidence_list->items[i].order < evidence_list->items[first].order))
 			first = (int64_t)i;
 	return first;
 }

@@ -107,14 +107,14 @@ enum fault {
 	FAULT_UNEXPLAINED, // out of tolerance, after something that could not be tried
 };
 
-struct source {
+struct error_source {
 	int64_t tensor;
 	double effect; // the largest change that it alone makes to an output
 	double excess; // the same, as a multiple of the tolerance
 	bool explains; // with it, eager comes nearer to the compiled outputs
 };
 
-struct finding {
+struct diagnosis {
 	enum verdict verdict;
 	enum fault fault;
 	enum stage stage;
@@ -123,30 +123,30 @@ struct finding {
 	int64_t other; // FAULT_READ: the read. FAULT_AMPLIFIED: its input that is furthest out
 	bool folded;   // FAULT_READ: the culprit is a later op that shares the reader's index
 	int64_t form;  // for the faults of forms.h
-	struct source sources[MAX_SOURCES];
+	struct error_source sources[MAX_SOURCES];
 	size_t n_sources;
 	size_t n_unmeasured; // possible sources whose effect was not measured
 	bool skips_explain; // an eager run that rounds as the kernels do gives the compiled outputs
 	double noise_floor; // negative if it was not measured
 };
 
-struct docket {
+struct evidence_list {
 	struct evidence *items;
 	size_t count;
-	struct finding *findings;
+	struct diagnosis *findings;
 	size_t n_findings;
 };
 
-void docket_deinit(struct docket *docket);
+void evidence_list_deinit(struct evidence_list *evidence_list);
 // Takes over the evidence's lists, and returns its position.
-int64_t docket_add(struct docket *docket, const struct evidence *evidence);
+int64_t evidence_list_add(struct evidence_list *evidence_list, const struct evidence *evidence);
 // Returns NULL if the op already has a finding with that verdict. Borrowed until the next is added.
-struct finding *docket_add_finding(struct docket *docket, enum verdict verdict, enum fault fault,
+struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
 				   int64_t culprit, int64_t tensor);
 // Sets `marks` for a tensor and everything that it was computed from; if `within_kernel`, only as
 // far back as the nearest stored tensors.
-void docket_mark_ancestors(const struct docket *docket, int64_t tensor, bool within_kernel,
+void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int64_t tensor, bool within_kernel,
 			   bool *marks);
 // The first tensor out of tolerance, in the order of the eager run.
-int64_t docket_first_divergence(const struct docket *docket);
+int64_t evidence_list_first_divergence(const struct evidence_list *evidence_list);
 bool numbers_contain(const struct numbers *numbers, int64_t number);

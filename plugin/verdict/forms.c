@@ -42,12 +42,12 @@ static bool has_trait(const struct evidence *evidence, enum fault fault)
 }
 
 // A dtype or a layout is handed on from op to op. Returns where it began.
-static int64_t trace_back(const struct docket *docket, int64_t tensor, enum fault fault)
+static int64_t trace_back(const struct evidence_list *evidence_list, int64_t tensor, enum fault fault)
 {
-	for (size_t i = 0; tensor != NOBODY && i < docket->items[tensor].inputs.count; i++) {
-		int64_t input = docket->items[tensor].inputs.items[i];
-		if (input >= 0 && input < tensor && has_trait(&docket->items[input], fault))
-			return trace_back(docket, input, fault);
+	for (size_t i = 0; tensor != NOBODY && i < evidence_list->items[tensor].inputs.count; i++) {
+		int64_t input = evidence_list->items[tensor].inputs.items[i];
+		if (input >= 0 && input < tensor && has_trait(&evidence_list->items[input], fault))
+			return trace_back(evidence_list, input, fault);
 	}
 	return tensor;
 }
@@ -76,7 +76,7 @@ static bool find_fault(const struct form *form, enum fault *ret)
 	return false;
 }
 
-void forms_find(struct docket *docket, const struct form *forms, size_t count)
+void forms_find(struct evidence_list *evidence_list, const struct form *forms, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		enum fault fault;
@@ -92,18 +92,18 @@ void forms_find(struct docket *docket, const struct form *forms, size_t count)
 		    partner < (int64_t)i && !forms[partner].is_input && forms[partner].op > culprit)
 			culprit = forms[partner].op;
 		if (fault == FAULT_DTYPE || fault == FAULT_STRIDES)
-			tensor = trace_back(docket, tensor, fault);
+			tensor = trace_back(evidence_list, tensor, fault);
 		if (tensor != forms[i].tensor || (culprit == NOBODY && tensor != NOBODY))
-			culprit = docket->items[tensor].op;
+			culprit = evidence_list->items[tensor].op;
 		bool unsure = fault == FAULT_NUMBER && forms[i].from_data;
-		struct finding *finding =
-			docket_add_finding(docket, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
+		struct diagnosis *finding =
+			evidence_list_add_finding(evidence_list, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
 					   fault, unsure ? NOBODY : culprit, tensor);
 		if (!finding)
 			continue;
 		finding->form = (int64_t)i;
 		if (tensor != forms[i].tensor)
 			finding->stage =
-				docket->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
+				evidence_list->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
 	}
 }

@@ -23,7 +23,7 @@ struct form {
 	int64_t eager_object;
 };
 
-void forms_find(struct docket *docket, const struct form *forms, size_t count);
+void forms_find(struct evidence_list *evidence_list, const struct form *forms, size_t count);
 // Each is a number as Python's repr() gives it, or other text. Floats may differ by a rounding.
 bool forms_numbers_differ(const char *compiled, const char *eager);
 // Strides mean nothing where a size is one, or in an empty tensor.

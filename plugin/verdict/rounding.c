@@ -38,18 +38,18 @@ bool evidence_is_less_accurate(const struct evidence *evidence)
 	return evidence->own.compiled_rms > LESS_ACCURATE_RATIO * evidence->own.eager_rms;
 }
 
-static void choose_outputs(struct rounding *rounding, const struct docket *docket)
+static void choose_outputs(struct rounding *rounding, const struct evidence_list *evidence_list)
 {
-	auto_free bool *marks = xcalloc(docket->count, sizeof(*marks));
-	for (size_t i = 0; i < docket->count; i++) {
-		if (docket->items[i].kind != EVIDENCE_OUTPUT ||
-		    !docket->items[i].out_of_tolerance || docket->items[i].drew_otherwise)
+	auto_free bool *marks = xcalloc(evidence_list->count, sizeof(*marks));
+	for (size_t i = 0; i < evidence_list->count; i++) {
+		if (evidence_list->items[i].kind != EVIDENCE_OUTPUT ||
+		    !evidence_list->items[i].out_of_tolerance || evidence_list->items[i].drew_otherwise)
 			continue;
-		memset(marks, 0, docket->count * sizeof(*marks));
-		docket_mark_ancestors(docket, (int64_t)i, false, marks);
+		memset(marks, 0, evidence_list->count * sizeof(*marks));
+		evidence_list_mark_ancestors(evidence_list, (int64_t)i, false, marks);
 		bool explained = false;
 		for (size_t a = 0; a <= i; a++)
-			explained |= marks[a] && docket->items[a].standing == STANDING_AT_FAULT;
+			explained |= marks[a] && evidence_list->items[a].standing == STANDING_AT_FAULT;
 		if (explained)
 			continue;
 		*append(rounding->outputs.items, rounding->outputs.count) = (int64_t)i;
@@ -60,8 +60,8 @@ static void choose_outputs(struct rounding *rounding, const struct docket *docke
 
 static int by_excess(const void *left, const void *right)
 {
-	const struct source *a = left;
-	const struct source *b = right;
+	const struct error_source *a = left;
+	const struct error_source *b = right;
 	if (a->excess != b->excess)
 		return a->excess > b->excess ? -1 : 1;
 	if (a->effect != b->effect)
@@ -72,34 +72,34 @@ static int by_excess(const void *left, const void *right)
 static void sort_candidates(struct rounding *rounding)
 {
 	if (rounding->n_candidates)
-		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct source),
+		qsort(rounding->candidates, rounding->n_candidates, sizeof(struct error_source),
 		      by_excess);
 }
 
 // A kernel may hand a value on unrounded even though it stores a rounded copy, and then it is the
 // consumer that differs from eager.
-static void note_unrounded(struct rounding *rounding, const struct docket *docket, int64_t tensor)
+static void note_unrounded(struct rounding *rounding, const struct evidence_list *evidence_list, int64_t tensor)
 {
-	const struct evidence *evidence = &docket->items[tensor];
+	const struct evidence *evidence = &evidence_list->items[tensor];
 	struct numbers *list = &rounding->unrounded;
 	if (evidence_skips_rounding(evidence))
 		*append(list->items, list->count) = tensor;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
-		if (docket->items[input].half && docket->items[input].launch == evidence->launch)
+		if (evidence_list->items[input].half && evidence_list->items[input].launch == evidence->launch)
 			*append(list->items, list->count) = input;
 	}
 }
 
-static void choose_candidates(struct rounding *rounding, const struct docket *docket)
+static void choose_candidates(struct rounding *rounding, const struct evidence_list *evidence_list)
 {
-	for (size_t i = 0; i < docket->count; i++) {
-		const struct evidence *evidence = &docket->items[i];
+	for (size_t i = 0; i < evidence_list->count; i++) {
+		const struct evidence *evidence = &evidence_list->items[i];
 		if (!rounding->behind[i] || !evidence->own.any)
 			continue;
 		bool skips = evidence_skips_rounding(evidence);
 		if (evidence->half)
-			note_unrounded(rounding, docket, (int64_t)i);
+			note_unrounded(rounding, evidence_list, (int64_t)i);
 		if (!skips && !evidence->own.can_carry) {
 			rounding->n_unmeasured++;
 			continue;
@@ -107,12 +107,12 @@ static void choose_candidates(struct rounding *rounding, const struct docket *do
 		// Until it is measured, its own error stands in for its effect.
 		double promise = evidence->own.only_zero_signs ? INFINITY : evidence->own.max_ulp;
 		*append(rounding->candidates, rounding->n_candidates) =
-			(struct source){ .tensor = (int64_t)i, .excess = promise };
+			(struct error_source){ .tensor = (int64_t)i, .excess = promise };
 	}
-	if (!docket->count || !rounding->n_candidates)
+	if (!evidence_list->count || !rounding->n_candidates)
 		return;
 	sort_candidates(rounding);
-	size_t most = MIN(MAX(TENSORS_TO_CARRY / docket->count, LEAST_CANDIDATES),
+	size_t most = MIN(MAX(TENSORS_TO_CARRY / evidence_list->count, LEAST_CANDIDATES),
 			  ROUNDING_MAX_CANDIDATES);
 	if (rounding->n_candidates > most) {
 		rounding->n_unmeasured += rounding->n_candidates - most;
@@ -120,18 +120,18 @@ static void choose_candidates(struct rounding *rounding, const struct docket *do
 	}
 }
 
-void rounding_init(struct rounding *rounding, const struct docket *docket)
+void rounding_init(struct rounding *rounding, const struct evidence_list *evidence_list)
 {
 	*rounding = (struct rounding){
-		.behind = xcalloc(docket->count, sizeof(bool)),
+		.behind = xcalloc(evidence_list->count, sizeof(bool)),
 		.obstacle = NOBODY,
 		.noise_floor = -1,
 	};
-	choose_outputs(rounding, docket);
-	for (size_t i = docket->count; i-- > 0;)
-		if (rounding->behind[i] && docket->items[i].standing != STANDING_CLEARED)
+	choose_outputs(rounding, evidence_list);
+	for (size_t i = evidence_list->count; i-- > 0;)
+		if (rounding->behind[i] && evidence_list->items[i].standing != STANDING_CLEARED)
 			rounding->obstacle = (int64_t)i;
-	choose_candidates(rounding, docket);
+	choose_candidates(rounding, evidence_list);
 }
 
 void rounding_deinit(struct rounding *rounding)
@@ -144,7 +144,7 @@ void rounding_deinit(struct rounding *rounding)
 }
 
 // First each candidate alone, then the inputs, then all skipped roundings together.
-bool rounding_next(const struct rounding *rounding, const struct docket *docket,
+bool rounding_next(const struct rounding *rounding, const struct evidence_list *evidence_list,
 		   struct experiment *ret)
 {
 	size_t done = rounding->n_done;
@@ -152,7 +152,7 @@ bool rounding_next(const struct rounding *rounding, const struct docket *docket,
 		return false;
 	if (done < rounding->n_candidates) {
 		int64_t *tensor = &rounding->candidates[done].tensor;
-		bool skips = evidence_skips_rounding(&docket->items[*tensor]);
+		bool skips = evidence_skips_rounding(&evidence_list->items[*tensor]);
 		*ret = (struct experiment){ skips ? EXPERIMENT_UNROUNDED : EXPERIMENT_ERROR,
 					    { tensor, 1 } };
 		return true;
@@ -165,15 +165,15 @@ bool rounding_next(const struct rounding *rounding, const struct docket *docket,
 	return done == rounding->n_candidates + 1 && rounding->unrounded.count;
 }
 
-void rounding_take(struct rounding *rounding, const struct docket *docket,
+void rounding_take(struct rounding *rounding, const struct evidence_list *evidence_list,
 		   const struct effect *effect)
 {
 	int64_t out = 0;
 	for (size_t i = 0; i < rounding->outputs.count; i++)
-		out += docket->items[rounding->outputs.items[i]].out_of_tolerance;
+		out += evidence_list->items[rounding->outputs.items[i]].out_of_tolerance;
 	size_t done = rounding->n_done++;
 	if (done < rounding->n_candidates) {
-		struct source *source = &rounding->candidates[done];
+		struct error_source *source = &rounding->candidates[done];
 		source->effect = effect->measured ? effect->max_abs : 0;
 		source->excess = effect->measured ? effect->excess : 0;
 		source->explains = effect->measured && effect->still_out < out;
@@ -187,29 +187,29 @@ void rounding_take(struct rounding *rounding, const struct docket *docket,
 	}
 }
 
-static int64_t furthest_input(const struct docket *docket, const struct evidence *evidence)
+static int64_t furthest_input(const struct evidence_list *evidence_list, const struct evidence *evidence)
 {
 	int64_t furthest = NOBODY;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
 		if (furthest == NOBODY ||
-		    docket->items[input].excess > docket->items[furthest].excess)
+		    evidence_list->items[input].excess > evidence_list->items[furthest].excess)
 			furthest = input;
 	}
 	return furthest;
 }
 
 // The tensor out of tolerance whose difference grew most, measured in tolerances.
-static int64_t find_amplifier(const struct rounding *rounding, const struct docket *docket)
+static int64_t find_amplifier(const struct rounding *rounding, const struct evidence_list *evidence_list)
 {
 	int64_t amplifier = rounding->outputs.items[0];
 	double best = 0;
-	for (size_t i = 0; i < docket->count; i++) {
-		const struct evidence *evidence = &docket->items[i];
+	for (size_t i = 0; i < evidence_list->count; i++) {
+		const struct evidence *evidence = &evidence_list->items[i];
 		if (!rounding->behind[i] || !evidence->out_of_tolerance)
 			continue;
-		int64_t input = furthest_input(docket, evidence);
-		double before = input == NOBODY ? 0 : docket->items[input].excess;
+		int64_t input = furthest_input(evidence_list, evidence);
+		double before = input == NOBODY ? 0 : evidence_list->items[input].excess;
 		double gain = isinf(before) ? 0 : evidence->excess / fmax(before, LEAST_EXCESS);
 		if (gain > best) {
 			best = gain;
@@ -221,18 +221,18 @@ static int64_t find_amplifier(const struct rounding *rounding, const struct dock
 
 // The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance,
 // where the compiled output is.
-static bool find_zero_signs(const struct rounding *rounding, struct docket *docket)
+static bool find_zero_signs(const struct rounding *rounding, struct evidence_list *evidence_list)
 {
 	bool found = false;
 	for (size_t i = 0; i < rounding->n_candidates; i++) {
-		const struct source *source = &rounding->candidates[i];
-		const struct evidence *evidence = &docket->items[source->tensor];
+		const struct error_source *source = &rounding->candidates[i];
+		const struct evidence *evidence = &evidence_list->items[source->tensor];
 		if (!evidence->own.only_zero_signs || source->excess <= 1 || !source->explains)
 			continue;
 		found = true;
 		bool placed = !evidence->hidden.count;
-		struct finding *finding =
-			docket_add_finding(docket, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
+		struct diagnosis *finding =
+			evidence_list_add_finding(evidence_list, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
 					   placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED,
 					   placed ? evidence->op : NOBODY, source->tensor);
 		if (finding && placed) {
@@ -243,51 +243,51 @@ static bool find_zero_signs(const struct rounding *rounding, struct docket *dock
 	return found;
 }
 
-static bool has_source_op(const struct finding *finding, const struct docket *docket, int64_t op)
+static bool has_source_op(const struct diagnosis *finding, const struct evidence_list *evidence_list, int64_t op)
 {
 	for (size_t i = 0; i < finding->n_sources; i++)
-		if (docket->items[finding->sources[i].tensor].op == op)
+		if (evidence_list->items[finding->sources[i].tensor].op == op)
 			return true;
 	return false;
 }
 
 static bool main_source_rounds_otherwise(const struct rounding *rounding,
-					 const struct docket *docket)
+					 const struct evidence_list *evidence_list)
 {
 	if (!rounding->n_candidates || rounding->candidates[0].excess <= 1)
 		return false;
-	const struct evidence *origin = &docket->items[rounding->candidates[0].tensor];
+	const struct evidence *origin = &evidence_list->items[rounding->candidates[0].tensor];
 	return evidence_skips_rounding(origin) || evidence_adds_rounding(origin);
 }
 
-void rounding_find(struct rounding *rounding, struct docket *docket)
+void rounding_find(struct rounding *rounding, struct evidence_list *evidence_list)
 {
 	if (!rounding->outputs.count)
 		return;
 	if (rounding->obstacle != NOBODY) {
-		docket_add_finding(docket, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
+		evidence_list_add_finding(evidence_list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
 				   rounding->obstacle);
 		return;
 	}
 	sort_candidates(rounding);
-	if (find_zero_signs(rounding, docket))
+	if (find_zero_signs(rounding, evidence_list))
 		return;
 
-	bool precision = rounding->skips_explain || main_source_rounds_otherwise(rounding, docket);
-	int64_t amplifier = find_amplifier(rounding, docket);
-	struct finding *finding =
-		docket_add_finding(docket, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
-				   FAULT_AMPLIFIED, docket->items[amplifier].op, amplifier);
+	bool precision = rounding->skips_explain || main_source_rounds_otherwise(rounding, evidence_list);
+	int64_t amplifier = find_amplifier(rounding, evidence_list);
+	struct diagnosis *finding =
+		evidence_list_add_finding(evidence_list, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
+				   FAULT_AMPLIFIED, evidence_list->items[amplifier].op, amplifier);
 	if (!finding)
 		return;
-	finding->other = furthest_input(docket, &docket->items[amplifier]);
+	finding->other = furthest_input(evidence_list, &evidence_list->items[amplifier]);
 	finding->skips_explain = rounding->skips_explain;
 	finding->noise_floor = rounding->noise_floor;
 	finding->n_unmeasured = rounding->n_unmeasured;
 	for (size_t i = 0; i < rounding->n_candidates && finding->n_sources < MAX_SOURCES; i++) {
-		const struct source *source = &rounding->candidates[i];
+		const struct error_source *source = &rounding->candidates[i];
 		if (source->excess > 0 &&
-		    !has_source_op(finding, docket, docket->items[source->tensor].op))
+		    !has_source_op(finding, evidence_list, evidence_list->items[source->tensor].op))
 			finding->sources[finding->n_sources++] = *source;
 	}
 }

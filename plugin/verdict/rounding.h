@@ -36,7 +36,7 @@ struct rounding {
 	bool *behind;		// for each tensor, whether it leads to one of them
 	int64_t obstacle;	// a tensor behind them that was not cleared
 	struct numbers unrounded;
-	struct source *candidates;
+	struct error_source *candidates;
 	size_t n_candidates;
 	size_t n_unmeasured;
 	size_t n_done;
@@ -45,13 +45,13 @@ struct rounding {
 };
 
 // Call this once every trial is over.
-void rounding_init(struct rounding *rounding, const struct docket *docket);
+void rounding_init(struct rounding *rounding, const struct evidence_list *evidence_list);
 void rounding_deinit(struct rounding *rounding);
-bool rounding_next(const struct rounding *rounding, const struct docket *docket,
+bool rounding_next(const struct rounding *rounding, const struct evidence_list *evidence_list,
 		   struct experiment *ret);
-void rounding_take(struct rounding *rounding, const struct docket *docket,
+void rounding_take(struct rounding *rounding, const struct evidence_list *evidence_list,
 		   const struct effect *effect);
-void rounding_find(struct rounding *rounding, struct docket *docket);
+void rounding_find(struct rounding *rounding, struct evidence_list *evidence_list);
 
 // The kernel kept a float16 or bfloat16 value wider than eager does, or rounded it once more.
 bool evidence_skips_rounding(const struct evidence *evidence);

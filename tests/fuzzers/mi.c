@@ -1,9 +1,9 @@
 // The first byte gives the size of the pieces that the rest arrives in.
 #include "fuzzer.h"
 
-#include "mi/parser.h"
-#include "session/gdb.h"
-#include "session/transcript.h"
+#include "debugger/mi_parser.h"
+#include "debugger/gdb.h"
+#include "debugger/transcript.h"
 
 #include <sys/param.h>
 

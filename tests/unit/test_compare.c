@@ -97,7 +97,7 @@ static void check_one_seed(const struct dtype *dtype)
 }
 
 // Long rows of ordinary numbers, in which most blocks set no record and a few elements are odd.
-TEST(skimming_agrees_with_the_scalar_definition)
+TEST(the_float32_path_agrees_with_the_scalar_definition)
 {
 	static const float odd[] = { 0.0F, -0.0F, NAN, INFINITY, 1e-40F, 3e38F, 1e-20F, 1 };
 	enum {
@@ -241,7 +241,7 @@ TEST(a_digest_follows_elements_and_not_strides)
 }
 
 RUN_TESTS(T(vectors_and_threads_agree_with_the_scalar_definition),
-	  T(skimming_agrees_with_the_scalar_definition), T(each_statistic_of_a_worked_example),
+	  T(the_float32_path_agrees_with_the_scalar_definition), T(each_statistic_of_a_worked_example),
 	  T(large_integers_are_compared_exactly), T(complex_numbers_differ_by_their_distance),
 	  T(one_wrong_element_in_millions_is_found_by_threads),
 	  T(narrow_floats_decode_to_their_published_limits), T(sizes_from_outside_are_checked),

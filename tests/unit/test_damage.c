@@ -4,23 +4,23 @@
 
 #include <math.h>
 
-static struct residue residue_of(struct tensor compiled, struct tensor eager, struct tensor exact)
+static struct unexplained unexplained_of(struct tensor compiled, struct tensor eager, struct tensor exact)
 {
-	struct residue residue;
-	assert_null(residue_init(&residue, &compiled, &eager, &exact, NULL, eager.dtype));
-	return residue;
+	struct unexplained unexplained;
+	assert_null(unexplained_init(&unexplained, &compiled, &eager, &exact, NULL, eager.dtype));
+	return unexplained;
 }
 
 // Whether one element is still unexplained after one sample.
 static bool stays(float compiled, float eager, double exact, double sample)
 {
-	struct residue residue =
-		residue_of(matrix("float32", &compiled, 0, 1), matrix("float32", &eager, 0, 1),
+	struct unexplained unexplained =
+		unexplained_of(matrix("float32", &compiled, 0, 1), matrix("float32", &eager, 0, 1),
 			   matrix("float64", &exact, 0, 1));
 	struct tensor noisy = matrix("float64", &sample, 0, 1);
-	residue_allow_sample(&residue, &noisy);
-	bool left = residue.count > 0;
-	residue_deinit(&residue);
+	unexplained_allow_sample(&unexplained, &noisy);
+	bool left = unexplained.count > 0;
+	unexplained_deinit(&unexplained);
 	return left;
 }
 
@@ -60,11 +60,11 @@ static void expect_words(bool (*wrong)(int row, int column), const char *expecte
 	for (int i = 0; i < ROWS * COLUMNS; i++)
 		compiled[i] = wrong(i / COLUMNS, i % COLUMNS);
 	struct tensor shape = matrix("float32", right, ROWS, COLUMNS);
-	struct residue residue =
-		residue_of(matrix("float32", compiled, ROWS, COLUMNS), shape, shape);
-	auto_free char *words = damage_describe(&shape, &residue);
+	struct unexplained unexplained =
+		unexplained_of(matrix("float32", compiled, ROWS, COLUMNS), shape, shape);
+	auto_free char *words = damage_describe(&shape, &unexplained);
 	assert_string_equal(words, expected);
-	residue_deinit(&residue);
+	unexplained_deinit(&unexplained);
 }
 
 #define PATTERN(name, condition)                                                                   \
@@ -100,10 +100,10 @@ TEST(a_wrong_row_stride_is_worked_out)
 	struct tensor written = matrix("float32", memory, ROWS, COLUMNS);
 	struct tensor read = written;
 	read.strides[0] = 48;
-	struct residue residue = residue_of(read, written, written);
-	auto_free char *words = damage_describe_stride(&read, &written, &residue);
+	struct unexplained unexplained = unexplained_of(read, written, written);
+	auto_free char *words = damage_describe_stride(&read, &written, &unexplained);
 	assert_string_equal(words, "written with row stride 40, read with 48");
-	residue_deinit(&residue);
+	unexplained_deinit(&unexplained);
 }
 
 RUN_TESTS(T(the_allowance_scales_with_the_values), T(eager_and_the_samples_each_widen_it),

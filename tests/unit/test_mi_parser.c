@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "mi/parser.h"
+#include "debugger/mi_parser.h"
 #include "util/buffer.h"
 
 #include <string.h>

@@ -43,9 +43,9 @@ static struct numbers only(int64_t number)
 }
 
 // The next link of a chain: op N gives tensor N from tensor N - 1.
-static struct evidence *extend(struct docket *docket, bool stored)
+static struct evidence *extend(struct evidence_list *evidence_list, bool stored)
 {
-	int64_t at = (int64_t)docket->count;
+	int64_t at = (int64_t)evidence_list->count;
 	struct evidence evidence = {
 		.op = at,
 		.order = at,
@@ -55,73 +55,73 @@ static struct evidence *extend(struct docket *docket, bool stored)
 		.inputs = only(at - 1),
 		.ops = only(at),
 	};
-	docket_add(docket, &evidence);
-	return &docket->items[at];
+	evidence_list_add(evidence_list, &evidence);
+	return &evidence_list->items[at];
 }
 
-static struct evidence *extend_output(struct docket *docket)
+static struct evidence *extend_output(struct evidence_list *evidence_list)
 {
-	struct evidence *output = extend(docket, true);
+	struct evidence *output = extend(evidence_list, true);
 	output->kind = EVIDENCE_OUTPUT;
 	output->ops.count = 0;
 	output->op--;
 	return output;
 }
 
-static void try_last(struct docket *docket, const struct truth *truth)
+static void try_last(struct evidence_list *evidence_list, const struct truth *truth)
 {
-	int64_t tensor = (int64_t)docket->count - 1;
+	int64_t tensor = (int64_t)evidence_list->count - 1;
 	struct trial_facts facts = { 0 };
-	faults_prepare(docket, tensor, &facts);
+	faults_prepare(evidence_list, tensor, &facts);
 	struct trial trial;
 	trial_init(&trial, &facts);
 	for (struct replay replay; trial_next(&trial, &replay);) {
 		struct replay_result result = answer(truth, &replay);
 		trial_take(&trial, &result);
 	}
-	faults_take_trial(docket, tensor, &trial);
+	faults_take_trial(evidence_list, tensor, &trial);
 }
 
-static void hear(struct docket *docket, bool stored, const struct truth *truth)
+static void hear(struct evidence_list *evidence_list, bool stored, const struct truth *truth)
 {
-	extend(docket, stored);
-	try_last(docket, truth);
+	extend(evidence_list, stored);
+	try_last(evidence_list, truth);
 }
 
-static void expect_only(struct docket *docket, enum verdict verdict, enum fault fault,
+static void expect_only(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
 			int64_t culprit)
 {
-	assert_int_equal(docket->n_findings, 1);
-	assert_int_equal(docket->findings[0].verdict, verdict);
-	assert_int_equal(docket->findings[0].fault, fault);
-	assert_int_equal(docket->findings[0].culprit, culprit);
+	assert_int_equal(evidence_list->n_findings, 1);
+	assert_int_equal(evidence_list->findings[0].verdict, verdict);
+	assert_int_equal(evidence_list->findings[0].fault, fault);
+	assert_int_equal(evidence_list->findings[0].culprit, culprit);
 }
 
-#define DOCKET __attribute__((cleanup(docket_deinit))) struct docket docket = { 0 }
+#define EVIDENCE_LIST __attribute__((cleanup(evidence_list_deinit))) struct evidence_list evidence_list = { 0 }
 
 TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
 {
-	DOCKET;
-	hear(&docket, false, &right);
-	hear(&docket, false, &wrong);
-	faults_find(&docket);
-	assert_int_equal(docket.n_findings, 0);
-	hear(&docket, true, &downstream);
-	hear(&docket, true, &right);
-	faults_find(&docket);
-	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
-	assert_int_equal(docket.findings[0].stage, STAGE_CODEGEN);
+	EVIDENCE_LIST;
+	hear(&evidence_list, false, &right);
+	hear(&evidence_list, false, &wrong);
+	faults_find(&evidence_list);
+	assert_int_equal(evidence_list.n_findings, 0);
+	hear(&evidence_list, true, &downstream);
+	hear(&evidence_list, true, &right);
+	faults_find(&evidence_list);
+	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+	assert_int_equal(evidence_list.findings[0].stage, STAGE_CODEGEN);
 }
 
 TEST(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers)
 {
-	DOCKET;
-	hear(&docket, false, &right);
-	extend(&docket, false)->unwrapped = true;
-	try_last(&docket, &wrong);
-	hear(&docket, true, &wrong);
-	faults_find(&docket);
-	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+	EVIDENCE_LIST;
+	hear(&evidence_list, false, &right);
+	extend(&evidence_list, false)->unwrapped = true;
+	try_last(&evidence_list, &wrong);
+	hear(&evidence_list, true, &wrong);
+	faults_find(&evidence_list);
+	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
 }
 
 static enum trial_outcome try_output_of_another_run(const struct truth *truth)
@@ -145,108 +145,108 @@ TEST(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs)
 
 TEST(a_wrong_tap_alone_accuses_nobody)
 {
-	DOCKET;
-	hear(&docket, false, &wrong);
-	hear(&docket, true, &right);
-	faults_find(&docket);
-	assert_int_equal(docket.n_findings, 0);
+	EVIDENCE_LIST;
+	hear(&evidence_list, false, &wrong);
+	hear(&evidence_list, true, &right);
+	faults_find(&evidence_list);
+	assert_int_equal(evidence_list.n_findings, 0);
 }
 
 TEST(a_value_computed_twice_unalike_is_no_fault)
 {
-	DOCKET;
-	hear(&docket, true, &(struct truth){ .wrong = { true, false, false } });
-	assert_int_equal(docket.items[0].standing, STANDING_CLEARED);
+	EVIDENCE_LIST;
+	hear(&evidence_list, true, &(struct truth){ .wrong = { true, false, false } });
+	assert_int_equal(evidence_list.items[0].standing, STANDING_CLEARED);
 }
 
 TEST(a_step_that_only_the_last_sample_crosses_is_no_fault)
 {
-	DOCKET;
-	hear(&docket, true, &(struct truth){ .explained_by_sample = TRIAL_SAMPLES - 1 });
-	assert_int_equal(docket.items[0].standing, STANDING_CLEARED);
+	EVIDENCE_LIST;
+	hear(&evidence_list, true, &(struct truth){ .explained_by_sample = TRIAL_SAMPLES - 1 });
+	assert_int_equal(evidence_list.items[0].standing, STANDING_CLEARED);
 }
 
 TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
 {
 	for (int reaches = 0; reaches < 2; reaches++) {
-		DOCKET;
-		extend(&docket, true)->rewritten = true;
-		try_last(&docket,
+		EVIDENCE_LIST;
+		extend(&evidence_list, true)->rewritten = true;
+		try_last(&evidence_list,
 			 &(struct truth){ .wrong = { true, true }, .lowered_shares = true });
-		extend_output(&docket);
-		try_last(&docket, &(struct truth){ .wrong = { false, false, reaches } });
-		faults_find(&docket);
-		assert_int_equal(docket.n_findings, reaches);
-		assert_int_equal(docket.items[0].stage, STAGE_PASS);
+		extend_output(&evidence_list);
+		try_last(&evidence_list, &(struct truth){ .wrong = { false, false, reaches } });
+		faults_find(&evidence_list);
+		assert_int_equal(evidence_list.n_findings, reaches);
+		assert_int_equal(evidence_list.items[0].stage, STAGE_PASS);
 	}
 }
 
 TEST(two_faults_are_both_found)
 {
-	DOCKET;
-	hear(&docket, true, &wrong);
-	hear(&docket, true, &right);
-	hear(&docket, true, &wrong);
-	faults_find(&docket);
-	assert_int_equal(docket.n_findings, 2);
-	assert_int_equal(docket.findings[1].culprit, 2);
+	EVIDENCE_LIST;
+	hear(&evidence_list, true, &wrong);
+	hear(&evidence_list, true, &right);
+	hear(&evidence_list, true, &wrong);
+	faults_find(&evidence_list);
+	assert_int_equal(evidence_list.n_findings, 2);
+	assert_int_equal(evidence_list.findings[1].culprit, 2);
 }
 
 TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
 {
 	for (int selects = 0; selects < 2; selects++) {
-		DOCKET;
-		hear(&docket, true, &right);
-		struct evidence *view = extend(&docket, false);
+		EVIDENCE_LIST;
+		hear(&evidence_list, true, &right);
+		struct evidence *view = extend(&evidence_list, false);
 		view->view = true;
 		view->selects = selects;
 		view->reader = 2;
 		view->ops.count = 0;
-		try_last(&docket, &wrong);
-		assert_false(faults_adopt(&docket.items[1]));
-		hear(&docket, true, &wrong);
-		faults_find(&docket);
-		expect_only(&docket, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
+		try_last(&evidence_list, &wrong);
+		assert_false(faults_adopt(&evidence_list.items[1]));
+		hear(&evidence_list, true, &wrong);
+		faults_find(&evidence_list);
+		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
 	}
 }
 
 TEST(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them)
 {
 	for (int stored = 0; stored < 2; stored++) {
-		DOCKET;
-		hear(&docket, stored, &right);
-		struct evidence *view = extend(&docket, false);
+		EVIDENCE_LIST;
+		hear(&evidence_list, stored, &right);
+		struct evidence *view = extend(&evidence_list, false);
 		view->view = true;
 		view->reader = 2;
 		view->ops.count = 0;
-		try_last(&docket, &wrong);
-		hear(&docket, false, &wrong);
-		hear(&docket, true, &downstream);
-		for (size_t i = 1; i < docket.count; i++)
-			docket.items[i].variable = 7;
-		faults_find(&docket);
-		expect_only(&docket, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
+		try_last(&evidence_list, &wrong);
+		hear(&evidence_list, false, &wrong);
+		hear(&evidence_list, true, &downstream);
+		for (size_t i = 1; i < evidence_list.count; i++)
+			evidence_list.items[i].variable = 7;
+		faults_find(&evidence_list);
+		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
 	}
 }
 
 TEST(a_fault_among_unseen_ops_is_unknown)
 {
-	DOCKET;
-	extend(&docket, true)->hidden = only(7);
-	try_last(&docket, &wrong);
-	faults_find(&docket);
-	expect_only(&docket, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
+	EVIDENCE_LIST;
+	extend(&evidence_list, true)->hidden = only(7);
+	try_last(&evidence_list, &wrong);
+	faults_find(&evidence_list);
+	expect_only(&evidence_list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
 }
 
 TEST(other_draws_are_never_a_miscompile)
 {
 	const struct truth truths[] = { wrong, { .other_draws = true } };
 	for (size_t i = 0; i < ARRAY_SIZE(truths); i++) {
-		DOCKET;
-		extend(&docket, true)->random_op = 0;
-		try_last(&docket, &truths[i]);
-		faults_find(&docket);
-		expect_only(&docket, VERDICT_RNG, FAULT_DRAWS, 0);
+		EVIDENCE_LIST;
+		extend(&evidence_list, true)->random_op = 0;
+		try_last(&evidence_list, &truths[i]);
+		faults_find(&evidence_list);
+		expect_only(&evidence_list, VERDICT_RNG, FAULT_DRAWS, 0);
 	}
 }
 
@@ -259,82 +259,82 @@ static void set_errors(struct evidence *evidence, double excess, double own_ulp)
 }
 
 // Two noisy ops, a pole, and an op that hands its error on.
-static void amplify(struct docket *docket)
+static void amplify(struct evidence_list *evidence_list)
 {
 	static const double errors[][2] = { { 0.1, 9 }, { 0.2, 1 }, { 5000, 0 }, { 9000, 0 } };
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
-		set_errors(extend(docket, true), errors[i][0], errors[i][1]);
-	set_errors(extend_output(docket), 9000, 0);
+		set_errors(extend(evidence_list, true), errors[i][0], errors[i][1]);
+	set_errors(extend_output(evidence_list), 9000, 0);
 }
 
 // Tensor N alone moves the output by `effects[N]`.
-static void explain(struct docket *docket, const double *effects, int64_t still_out)
+static void explain(struct evidence_list *evidence_list, const double *effects, int64_t still_out)
 {
 	struct rounding rounding;
-	rounding_init(&rounding, docket);
-	for (struct experiment next; rounding_next(&rounding, docket, &next);) {
+	rounding_init(&rounding, evidence_list);
+	for (struct experiment next; rounding_next(&rounding, evidence_list, &next);) {
 		double size = next.tensors.count ? effects[next.tensors.items[0]] : 33;
-		rounding_take(&rounding, docket, &(struct effect){ true, size, size, still_out });
+		rounding_take(&rounding, evidence_list, &(struct effect){ true, size, size, still_out });
 	}
-	rounding_find(&rounding, docket);
+	rounding_find(&rounding, evidence_list);
 	rounding_deinit(&rounding);
 }
 
 TEST(sources_are_ranked_by_effect_and_the_amplifier_by_gain)
 {
-	DOCKET;
-	amplify(&docket);
-	explain(&docket, (const double[]){ 20, 7000 }, 100);
-	expect_only(&docket, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
-	const struct finding *finding = &docket.findings[0];
+	EVIDENCE_LIST;
+	amplify(&evidence_list);
+	explain(&evidence_list, (const double[]){ 20, 7000 }, 100);
+	expect_only(&evidence_list, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
+	const struct diagnosis *finding = &evidence_list.findings[0];
 	assert_int_equal(finding->n_sources, 2);
 	assert_int_equal(finding->sources[0].tensor, 1);
 	assert_true(finding->noise_floor == 33);
-	assert_int_equal(docket_first_divergence(&docket), 2);
+	assert_int_equal(evidence_list_first_divergence(&evidence_list), 2);
 }
 
 TEST(a_skipped_rounding_is_precision)
 {
-	DOCKET;
-	amplify(&docket);
-	docket.items[1].half = true;
-	docket.items[1].own.eager_rms = 1e-3;
-	explain(&docket, (const double[]){ 20, 7000 }, 0);
-	expect_only(&docket, VERDICT_PRECISION, FAULT_AMPLIFIED, 2);
+	EVIDENCE_LIST;
+	amplify(&evidence_list);
+	evidence_list.items[1].half = true;
+	evidence_list.items[1].own.eager_rms = 1e-3;
+	explain(&evidence_list, (const double[]){ 20, 7000 }, 0);
+	expect_only(&evidence_list, VERDICT_PRECISION, FAULT_AMPLIFIED, 2);
 }
 
 TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 {
 	for (int matters = 0; matters < 2; matters++) {
-		DOCKET;
-		amplify(&docket);
-		docket.items[1].own.only_zero_signs = true;
-		explain(&docket, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
-		assert_int_equal(docket.findings[0].verdict,
+		EVIDENCE_LIST;
+		amplify(&evidence_list);
+		evidence_list.items[1].own.only_zero_signs = true;
+		explain(&evidence_list, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
+		assert_int_equal(evidence_list.findings[0].verdict,
 				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);
 	}
 }
 
 TEST(rounding_is_not_claimed_past_an_op_that_could_not_be_tried)
 {
-	DOCKET;
-	hear(&docket, true, &(struct truth){ .fails = true });
-	set_errors(extend_output(&docket), 50, 0);
-	explain(&docket, (const double[]){ 0, 0 }, 0);
-	expect_only(&docket, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
+	EVIDENCE_LIST;
+	hear(&evidence_list, true, &(struct truth){ .fails = true });
+	set_errors(extend_output(&evidence_list), 50, 0);
+	explain(&evidence_list, (const double[]){ 0, 0 }, 0);
+	expect_only(&evidence_list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
 }
 
 TEST(wrong_strides_are_traced_to_where_they_begin)
 {
-	DOCKET;
-	extend(&docket, true);
-	extend(&docket, true)->strides_differ = true;
-	extend(&docket, true)->strides_differ = true;
-	extend_output(&docket);
-	forms_find(&docket,
+	EVIDENCE_LIST;
+	extend(&evidence_list, true);
+	extend(&evidence_list, true)->strides_differ = true;
+	extend(&evidence_list, true)->strides_differ = true;
+	extend_output(&evidence_list);
+	forms_find(&evidence_list,
 		   &(struct form){ .present = true, .op = 2, .tensor = 3, .strides_differ = true },
 		   1);
-	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
+	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
 	struct numbers sizes = { (int64_t[]){ 1, 4 }, 2 };
 	assert_false(forms_strides_differ(&sizes, &(struct numbers){ (int64_t[]){ 4, 1 }, 2 },
 					  &(struct numbers){ (int64_t[]){ 1, 1 }, 2 }));
@@ -342,7 +342,7 @@ TEST(wrong_strides_are_traced_to_where_they_begin)
 
 TEST(an_output_must_not_share_memory_that_eager_keeps_apart)
 {
-	DOCKET;
+	EVIDENCE_LIST;
 	const struct form forms[] = {
 		{ .present = true, .is_input = true, .op = NOBODY, .tensor = NOBODY },
 		{ .present = true,
@@ -351,8 +351,8 @@ TEST(an_output_must_not_share_memory_that_eager_keeps_apart)
 		  .eager_memory = 1,
 		  .eager_object = 1 },
 	};
-	forms_find(&docket, forms, ARRAY_SIZE(forms));
-	expect_only(&docket, VERDICT_MISCOMPILE, FAULT_ALIAS, 4);
+	forms_find(&evidence_list, forms, ARRAY_SIZE(forms));
+	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_ALIAS, 4);
 }
 
 static struct fingerprint print(int64_t line, double *value)

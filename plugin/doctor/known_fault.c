@@ -1,0 +1,128 @@
+// Runs a known fault through one backend, from end to end.
+#include "doctor/doctor.h"
+
+#include "batch.h"
+#include "rerun/rerun.h"
+#include "process/script.h"
+#include "util/clock.h"
+#include "util/scratch.h"
+#include "util/text.h"
+
+#include <string.h>
+
+enum {
+	PATIENCE_MS = 180000,
+	TICK_MS = 100,
+};
+
+// False if it has ended, or takes too long, before the debugger is at rest on the device.
+static bool wait_for_device(struct rerun *rerun)
+{
+	for (int64_t deadline = clock_ms() + PATIENCE_MS;
+	     rerun_is_running(rerun) && clock_ms() < deadline;) {
+		const struct device *device = rerun_status(rerun).device;
+		if (device && device_view(device).state == DEVICE_STOPPED)
+			return true;
+		struct pollfd fds[RERUN_FDS];
+		rerun_pollfds(rerun, fds);
+		poll(fds, RERUN_FDS, TICK_MS);
+		rerun_dispatch(rerun);
+	}
+	return false;
+}
+
+static void try_stepping(struct doctor *doctor, struct rerun *rerun, bool stopped)
+{
+	const struct device *device = rerun_status(rerun).device;
+	size_t first = device_view(device).line;
+	rerun_next_line(rerun);
+	bool stepped = stopped && wait_for_device(rerun);
+	struct device_view view = device_view(device);
+	if (stepped && view.reads_work)
+		doctor_say(doctor, HEALTH_OK, "device stops",
+			   "stepped from line %zu to line %zu; %s", first, view.line, view.note);
+	else
+		doctor_say(doctor, HEALTH_NOTE, "device stops",
+			   "%s. Everything else works without them.",
+			   view.state == DEVICE_ENDED || stepped ? view.note
+								 : "cuda-gdb does not answer");
+}
+
+static void try_element(struct doctor *doctor, const char *capture, const json_t *report)
+{
+	const json_t *tensors = field(report, "tensors");
+	const json_t *sum = json_array_get(tensors, json_array_size(tensors) - 1);
+	struct rerun_target target = { capture, (json_t *)report, sum,
+				       field_integer(sum, "elements", 1) - 1 };
+	struct rerun *rerun = NULL;
+	auto_error struct error *err =
+		rerun_create(&target, doctor->options->python, doctor->options->debugger, &rerun);
+	bool stopped = !err && wait_for_device(rerun);
+	struct rerun_status status =
+		err ? (struct rerun_status){ .ending = err->message } : rerun_status(rerun);
+	if (status.block) {
+		doctor_say(doctor, HEALTH_OK, "element", "block %lld writes the last",
+			   (long long)json_integer_value(json_array_get(status.block, 0)));
+		try_stepping(doctor, rerun, stopped);
+	} else {
+		doctor_say(doctor, HEALTH_FAILED, "element", "its block was not found: %s",
+			   status.ending ? status.ending : "the kernel did not finish");
+	}
+	rerun_destroy(rerun);
+}
+
+static bool judge(struct doctor *doctor, struct session *session, const char *subject)
+{
+	const json_t *report = session_report(session);
+	const char *trouble = session_trouble(session);
+	const char *culprit = field_string(field(report, "culprit"), "op");
+	if (!trouble && strcmp(field_string(report, "verdict"), "miscompile") == 0 &&
+	    strcmp(culprit, "relu") == 0) {
+		doctor_say(doctor, HEALTH_OK, subject,
+			   "a known fault was located in a fused kernel");
+		return true;
+	}
+	doctor->interrupted =
+		trouble && strncmp(trouble, "interrupted", strlen("interrupted")) == 0;
+	auto_buffer struct buffer output = { 0 };
+	session_take_output(session, &output);
+	struct lines lines;
+	lines_init(&lines, buffer_text(&output));
+	const char *why = field_string(json_array_get(field(report, "unchecked"), 0), "why");
+	doctor_say(doctor, HEALTH_FAILED, subject, "a known fault was not located: %s%s%s",
+		   trouble ? trouble : why, lines.count ? ". It ended with: " : "",
+		   lines.count ? lines.items[lines.count - 1] : "");
+	lines_deinit(&lines);
+	return false;
+}
+
+static struct error *try_in(struct doctor *doctor, const char *backend, const char *subject,
+			    const char *folder)
+{
+	auto_free char *script = NULL;
+	TRY(script_find_own("doctor/known_fault.py", &script));
+	struct session_options options = *doctor->options;
+	options.target = script;
+	options.arguments = (char *const[]){ (char *)backend, NULL };
+	options.capture.path = folder;
+	options.own_terminal = true;
+	struct session *session;
+	TRY(session_create(&options, &session));
+	batch_run(session);
+	if (judge(doctor, session, subject) && strcmp(backend, "cpu") != 0)
+		try_element(doctor, folder, session_report(session));
+	session_destroy(session);
+	return NULL;
+}
+
+void doctor_try_backend(struct doctor *doctor, const char *backend)
+{
+	const char *subject = strcmp(backend, "cpu") == 0 ? "C++ kernels" : "Triton kernels";
+	auto_free char *folder = NULL;
+	auto_error struct error *err = scratch_make("doctor", &folder);
+	if (!err)
+		err = try_in(doctor, backend, subject, folder);
+	if (err)
+		doctor_say(doctor, HEALTH_FAILED, subject, "%s", err->message);
+	scratch_remove(folder);
+}

@@ -1,0 +1,167 @@
+#include "process/descendants.h"
+
+#include "capture/folder.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+	LOOK_EVERY_MS = 250,
+};
+
+struct error *descendants_init(struct descendants *descendants)
+{
+	// The name tells the file from whatever has the same path once this process has ended.
+	auto_free char *name = xasprintf("diverge-%d-%lld", (int)getpid(), (long long)clock_ms());
+	*descendants = (struct descendants){ .fd = memfd_create(name, MFD_CLOEXEC) };
+	if (descendants->fd < 0)
+		return error_errno("cannot make a file for the script's child processes");
+	descendants->address = xasprintf("/proc/%d/fd/%d /memfd:%s (deleted)", (int)getpid(),
+					 descendants->fd, name);
+	return NULL;
+}
+
+void descendants_deinit(struct descendants *descendants)
+{
+	close_pointer(&descendants->fd);
+	free(descendants->address);
+	free(descendants->alive);
+}
+
+// Empty if the process has gone.
+static struct buffer read_about(pid_t pid, const char *name)
+{
+	auto_free char *path = xasprintf("/proc/%d/%s", (int)pid, name);
+	struct buffer text = { 0 };
+	folder_read_file(AT_FDCWD, path, &text);
+	return text;
+}
+
+static void add_alive(struct descendants *descendants, pid_t pid)
+{
+	for (size_t i = 0; i < descendants->n_alive; i++)
+		if (descendants->alive[i] == pid)
+			return;
+	*append(descendants->alive, descendants->n_alive) = pid;
+}
+
+static void add_children(struct descendants *descendants, pid_t parent)
+{
+	auto_free char *pattern = xasprintf("/proc/%d/task/*/children", (int)parent);
+	glob_t found = { 0 };
+	glob(pattern, GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		auto_buffer struct buffer text = { 0 };
+		folder_read_file(AT_FDCWD, found.gl_pathv[i], &text);
+		char *rest = (char *)buffer_text(&text);
+		for (long pid; (pid = strtol(rest, &rest, 10)) > 0;)
+			add_alive(descendants, (pid_t)pid);
+	}
+	globfree(&found);
+}
+
+struct contents {
+	bool python;
+	bool pytorch; // in Python, or as a model that AOTInductor built
+	bool agent;
+};
+
+static struct contents contents_of(pid_t pid)
+{
+	auto_buffer struct buffer maps = read_about(pid, "maps");
+	const char *text = buffer_text(&maps);
+	return (struct contents){
+		.python = strstr(text, "/python"),
+		.pytorch = strstr(text, "/libtorch_python.so") || strstr(text, ".wrapper.so"),
+		.agent = strstr(text, "/libdiverge-shim.so"),
+	};
+}
+
+static void leave_open(struct graphs *graphs, pid_t pid, const char *why, const char *remedy)
+{
+	auto_buffer struct buffer command = read_about(pid, "cmdline");
+	for (size_t i = 0; i + 1 < command.length; i++)
+		command.data[i] = (char)(command.data[i] ? command.data[i] : ' ');
+	auto_free char *what =
+		xasprintf("whatever the child process `%.200s` compiles", buffer_text(&command));
+	auto_json json_t *entry = json_pack("{s:s}", "remedy", remedy);
+	if (command.length)
+		graphs_leave_open(graphs, entry, what, why);
+}
+
+// The shim is mapped before PyTorch, but a map is not read in one moment.
+static bool is_unwatched(pid_t pid)
+{
+	struct contents contents = contents_of(pid);
+	if (!contents.pytorch || contents.agent)
+		return false;
+	contents = contents_of(pid);
+	return contents.pytorch && !contents.agent;
+}
+
+static void look_below_alive(struct descendants *descendants, struct graphs *graphs)
+{
+	descendants->next_look_ms = clock_ms() + LOOK_EVERY_MS;
+	for (size_t i = 0; i < descendants->n_alive; i++) {
+		pid_t pid = descendants->alive[i];
+		add_children(descendants, pid);
+		if (is_unwatched(pid))
+			leave_open(graphs, pid,
+				   "it uses PyTorch, and diverge's agent could not enter it",
+				   "Start it from Python, without -I, -E or -S, and let it keep its"
+				   " PYTHONPATH.");
+	}
+}
+
+void descendants_look(struct descendants *descendants, struct graphs *graphs, pid_t keeper,
+		      bool now)
+{
+	if (!now && clock_ms() < descendants->next_look_ms)
+		return;
+	// The keeper has no children once it has ended, and those that it had are still wanted.
+	struct descendants fresh = { 0 };
+	add_children(&fresh, keeper);
+	if (!fresh.n_alive)
+		return;
+	free(descendants->alive);
+	descendants->alive = fresh.alive;
+	descendants->n_alive = fresh.n_alive;
+	look_below_alive(descendants, graphs);
+}
+
+bool descendants_linger(struct descendants *descendants, struct graphs *graphs)
+{
+	if (clock_ms() >= descendants->next_look_ms)
+		look_below_alive(descendants, graphs);
+	for (size_t i = 0; i < descendants->n_alive; i++)
+		if (contents_of(descendants->alive[i]).python)
+			return true;
+	return false;
+}
+
+void descendants_finish(struct descendants *descendants, struct graphs *graphs, bool left_running)
+{
+	for (size_t i = 0; left_running && i < descendants->n_alive; i++)
+		if (contents_of(descendants->alive[i]).pytorch)
+			leave_open(graphs, descendants->alive[i],
+				   "it uses PyTorch, and was still running when the script ended",
+				   "Let the script wait for it.");
+	auto_buffer struct buffer text = { 0 };
+	if (lseek(descendants->fd, 0, SEEK_SET) < 0 || !folder_read_all(descendants->fd, &text))
+		graphs_leave_open(graphs, NULL, "whatever child processes compiled",
+				   strerror(errno));
+	struct lines lines;
+	lines_init(&lines, buffer_text(&text));
+	for (size_t i = 0; i < lines.count; i++) {
+		auto_json json_t *entry = json_loads(lines.items[i], 0, NULL);
+		graphs_leave_open(graphs, entry,
+				   entry ? field_string(entry, "what") : "something",
+				   entry ? field_string(entry, "why") : "its entry is garbled");
+	}
+	lines_deinit(&lines);
+}

@@ -1,0 +1,31 @@
+// The processes that the script starts. diverge does not look inside them, so whatever they compile
+// or load is an open entry in the ledger.
+//
+// The agent enters those that run Python, and appends an entry to a file of ours. For those that it
+// cannot enter, their memory maps are read a few times a second: PyTorch takes longer to import.
+#pragma once
+
+#include "examine/graphs.h"
+
+#include <sys/types.h>
+
+struct descendants {
+	int fd;	       // the file
+	char *address; // of the file, as agent/ledger.py takes it
+	pid_t *alive;  // at the latest look
+	size_t n_alive;
+	int64_t next_look_ms;
+};
+
+// Deinit it even on failure.
+struct error *descendants_init(struct descendants *descendants);
+void descendants_deinit(struct descendants *descendants);
+
+// Looks at everything under `keeper`; unless `now`, only if that is due.
+void descendants_look(struct descendants *descendants, struct graphs *graphs, pid_t keeper,
+		      bool now);
+// Once the script has gone: whether any that it left behind run Python.
+bool descendants_linger(struct descendants *descendants, struct graphs *graphs);
+// Records the entries in the file, and one for each process that still runs and has PyTorch.
+void descendants_finish(struct descendants *descendants, struct graphs *graphs,
+			bool left_running);

@@ -1,0 +1,139 @@
+#include "process/script.h"
+
+#include "util/process.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/socket.h>
+
+// Where the shim and the agent lie, from the folder of this program. Relative paths let an
+// installed copy be moved.
+static const struct {
+	const char *library;
+	const char *boot;
+} layouts[] = {
+	{ "shim/libdiverge-shim.so", BUILD_TO_SOURCE "/shim/boot" },
+	{ BIN_TO_PKGLIB "/libdiverge-shim.so", BIN_TO_PKGLIB "/boot" },
+};
+
+static char *existing(const char *folder, const char *relative)
+{
+	auto_free char *path = xasprintf("%s/%s", folder, relative);
+	return realpath(path, NULL);
+}
+
+static struct error *find_shim(char **library_ret, char **boot_ret)
+{
+	auto_free char *program = realpath("/proc/self/exe", NULL);
+	if (!program)
+		return error_errno("cannot find this program through /proc/self/exe");
+	const char *folder = dirname(program);
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		auto_free char *library = existing(folder, layouts[i].library);
+		auto_free char *boot = existing(folder, layouts[i].boot);
+		if (!library || !boot)
+			continue;
+		if (strchr(boot, ':'))
+			return error_format("Python cannot load the agent from %s, because of the"
+					    " colon; move diverge",
+					    boot);
+		*library_ret = take(library);
+		*boot_ret = take(boot);
+		return NULL;
+	}
+	return error_format("the shim is missing from %s/" BIN_TO_PKGLIB "; install diverge again",
+			    folder);
+}
+
+struct error *script_find_own(const char *relative, char **ret)
+{
+	auto_free char *library = NULL;
+	auto_free char *boot = NULL;
+	TRY(find_shim(&library, &boot));
+	*ret = xasprintf("%s/%s", dirname(boot), relative);
+	return NULL;
+}
+
+struct error *script_find_python(const char *name, char **ret)
+{
+	*ret = process_find(name ? name : "python3");
+	if (!*ret && name)
+		return error_errno("cannot run the Python interpreter %s", name);
+	if (!*ret)
+		*ret = process_find("python");
+	if (!*ret)
+		return error_format("no Python interpreter in PATH; name one with --python");
+	return NULL;
+}
+
+static char **make_arguments(const struct session_options *options)
+{
+	char **argv = NULL;
+	size_t count = 0;
+	*append(argv, count) = NULL;
+	if (options->is_module || options->target[0] == '-')
+		*append(argv, count) = (char *)(options->is_module ? "-m" : "--");
+	*append(argv, count) = (char *)options->target;
+	for (char *const *argument = options->arguments; *argument; argument++)
+		*append(argv, count) = *argument;
+	*append(argv, count) = NULL;
+	return argv;
+}
+
+// `argv` lacks its first item, the interpreter.
+static struct error *start_python(const char *name, char **argv, int streams, char *setting,
+				  pid_t *pid_ret, int *fd_ret)
+{
+	auto_free char *python = NULL;
+	auto_free char *library = NULL;
+	auto_free char *boot = NULL;
+	TRY(script_find_python(name, &python));
+	TRY(find_shim(&library, &boot));
+
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_errno("cannot make a socket for the agent");
+	auto_close int ours = ends[0];
+	auto_close int theirs = ends[1];
+
+	// boot/sitecustomize.py takes all three out of the environment again.
+	const char *before = getenv("PYTHONPATH");
+	auto_free char *path =
+		xasprintf("PYTHONPATH=%s%s%s", boot, before ? ":" : "", before ? before : "");
+	auto_free char *shim = xasprintf("DIVERGE_SHIM=%s", library);
+	auto_free char *channel = xasprintf("DIVERGE_CHANNEL=%d", theirs);
+	argv[0] = python;
+	struct process_spec spec = {
+		.argv = argv,
+		.environment = (char *const[]){ path, shim, channel, setting, NULL },
+		.streams = streams,
+		.keep_fd = theirs,
+		.own_session = streams >= 0,
+		.kept = true,
+	};
+	TRY(process_spawn(&spec, pid_ret));
+	*fd_ret = take_fd(&ours);
+	return NULL;
+}
+
+struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
+			   int *fd_ret)
+{
+	if (!options->is_module && access(options->target, R_OK) < 0)
+		return error_errno("cannot read the script %s", options->target);
+	auto_free char **argv = make_arguments(options);
+	return start_python(options->python, argv, streams, NULL, pid_ret, fd_ret);
+}
+
+struct error *script_start_helper(const char *python, const char *module, const char *setting,
+				  pid_t *pid_ret, int *fd_ret)
+{
+	// The empty entry would let files in the current folder hide modules.
+	auto_free char *program = xasprintf("import sys; sys.path[:] = filter(None, sys.path);"
+					    " from _diverge.%s import main; main()",
+					    module);
+	char *argv[] = { NULL, (char *)"-c", program, NULL };
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	return start_python(python, argv, nothing, (char *)setting, pid_ret, fd_ret);
+}

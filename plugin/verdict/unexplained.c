@@ -1,0 +1,160 @@
+#include "verdict/unexplained.h"
+
+#include <float.h>
+#include <math.h>
+#include <sys/param.h>
+
+enum {
+	BLOCK = 1024,
+};
+
+static bool same(double a, double b)
+{
+	return a == b || (isnan(a) && isnan(b));
+}
+
+// How far an element is past its first allowance; zero or less if it is within it.
+static double first_look(double compiled, double eager, double exact, const struct dtype *dtype)
+{
+	if (same(compiled, eager) || same(compiled, exact))
+		return 0;
+	if (!isfinite(compiled))
+		// If eager overflowed too, which non-finite value comes of that is chance.
+		return isfinite(exact) && !isfinite(eager) ? 0 : INFINITY;
+	if (!isfinite(exact))
+		return INFINITY;
+	double allowed = isfinite(eager) ? UNEXPLAINED_MARGIN * fabs(eager - exact) : 0;
+	if (dtype->kind != DTYPE_INTEGER)
+		// Kernels may flush subnormal results to zero.
+		allowed += UNEXPLAINED_ULPS * dtype_ulp(dtype, exact) +
+			   (dtype->fraction_bits > FLT_MANT_DIG ? DBL_MIN : FLT_MIN);
+	return fabs(compiled - exact) - allowed;
+}
+
+static bool unexplained_push(struct unexplained *unexplained, struct unexplained_item item)
+{
+	if ((unexplained->count & (unexplained->count - 1)) == 0) {
+		void *grown = reallocarray(unexplained->items, unexplained->count * 2 + 1, sizeof(item));
+		if (!grown)
+			return false;
+		unexplained->items = grown;
+	}
+	unexplained->items[unexplained->count++] = item;
+	return true;
+}
+
+// Large 64-bit integers can differ and still be equal as doubles.
+static bool differ_exactly(const struct tensor *a, const struct tensor *b, int64_t index)
+{
+	return dtype_read(a->dtype, tensor_element(a, index)) !=
+	       dtype_read(b->dtype, tensor_element(b, index));
+}
+
+static struct tensor flat_real(const struct tensor *tensor)
+{
+	struct tensor real = tensor_as_real(tensor);
+	return tensor_coalesced(&real);
+}
+
+struct error *unexplained_init(struct unexplained *unexplained, const struct tensor *compiled,
+			   const struct tensor *eager, const struct tensor *exact,
+			   const struct tensor *seen, const struct dtype *dtype)
+{
+	*unexplained = (struct unexplained){
+		.discrete = dtype->kind == DTYPE_INTEGER,
+		.parts = dtype->kind == DTYPE_COMPLEX ? 2 : 1,
+	};
+	const struct tensor sides[] = { flat_real(compiled), flat_real(eager), flat_real(exact) };
+	bool wide = !dtype_fits_double(sides[0].dtype);
+	int64_t total = tensor_count(&sides[0]);
+	double values[ARRAY_SIZE(sides)][BLOCK];
+
+	for (int64_t start = 0; start < total; start += BLOCK) {
+		size_t count = (size_t)MIN(BLOCK, total - start);
+		for (size_t s = 0; s < ARRAY_SIZE(sides); s++)
+			tensor_load(&sides[s], start, count, values[s]);
+		for (size_t i = 0; i < count; i++) {
+			struct unexplained_item item = { start + (int64_t)i, values[0][i], values[2][i],
+						     first_look(values[0][i], values[1][i],
+								values[2][i], dtype) };
+			if (wide && fabs(item.compiled) >= 0x1p53 &&
+			    differ_exactly(&sides[0], &sides[1], item.index) &&
+			    differ_exactly(&sides[0], &sides[2], item.index))
+				item.beyond = fmax(item.beyond, 1);
+			if (item.beyond <= 0 ||
+			    (seen &&
+			     dtype_read(seen->dtype,
+					tensor_element(seen, item.index / unexplained->parts)) == 0))
+				continue;
+			if (!unexplained_push(unexplained, item)) {
+				unexplained_deinit(unexplained);
+				return error_format("no memory to list its differing elements");
+			}
+		}
+	}
+	return NULL;
+}
+
+void unexplained_deinit(struct unexplained *unexplained)
+{
+	free(unexplained->items);
+	*unexplained = (struct unexplained){ 0 };
+}
+
+static double value_at(const struct tensor *flat, int64_t index)
+{
+	double value;
+	flat->dtype->load(tensor_element(flat, index), 0, 1, &value);
+	return value;
+}
+
+static bool sample_explains(const struct unexplained_item *item, double sample, bool discrete)
+{
+	if (same(sample, item->exact))
+		return false;
+	// An index that can move can move anywhere. So can a value at the edge of its domain.
+	if (discrete || !isfinite(sample) || !isfinite(item->exact))
+		return true;
+	double reach = UNEXPLAINED_MARGIN * fabs(sample - item->exact);
+	// Where rounding can change a value by its own size, it can make a divisor zero.
+	return reach >= (isfinite(item->compiled) ? item->beyond : fabs(item->exact));
+}
+
+void unexplained_allow_sample(struct unexplained *unexplained, const struct tensor *sample)
+{
+	struct tensor flat = flat_real(sample);
+	size_t kept = 0;
+	for (size_t i = 0; i < unexplained->count; i++) {
+		const struct unexplained_item *item = &unexplained->items[i];
+		if (!sample_explains(item, value_at(&flat, item->index), unexplained->discrete))
+			unexplained->items[kept++] = *item;
+	}
+	unexplained->count = kept;
+}
+
+size_t unexplained_count_shared(const struct unexplained *unexplained, const struct tensor *other)
+{
+	struct tensor flat = flat_real(other);
+	size_t shared = 0;
+	for (size_t i = 0; i < unexplained->count; i++) {
+		const struct unexplained_item *item = &unexplained->items[i];
+		double value = value_at(&flat, item->index);
+		double error = fabs(item->compiled - item->exact);
+		if (same(value, item->compiled))
+			shared++;
+		else if (isfinite(error))
+			shared += UNEXPLAINED_MARGIN * fabs(item->compiled - value) <= error;
+		else
+			shared += isfinite(value) && isfinite(item->compiled);
+	}
+	return shared;
+}
+
+const struct unexplained_item *unexplained_worst(const struct unexplained *unexplained)
+{
+	const struct unexplained_item *worst = NULL;
+	for (size_t i = 0; i < unexplained->count; i++)
+		if (!worst || unexplained->items[i].beyond > worst->beyond)
+			worst = &unexplained->items[i];
+	return worst;
+}
