@@ -35,42 +35,50 @@ noinst_LIBRARIES = libdiverge.a
 libdiverge_a_SOURCES = \
 	plugin/capture/capture.c plugin/capture/capture.h plugin/capture/folder.c \
 	plugin/capture/folder.h plugin/capture/journal.c plugin/capture/journal.h \
-	plugin/capture/load.c plugin/capture/mapped.c plugin/capture/mapped.h \
-	plugin/capture/ranks.c plugin/capture/ranks.h plugin/capture/remedy.c \
-	plugin/capture/remedy.h plugin/capture/replace.c plugin/capture/replace.h \
-	plugin/capture/safetensors.c plugin/capture/safetensors.h plugin/capture/state.h \
-	plugin/capture/tensor_files.c plugin/capture/validity.c plugin/capture/validity.h \
-	plugin/cli.c plugin/cli.h plugin/crash/crash.c plugin/crash/crash.h plugin/crash/site.c \
-	plugin/crash/site.h plugin/debugger/debugger.c plugin/debugger/debugger.h \
-	plugin/debugger/gdb.c plugin/debugger/gdb.h plugin/debugger/mi_client.c \
-	plugin/debugger/mi_client.h plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h \
-	plugin/debugger/transcript.c plugin/debugger/transcript.h plugin/examine/call_evidence.c \
-	plugin/examine/call_evidence.h plugin/examine/dynamo.c plugin/examine/dynamo.h \
-	plugin/examine/examination.c plugin/examine/examination.h plugin/examine/findings.c \
-	plugin/examine/findings.h plugin/examine/graphs.c plugin/examine/graphs.h \
-	plugin/examine/kernel_facts.c plugin/examine/kernel_facts.h plugin/examine/later_calls.c \
-	plugin/examine/later_calls.h plugin/examine/observation.c plugin/examine/observation.h \
-	plugin/examine/overread.c plugin/examine/overread.h plugin/examine/raised.c \
-	plugin/examine/raised.h plugin/examine/real_pass.c plugin/examine/real_pass.h \
-	plugin/examine/save.c plugin/examine/save.h plugin/examine/trial_driver.c \
-	plugin/examine/trial_driver.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
-	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
-	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
-	plugin/extract/runner.c plugin/extract/runner.h plugin/extract/workaround.c \
-	plugin/extract/writer.c plugin/extract/writer.h plugin/process/console.c \
+	plugin/capture/load.c plugin/capture/load.h plugin/capture/mapped.c \
+	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
+	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/replace.c \
+	plugin/capture/replace.h plugin/capture/safetensors.c plugin/capture/safetensors.h \
+	plugin/capture/state.h plugin/capture/tensor_files.c plugin/cli.c plugin/cli.h \
+	plugin/crash/crash.c plugin/crash/crash.h plugin/crash/site.c plugin/crash/site.h \
+	plugin/debugger/debugger.c plugin/debugger/debugger.h plugin/debugger/gdb.c \
+	plugin/debugger/gdb.h plugin/debugger/mi_client.c plugin/debugger/mi_client.h \
+	plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h plugin/debugger/transcript.c \
+	plugin/debugger/transcript.h plugin/examine/call_evidence.c plugin/examine/call_evidence.h \
+	plugin/examine/dynamo.c plugin/examine/dynamo.h plugin/examine/examination.c \
+	plugin/examine/examination.h plugin/examine/findings.c plugin/examine/findings.h \
+	plugin/examine/graphs.c plugin/examine/graphs.h plugin/examine/kernel_facts.c \
+	plugin/examine/kernel_facts.h plugin/examine/later_calls.c plugin/examine/later_calls.h \
+	plugin/examine/observation.c plugin/examine/observation.h plugin/examine/overread.c \
+	plugin/examine/overread.h plugin/examine/raised.c plugin/examine/raised.h \
+	plugin/examine/real_pass.c plugin/examine/real_pass.h plugin/examine/save.c \
+	plugin/examine/save.h plugin/examine/trial_driver.c plugin/examine/trial_driver.h \
+	plugin/extract/excerpt.c plugin/extract/excerpt.h plugin/extract/extract.c \
+	plugin/extract/extract.h plugin/extract/recipe.c plugin/extract/recipe.h \
+	plugin/extract/reduce.c plugin/extract/reduce.h plugin/extract/runner.c \
+	plugin/extract/runner.h plugin/extract/workaround.c plugin/extract/writer.c \
+	plugin/extract/writer.h plugin/model/files.c plugin/model/files.h plugin/model/finding.c \
+	plugin/model/finding.h plugin/model/origins.c plugin/model/origins.h plugin/model/place.c \
+	plugin/model/place.h plugin/model/report.c plugin/model/report.h \
+	plugin/model/tensor_record.c plugin/model/tensor_record.h plugin/process/console.c \
 	plugin/process/console.h plugin/process/descendants.c plugin/process/descendants.h \
 	plugin/process/helper.c plugin/process/helper.h plugin/process/options.h \
 	plugin/process/remote.c plugin/process/remote.h plugin/process/script.c \
 	plugin/process/script.h plugin/process/stacks.c plugin/process/stacks.h \
-	plugin/report/advice.c plugin/report/advice.h plugin/report/explain.c \
-	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
-	plugin/report/markdown.c plugin/report/markdown.h plugin/report/numbers.c \
-	plugin/report/numbers.h plugin/report/outline.c plugin/report/outline.h \
-	plugin/report/paragraphs.c plugin/report/paragraphs.h plugin/report/print.c \
-	plugin/report/print.h plugin/report/text.c plugin/report/text.h plugin/report/words.c \
-	plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c \
-	plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c \
-	plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/ending.c \
+	plugin/protocol/channel.c plugin/protocol/channel.h plugin/protocol/common.c \
+	plugin/protocol/common.h plugin/protocol/examining_messages.c \
+	plugin/protocol/examining_messages.h plugin/protocol/helper_messages.c \
+	plugin/protocol/helper_messages.h plugin/protocol/message.c plugin/protocol/message.h \
+	plugin/protocol/script_messages.c plugin/protocol/script_messages.h plugin/report/advice.c \
+	plugin/report/advice.h plugin/report/explain.c plugin/report/explain.h \
+	plugin/report/listing.c plugin/report/listing.h plugin/report/markdown.c \
+	plugin/report/markdown.h plugin/report/numbers.c plugin/report/numbers.h \
+	plugin/report/outline.c plugin/report/outline.h plugin/report/paragraphs.c \
+	plugin/report/paragraphs.h plugin/report/print.c plugin/report/print.h \
+	plugin/report/text.c plugin/report/text.h plugin/report/words.c plugin/report/words.h \
+	plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c plugin/rerun/locals.h \
+	plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c plugin/rerun/rerun.h \
+	plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/ending.c \
 	plugin/session/events.c plugin/session/pauses.c plugin/session/pauses.h \
 	plugin/session/session.c plugin/session/session.h plugin/session/state.h \
 	plugin/session/status.c plugin/session/stopping.c plugin/tensor/compare.c \
@@ -79,20 +87,23 @@ libdiverge_a_SOURCES = \
 	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
 	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
-	plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c \
-	plugin/util/error.h plugin/util/json.c plugin/util/json.h plugin/util/keeper.c \
-	plugin/util/keeper.h plugin/util/link.c plugin/util/link.h plugin/util/path.c \
-	plugin/util/path.h plugin/util/process.c plugin/util/process.h plugin/util/scratch.c \
-	plugin/util/scratch.h plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
-	plugin/verdict/alignment.h plugin/verdict/closing.c plugin/verdict/closing.h \
-	plugin/verdict/damage.c plugin/verdict/damage.h plugin/verdict/deviation.c \
-	plugin/verdict/deviation.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
-	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
-	plugin/verdict/forms.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
-	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
-	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
-	plugin/verdict/unexplained.c plugin/verdict/unexplained.h plugin/verdict/verdict.c \
-	plugin/verdict/verdict.h
+	plugin/util/arena.c plugin/util/arena.h plugin/util/buffer.c plugin/util/buffer.h \
+	plugin/util/clock.h plugin/util/error.c plugin/util/error.h plugin/util/json.c \
+	plugin/util/json.h plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c \
+	plugin/util/link.h plugin/util/list.h plugin/util/map.c plugin/util/map.h \
+	plugin/util/path.c plugin/util/path.h plugin/util/process.c plugin/util/process.h \
+	plugin/util/record.c plugin/util/record.h plugin/util/scratch.c plugin/util/scratch.h \
+	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
+	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
+	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
+	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/fault.c \
+	plugin/verdict/fault.h plugin/verdict/forms.c plugin/verdict/forms.h \
+	plugin/verdict/history.c plugin/verdict/history.h plugin/verdict/ledger.c \
+	plugin/verdict/ledger.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
+	plugin/verdict/screen.c plugin/verdict/screen.h plugin/verdict/trial.c \
+	plugin/verdict/trial.h plugin/verdict/unexplained.c plugin/verdict/unexplained.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)

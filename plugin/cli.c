@@ -105,11 +105,11 @@ static const char *set_timeout(struct cli *cli, const char *text)
 
 static const char *set_seed(struct cli *cli, const char *text)
 {
-	json_array_clear(cli->seeds);
+	cli->seeds.count = 0;
 	char *end;
 	do {
 		errno = 0;
-		json_array_append_new(cli->seeds, json_integer(strtoll(text, &end, 10)));
+		*list_add(cli->seeds) = strtoll(text, &end, 10);
 		if (!isdigit((unsigned char)*text) || (*end && *end != ',') || errno)
 			return "a whole number from 0 to 2^63-1, or one for each rank with commas "
 			       "between";
@@ -153,7 +153,7 @@ static const char *set_taps(struct cli *cli, const char *text)
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcmp(text, names[i]) == 0) {
-			cli->session.taps = (enum taps)i;
+			cli->session.taps = (enum twins)i;
 			return NULL;
 		}
 	}
@@ -161,7 +161,7 @@ static const char *set_taps(struct cli *cli, const char *text)
 }
 
 // Leaves `*ret` alone if there is no number.
-static const char *read_count(const char *text, json_int_t *ret)
+static const char *read_count(const char *text, int64_t *ret)
 {
 	char *end = (char *)text;
 	if (isdigit((unsigned char)*text))
@@ -171,23 +171,21 @@ static const char *read_count(const char *text, json_int_t *ret)
 
 static const char *set_calls(struct cli *cli, const char *text)
 {
-	if (!cli->session.calls)
-		cli->session.calls = json_array();
 	do {
-		json_int_t first = 0;
+		int64_t first = 0;
 		text = read_count(text, &first);
-		json_int_t last = *text == '-' ? INT64_MAX : first;
+		int64_t last = *text == '-' ? INT64_MAX : first;
 		text = *text == '-' ? read_count(text + 1, &last) : text;
 		if (first < 1 || last < first || (*text && *text != ','))
 			return "numbers from 1 and ranges, such as 1,150-152,900-";
-		json_array_append_new(cli->session.calls, json_pack("[I, I]", first, last));
+		*list_add(cli->session.calls) = (struct call_range){ first, last };
 	} while (*text++);
 	return NULL;
 }
 
 static const char *set_finding(struct cli *cli, const char *text)
 {
-	json_int_t number = 0;
+	int64_t number = 0;
 	if (*read_count(text, &number) || number < 1)
 		return "a number from 1";
 	cli->finding = (size_t)number;
@@ -196,7 +194,7 @@ static const char *set_finding(struct cli *cli, const char *text)
 
 static const char *set_break(struct cli *cli, const char *text)
 {
-	json_array_append_new(cli->breakpoints, json_text(text));
+	*list_add(cli->breakpoints) = text_valid(text);
 	return NULL;
 }
 
@@ -383,8 +381,8 @@ static struct error *read_options(struct cli *cli, const char *name, char *const
 // torchrun, and launchers like it, set these.
 static void read_rank(struct session_options *session)
 {
-	json_int_t rank = -1;
-	json_int_t size = 0;
+	int64_t rank = -1;
+	int64_t size = 0;
 	const char *rank_text = getenv("RANK");
 	const char *size_text = getenv("WORLD_SIZE");
 	if (rank_text && size_text && !*read_count(rank_text, &rank) &&
@@ -397,14 +395,13 @@ static void read_rank(struct session_options *session)
 static struct error *choose_seed(struct cli *cli)
 {
 	struct session_options *session = &cli->session;
-	size_t count = json_array_size(cli->seeds);
+	size_t count = cli->seeds.count;
 	if (count > 1 && (int64_t)count != session->n_ranks)
 		return error_format("--seed has %zu numbers, for %lld rank%s", count,
 				    (long long)MAX(session->n_ranks, 1),
 				    session->n_ranks ? "s" : "");
 	if (count) {
-		session->seed = json_integer_value(
-			json_array_get(cli->seeds, count > 1 ? (size_t)session->rank : 0));
+		session->seed = cli->seeds.items[count > 1 ? (size_t)session->rank : 0];
 		return NULL;
 	}
 	if (getentropy(&session->seed, sizeof(session->seed)) < 0)
@@ -445,7 +442,7 @@ static struct error *read_run(struct cli *cli, char *const *at)
 		return error_format(session->is_module ? "-m needs a module" : "no script to run");
 	session->target = *at;
 	session->arguments = at + 1;
-	if (session->calls && session->check_dynamo)
+	if (session->calls.count && session->check_dynamo)
 		return error_format(
 			"--check-dynamo needs every call, so it cannot go with --calls");
 	read_rank(session);
@@ -457,8 +454,6 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 {
 	*cli = (struct cli){
 		.session = { .rtol = -1, .atol = -1, .capture.max_bytes = DEFAULT_MAX_DUMP },
-		.breakpoints = json_array(),
-		.seeds = json_array(),
 		.finding = 1,
 	};
 	char *const *at = *argv ? argv + 1 : argv;
@@ -474,9 +469,9 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 
 void cli_deinit(struct cli *cli)
 {
-	json_decref(cli->breakpoints);
-	json_decref(cli->seeds);
-	json_decref(cli->session.calls);
+	lines_deinit(&cli->breakpoints);
+	free(cli->seeds.items);
+	free(cli->session.calls.items);
 	free(cli->out);
 	free(cli->rank_out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/options.h"
+#include "util/text.h"
 
 enum command {
 	COMMAND_RUN,
@@ -32,8 +33,8 @@ struct cli {
 	bool batch;
 	bool ascii;
 	bool paused;
-	json_t *breakpoints;
-	json_t *seeds; // as given: none, one, or one for each rank
+	struct lines breakpoints;
+	struct numbers seeds; // as given: none, one, or one for each rank
 	char *out;     // the capture, or with several ranks the folder of their captures
 	char *rank_out;
 };

@@ -2,18 +2,19 @@
 #pragma once
 
 #include "process/options.h"
+#include "util/text.h"
 
 struct tui_options {
 	// The run to make. For a saved capture only its interpreter and debugger count.
 	const struct session_options *session;
 	const char *capture; // a saved one to open; NULL for a live session
-	json_t *breakpoints; // a list of strings, which the user may change
+	struct lines *breakpoints; // which the user may change
 	bool paused;	     // before the first kernel
 	bool ascii;
 };
 
 struct tui_result {
-	json_t *report; // NULL if the run never began
+	const struct report *report; // NULL if the run never began
 	char *trouble;	// of a live run, or NULL
 };
 

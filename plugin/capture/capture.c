@@ -1,8 +1,9 @@
 #include "capture/state.h"
 
 #include "capture/folder.h"
-#include "capture/journal.h"
+#include "capture/load.h"
 #include "capture/replace.h"
+#include "util/json.h"
 #include "util/path.h"
 
 #include <ctype.h>
@@ -33,11 +34,10 @@ bool capture_close_file(struct capture *capture, const char *path, FILE *file, b
 	return written;
 }
 
-static void capture_log(struct capture *capture, const char *kind, json_t *body)
+static void capture_log(struct capture *capture, const json_t *line)
 {
-	auto_json json_t *record = json_pack("{s:O}", kind, body);
-	if (!capture->failed &&
-	    (json_dumpf(record, capture->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
+	if (capture->log && !capture->failed &&
+	    (json_dumpf(line, capture->log, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
 	     fputc('\n', capture->log) == EOF || fflush(capture->log) != 0))
 		capture_fail(capture, FOLDER_JOURNAL);
 }
@@ -45,14 +45,12 @@ static void capture_log(struct capture *capture, const char *kind, json_t *body)
 static void copy_source(struct capture *capture, const char *path, const char *shown_as)
 {
 	auto_free char *real = path_find(path);
-	auto_free char *name = xasprintf("%zu-%s", capture->n_sources++, basename(path));
-	json_object_set_new_nocheck(capture->sources, shown_as, json_true());
+	auto_free char *name = xasprintf("%lld-%s", (long long)map_get(&capture->sources, shown_as), basename(path));
 	auto_buffer struct buffer text = { 0 };
 	if (!real || !folder_read_file(AT_FDCWD, real, &text))
 		return;
-	json_t *copy = capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length);
-	capture_record(capture, "source",
-		       json_pack("{s:o, s:o}", "file", json_text(shown_as), "path", copy));
+	struct source_file copy = { shown_as, capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length) };
+	capture_record(capture, RECORD_SOURCE, &source_file_type, &copy);
 }
 
 // From here on the folder holds this run's capture.
@@ -60,21 +58,18 @@ static void capture_begin(struct capture *capture)
 {
 	if (capture->log || capture->failed)
 		return;
-	auto_json json_t *first = json_pack("{s:o}", "run", take(capture->run));
+	auto_json json_t *first = journal_line(RECORD_RUN, &run_type, journal_run(capture->journal));
 	auto_free char *line = json_dumps(first, JSON_COMPACT | JSON_ENSURE_ASCII);
 	capture->error = replace_begin(capture->folder, capture->options.path, line, &capture->log);
 	capture->failed = capture->error != NULL;
-	const char *shown_as;
-	json_t *path;
-	json_object_foreach (capture->sources, shown_as, path)
-		copy_source(capture, json_string_value(path), shown_as);
-	json_decref(capture_save_report(capture));
+	foreach (source, capture->waiting)
+		copy_source(capture, source->path, source->file);
+	report_release(capture_save_report(capture));
 }
 
-struct error *capture_create(const struct capture_options *options, json_t *run,
+struct error *capture_create(const struct capture_options *options, const struct run *run,
 			     struct capture **ret)
 {
-	auto_json json_t *first = run;
 	int folder;
 	bool has_capture;
 	TRY(replace_lock(options->path, &folder, &has_capture));
@@ -83,10 +78,8 @@ struct error *capture_create(const struct capture_options *options, json_t *run,
 	capture->options = *options;
 	capture->folder = folder;
 	capture->journal = journal_create();
-	capture->run = json_object();
-	capture->sources = json_object();
-	capture->claimed = json_object();
-	capture_record(capture, "run", take(first));
+	capture->arena = arena_create(NULL);
+	capture_set_run(capture, run);
 	if (!has_capture)
 		capture_begin(capture);
 	struct error *err = capture->log ? NULL : capture_take_error(capture);
@@ -106,11 +99,12 @@ void capture_destroy(struct capture *capture)
 	close(capture->folder);
 	journal_destroy(capture->journal);
 	error_destroy(capture->error);
-	json_decref(capture->run);
-	json_decref(capture->sources);
-	json_decref(capture->claimed);
+	arena_release(capture->arena);
+	map_deinit(&capture->sources);
+	free(capture->waiting.items);
+	map_deinit(&capture->claimed);
 	json_decref(capture->draft);
-	shelves_deinit(capture);
+	tensor_files_deinit(capture);
 	free(capture);
 }
 
@@ -124,30 +118,97 @@ bool capture_has_begun(const struct capture *capture)
 	return capture->log != NULL;
 }
 
-static bool belongs_to_a_call(const char *kind)
+static bool belongs_to_a_call(enum record_kind kind)
 {
-	static const char *const kinds[] = { "call", "call_update", "tensor", "launch", "input" };
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strcmp(kind, kinds[i]) == 0)
-			return true;
-	return false;
+	return kind == RECORD_CALL || kind == RECORD_CALL_UPDATE || kind == RECORD_TENSOR ||
+	       kind == RECORD_LAUNCH || kind == RECORD_INPUT;
 }
 
-void capture_record(struct capture *capture, const char *kind, json_t *body)
+static void capture_commit(struct capture *capture, const json_t *line)
 {
-	auto_json json_t *owned = body;
+	struct error *err = journal_add(capture->journal, line);
+	capture->n_records++;
+	if (err && !capture->failed) {
+		capture->error = error_prefix(take(err), "a record does not hang together");
+		capture->failed = true;
+	}
+	error_destroy(err);
+	capture_log(capture, line);
+}
+
+void capture_record(struct capture *capture, enum record_kind kind, const struct type *type,
+		    const void *record)
+{
+	auto_json json_t *line = journal_line(kind, type, record);
 	if (capture->draft && belongs_to_a_call(kind)) {
-		json_array_append_new(capture->draft, json_pack("[s, O]", kind, owned));
+		json_array_append(capture->draft, line);
 		return;
 	}
-	if (strcmp(kind, "run") != 0)
+	if (kind != RECORD_RUN)
 		capture_begin(capture);
-	journal_add(capture->journal, kind, owned);
-	capture->n_records++;
-	if (capture->run)
-		json_object_update(capture->run, owned);
+	capture_commit(capture, line);
+}
+
+struct run capture_run(const struct capture *capture)
+{
+	return *journal_run(capture->journal);
+}
+
+void capture_set_run(struct capture *capture, const struct run *run)
+{
+	capture_record(capture, RECORD_RUN, &run_type, run);
+}
+
+void capture_add_graph(struct capture *capture, const struct graph_file *graph)
+{
+	capture_record(capture, RECORD_GRAPH, &graph_file_type, graph);
+}
+
+void capture_add_code(struct capture *capture, const struct graph_code *code)
+{
+	capture_record(capture, RECORD_CODE, &graph_code_type, code);
+}
+
+void capture_add_recipe(struct capture *capture, const struct saved_recipe *recipe)
+{
+	capture_record(capture, RECORD_RECIPE, &saved_recipe_type, recipe);
+}
+
+void capture_add_call(struct capture *capture, const struct call *call)
+{
+	capture_record(capture, RECORD_CALL, &call_type, call);
+}
+
+void capture_update_call(struct capture *capture, const struct call *call)
+{
+	capture_record(capture, RECORD_CALL_UPDATE, &call_type, call);
+}
+
+void capture_add_finding(struct capture *capture, const struct finding *finding)
+{
+	capture_record(capture, RECORD_FINDING, &finding_type, finding);
+}
+
+void capture_add_unchecked(struct capture *capture, const struct unchecked *unchecked)
+{
+	capture_record(capture, RECORD_UNCHECKED, &unchecked_type, unchecked);
+}
+
+struct explanation {
+	int64_t id;
+	const char *why;
+};
+
+static RECORD_TYPE(explanation, FIELD(explanation, id), FIELD(explanation, why));
+
+void capture_explain_tensor(struct capture *capture, const struct tensor_record *tensor)
+{
+	struct explanation update = { tensor->id, tensor->why };
+	auto_json json_t *line = journal_line(RECORD_TENSOR_UPDATE, &explanation_type, &update);
+	if (capture->draft)
+		json_array_append(capture->draft, line);
 	else
-		capture_log(capture, kind, owned);
+		capture_commit(capture, line);
 }
 
 void capture_begin_draft(struct capture *capture)
@@ -160,25 +221,30 @@ void capture_keep_draft(struct capture *capture)
 {
 	auto_json json_t *draft = take(capture->draft);
 	size_t i;
-	json_t *record;
-	json_array_foreach (draft, i, record)
-		capture_record(capture, json_string_value(json_array_get(record, 0)),
-			       json_incref(json_array_get(record, 1)));
+	json_t *line;
+	json_array_foreach (draft, i, line)
+		capture_commit(capture, line);
 }
 
 bool capture_drop_draft(struct capture *capture)
 {
 	auto_json json_t *draft = take(capture->draft);
 	if (draft)
-		shelves_drop_draft(capture);
+		tensor_files_drop_draft(capture);
 	return draft != NULL;
 }
 
 static bool is_the_users(const struct capture *capture, const char *path)
 {
-	return !json_object_get(capture->claimed, path) &&
+	return map_get(&capture->claimed, path) < 0 &&
 	       faccessat(capture->folder, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
+
+struct claim {
+	const char *path;
+};
+
+static RECORD_TYPE(claim, PATH(claim, path));
 
 FILE *capture_open_file(struct capture *capture, char **path)
 {
@@ -192,10 +258,9 @@ FILE *capture_open_file(struct capture *capture, char **path)
 		*path = xasprintf("%.*snew%d-%s", start, wanted, number, wanted + start);
 	}
 	// The journal names it first, so that a later run removes it even if this one is killed.
-	if (!json_object_get(capture->claimed, *path)) {
-		auto_json json_t *body = json_pack("{s:s}", "path", *path);
-		json_object_set_new(capture->claimed, *path, json_true());
-		capture_log(capture, "file", body);
+	if (map_add(&capture->claimed, *path)) {
+		auto_json json_t *line = journal_line(RECORD_FILE, &claim_type, &(struct claim){ *path });
+		capture_log(capture, line);
 	}
 	return folder_create_file(capture->folder, *path);
 }
@@ -205,7 +270,7 @@ int64_t capture_revision(const struct capture *capture)
 	return capture->n_records;
 }
 
-json_t *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
+const char *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
 			  const char *bytes, size_t length)
 {
 	// The start and the end of a name tell files apart; the middle can go.
@@ -218,10 +283,10 @@ json_t *capture_add_bytes(struct capture *capture, const char *folder, const cha
 			*at = '_';
 	FILE *file = capture_open_file(capture, &path);
 	bool written = file && fwrite(bytes, 1, length, file) == length;
-	return json_text(capture_close_file(capture, path, file, written) ? path : NULL);
+	return capture_close_file(capture, path, file, written) ? arena_text(capture->arena, path) : "";
 }
 
-json_t *capture_add_text(struct capture *capture, const char *folder, const char *name,
+const char *capture_add_text(struct capture *capture, const char *folder, const char *name,
 			 const char *text)
 {
 	return capture_add_bytes(capture, folder, name, text, strlen(text));
@@ -229,29 +294,32 @@ json_t *capture_add_text(struct capture *capture, const char *folder, const char
 
 void capture_add_source(struct capture *capture, const char *path, const char *shown_as)
 {
-	if (json_object_get(capture->sources, shown_as))
+	if (!map_add(&capture->sources, shown_as))
 		return;
-	if (capture->run)
-		json_object_set_new_nocheck(capture->sources, shown_as, json_string_nocheck(path));
-	else
+	if (capture->log || capture->failed)
 		copy_source(capture, path, shown_as);
+	else
+		*list_add(capture->waiting) = (struct source_file){ arena_text(capture->arena, shown_as), arena_text(capture->arena, path) };
 }
 
-json_t *capture_report(const struct capture *capture)
+bool capture_has_findings(const struct capture *capture)
+{
+	return journal_has_findings(capture->journal);
+}
+
+const struct report *capture_report(const struct capture *capture)
 {
 	return journal_report(capture->journal);
 }
 
-json_t *capture_save_report(struct capture *capture)
+const struct report *capture_save_report(struct capture *capture)
 {
 	static const char draft[] = FOLDER_REPORT ".new";
-	json_t *report = capture_report(capture);
+	const struct report *report = capture_report(capture);
 	if (!capture->log)
 		return report;
 	FILE *file = folder_create_file(capture->folder, draft);
-	bool written = file && json_dumpf(report, file, JSON_INDENT(1) | JSON_ENSURE_ASCII) == 0 &&
-		       fputc('\n', file) != EOF;
-	if (capture_close_file(capture, draft, file, written) &&
+	if (capture_close_file(capture, draft, file, file && report_print_json(file, report)) &&
 	    renameat(capture->folder, draft, capture->folder, FOLDER_REPORT) < 0)
 		capture_fail(capture, FOLDER_REPORT);
 	return report;

@@ -10,10 +10,6 @@ enum {
 	MAX_TEXT = 512 << 20,
 };
 
-const char *const folder_subfolders[] = { "tensors",	   "sources", "graphs",	 "kernels",
-					  "launches",	   "inputs",  "recipes", "storages",
-					  FOLDER_REMEDIES, NULL };
-
 // A run that was killed as it began may have left a draft.
 static bool counts_for_nothing(const char *name)
 {
@@ -81,18 +77,9 @@ bool folder_read_all(int fd, struct buffer *ret)
 	return length == 0;
 }
 
-bool folder_is_place(const char *path)
-{
-	size_t length = strcspn(path, "/");
-	for (const char *const *name = folder_subfolders; *name; name++)
-		if (strlen(*name) == length && strncmp(path, *name, length) == 0)
-			return path[length] && !strchr(path + length + 1, '/');
-	return false;
-}
-
 struct error *folder_open_inside(const char *capture, const char *path, int *fd_ret)
 {
-	if (!folder_is_place(path))
+	if (!path_is_in_capture(path))
 		return error_format("%s is not a place in a capture", path);
 	const char *slash = path + strcspn(path, "/");
 	auto_free char *subfolder = xasprintf("%.*s", (int)(slash - path), path);

@@ -1,6 +1,7 @@
 // The files of a capture's folder. Only the owner can read them: they hold the user's weights.
 #pragma once
 
+#include "model/files.h"
 #include "util/buffer.h"
 #include "util/error.h"
 
@@ -9,13 +10,9 @@
 
 #define FOLDER_JOURNAL "journal.jsonl"
 #define FOLDER_JOURNAL_DRAFT FOLDER_JOURNAL ".new"
-#define FOLDER_REMEDIES "remedies"
 #define FOLDER_REPORT "report.json"
 // How every journal begins, and so how a capture is told from any other folder.
 #define FOLDER_MARK "{\"run\":{\"diverge\":"
-
-// It ends in NULL.
-extern const char *const folder_subfolders[];
 
 // Both fail with errno set. The first also makes the parents.
 bool folder_make(const char *path);
@@ -32,5 +29,3 @@ bool folder_read_file(int folder, const char *name, struct buffer *ret);
 bool folder_read_all(int fd, struct buffer *ret);
 // That failure, in words.
 struct error *folder_read_error(const char *capture, const char *path);
-// Whether a path from a report has the form of one inside a capture.
-bool folder_is_place(const char *path);

@@ -1,32 +1,70 @@
 #include "capture/journal.h"
 
+#include "util/json.h"
+
 #include <string.h>
 
-// Kinds of record that pile up in a list of the report.
-static const struct {
-	const char *kind;
-	const char *list;
-} lists[] = {
-	{ "finding", "findings" }, { "unchecked", "unchecked" },
-	{ "source", "files" },	   { "graph", "graphs" },
-	{ "code", "code" },	   { "call", "calls" },
-	{ "tensor", "tensors" },   { "launch", "saved_launches" },
-	{ "input", "inputs" },	   { "recipe", "recipes" },
-	{ "storage", "storages" },
+struct journal {
+	struct arena *arena;
+	// Its run and its lists, which are on the heap, in the order of the records. `tensors` has the
+	// inner values too, so that an id is a position.
+	struct report all;
 };
 
-struct journal {
-	json_t *run;
-	json_t *lists;
+// As each of those lists is laid out.
+struct items {
+	char *items;
+	size_t count;
 };
+
+#define IN(list, type) &type##_type, offsetof(struct report, list)
+
+static const struct kind {
+	const char *name;
+	const struct type *type; // of the items of its list; NULL if it has none
+	size_t list;
+	bool updates;
+} kinds[N_RECORD_KINDS] = {
+	[RECORD_RUN] = { .name = "run" },
+	[RECORD_SOURCE] = { "source", IN(files, source_file), false },
+	[RECORD_GRAPH] = { "graph", IN(graphs, graph_file), false },
+	[RECORD_CODE] = { "code", IN(code, graph_code), false },
+	[RECORD_CALL] = { "call", IN(calls, call), false },
+	[RECORD_TENSOR] = { "tensor", IN(tensors, tensor_record), false },
+	[RECORD_LAUNCH] = { "launch", IN(saved_launches, saved_launch), false },
+	[RECORD_INPUT] = { "input", IN(inputs, saved_input), false },
+	[RECORD_RECIPE] = { "recipe", IN(recipes, saved_recipe), false },
+	[RECORD_STORAGE] = { "storage", IN(storages, saved_storage), false },
+	[RECORD_FINDING] = { "finding", IN(findings, finding), false },
+	[RECORD_UNCHECKED] = { "unchecked", IN(unchecked, unchecked), false },
+	[RECORD_CALL_UPDATE] = { "call_update", IN(calls, call), true },
+	[RECORD_TENSOR_UPDATE] = { "tensor_update", IN(tensors, tensor_record), true },
+	[RECORD_LAUNCH_UPDATE] = { "launch_update", IN(saved_launches, saved_launch), true },
+	[RECORD_INPUT_UPDATE] = { "input_update", IN(inputs, saved_input), true },
+	[RECORD_FILE] = { .name = "file" },
+};
+
+static bool owns_list(const struct kind *kind)
+{
+	return kind->type && !kind->updates;
+}
+
+static struct items get_list(const struct report *report, const struct kind *kind)
+{
+	struct items list;
+	memcpy(&list, (const char *)report + kind->list, sizeof(list));
+	return list;
+}
+
+static void set_list(struct report *report, const struct kind *kind, struct items list)
+{
+	memcpy((char *)report + kind->list, &list, sizeof(list));
+}
 
 struct journal *journal_create(void)
 {
 	struct journal *journal = xcalloc(1, sizeof(*journal));
-	journal->run = json_object();
-	journal->lists = json_object();
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		json_object_set_new(journal->lists, lists[i].list, json_array());
+	*journal = (struct journal){ arena_create(NULL), BLANK(report) };
 	return journal;
 }
 
@@ -34,31 +72,50 @@ void journal_destroy(struct journal *journal)
 {
 	if (!journal)
 		return;
-	json_decref(journal->run);
-	json_decref(journal->lists);
+	for (const struct kind *kind = kinds; kind < kinds + N_RECORD_KINDS; kind++)
+		if (owns_list(kind))
+			free(get_list(&journal->all, kind).items);
+	arena_release(journal->arena);
 	free(journal);
 }
 
-static json_t *journal_item(struct journal *journal, const char *list, const json_t *body)
+json_t *journal_line(enum record_kind kind, const struct type *type, const void *record)
 {
-	return json_array_get(field(journal->lists, list), (size_t)field_integer(body, "id", -1));
+	return json_pack("{s:o}", kinds[kind].name, record_write(type, record));
 }
 
-void journal_add(struct journal *journal, const char *kind, json_t *body)
+static struct error *add_to_list(struct journal *journal, const struct kind *kind,
+				 const json_t *body)
 {
-	if (strcmp(kind, "run") == 0)
-		json_object_update(journal->run, body);
-	else if (strcmp(kind, "tensor_update") == 0)
-		json_object_update(journal_item(journal, "tensors", body), body);
-	else if (strcmp(kind, "launch_update") == 0)
-		json_object_update(journal_item(journal, "saved_launches", body), body);
-	else if (strcmp(kind, "input_update") == 0)
-		json_object_update(journal_item(journal, "inputs", body), body);
-	else if (strcmp(kind, "call_update") == 0)
-		json_object_update(journal_item(journal, "calls", body), body);
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		if (strcmp(kind, lists[i].kind) == 0)
-			json_array_append(field(journal->lists, lists[i].list), body);
+	struct items list = get_list(&journal->all, kind);
+	size_t size = kind->type->size;
+	if (kind->updates) {
+		size_t id = (size_t)field_integer(body, "id", -1);
+		return id < list.count ? record_read(kind->type, body, READ_UPDATE, journal->arena,
+						     list.items + id * size)
+				       : NULL;
+	}
+	list.items = xgrow(list.items, list.count, size);
+	struct error *err = record_read(kind->type, body, READ_STORED, journal->arena,
+					list.items + list.count * size);
+	list.count += !err;
+	set_list(&journal->all, kind, list);
+	return err;
+}
+
+struct error *journal_add(struct journal *journal, const json_t *line)
+{
+	void *only = json_object_iter((json_t *)line);
+	const json_t *body = json_object_iter_value(only);
+	if (json_object_size(line) != 1 || !json_is_object(body))
+		return error_format("it is not a record");
+	const char *name = json_object_iter_key(only);
+	if (strcmp(name, kinds[RECORD_RUN].name) == 0)
+		return record_read(&run_type, body, READ_UPDATE, journal->arena, &journal->all.run);
+	for (const struct kind *kind = kinds; kind < kinds + N_RECORD_KINDS; kind++)
+		if (kind->type && strcmp(name, kind->name) == 0)
+			return add_to_list(journal, kind, body);
+	return NULL;
 }
 
 struct error *journal_parse(struct journal *journal, const char *text, size_t length)
@@ -67,139 +124,78 @@ struct error *journal_parse(struct journal *journal, const char *text, size_t le
 	size_t number = 1;
 	for (const char *stop; (stop = memchr(text, '\n', (size_t)(end - text))); number++) {
 		json_error_t problem;
-		auto_json json_t *record = json_loadb(text, (size_t)(stop - text), 0, &problem);
-		if (!record)
-			return error_format("line %zu: %s", number, problem.text);
-		void *only = json_object_iter(record);
-		if (json_object_size(record) != 1 || !json_is_object(json_object_iter_value(only)))
-			return error_format("line %zu is not a record", number);
-		journal_add(journal, json_object_iter_key(only), json_object_iter_value(only));
+		auto_json json_t *line = json_loadb(text, (size_t)(stop - text), 0, &problem);
+		TRY(error_prefix(line ? journal_add(journal, line) : error_format("%s", problem.text),
+				 "line %zu", number));
 		text = stop + 1;
 	}
 	return NULL;
 }
 
-json_t *journal_place(const json_t *tensor)
+const struct run *journal_run(const struct journal *journal)
 {
-	static const char *const keys[] = { "op",    "file", "line",	 "module", "phase",
-					    "graph", "call", "op_index", NULL };
-	json_t *place = json_object();
-	fields_copy(place, tensor, keys);
-	return place;
+	return &journal->all.run;
 }
 
-json_t *journal_divergence_place(const json_t *tensor)
+bool journal_has_findings(const struct journal *journal)
 {
-	json_t *place = journal_place(tensor);
-	if (field_flag(tensor, "misread")) {
-		json_object_update(place, field(tensor, "read_by"));
-		json_object_set_new(place, "reads", journal_place(tensor));
-		json_object_set(place, "written_by", field(tensor, "written_by"));
-	}
-	json_object_set(place, "tensor", field(tensor, "id"));
-	return place;
-}
-
-static enum verdict verdict_named(const char *name)
-{
-	enum verdict verdict;
-	return name && verdict_parse(name, &verdict) ? verdict : VERDICT_UNKNOWN;
-}
-
-static enum verdict verdict_of(const json_t *finding)
-{
-	return verdict_named(field_string(finding, "verdict"));
+	return journal->all.findings.count > 0;
 }
 
 // The gravest first; within a verdict, in the order that they were found.
-static json_t *ranked(const json_t *findings)
+static void rank_findings(struct report *report, const struct report *all)
 {
-	json_t *sorted = json_array();
-	for (int rank = 0; rank < VERDICT_COUNT; rank++) {
-		size_t i;
-		json_t *finding;
-		json_array_foreach (findings, i, finding)
-			if ((int)verdict_of(finding) == rank)
-				json_array_append(sorted, finding);
+	report->findings.count = 0;
+	for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		foreach (finding, all->findings)
+			if (finding->verdict == verdict)
+				report->findings.items[report->findings.count++] = *finding;
+}
+
+static void part_tensors(struct report *report, const struct report *all)
+{
+	report->tensors.count = 0;
+	arena_list(report->arena, report->inner_values, all->tensors.count);
+	foreach (tensor, all->tensors) {
+		struct tensor_records *list =
+			tensor->kind == TENSOR_INNER ? &report->inner_values : &report->tensors;
+		list->items[list->count++] = *tensor;
 	}
-	return sorted;
 }
 
 // For a run with no finding to take it from.
-static json_t *first_divergence(const json_t *tensors)
+static const struct divergence *first_divergence(const struct report *report)
 {
-	size_t i;
-	json_t *tensor;
-	json_array_foreach (tensors, i, tensor)
-		if (field_integer(tensor, "out_of_tolerance", 0) > 0 &&
-		    strcmp(field_string(tensor, "kind"), "inner") != 0)
-			return journal_divergence_place(tensor);
-	return json_null();
+	foreach (tensor, report->tensors)
+		if (tensor->out_of_tolerance)
+			return arena_new(report->arena, tensor_record_divergence(tensor));
+	return NULL;
 }
 
-static bool any_flag(const json_t *list, const char *key, bool wanted)
+struct report *journal_report(const struct journal *journal)
 {
-	size_t i;
-	json_t *item;
-	json_array_foreach (list, i, item)
-		if (json_is_boolean(field(item, key)) && field_flag(item, key) == wanted)
-			return true;
-	return false;
-}
-
-// The results of the user's ops, or else the values inside those ops.
-static json_t *tensors_of(const struct journal *journal, bool inner)
-{
-	json_t *chosen = json_array();
-	size_t i;
-	json_t *tensor;
-	json_array_foreach (field(journal->lists, "tensors"), i, tensor)
-		if ((strcmp(field_string(tensor, "kind"), "inner") == 0) == inner)
-			json_array_append(chosen, tensor);
-	return chosen;
-}
-
-struct run_summary journal_summarise(const json_t *report)
-{
-	struct run_summary run = {
-		.open = any_flag(field(report, "unchecked"), "essential", true),
-		.sound = field_flag(report, "complete") && !field(report, "trouble"),
-	};
-	size_t i;
-	json_t *item;
-	json_array_foreach (field(report, "findings"), i, item)
-		run.found |= 1U << verdict_of(item);
-	json_array_foreach (field(report, "ranks"), i, item) {
-		const json_t *found = field(item, "found");
-		for (size_t f = 0; f < json_array_size(found); f++)
-			run.found |= 1U
-				     << verdict_named(json_string_value(json_array_get(found, f)));
+	struct report *report = report_create(journal->arena);
+	report->format = CAPTURE_FORMAT;
+	report->run = journal->all.run;
+	for (const struct kind *kind = kinds; kind < kinds + N_RECORD_KINDS; kind++) {
+		if (!owns_list(kind))
+			continue;
+		struct items list = get_list(&journal->all, kind);
+		list.items = arena_copy(report->arena, list.items, list.count, kind->type->size);
+		set_list(report, kind, list);
 	}
-	return run;
-}
+	rank_findings(report, &journal->all);
+	part_tensors(report, &journal->all);
 
-json_t *journal_report(const struct journal *journal)
-{
-	json_t *findings = ranked(field(journal->lists, "findings"));
-	json_t *gravest = json_array_get(findings, 0);
-	auto_json json_t *whole = json_copy(journal->run);
-	json_object_del(whole, "ranks");
-	json_object_update(whole, journal->lists);
-	enum verdict verdict = ledger_judge(journal_summarise(whole), 0).verdict;
-
-	json_t *report = json_pack("{s:i, s:s, s:b}", "format", CAPTURE_FORMAT, "verdict",
-				   verdict_name(verdict), "faithful",
-				   !any_flag(field(journal->lists, "calls"), "faithful", false));
-	fields_copy(report, gravest, (const char *const[]){ "first_divergence", "culprit", NULL });
-	if (!gravest)
-		json_object_set_new(report, "first_divergence",
-				    first_divergence(field(journal->lists, "tensors")));
-	json_t *sources = field(gravest, "sources");
-	json_object_set_new(report, "sources", sources ? json_incref(sources) : json_array());
-	json_object_update_missing(report, journal->run);
-	json_object_set_new(report, "findings", findings);
-	json_object_update_missing(report, journal->lists);
-	json_object_set_new(report, "tensors", tensors_of(journal, false));
-	json_object_set_new(report, "inner_values", tensors_of(journal, true));
+	report->verdict = ledger_judge(report_summarise(report), 0).verdict;
+	report->faithful = true;
+	foreach (call, report->calls)
+		report->faithful &= call->faithful || !call_is_finished(call);
+	const struct finding *gravest = list_at(report->findings, 0);
+	report->first_divergence = gravest ? gravest->first_divergence : first_divergence(report);
+	if (gravest) {
+		report->culprit = gravest->culprit;
+		report->sources = gravest->sources;
+	}
 	return report;
 }

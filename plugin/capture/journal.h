@@ -1,29 +1,46 @@
 // The records of a run, and the report that they add up to. There is no I/O here.
 //
-// A record is a JSON object with one key, which names its kind. docs/capture.md lists them.
+// A line of the journal is a JSON object with one key, which names the kind of its record. A run's
+// own report is folded from the same lines as a reader's, so the two cannot differ.
 #pragma once
 
-#include "util/error.h"
-#include "util/json.h"
-#include "verdict/ledger.h"
+#include "model/report.h"
 
-enum {
-	CAPTURE_FORMAT = 1,
+enum record_kind {
+	RECORD_RUN,
+	RECORD_SOURCE,
+	RECORD_GRAPH,
+	RECORD_CODE,
+	RECORD_CALL,
+	RECORD_TENSOR,
+	RECORD_LAUNCH,
+	RECORD_INPUT,
+	RECORD_RECIPE,
+	RECORD_STORAGE,
+	RECORD_FINDING,
+	RECORD_UNCHECKED,
+	// These change some fields of the item with the same id.
+	RECORD_CALL_UPDATE,
+	RECORD_TENSOR_UPDATE,
+	RECORD_LAUNCH_UPDATE,
+	RECORD_INPUT_UPDATE,
+	// It names a file that is about to be written, and adds nothing to the report.
+	RECORD_FILE,
+	N_RECORD_KINDS,
 };
 
 struct journal *journal_create(void);
 void journal_destroy(struct journal *journal);
 
-// Keeps a reference to `body`. A kind that this version does not know is ignored.
-void journal_add(struct journal *journal, const char *kind, json_t *body);
+// A new line, for a struct of that type.
+struct json_t *journal_line(enum record_kind kind, const struct type *type, const void *record);
+// A kind that this version does not know is ignored.
+struct error *journal_add(struct journal *journal, const struct json_t *line);
 // Adds the lines of a journal file. A last line that was cut short is not a record.
 struct error *journal_parse(struct journal *journal, const char *text, size_t length);
-// The contents of report.json for the records so far. The caller owns it.
-json_t *journal_report(const struct journal *journal);
-// What ledger_judge() needs to know of a report. With "ranks", it covers all of them.
-struct run_summary journal_summarise(const json_t *report);
 
-// The op, file, line, module and phase of a tensor or a row, as a new object.
-json_t *journal_place(const json_t *tensor);
-// Where a tensor out of tolerance is said to diverge: a wrong read is placed on its reader.
-json_t *journal_divergence_place(const json_t *tensor);
+// These are borrowed until the next line.
+const struct run *journal_run(const struct journal *journal);
+bool journal_has_findings(const struct journal *journal);
+// The report for the records so far, which later ones do not change. The caller releases it.
+struct report *journal_report(const struct journal *journal);

@@ -1,10 +1,12 @@
 #include "capture/mapped.h"
 
 #include "capture/folder.h"
+#include "util/json.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -102,7 +104,7 @@ void mapped_forget(const struct mapped *file)
 	madvise((void *)file->bytes, file->length, MADV_DONTNEED);
 }
 
-static struct error *read_sides(const struct mapped *file, const json_t *entry, struct sides *sides)
+static struct error *read_sides(const struct mapped *file, const struct tensor_record *record, struct sides *sides)
 {
 	bool shared = field(file->header, "value") != NULL;
 	TRY(mapped_tensor(file, shared ? "value" : "compiled", &sides->compiled));
@@ -112,20 +114,20 @@ static struct error *read_sides(const struct mapped *file, const json_t *entry, 
 	if (!sides->compiled.dtype || !sides->eager.dtype)
 		return error_format("it lacks one side");
 	sides->tolerance =
-		(struct tolerance){ field_number(entry, "rtol"), field_number(entry, "atol") };
-	sides->dtype = dtype_by_name(field_string(entry, "dtype"));
+		(struct tolerance){ fmax(record->rtol, 0), fmax(record->atol, 0) };
+	sides->dtype = dtype_by_name(record->dtype);
 	return NULL;
 }
 
-struct error *mapped_sides(struct mapped *file, const char *capture, const json_t *entry,
+struct error *mapped_sides(struct mapped *file, const char *capture, const struct tensor_record *record,
 			   struct sides *ret)
 {
-	const char *path = field_string(entry, "path");
+	const char *path = record->path;
 	if (!*path)
 		return error_format("its elements were not saved, because of --keep or --max-dump");
 	TRY(mapped_init(file, capture, path));
 	struct sides sides = { 0 };
-	TRY(error_prefix(read_sides(file, entry, &sides), "%s is damaged", path));
+	TRY(error_prefix(read_sides(file, record, &sides), "%s is damaged", path));
 	TRY(sides_settle(&sides));
 	*ret = sides;
 	return NULL;

@@ -1,9 +1,9 @@
 #include "capture/ranks.h"
 
-#include "capture/capture.h"
 #include "capture/folder.h"
-#include "capture/journal.h"
+#include "capture/load.h"
 #include "util/clock.h"
+#include "util/json.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -90,26 +90,20 @@ static int64_t lowest_rank(const char *set)
 	return lowest;
 }
 
-static enum verdict verdict_of(const json_t *report)
+static int64_t call_of(const struct report *report)
 {
-	enum verdict verdict = VERDICT_UNKNOWN;
-	verdict_parse(field_string(report, "verdict"), &verdict);
-	return verdict;
+	const struct finding *gravest = list_at(report->findings, 0);
+	return gravest && gravest->call.number >= 0 ? gravest->call.number : INT64_MAX;
 }
 
-static int64_t call_of(const json_t *report)
+static bool comes_first(const struct report *report, const struct report *than)
 {
-	return field_integer(json_array_get(field(report, "findings"), 0), "call", INT64_MAX);
-}
-
-static bool comes_first(const json_t *report, const json_t *than)
-{
-	if (verdict_of(report) != verdict_of(than))
-		return verdict_of(report) < verdict_of(than);
+	if (report->verdict != than->verdict)
+		return report->verdict < than->verdict;
 	return call_of(report) < call_of(than);
 }
 
-static struct error *load_rank(const char *path, json_t **ret)
+static struct error *load_rank(const char *path, struct report **ret)
 {
 	struct stat status;
 	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
@@ -117,60 +111,55 @@ static struct error *load_rank(const char *path, json_t **ret)
 	return capture_load_report(path, ret);
 }
 
-// The verdicts that must be allowed for this rank to pass.
-static json_t *verdicts_found(const json_t *report)
+// `report` is NULL if it could not be read, and then `err` says why.
+static json_t *describe_rank(int64_t number, const struct report *report, const struct error *err)
 {
-	struct run_summary run = journal_summarise(report);
-	run.found |= run.open || !run.sound ? 1U << VERDICT_UNKNOWN : 0;
-	json_t *names = json_array();
-	for (int i = 0; i < VERDICT_COUNT; i++)
-		if (run.found & 1U << i)
-			json_array_append_new(names, json_string(verdict_name((enum verdict)i)));
-	return names;
+	enum verdict found[VERDICT_COUNT];
+	struct rank rank = { number, VERDICT_UNKNOWN, .seed = -1, .found = { found, 0 } };
+	if (report) {
+		rank.verdict = report->verdict;
+		rank.culprit = report->culprit;
+		rank.seed = report->run.seed;
+	}
+	rank.trouble = report ? report->run.trouble : err->message;
+	for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		if (ledger_found(report_summarise(report)) & 1U << verdict)
+			found[rank.found.count++] = verdict;
+	return record_write(&rank_type, &rank);
 }
 
-struct error *ranks_load_report(const char *path, json_t **ret, char **folder_ret)
+struct error *ranks_load_report(const char *path, struct report **ret, char **folder_ret)
 {
 	int64_t first = is_capture(path) ? -1 : lowest_rank(path);
 	auto_free char *folder = first < 0 ? xstrdup(path) : ranks_folder(path, first);
-	auto_json json_t *chosen = NULL;
+	auto_report struct report *chosen = NULL;
 	TRY((first < 0 ? capture_load_report : load_rank)(folder, &chosen));
 	// An earlier run may have left more.
-	int64_t n_ranks = first < 0 ? 0 : MIN(field_integer(chosen, "world_size", 0), MAX_RANKS);
+	int64_t n_ranks = first < 0 ? 0 : MIN(chosen->run.world_size, MAX_RANKS);
+	// As JSON they outlive the reports, of which only the chosen one is kept.
 	auto_json json_t *ranks = json_array();
 	bool all_read = true;
 	int64_t n_earlier = 0;
 	for (int64_t rank = 0; rank < n_ranks; rank++) {
 		auto_free char *own = ranks_folder(path, rank);
-		auto_json json_t *report = NULL;
+		auto_report struct report *report = NULL;
 		auto_error struct error *err = load_rank(own, &report);
-		json_t *entry =
-			json_pack("{s:I, s:s, s:o}", "rank", (json_int_t)rank, "verdict",
-				  verdict_name(verdict_of(report)), "trouble",
-				  json_text(err ? err->message
-						: json_string_value(field(report, "trouble"))));
-		fields_copy(entry, report, (const char *const[]){ "culprit", "seed", NULL });
-		json_object_set_new(entry, "found", verdicts_found(report));
+		json_array_append_new(ranks, describe_rank(rank, report, err));
 		n_earlier += is_earlier(own);
-		json_array_append_new(ranks, entry);
 		all_read &= !err;
-		if (!err && comes_first(report, chosen)) {
-			json_decref(chosen);
+		if (report && comes_first(report, chosen)) {
+			report_release(chosen);
 			chosen = take(report);
 			free(folder);
 			folder = take(own);
 		}
 	}
-	if (n_ranks)
-		json_object_set(chosen, "ranks", ranks);
-	if (!all_read && verdict_of(chosen) > VERDICT_UNKNOWN)
-		json_object_set_new(chosen, "trouble",
-				    json_string("the captures of some ranks cannot be read"));
+	if (n_ranks > 0)
+		TRY(record_read(LIST_OF(&rank_type), ranks, READ_STORED, chosen->arena, &chosen->ranks));
+	if (!all_read && chosen->verdict > VERDICT_UNKNOWN)
+		chosen->run.trouble = "the captures of some ranks cannot be read";
 	else if (n_earlier && n_earlier < n_ranks)
-		json_object_set_new(
-			chosen, "trouble",
-			json_string("some ranks recorded nothing, and their captures are"
-				    " those of an earlier run"));
+		chosen->run.trouble = "some ranks recorded nothing, and their captures are those of an earlier run";
 	*ret = take(chosen);
 	*folder_ret = take(folder);
 	return NULL;
@@ -178,7 +167,7 @@ struct error *ranks_load_report(const char *path, json_t **ret, char **folder_re
 
 struct error *ranks_choose(const char *path, char **ret)
 {
-	auto_json json_t *report = NULL;
+	auto_report struct report *report = NULL;
 	if (!is_capture(path))
 		return ranks_load_report(path, &report, ret);
 	*ret = xstrdup(path);

@@ -1,8 +1,7 @@
 // The captures of one distributed run: a folder with a capture for each rank.
 #pragma once
 
-#include "util/error.h"
-#include "util/json.h"
+#include "model/report.h"
 
 // The caller frees it.
 char *ranks_folder(const char *set, int64_t rank);
@@ -15,7 +14,7 @@ void ranks_note_earlier(const char *folder, bool earlier);
 void ranks_wait(const char *set, int64_t n_ranks);
 
 // Loads a capture's report, and gives its folder. For a set, that is the first rank's to have the
-// gravest verdict, and the report gains a list of all the "ranks".
-struct error *ranks_load_report(const char *path, json_t **ret, char **folder_ret);
+// gravest verdict, and the report gains a list of all the ranks.
+struct error *ranks_load_report(const char *path, struct report **ret, char **folder_ret);
 // Only the folder.
 struct error *ranks_choose(const char *path, char **ret);

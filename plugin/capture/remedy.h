@@ -2,13 +2,26 @@
 // capture, so that a report can show it without running anything.
 #pragma once
 
-#include "util/error.h"
-#include "util/json.h"
+#include "util/record.h"
 
-// `kind` is "repro" or "workaround". `finding` counts from 1.
-struct error *remedy_save(const char *capture, const char *kind, size_t finding,
-			  const json_t *remedy);
-// NULL if there is none. The caller owns it.
-json_t *remedy_load(const char *capture, const char *kind, size_t finding);
+struct repro {
+	const char *script;
+	int64_t ops;
+	bool real_data; // it needs data.pt
+	const char *torch; // the version that it was run on
+};
+
+struct workaround {
+	const char *where; // the line goes, in words
+	const char *line;
+	const char *outcome;
+};
+
+// `finding` counts from 1.
+struct error *remedy_save_repro(const char *capture, size_t finding, const struct repro *repro);
+struct error *remedy_save_workaround(const char *capture, size_t finding, const struct workaround *workaround);
+// NULL if there is none. It lives in `arena`.
+const struct repro *remedy_load_repro(const char *capture, size_t finding, struct arena *arena);
+const struct workaround *remedy_load_workaround(const char *capture, size_t finding, struct arena *arena);
 // Takes over a descriptor of their folder. Other files in it stay.
 void remedy_remove_all(int folder);

@@ -55,7 +55,7 @@ static void remove_named_in(int folder, const json_t *body)
 	static const char *const keys[] = { "path", "lowered", "wrapper", "origins", "output" };
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const char *path = field_string(body, keys[i]);
-		if (!folder_is_place(path))
+		if (!path_is_in_capture(path))
 			continue;
 		auto_free char *name = xasprintf("%.*s", (int)strcspn(path, "/"), path);
 		auto_close int subfolder = open_subfolder(folder, name);
@@ -95,7 +95,7 @@ static FILE *start_journal(int folder, const char *first_line)
 struct error *replace_begin(int folder, const char *path, const char *first_line,
 			    FILE **journal_ret)
 {
-	for (const char *const *name = folder_subfolders; *name; name++) {
+	for (const char *const *name = capture_folders; *name; name++) {
 		mkdirat(folder, *name, 0700);
 		auto_close int subfolder = open_subfolder(folder, *name);
 		if (subfolder < 0)

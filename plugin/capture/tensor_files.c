@@ -1,22 +1,28 @@
 // The tensor files of a capture, within --keep and --max-dump.
 #include "capture/state.h"
 
-static const struct {
-	const char *folder;
-	const char *record;
-	const char *update;
-} shelves[N_SHELVES] = {
-	[SHELF_TENSORS] = { "tensors", "tensor", "tensor_update" },
-	[SHELF_LAUNCHES] = { "launches", "launch", "launch_update" },
-	[SHELF_INPUTS] = { "inputs", "input", "input_update" },
-	[SHELF_STORAGES] = { "storages", "storage", "storage_update" },
+static const char *const folders[N_FILE_KINDS] = {
+	[FILES_OF_TENSORS] = "tensors",
+	[FILES_OF_LAUNCHES] = "launches",
+	[FILES_OF_INPUTS] = "inputs",
+	[FILES_OF_STORAGES] = "storages",
 };
+
+// What a record says of its file.
+struct kept_file {
+	int64_t id;
+	const char *path;
+};
+
+static RECORD_TYPE(kept_file, FIELD(kept_file, id), PATH(kept_file, path));
 
 static void capture_note_full(struct capture *capture)
 {
-	if (!capture->full)
-		capture_record(capture, "run", json_pack("{s:b}", "dump_limit_reached", true));
-	capture->full = true;
+	struct run run = capture_run(capture);
+	if (run.dump_limit_reached)
+		return;
+	run.dump_limit_reached = true;
+	capture_set_run(capture, &run);
 }
 
 // Returns the bytes that this frees.
@@ -31,11 +37,16 @@ static uint64_t remove_file(struct capture *capture, struct tensor_file *file)
 	return bytes;
 }
 
-static uint64_t capture_give_up(struct capture *capture, enum shelf shelf, size_t id)
+static uint64_t capture_give_up(struct capture *capture, enum file_kind kind, size_t id)
 {
-	capture_record(capture, shelves[shelf].update,
-		       json_pack("{s:I, s:n}", "id", (json_int_t)id, "path"));
-	return remove_file(capture, &capture->files[shelf][id]);
+	// A storage is of the highest importance, so it is never given up.
+	static const enum record_kind updates[N_FILE_KINDS] = {
+		[FILES_OF_TENSORS] = RECORD_TENSOR_UPDATE,
+		[FILES_OF_LAUNCHES] = RECORD_LAUNCH_UPDATE,
+		[FILES_OF_INPUTS] = RECORD_INPUT_UPDATE,
+	};
+	capture_record(capture, updates[kind], &kept_file_type, &(struct kept_file){ (int64_t)id, "" });
+	return remove_file(capture, &capture->files[kind][id]);
 }
 
 // Gives up the latest files of less importance, if that frees enough.
@@ -54,11 +65,11 @@ static bool capture_make_room(struct capture *capture, uint64_t needed, enum imp
 	if (needed - room > lesser)
 		return false;
 	for (int level = 0; room < needed; level++)
-		for (int shelf = N_SHELVES; shelf-- > 0;)
-			for (size_t id = capture->n_files[shelf]; room < needed && id-- > 0;) {
-				const struct tensor_file *file = &capture->files[shelf][id];
+		for (int kind = N_FILE_KINDS; kind-- > 0;)
+			for (size_t id = capture->n_files[kind]; room < needed && id-- > 0;) {
+				const struct tensor_file *file = &capture->files[kind][id];
 				if (file->bytes && (int)file->importance == level)
-					room += capture_give_up(capture, (enum shelf)shelf, id);
+					room += capture_give_up(capture, (enum file_kind)kind, id);
 			}
 	return true;
 }
@@ -69,13 +80,14 @@ bool capture_wants(const struct capture *capture, enum importance importance)
 	       (!capture->draft || importance > IMPORTANCE_AGREES);
 }
 
-static int64_t capture_shelve(struct capture *capture, enum shelf shelf, json_t *entry,
+// The path is borrowed until the file is given up.
+static struct kept_file write_file(struct capture *capture, enum file_kind kind,
 			      const struct named_tensor *tensors, size_t count,
 			      enum importance importance)
 {
-	size_t id = capture->n_files[shelf];
+	size_t id = capture->n_files[kind];
 	uint64_t bytes = safetensors_size(tensors, count);
-	auto_free char *path = xasprintf("%s/%04zu.safetensors", shelves[shelf].folder, id);
+	auto_free char *path = xasprintf("%s/%04zu.safetensors", folders[kind], id);
 	bool kept =
 		capture_wants(capture, importance) && capture_make_room(capture, bytes, importance);
 	if (kept) {
@@ -83,20 +95,20 @@ static int64_t capture_shelve(struct capture *capture, enum shelf shelf, json_t 
 		kept = capture_close_file(capture, path, file,
 					  file && safetensors_write(file, tensors, count));
 	}
-	*append(capture->files[shelf], capture->n_files[shelf]) =
+	*append(capture->files[kind], capture->n_files[kind]) =
 		(struct tensor_file){ kept ? xstrdup(path) : NULL, kept ? bytes : 0, importance };
 	capture->bytes[importance] += kept ? bytes : 0;
-	json_object_set_new(entry, "id", json_integer((json_int_t)id));
-	json_object_set_new(entry, "path", json_text(kept ? path : NULL));
-	capture_record(capture, shelves[shelf].record, json_incref(entry));
-	return (int64_t)id;
+	return (struct kept_file){ (int64_t)id, kept ? capture->files[kind][id].path : "" };
 }
 
-int64_t capture_add_tensor(struct capture *capture, json_t *entry,
-			   const struct named_tensor *tensors, size_t count,
-			   enum importance importance)
+void capture_add_tensor(struct capture *capture, struct tensor_record *record,
+			const struct named_tensor *tensors, size_t count, enum importance importance)
 {
-	return capture_shelve(capture, SHELF_TENSORS, entry, tensors, count, importance);
+	struct kept_file file = write_file(capture, FILES_OF_TENSORS, tensors, count, importance);
+	record->id = file.id;
+	struct tensor_record listed = *record;
+	listed.path = file.path;
+	capture_record(capture, RECORD_TENSOR, &tensor_record_type, &listed);
 }
 
 // What a tensor was made from yields to the tensor itself.
@@ -105,18 +117,24 @@ static enum importance just_below(const struct capture *capture, enum importance
 	return importance > capture->options.keep ? importance - 1 : importance;
 }
 
-void capture_add_launch(struct capture *capture, json_t *entry, const struct named_tensor *tensors,
-			size_t count, enum importance importance)
+bool capture_add_launch(struct capture *capture, struct saved_launch record,
+			const struct named_tensor *tensors, size_t count, enum importance importance)
 {
-	capture_shelve(capture, SHELF_LAUNCHES, entry, tensors, count,
-		       just_below(capture, importance));
+	struct kept_file file = write_file(capture, FILES_OF_LAUNCHES, tensors, count, just_below(capture, importance));
+	record.id = file.id;
+	record.path = file.path;
+	capture_record(capture, RECORD_LAUNCH, &saved_launch_type, &record);
+	return *file.path;
 }
 
-void capture_add_input(struct capture *capture, json_t *entry, const struct tensor *tensor,
+void capture_add_input(struct capture *capture, struct saved_input record, const struct tensor *tensor,
 		       enum importance importance)
 {
-	capture_shelve(capture, SHELF_INPUTS, entry, &(struct named_tensor){ "value", tensor }, 1,
+	struct kept_file file = write_file(capture, FILES_OF_INPUTS, &(struct named_tensor){ "value", tensor }, 1,
 		       just_below(capture, importance));
+	record.id = file.id;
+	record.path = file.path;
+	capture_record(capture, RECORD_INPUT, &saved_input_type, &record);
 }
 
 bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
@@ -128,33 +146,36 @@ bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
 	return true;
 }
 
-void capture_add_storage(struct capture *capture, json_t *entry, const struct tensor *bytes)
+void capture_add_storage(struct capture *capture, struct saved_storage record, const struct tensor *bytes)
 {
-	capture_shelve(capture, SHELF_STORAGES, entry, &(struct named_tensor){ "bytes", bytes }, 1,
+	struct kept_file file = write_file(capture, FILES_OF_STORAGES, &(struct named_tensor){ "bytes", bytes }, 1,
 		       IMPORTANCE_FINDING);
+	record.id = file.id;
+	record.path = file.path;
+	capture_record(capture, RECORD_STORAGE, &saved_storage_type, &record);
 }
 
 void capture_promote(struct capture *capture, int64_t id)
 {
-	struct tensor_file *file = &capture->files[SHELF_TENSORS][id];
+	struct tensor_file *file = &capture->files[FILES_OF_TENSORS][id];
 	capture->bytes[file->importance] -= file->bytes;
 	file->importance = IMPORTANCE_FINDING;
 	capture->bytes[file->importance] += file->bytes;
 }
 
-void shelves_drop_draft(struct capture *capture)
+void tensor_files_drop_draft(struct capture *capture)
 {
-	for (int shelf = 0; shelf < N_SHELVES; shelf++) {
-		while (capture->n_files[shelf] > capture->n_files_before_draft[shelf])
-			remove_file(capture, &capture->files[shelf][--capture->n_files[shelf]]);
+	for (int kind = 0; kind < N_FILE_KINDS; kind++) {
+		while (capture->n_files[kind] > capture->n_files_before_draft[kind])
+			remove_file(capture, &capture->files[kind][--capture->n_files[kind]]);
 	}
 }
 
-void shelves_deinit(struct capture *capture)
+void tensor_files_deinit(struct capture *capture)
 {
-	for (int shelf = 0; shelf < N_SHELVES; shelf++) {
-		for (size_t id = 0; id < capture->n_files[shelf]; id++)
-			free(capture->files[shelf][id].path);
-		free(capture->files[shelf]);
+	for (int kind = 0; kind < N_FILE_KINDS; kind++) {
+		for (size_t id = 0; id < capture->n_files[kind]; id++)
+			free(capture->files[kind][id].path);
+		free(capture->files[kind]);
 	}
 }

@@ -5,7 +5,7 @@
 #include "examine/save.h"
 #include "examine/overread.h"
 #include "process/remote.h"
-#include "verdict/faults.h"
+#include "verdict/accusation.h"
 #include "verdict/rounding.h"
 #include "verdict/screen.h"
 
@@ -290,7 +290,7 @@ static json_t *close_trial_driver(struct examination *examination)
 	struct evidence *evidence = &examination->call_evidence.evidence_list.items[tensor];
 	json_t *entry = call_evidence_entry(&examination->call_evidence, tensor);
 
-	faults_take_trial(&examination->call_evidence.evidence_list, tensor, trial);
+	accusation_take_trial(&examination->call_evidence.evidence_list, tensor, trial);
 	// How far two runs are apart is not the last op's own error.
 	bool rerun_differs =
 		trial->facts.other_run && field_flag(trial_driver->observation.message, "listed");
@@ -319,7 +319,7 @@ static json_t *close_trial_driver(struct examination *examination)
 
 	json_t *request = json_pack(
 		"{s:s, s:I, s:b, s:b, s:b, s:b}", "do", "continue", "id", (json_int_t)tensor,
-		"adopt", faults_adopt(evidence), "keep", evidence->own.can_carry, "agreed",
+		"adopt", accusation_adopt(evidence), "keep", evidence->own.can_carry, "agreed",
 		!other_draws && trial->outcome == TRIAL_CLEARED, "pin", other_draws);
 	bool wanted = examination->importance > IMPORTANCE_AGREES ||
 		      examination->setting.options->all_inputs;
@@ -359,7 +359,7 @@ static json_t *open_trial_driver(struct examination *examination)
 		.from_buffers = field_flag(observation->message, "from_buffers"),
 		.other_run = other_run,
 	};
-	faults_prepare(evidence_list, tensor, &facts);
+	accusation_prepare(evidence_list, tensor, &facts);
 	trial_driver_begin(&examination->trial_driver, &facts);
 	examination->on_trial = tensor;
 	return continue_trial_driver(examination);
@@ -426,7 +426,7 @@ json_t *examination_on_replayed(struct examination *examination, json_t *message
 
 json_t *examination_on_forms(struct examination *examination, json_t *message)
 {
-	faults_find(&examination->call_evidence.evidence_list);
+	accusation_find(&examination->call_evidence.evidence_list);
 	call_evidence_add_forms(&examination->call_evidence, examination->setting.pid, message);
 	return NULL;
 }
@@ -496,7 +496,7 @@ json_t *examination_on_examined(struct examination *examination, json_t *message
 	fields_copy(update, message, (const char *const[]){ "values", "values_seen", NULL });
 	capture_record(capture_of(examination), "call_update", update);
 
-	faults_find(&call_evidence->evidence_list);
+	accusation_find(&call_evidence->evidence_list);
 	// Gradients that follow a faulty forward differ for that reason.
 	if (!call_evidence->phase->backward || !call_evidence->phase->graph->phases[0].faulty)
 		rounding_init(&examination->rounding, &call_evidence->evidence_list);

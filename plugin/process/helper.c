@@ -5,76 +5,58 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/wait.h>
 
-struct error *helper_start_module(struct helper *child, const char *python, const char *module,
-				 const char *setting)
+struct error *helper_start(struct helper *helper, const char *python, const char *module,
+			   const char *setting)
 {
 	int fd;
-	TRY(script_start_helper(python, module, setting, &child->pid, &fd));
-	link_init(&child->agent, fd);
+	TRY(script_start_helper(python, module, setting, &helper->pid, &fd));
+	channel_init(&helper->channel, fd);
 	return NULL;
 }
 
-struct error *helper_start(struct helper *child, const char *python)
+void helper_kill(const struct helper *helper)
 {
-	return helper_start_module(child, python, "rerun", "OMP_THREAD_LIMIT=1");
+	if (helper->pid)
+		kill(helper->pid, KEEPER_SIGNAL);
 }
 
-void helper_kill(const struct helper *child)
-{
-	if (child->pid)
-		kill(child->pid, KEEPER_SIGNAL);
-}
-
-int helper_reap(struct helper *child)
+int helper_reap(struct helper *helper)
 {
 	int status = 0;
-	if (!child->pid)
+	if (!helper->pid)
 		return status;
-	TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
-	child->pid = 0;
-	link_deinit(&child->agent);
-	buffer_deinit(&child->received);
+	TEMP_FAILURE_RETRY(waitpid(helper->pid, &status, 0));
+	helper->pid = 0;
+	channel_deinit(&helper->channel);
 	return status;
 }
 
-struct pollfd helper_pollfd(const struct helper *child)
+struct pollfd helper_pollfd(const struct helper *helper)
 {
-	return child->pid ? link_pollfd(&child->agent) : (struct pollfd){ .fd = -1 };
+	return helper->pid ? link_pollfd(&helper->channel.link) : (struct pollfd){ .fd = -1 };
 }
 
-void helper_reply(struct helper *child, json_t *request)
+static struct error *on_message(void *context, const struct message *message)
 {
-	auto_free char *text = json_dumps(request, JSON_COMPACT);
-	json_decref(request);
-	link_send(&child->agent, text, strlen(text));
-	link_send(&child->agent, "\n", 1);
+	struct helper *helper = context;
+	if (message->event == EVENT_FATAL)
+		return error_format("%s", message->fatal.message);
+	if (message->event != EVENT_HELLO)
+		return helper->on_message(helper->context, message);
+	helper->traced = (pid_t)message->hello.pid;
+	helper->marker = (uint64_t)message->hello.marker;
+	channel_reply(&helper->channel, &(union reply){ .hello = { .task = TASK_HELP } });
+	return NULL;
 }
 
-static struct error *on_line(void *context, const char *line, size_t length)
+struct error *helper_dispatch(struct helper *helper)
 {
-	struct helper *child = context;
-	auto_json json_t *message = json_loadb(line, length, 0, NULL);
-	const char *event = field_string(message, "event");
-	if (strcmp(event, "fatal") == 0)
-		return error_format("%s", field_string(message, "message"));
-	if (strcmp(event, "starting") == 0) {
-		helper_reply(child, json_pack("{s:i}", "tracer", (int)getpid()));
-		return NULL;
-	}
-	if (strcmp(event, "hello") == 0)
-		child->traced = (pid_t)field_integer(message, "pid", 0);
-	return child->on_message(child->context, event, message);
+	return channel_dispatch(&helper->channel, on_message, helper);
 }
 
-struct error *helper_dispatch(struct helper *child)
+bool helper_is_listening(const struct helper *helper)
 {
-	return link_read_lines(&child->agent, &child->received, on_line, child);
-}
-
-bool helper_is_listening(const struct helper *child)
-{
-	return child->pid && link_is_open(&child->agent);
+	return helper->pid && link_is_open(&helper->channel.link);
 }

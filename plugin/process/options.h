@@ -2,9 +2,10 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "protocol/script_messages.h"
 
 // Which kernels get a twin.
-enum taps {
+enum twins {
 	TAPS_AUTO, // all, in a graph with few launches; otherwise as for the next
 	TAPS_NEEDED,
 	TAPS_ALL,
@@ -21,9 +22,8 @@ struct session_options {
 	double atol;
 	int64_t seed;
 	double timeout; // in seconds; 0 for none
-	enum taps taps;
-	json_t *calls; // the ranges to examine, each a first and a last; NULL to let the session
-		       // choose
+	enum twins taps;
+	struct call_ranges calls; // to examine; none to let the session choose
 	int64_t rank;
 	int64_t n_ranks; // 0 unless a launcher such as torchrun started several
 	bool check_dynamo;

@@ -4,18 +4,16 @@
 #include "util/alloc.h"
 
 #include <float.h>
-#include <string.h>
 
-// Consumes `sentence`.
-static void add(json_t *list, char *sentence)
+// Takes over `sentence`.
+static void add(struct lines *list, char *sentence)
 {
-	json_array_append_new(list, json_text(sentence));
-	free(sentence);
+	*list_add(*list) = sentence;
 }
 
-static void advise_on_tests(json_t *list, const json_t *finding)
+static void advise_on_tests(struct lines *list, const struct finding *finding)
 {
-	double floor = field_number(finding, "noise_floor");
+	double floor = finding->noise_floor;
 	add(list,
 	    xstrdup("In the test: compare each side with a float64 run, and not with the other."));
 	if (floor > 0 && floor < DBL_MAX)
@@ -25,12 +23,12 @@ static void advise_on_tests(json_t *list, const json_t *finding)
 			      floor));
 }
 
-json_t *advice_for(const json_t *finding)
+struct lines advice_for(const struct finding *finding)
 {
-	json_t *list = json_array();
-	const char *verdict = field_string(finding, "verdict");
-	auto_free char *culprit = place_in_words(field(finding, "culprit"));
-	if (strcmp(verdict, "rounding") == 0) {
+	struct lines advice = { 0 };
+	struct lines *list = &advice;
+	auto_free char *culprit = place_in_words(finding->culprit);
+	if (finding->verdict == VERDICT_ROUNDING) {
 		add(list,
 		    xstrdup("The compiler may reorder sums, fuse a multiplication with an addition,"
 			    " and use its own mathematical functions. Each changes the last bits of"
@@ -40,7 +38,7 @@ json_t *advice_for(const json_t *finding)
 			      " a larger eps or a clamp; or compute up to there in a wider dtype.",
 			      culprit));
 		advise_on_tests(list, finding);
-	} else if (strcmp(verdict, "precision") == 0) {
+	} else if (finding->verdict == VERDICT_PRECISION) {
 		add(list,
 		    xstrdup("Eager rounds to float16 or bfloat16 after every op. A fused kernel"
 			    " computes in float32 and rounds only what it stores, so it is usually"
@@ -51,7 +49,7 @@ json_t *advice_for(const json_t *finding)
 			      "emulate_precision_casts.",
 			      culprit));
 		advise_on_tests(list, finding);
-	} else if (strcmp(verdict, "rng") == 0) {
+	} else if (finding->verdict == VERDICT_RNG) {
 		add(list,
 		    xstrdup("Inductor draws random numbers inside its kernels, from a generator of"
 			    " its own. One seed does not give the same draws as in eager."));
@@ -63,5 +61,5 @@ json_t *advice_for(const json_t *finding)
 		add(list, xstrdup("In the test: compare statistics, turn the random op off, or try"
 				  " Inductor's fallback_random."));
 	}
-	return list;
+	return advice;
 }

@@ -1,7 +1,8 @@
 // What to do about a finding that is not a compiler bug.
 #pragma once
 
-#include "util/json.h"
+#include "model/report.h"
+#include "util/text.h"
 
 // A new list of sentences: why this is expected, and then what to change. Empty for other verdicts.
-json_t *advice_for(const json_t *finding);
+struct lines advice_for(const struct finding *finding);

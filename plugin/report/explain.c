@@ -5,6 +5,8 @@
 #include "util/text.h"
 
 #include <float.h>
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -12,10 +14,11 @@ enum {
 };
 
 struct account {
-	const json_t *finding;
+	const struct finding *finding;
 	const char *culprit;
 	struct buffer summary;
-	json_t *evidence;
+	struct arena *arena;
+	struct texts evidence; // the list is on the heap
 };
 
 static void say(struct account *account, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -26,67 +29,69 @@ static void say(struct account *account, const char *format, ...)
 	va_start(arguments, format);
 	auto_free char *line = xvasprintf(format, arguments);
 	va_end(arguments);
-	json_array_append_new(account->evidence, json_text(line));
+	*list_add(account->evidence) = arena_text(account->arena, line);
 }
 
 struct figure {
 	char text[32];
 };
 
-static struct figure figure(const json_t *object, const char *key, int digits)
+// A size of an error. One that was not measured is shown as 0.
+static struct figure figure(double value)
 {
-	struct figure figure;
-	const json_t *value = field(object, key);
-	if (json_is_string(value))
-		snprintf(figure.text, sizeof(figure.text), "%s", json_string_value(value));
-	else if (json_number_value(value) >= DBL_MAX)
-		snprintf(figure.text, sizeof(figure.text), "NaN or infinity");
-	else
-		snprintf(figure.text, sizeof(figure.text), "%.*g", digits,
-			 json_number_value(value));
+	struct figure figure = { "NaN or infinity" };
+	if (isnan(value) || value < DBL_MAX)
+		snprintf(figure.text, sizeof(figure.text), "%.2g", isnan(value) ? 0 : value);
 	return figure;
 }
 
-// A dtype's name, or a list of sizes.
-static char *plain(const json_t *value)
+static struct figure element(double value)
 {
-	if (json_is_string(value))
-		return xstrdup(json_string_value(value));
-	return value ? json_dumps(value, JSON_ENCODE_ANY) : xstrdup("nothing");
+	struct figure figure;
+	snprintf(figure.text, sizeof(figure.text), "%.9g", isnan(value) ? NAN : value);
+	return figure;
 }
 
-static char *ops_in_words(const json_t *ops)
+static char *sizes_in_words(struct numbers sizes)
+{
+	return sizes.items ? numbers_in_words(sizes) : xstrdup("nothing");
+}
+
+static char *form_in_words(const struct form_value *value)
+{
+	return value->text ? xstrdup(value->text) : sizes_in_words(value->sizes);
+}
+
+static char *ops_in_words(struct places ops)
 {
 	struct buffer words = { 0 };
-	size_t count = json_array_size(ops);
-	for (size_t i = 0; i < count && i < MOST_OPS_NAMED; i++) {
-		auto_free char *op = place_in_words(json_array_get(ops, i));
+	for (size_t i = 0; i < ops.count && i < MOST_OPS_NAMED; i++) {
+		auto_free char *op = place_in_words(&ops.items[i]);
 		buffer_printf(&words, "%s%s", i ? ", " : "", op);
 	}
-	if (count > MOST_OPS_NAMED)
-		buffer_printf(&words, " and %zu more", count - MOST_OPS_NAMED);
+	if (ops.count > MOST_OPS_NAMED)
+		buffer_printf(&words, " and %zu more", ops.count - MOST_OPS_NAMED);
 	return buffer_take(&words);
 }
 
-static void say_damage(struct account *account, const json_t *damage, const char *against)
+static void say_damage(struct account *account, const struct damage *damage, const char *against)
 {
 	if (!damage)
 		return;
-	auto_free char *at = plain(field(damage, "worst_at"));
-	say(account, "Wrong: %s%s%s.", field_string(damage, "where"),
-	    field(damage, "stride") ? "; " : "", field_string(damage, "stride"));
+	auto_free char *at = sizes_in_words(damage->worst_at);
+	say(account, "Wrong: %s%s%s.", damage->where, *damage->stride ? "; " : "", damage->stride);
 	say(account, "At %s the compiled side has %s, and %s %s (in float64, %s).", at,
-	    figure(damage, "compiled", 9).text, against, figure(damage, "eager", 9).text,
-	    figure(damage, "float64", 9).text);
+	    element(damage->compiled).text, against, element(damage->eager).text,
+	    element(damage->float64).text);
 }
 
 static void explain_values(struct account *account)
 {
-	const json_t *ops = field(account->finding, "ops");
+	struct places ops = account->finding->ops;
 	buffer_printf(&account->summary, "%s gives wrong values from right inputs.",
 		      account->culprit);
-	say_damage(account, field(account->finding, "damage"), "eager on the same inputs");
-	if (json_array_size(ops) > 1) {
+	say_damage(account, account->finding->damage, "eager on the same inputs");
+	if (ops.count > 1) {
 		auto_free char *names = ops_in_words(ops);
 		say(account, "The compiler merged these ops, so they were judged together: %s.",
 		    names);
@@ -95,23 +100,23 @@ static void explain_values(struct account *account)
 
 static void explain_read(struct account *account)
 {
-	const json_t *read = field(account->finding, "read");
-	auto_free char *reader = place_in_words(field(read, "read_by"));
+	const struct wrong_read *read = account->finding->read;
+	auto_free char *reader = place_in_words(read->read_by);
 	auto_free char *writer =
-		field(read, "written_by") ? place_in_words(field(read, "written_by")) : NULL;
+		read->written_by ? place_in_words(read->written_by) : NULL;
 	buffer_printf(&account->summary, "%s reads %s%s wrongly", reader,
 		      writer ? "the result of " : "an input", writer ? writer : "");
-	if (!json_equal(field(read, "op_index"), field(field(read, "written_by"), "op_index"))) {
-		auto_free char *view = place_in_words(read);
+	if (read->place.op_index != place_or_nowhere(read->written_by)->op_index) {
+		auto_free char *view = place_in_words(&read->place);
 		buffer_printf(&account->summary, ", through %s", view);
 	}
 	buffer_printf(&account->summary, ".");
-	if (field_flag(read, "folded"))
+	if (read->folded)
 		buffer_printf(&account->summary,
 			      " The index is one expression for every op from there to %s, so they"
 			      " are judged together and the last is named.",
 			      account->culprit);
-	say_damage(account, field(read, "damage"), "what was written is");
+	say_damage(account, read->damage, "what was written is");
 }
 
 static void explain_overwritten(struct account *account)
@@ -120,68 +125,68 @@ static void explain_overwritten(struct account *account)
 		      "the result of %s is right when it is computed, and wrong when the script"
 		      " receives it.",
 		      account->culprit);
-	say_damage(account, field(account->finding, "damage"), "what was computed is");
+	say_damage(account, account->finding->damage, "what was computed is");
 }
 
 static void explain_zero_sign(struct account *account)
 {
-	const json_t *source = json_array_get(field(account->finding, "sources"), 0);
+	const struct source *source = list_at(account->finding->sources, 0);
 	buffer_printf(&account->summary, "%s gives zeros of the wrong sign.", account->culprit);
-	say(account, "Those signs alone change an output by %s.", figure(source, "effect", 2).text);
+	say(account, "Those signs alone change an output by %s.", figure(source ? source->effect : 0).text);
 }
 
 static void explain_form(struct account *account)
 {
-	const json_t *form = field(account->finding, "form");
-	const char *fault = field_string(account->finding, "fault");
-	auto_free char *compiled = plain(field(form, "compiled"));
-	auto_free char *eager = plain(field(form, "eager"));
+	const struct wrong_form *form = account->finding->form;
+	enum fault fault = account->finding->fault;
+	auto_free char *compiled = form_in_words(&form->compiled);
+	auto_free char *eager = form_in_words(&form->eager);
 	struct buffer *summary = &account->summary;
-	buffer_printf(summary, "%s %lld ", field_string(form, "role"),
-		      (long long)field_integer(form, "position", 0));
-	if (strcmp(fault, "input_changed") == 0)
+	buffer_printf(summary, "%s %lld ", form->role,
+		      (long long)form->position);
+	if (fault == FAULT_INPUT_CHANGED)
 		buffer_printf(summary, "is changed in place, and eager leaves it alone");
-	else if (strcmp(fault, "alias") == 0)
+	else if (fault == FAULT_ALIAS)
 		buffer_printf(summary, "shares memory with %s, and in eager with %s", compiled,
 			      eager);
-	else if (strcmp(fault, "identity") == 0)
+	else if (fault == FAULT_IDENTITY)
 		buffer_printf(summary, "is the very same object as %s, and in eager it is not",
 			      compiled);
-	else if (strcmp(fault, "number") == 0)
+	else if (fault == FAULT_NUMBER)
 		buffer_printf(summary, "is %s, and in eager %s", compiled, eager);
 	else
-		buffer_printf(summary, "has %s %s, and in eager %s", fault, compiled, eager);
-	if (field(account->finding, "culprit"))
+		buffer_printf(summary, "has %s %s, and in eager %s", choice_name(&fault_type, fault), compiled, eager);
+	if (account->finding->culprit)
 		buffer_printf(summary, ". This begins at %s", account->culprit);
 	buffer_printf(summary, ".");
 }
 
 static void explain_number(struct account *account)
 {
-	auto_free char *names = ops_in_words(field(account->finding, "ops"));
-	if (strcmp(field_string(account->finding, "verdict"), "unknown") == 0)
+	auto_free char *names = ops_in_words(account->finding->ops);
+	if (account->finding->verdict == VERDICT_UNKNOWN)
 		say(account, "It comes from a tensor's values, so rounding may have moved it.");
-	if (*names && !field(account->finding, "culprit"))
+	if (*names && !account->finding->culprit)
 		say(account, "These ops compute it: %s.", names);
 }
 
 static void explain_exception(struct account *account)
 {
-	const json_t *finding = account->finding;
-	const json_t *at = field(finding, "at");
+	const struct finding *finding = account->finding;
+	const struct place *at = finding->at;
 	buffer_printf(&account->summary, "%s raises an exception, and eager does not: %s",
-		      field_flag(finding, "compiling") ? "the compiler" : "the compiled code",
-		      field_string(finding, "exception"));
-	if (field(at, "line"))
+		      finding->compiling ? "the compiler" : "the compiled code",
+		      finding->exception);
+	if (at->line >= 0)
 		say(account, "The compiled function was called at %s:%lld.",
-		    basename(field_string(at, "file")), (long long)field_integer(at, "line", 0));
+		    basename(at->file), (long long)at->line);
 }
 
 static void explain_draws(struct account *account)
 {
 	buffer_printf(&account->summary, "%s draws other random numbers compiled than eager.",
 		      account->culprit);
-	if (field(account->finding, "own_error"))
+	if (!isnan(account->finding->own_error))
 		say(account,
 		    "Given the compiled draws, eager agrees. Later ops were checked with them.");
 	else
@@ -190,180 +195,176 @@ static void explain_draws(struct account *account)
 		    " checked. Later ops were checked with the compiled result.");
 }
 
-static void say_source(struct account *account, const json_t *source, bool main)
+static void say_source(struct account *account, const struct source *source, bool main)
 {
-	auto_free char *op = place_in_words(source);
-	const char *rounding = field_string(source, "rounding");
+	auto_free char *op = place_in_words(&source->place);
 	auto_buffer struct buffer how = { 0 };
-	int64_t unseen = field_integer(source, "unseen_ops", 0);
+	int64_t unseen = source->unseen_ops;
 	if (unseen)
 		buffer_printf(&how, "with %lld unseen op%s before it ", (long long)unseen,
 			      text_plural(unseen));
-	if (strcmp(rounding, "skipped") == 0)
+	if (source->rounding == NARROWING_SKIPPED)
 		buffer_printf(&how, "is not rounded to float16 or bfloat16 as it is in eager");
-	else if (strcmp(rounding, "added") == 0)
+	else if (source->rounding == NARROWING_ADDED)
 		buffer_printf(&how, "is rounded to float16 or bfloat16 more often than in eager");
 	else
 		buffer_printf(&how, "differs by %s on the same inputs",
-			      figure(source, "own_error", 2).text);
-	if (strcmp(field_string(source, "cause"), "tf32") == 0)
+			      figure(source->own_error).text);
+	if (source->cause == CAUSE_TF32)
 		buffer_printf(&how, " (it may use TF32, which keeps 11 bits of each factor)");
-	else if (strcmp(field_string(source, "cause"), "atomic") == 0)
+	else if (source->cause == CAUSE_ATOMIC)
 		buffer_printf(&how, " (its atomic additions come in no fixed order)");
-	if (field_flag(source, "less_accurate"))
+	if (source->less_accurate)
 		buffer_printf(
 			&how,
 			", and is less accurate compiled than eager (RMS error %s against %s)",
-			figure(source, "compiled_rms", 2).text,
-			figure(source, "eager_rms", 2).text);
+			figure(source->compiled_rms).text,
+			figure(source->eager_rms).text);
 	say(account, "%s: %s %s. Alone, that changes the output by %s.",
-	    main ? "Main source" : "Source", op, how.data, figure(source, "effect", 2).text);
+	    main ? "Main source" : "Source", op, how.data, figure(source->effect).text);
 }
 
 static void explain_amplified(struct account *account)
 {
-	const json_t *finding = account->finding;
+	const struct finding *finding = account->finding;
 	buffer_printf(&account->summary, "no op is miscompiled; ");
-	if (strcmp(field_string(finding, "verdict"), "precision") == 0)
+	if (finding->verdict == VERDICT_PRECISION)
 		buffer_printf(
 			&account->summary,
 			"kernels round to float16 or bfloat16 in other places than eager, and ");
-	if (field_number(finding, "gain") > 1)
+	if (finding->gain > 1)
 		buffer_printf(
 			&account->summary, "%s turns a difference of %s into %s, a gain of %s.",
-			account->culprit, figure(finding, "difference_in", 2).text,
-			figure(finding, "difference_out", 2).text, figure(finding, "gain", 2).text);
+			account->culprit, figure(finding->difference_in).text,
+			figure(finding->difference_out).text, figure(finding->gain).text);
 	else
 		buffer_printf(&account->summary, "the difference grows most at %s.",
 			      account->culprit);
 
-	size_t i;
-	json_t *source;
-	json_array_foreach (field(finding, "sources"), i, source)
-		say_source(account, source, i == 0);
-	if (!json_array_size(field(finding, "sources")) &&
-	    strcmp(field_string(finding, "phase"), "backward") == 0)
+	foreach (source, finding->sources)
+		say_source(account, source, source == finding->sources.items);
+	if (!finding->sources.count &&
+	    finding->call.phase == PHASE_BACKWARD)
 		say(account, "The difference comes from rounding in the forward pass.");
-	int64_t unmeasured = field_integer(finding, "sources_unmeasured", 0);
+	int64_t unmeasured = finding->sources_unmeasured;
 	if (unmeasured)
 		say(account, "The effect of %s more op%s was not measured.",
 		    text_count(unmeasured).text, text_plural(unmeasured));
-	if (field(finding, "noise_floor"))
+	if (!isnan(finding->noise_floor))
 		say(account,
 		    "Noise floor: moving eager's inputs by one unit in the last place changes its"
 		    " own output by %s.",
-		    figure(finding, "noise_floor", 2).text);
+		    figure(finding->noise_floor).text);
 }
 
 static void explain_captured(struct account *account)
 {
-	const json_t *finding = account->finding;
+	const struct finding *finding = account->finding;
 	buffer_printf(&account->summary,
 		      "%s gives a tensor that this line does not give with compilation off.",
 		      account->culprit);
-	say(account, "Captured: %s. With compilation off: %s.", field_string(finding, "captured"),
-	    field_string(finding, "uncompiled"));
+	say(account, "Captured: %s. With compilation off: %s.", finding->captured,
+	    finding->uncompiled);
 	say(account, "Both runs had the same inputs and agreed up to here, and an output differs.");
 }
 
 static void explain_unplaced(struct account *account)
 {
-	auto_free char *names = ops_in_words(field(account->finding, "ops"));
+	auto_free char *names = ops_in_words(account->finding->ops);
 	buffer_printf(&account->summary,
 		      "a result is further out than rounding explains, but the values between these"
 		      " ops were not seen, so none is accused: %s.",
 		      names);
-	say_damage(account, field(account->finding, "damage"), "eager on the same inputs");
+	say_damage(account, account->finding->damage, "eager on the same inputs");
 }
 
 static void explain_unexplained(struct account *account)
 {
-	auto_free char *op = place_in_words(field(account->finding, "at"));
+	auto_free char *op = place_in_words(account->finding->at);
 	buffer_printf(
 		&account->summary,
 		"an output is out of tolerance, and %s could be neither cleared nor accused%s%s.",
-		op, field(account->finding, "why") ? ": " : "",
-		field_string(account->finding, "why"));
-	say_damage(account, field(account->finding, "damage"), "eager on the same inputs");
+		op, *account->finding->why ? ": " : "",
+		account->finding->why);
+	say_damage(account, account->finding->damage, "eager on the same inputs");
 }
 
-static const struct {
-	const char *fault;
-	void (*explain)(struct account *account);
-} explainers[] = {
-	{ "values", explain_values },		{ "read", explain_read },
-	{ "overwritten", explain_overwritten }, { "zero_sign", explain_zero_sign },
-	{ "captured", explain_captured },	{ "draws", explain_draws },
-	{ "amplified", explain_amplified },	{ "unplaced", explain_unplaced },
-	{ "unexplained", explain_unexplained }, { "number", explain_number },
-	{ "exception", explain_exception },
+static const char *const stages[] = {
+	[STAGE_DYNAMO] = "Dynamo. The graph that it captured is wrong even when it is run eagerly",
+	[STAGE_TRACING] = "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
+		     "and no pass touched this op",
+	[STAGE_PASS] = "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong",
+	[STAGE_CODEGEN] = "Inductor's code generation. The graph that it lowers is right when run eagerly",
+	[STAGE_CACHE] = "a stale kernel. The code came from a cache, and a fresh compile gives other code",
 };
 
-static const struct {
-	const char *stage;
-	const char *words;
-} stages[] = {
-	{ "dynamo", "Dynamo. The graph that it captured is wrong even when it is run eagerly" },
-	{ "tracing", "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
-		     "and no pass touched this op" },
-	{ "pass",
-	  "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong" },
-	{ "codegen",
-	  "Inductor's code generation. The graph that it lowers is right when run eagerly" },
-	{ "cache",
-	  "a stale kernel. The code came from a cache, and a fresh compile gives other code" },
+static void (*const explainers[FAULT_OUT_OF_BOUNDS])(struct account *account) = {
+	[FAULT_VALUES] = explain_values,
+	[FAULT_READ] = explain_read,
+	[FAULT_OVERWRITTEN] = explain_overwritten,
+	[FAULT_ZERO_SIGN] = explain_zero_sign,
+	[FAULT_NUMBER] = explain_number,
+	[FAULT_DRAWS] = explain_draws,
+	[FAULT_AMPLIFIED] = explain_amplified,
+	[FAULT_UNPLACED] = explain_unplaced,
+	[FAULT_UNEXPLAINED] = explain_unexplained,
+	[FAULT_CAPTURED] = explain_captured,
+	[FAULT_EXCEPTION] = explain_exception,
 };
 
-void explain_finding(json_t *finding)
+static void explain_op(struct account *account)
 {
-	auto_free char *culprit = place_in_words(field(finding, "culprit"));
-	struct account account = { .finding = finding,
-				   .culprit = culprit,
-				   .evidence = json_array() };
-	if (field(finding, "form"))
-		explain_form(&account);
-	for (size_t i = 0; i < ARRAY_SIZE(explainers); i++)
-		if (strcmp(explainers[i].fault, field_string(finding, "fault")) == 0)
-			explainers[i].explain(&account);
-	for (size_t i = 0; i < ARRAY_SIZE(stages); i++)
-		if (strcmp(stages[i].stage, field_string(finding, "stage")) == 0)
-			say(&account, "Stage: %s.", stages[i].words);
-	if (field(finding, "float64_ratio"))
-		say(&account,
-		    "Against float64, the compiled output's RMS error is %s times eager's.",
-		    figure(finding, "float64_ratio", 2).text);
-	if (field(finding, "stray"))
-		say(&account, "Also, %s", field_string(finding, "stray"));
-	auto_free char *call = call_in_words(finding);
-	say(&account, "In %s%s%s.", call, field(finding, "kernel") ? ", kernel " : "",
-	    field_string(finding, "kernel"));
-
-	auto_free char *summary = buffer_take(&account.summary);
-	json_object_set_new(finding, "summary", json_text(summary));
-	json_object_set_new(finding, "evidence", account.evidence);
+	const struct finding *finding = account->finding;
+	if (finding->form)
+		explain_form(account);
+	if (explainers[finding->fault])
+		explainers[finding->fault](account);
+	if (finding->stage != STAGE_UNKNOWN)
+		say(account, "Stage: %s.", stages[finding->stage]);
+	if (!isnan(finding->float64_ratio))
+		say(account, "Against float64, the compiled output's RMS error is %s times eager's.",
+		    figure(finding->float64_ratio).text);
+	if (*finding->stray)
+		say(account, "Also, %s", finding->stray);
+	auto_free char *call = call_in_words(finding->call);
+	say(account, "In %s%s%s.", call, *finding->kernel ? ", kernel " : "", finding->kernel);
 }
 
-void explain_kernel_finding(json_t *finding)
+static void explain_kernel(struct account *account)
 {
-	struct account account = { .finding = finding, .evidence = field(finding, "evidence") };
-	if (field(finding, "kernel_line"))
-		say(&account, "Line %lld of the kernel: %s",
-		    (long long)field_integer(finding, "kernel_line", 0),
-		    field_string(finding, "kernel_text"));
+	const struct finding *finding = account->finding;
+	if (finding->kernel_line >= 0)
+		say(account, "Line %lld of the kernel: %s", (long long)finding->kernel_line,
+		    finding->kernel_text);
 	else
-		say(&account, "Its line in the kernel was not found.");
-	auto_free char *culprit = place_in_words(field(finding, "culprit"));
-	if (field(finding, "culprit"))
-		say(&account, "That line belongs to %s.", culprit);
-	auto_free char *ops = ops_in_words(field(finding, "ops"));
+		say(account, "Its line in the kernel was not found.");
+	if (finding->culprit)
+		say(account, "That line belongs to %s.", account->culprit);
+	auto_free char *ops = ops_in_words(finding->ops);
 	if (*ops)
-		say(&account, "Your ops in the kernel: %s.", ops);
-	if (field_flag(finding, "inputs_saved"))
-		say(&account, "Its arguments, as they were at that moment, are in the capture's "
+		say(account, "Your ops in the kernel: %s.", ops);
+	if (finding->inputs_saved)
+		say(account, "Its arguments, as they were at that moment, are in the capture's "
 			      "launches folder.");
-	else if (strcmp(field_string(finding, "verdict"), "crash") == 0)
-		say(&account, "Its arguments were not saved.");
-	auto_free char *call = call_in_words(finding);
+	else if (finding->verdict == VERDICT_CRASH)
+		say(account, "Its arguments were not saved.");
+	auto_free char *call = call_in_words(finding->call);
 	if (*call)
-		say(&account, "In %s.", call);
+		say(account, "In %s.", call);
+}
+
+void explain_finding(struct finding *finding, struct arena *arena)
+{
+	auto_free char *culprit = place_in_words(finding->culprit);
+	struct account account = { .finding = finding, .culprit = culprit, .arena = arena };
+	if (fault_is_of_kernel(finding->fault)) {
+		explain_kernel(&account);
+	} else {
+		explain_op(&account);
+		finding->summary = arena_text(arena, buffer_text(&account.summary));
+	}
+	struct texts said = account.evidence;
+	finding->evidence = (struct texts){ arena_copy(arena, (void *)said.items, said.count, sizeof(char *)), said.count };
+	free((void *)said.items);
+	buffer_deinit(&account.summary);
 }

@@ -1,10 +1,8 @@
 // Puts a finding into words, once, for every front end.
 #pragma once
 
-#include "util/json.h"
+#include "model/finding.h"
 
-// Adds "summary", a sentence or two, and "evidence", a list of them, from the finding's other
-// fields.
-void explain_finding(json_t *finding);
-// Adds the "evidence" of a finding about a whole kernel, which has its summary already.
-void explain_kernel_finding(json_t *finding);
+// Sets `summary`, a sentence or two, and `evidence`, a list of them, from the finding's other
+// members. A finding about a whole kernel has its summary already. The words live in `arena`.
+void explain_finding(struct finding *finding, struct arena *arena);

@@ -1,21 +1,11 @@
 #include "report/listing.h"
 
 #include "capture/folder.h"
+#include "capture/load.h"
+#include "util/map.h"
 
 #include <ctype.h>
 #include <string.h>
-
-const json_t *report_code(const json_t *report, const json_t *place)
-{
-	const json_t *found = NULL;
-	size_t i;
-	json_t *code;
-	json_array_foreach (field(report, "code"), i, code)
-		if (json_equal(field(code, "graph"), field(place, "graph")) &&
-		    json_equal(field(code, "phase"), field(place, "phase")))
-			found = code;
-	return found;
-}
 
 static size_t word_length(const char *text)
 {
@@ -61,10 +51,9 @@ static char *target_of(const char *line)
 	}
 }
 
-json_t *listing_parameters(const struct listing *listing)
+static void read_parameters(struct listing *listing)
 {
 	const char *source = listing->source;
-	json_t *names = json_array();
 	const char *start = strstr(source, " kernel(");
 	const char *heuristic = strstr(source, "@triton_heuristics");
 	start = heuristic ? strstr(heuristic, "\ndef ") : start;
@@ -77,52 +66,60 @@ json_t *listing_parameters(const struct listing *listing)
 			free(last);
 			last = word;
 		}
-		json_array_append_new(names, json_text(last));
+		*list_add(listing->parameters) = xstrdup(last ? last : "");
 	}
-	return names;
 }
 
-// An owner is a tap or a store: an object with an "op" and a "value".
-static json_t *owners_of_buffers(const struct listing *listing)
+// Whose work each variable and buffer is, as far as the lines below say.
+struct owner {
+	int64_t op;
+	const char *value;
+};
+
+struct owners {
+	struct map by_name;
+	LIST(struct owner) all;
+};
+
+// Returns its position.
+static int64_t add_owner(struct owners *owners, int64_t op, const char *value)
 {
-	json_t *owners = json_object();
-	auto_json json_t *parameters = listing_parameters(listing);
-	size_t i;
-	json_t *store;
-	json_array_foreach (field(listing->launch, "stores"), i, store) {
-		const char *name = json_string_value(
-			json_array_get(parameters, (size_t)field_integer(store, "argument", -1)));
-		if (name && is_output(name) && !field(owners, name))
-			json_object_set(owners, name, store);
+	*list_add(owners->all) = (struct owner){ op, value };
+	return (int64_t)owners->all.count - 1;
+}
+
+static void own_buffers(struct owners *owners, const struct listing *listing)
+{
+	foreach (store, listing->launch->stores) {
+		char **name = list_at(listing->parameters, store->argument);
+		if (name && is_output(*name) && map_get(&owners->by_name, *name) < 0)
+			map_set(&owners->by_name, *name, add_owner(owners, store->op, store->value));
 	}
-	return owners;
 }
 
 // A tap lies on a later line than its variable, or on the same one. A computation beats a read.
 static void place_taps(struct listing *listing)
 {
-	size_t i;
-	json_t *tap;
-	json_array_foreach (field(listing->launch, "taps"), i, tap) {
-		size_t line = listing_definition(listing, field_string(tap, "variable"),
-						 (size_t)field_integer(tap, "line", 0));
+	foreach (tap, listing->launch->taps) {
+		size_t line = listing_definition(listing, tap->variable, (size_t)tap->line);
 		struct listing_line *about = line ? &listing->about[line - 1] : NULL;
-		if (about &&
-		    (!about->tap || (field_flag(about->tap, "read") && !field_flag(tap, "read"))))
+		if (about && (!about->tap || (about->tap->read && !tap->read)))
 			about->tap = tap;
 	}
 }
 
-static void attribute_line(struct listing_line *about, const char *line, json_t *owners)
+static void attribute_line(struct listing_line *about, const char *line, struct owners *owners)
 {
-	json_t *owner = field(owners, about->variable);
+	int64_t owner = map_get(&owners->by_name, about->variable);
+	int64_t tapped = about->tap ? add_owner(owners, about->tap->op, about->tap->value) : -1;
 	bool loads = strstr(line, "_ptr") || strstr(line, "local_buffer") || strstr(line, "load");
 	// A load is the reader's work, and says which value the buffer held.
-	if (about->tap && !(loads && field_flag(about->tap, "read") && owner))
-		owner = (json_t *)about->tap;
-	if (owner) {
-		about->op = field_integer(owner, "op", -1);
-		about->value = field_string(owner, "value");
+	if (about->tap && !(loads && about->tap->read && owner >= 0))
+		owner = tapped;
+	const struct owner *known = list_at(owners->all, owner);
+	if (known) {
+		about->op = known->op;
+		about->value = known->value;
 	}
 	bool declares = false;
 	bool first = true;
@@ -131,14 +128,14 @@ static void attribute_line(struct listing_line *about, const char *line, json_t 
 		if (!word)
 			break;
 		declares |= first && !is_temporary(word) && is_temporary(about->variable);
-		if (owner && is_temporary(word))
-			json_object_set(owners, word, owner);
+		if (known && is_temporary(word))
+			map_set(&owners->by_name, word, owner);
 		else if (is_output(word) && about->tap)
-			json_object_set(owners, word, (json_t *)about->tap);
+			map_set(&owners->by_name, word, tapped);
 	}
 	// Each loop uses the same names afresh.
 	if (declares)
-		json_object_del(owners, about->variable);
+		map_remove(&owners->by_name, about->variable);
 }
 
 // A store to a buffer that holds no known value belongs with what it stores.
@@ -158,56 +155,57 @@ static void attribute_store(struct listing *listing, size_t line)
 	}
 }
 
-void listing_attribute(struct listing *listing)
+static void attribute(struct listing *listing)
 {
+	lines_init(&listing->lines, listing->source);
+	read_parameters(listing);
 	listing->about = xcalloc(listing->lines.count, sizeof(*listing->about));
 	for (size_t i = 0; i < listing->lines.count; i++) {
 		listing->about[i].op = -1;
 		if (!listing->call_line)
 			listing->about[i].variable = target_of(listing->lines.items[i]);
 	}
+	if (!listing->launch)
+		return;
 	place_taps(listing);
-	auto_json json_t *owners = owners_of_buffers(listing);
+	struct owners owners = { 0 };
+	own_buffers(&owners, listing);
 	for (size_t i = listing->lines.count; i-- > 0;)
 		if (listing->about[i].variable)
-			attribute_line(&listing->about[i], listing->lines.items[i], owners);
+			attribute_line(&listing->about[i], listing->lines.items[i], &owners);
+	map_deinit(&owners.by_name);
+	free(owners.all.items);
 	for (size_t i = 0; i < listing->lines.count; i++)
 		if (listing->about[i].variable && is_output(listing->about[i].variable))
 			attribute_store(listing, i + 1);
 }
 
-json_t *listing_load_origins(const char *capture, const json_t *code)
-{
-	auto_buffer struct buffer text = { 0 };
-	auto_error struct error *err =
-		folder_read_inside(capture, field_string(code, "origins"), &text);
-	return err ? NULL : json_loadb(buffer_text(&text), text.length, 0, NULL);
-}
-
-struct error *listing_init(struct listing *listing, const char *capture, const json_t *report,
-			   const json_t *place)
+struct error *listing_init(struct listing *listing, const char *capture, const struct report *report,
+			   struct call_key call, int64_t launch)
 {
 	*listing = (struct listing){ 0 };
-	const json_t *code = report_code(report, place);
-	size_t number = (size_t)field_integer(place, "launch", -1);
-	const json_t *launch = json_array_get(field(code, "launches"), number);
-	if (!launch)
+	const struct graph_code *code = report_code(report, call);
+	const struct kernel_file *kernel = code ? list_at(code->launches, launch) : NULL;
+	if (!kernel)
 		return error_format("no kernel was seen to compute it");
-	bool has_source = field(launch, "path") != NULL;
 	auto_buffer struct buffer text = { 0 };
-	TRY(folder_read_inside(
-		capture, has_source ? field_string(launch, "path") : field_string(code, "wrapper"),
-		&text));
-	listing->name = field_string(launch, "name");
-	listing->kind = field_string(launch, "kind");
+	TRY(folder_read_inside(capture, *kernel->path ? kernel->path : code->wrapper, &text));
+	listing->name = kernel->name;
+	listing->kind = kernel->kind;
 	listing->source = buffer_take(&text);
-	lines_init(&listing->lines, listing->source);
-	listing->origins = listing_load_origins(capture, code);
-	listing->launch = json_array_get(field(listing->origins, "launches"), number);
-	if (!has_source)
-		listing->call_line = (size_t)field_integer(listing->launch, "line", 1);
-	listing_attribute(listing);
+	listing->arena = arena_create(NULL);
+	listing->origins = capture_load_origins(capture, code, listing->arena);
+	listing->launch = list_at(listing->origins.launches, launch);
+	if (!*kernel->path)
+		listing->call_line = listing->launch ? (size_t)listing->launch->line : 1;
+	attribute(listing);
 	return NULL;
+}
+
+void listing_init_source(struct listing *listing, const char *source, const struct launch_origins *launch)
+{
+	*listing = (struct listing){ .name = "", .source = xstrdup(source), .launch = launch };
+	attribute(listing);
 }
 
 void listing_deinit(struct listing *listing)
@@ -217,14 +215,9 @@ void listing_deinit(struct listing *listing)
 	free(listing->about);
 	lines_deinit(&listing->lines);
 	free(listing->source);
-	json_decref(listing->origins);
+	lines_deinit(&listing->parameters);
+	arena_release(listing->arena);
 	*listing = (struct listing){ 0 };
-}
-
-const json_t *listing_op(const struct listing *listing, int64_t op)
-{
-	const json_t *described = json_array_get(field(listing->origins, "ops"), (size_t)op);
-	return json_is_object(described) ? described : NULL;
 }
 
 size_t listing_definition(const struct listing *listing, const char *variable, size_t line)
@@ -243,11 +236,46 @@ size_t listing_definition(const struct listing *listing, const char *variable, s
 
 size_t listing_holder(const struct listing *listing, const char *value)
 {
-	size_t i;
-	json_t *tap;
-	json_array_foreach (field(listing->launch, "taps"), i, tap)
-		if (strcmp(field_string(tap, "value"), value) == 0)
-			return listing_definition(listing, field_string(tap, "variable"),
-						  (size_t)field_integer(tap, "line", 0));
+	if (listing->launch)
+		foreach (tap, listing->launch->taps)
+			if (strcmp(tap->value, value) == 0)
+				return listing_definition(listing, tap->variable, (size_t)tap->line);
 	return 0;
+}
+
+size_t listing_entry(const struct listing *listing)
+{
+	for (size_t i = 0; i < listing->lines.count; i++)
+		if (strstr(listing->lines.items[i], " kernel(") ||
+		    strncmp(listing->lines.items[i], "def ", strlen("def ")) == 0)
+			return i + 1;
+	return 0;
+}
+
+// Triton's decorator names every parameter too.
+static bool mentions(const char *line, const char *name)
+{
+	for (const char *at = line; *name && (at = strstr(at, name)); at++)
+		if ((at == line || at[-1] != '_') && !isdigit((unsigned char)at[strlen(name)]))
+			return !strstr(line, "_meta={");
+	return false;
+}
+
+size_t listing_next_use(const struct listing *listing, const char *parameter, size_t line)
+{
+	bool declared = line > 0;
+	while (line < listing->lines.count) {
+		if (!mentions(listing->lines.items[line++], parameter))
+			continue;
+		if (declared)
+			return line;
+		declared = true;
+	}
+	return 0;
+}
+
+int64_t listing_worker(const struct listing *listing, size_t line)
+{
+	const struct listing_line *about = &listing->about[line - 1];
+	return about->tap && about->tap->read ? about->tap->reader : about->op;
 }

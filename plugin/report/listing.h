@@ -1,53 +1,53 @@
-// The generated code of one launch, with the op and value that each line belongs to.
+// The generated code of one launch, with the op and value that each line belongs to. This is the
+// only C that reads a kernel's source. It cannot ask the agent, since a capture opens without one.
 //
 // Taps and stores say which variables and buffers hold which values. Any other line belongs to the
 // first line that uses its result.
 #pragma once
 
-#include "util/error.h"
-#include "util/json.h"
+#include "model/origins.h"
+#include "model/report.h"
 #include "util/text.h"
 
 struct listing_line {
-	int64_t op;	   // its op_index, or -1
-	const char *value; // the value that it helps to compute, or NULL
-	char *variable;	   // that it declares or assigns, or NULL
-	// The tap on that variable, with its "value" and "op": as computed, or as "reader" read it.
-	const json_t *tap;
+	int64_t op;	       // its op_index, or -1
+	const char *value;     // the value that it helps to compute, or NULL
+	char *variable;	       // that it declares or assigns, or NULL
+	const struct tap *tap; // on that variable, or NULL
 };
 
 // A zeroed one is empty.
 struct listing {
 	const char *name; // the kernel's
-	const char *kind;
+	enum kernel_kind kind;
 	char *source;
 	struct lines lines;
 	struct listing_line *about;
-	// A library call has no source, so its listing is the wrapper; this is its line there, or
-	// 0.
+	struct lines parameters; // their names
+	// A library call has no source, so its listing is the wrapper; this is its line there, or 0.
 	size_t call_line;
-	json_t *origins;      // of the whole graph
-	const json_t *launch; // this launch's part of them
+	struct origins origins;		     // of the whole graph, if it is from a capture
+	const struct launch_origins *launch; // NULL if they could not be read
+	struct arena *arena;
 };
 
-// `place` names a graph, a phase and a launch. The listing borrows from `report`.
-struct error *listing_init(struct listing *listing, const char *capture, const json_t *report,
-			   const json_t *place);
+// Reads it from a capture. It borrows from `report`. Deinit it even on failure.
+struct error *listing_init(struct listing *listing, const char *capture, const struct report *report,
+			   struct call_key call, int64_t launch);
+// The same from memory. It borrows from `launch`, which may be NULL.
+void listing_init_source(struct listing *listing, const char *source, const struct launch_origins *launch);
 void listing_deinit(struct listing *listing);
-// Fills in `about` from `lines` and `launch`. There is no I/O in this.
-void listing_attribute(struct listing *listing);
 
-// A new list of the names of the kernel's parameters.
-json_t *listing_parameters(const struct listing *listing);
-// An op's name, file, line and module; or NULL.
-const json_t *listing_op(const struct listing *listing, int64_t op);
+// Lines count from 1, and 0 stands for none.
+
 // The last line up to `line`, in a block that is still open there, that declares or assigns a
-// variable; 0 if none does. Both count from 1.
+// variable.
 size_t listing_definition(const struct listing *listing, const char *variable, size_t line);
-// The line that sets the first variable known to hold a value; 0 if there is none.
+// The line that sets the first variable known to hold a value.
 size_t listing_holder(const struct listing *listing, const char *value);
-
-// The entry of the report's "code" for a place's graph and phase, or NULL.
-const json_t *report_code(const json_t *report, const json_t *place);
-// The origins of such an entry, which the caller owns; NULL if they cannot be read.
-json_t *listing_load_origins(const char *capture, const json_t *code);
+// The line where the kernel's own function begins.
+size_t listing_entry(const struct listing *listing);
+// The next line after `line` that uses a parameter. From 0, that is the first after its declaration.
+size_t listing_next_use(const struct listing *listing, const char *parameter, size_t line);
+// The op whose work a line is, or -1. For a load, that is the reader.
+int64_t listing_worker(const struct listing *listing, size_t line);

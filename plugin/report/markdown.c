@@ -1,6 +1,5 @@
 #include "report/markdown.h"
 
-#include "capture/remedy.h"
 #include "report/advice.h"
 #include "report/listing.h"
 #include "report/outline.h"
@@ -63,53 +62,40 @@ static void put_code(FILE *out, const char *language, const char *code)
 	fprintf(out, "%s\n", fence);
 }
 
-// Consumes a list from report/paragraphs.h.
-static void put_paragraphs(FILE *out, json_t *paragraphs)
+// Consumes `paragraphs`.
+static void put_paragraphs(FILE *out, struct paragraphs paragraphs)
 {
 	bool in_list = false;
-	size_t i;
-	json_t *item;
-	json_array_foreach (paragraphs, i, item) {
-		const char *label = field_string(item, "label");
-		bool is_item = strcmp(label, PARAGRAPH_ITEM) == 0;
-		auto_free char *text =
-			xasprintf("%s%s", is_item ? "" : label, field_string(item, "text"));
+	foreach (paragraph, paragraphs) {
+		bool is_item = strcmp(paragraph->label, PARAGRAPH_ITEM) == 0;
+		auto_free char *text = xasprintf("%s%s", is_item ? "" : paragraph->label, paragraph->text);
 		fputs(is_item && in_list ? "" : "\n", out);
 		put_line(out, is_item ? "- " : "", text);
 		in_list = is_item;
 	}
-	json_decref(paragraphs);
-}
-
-static const json_t *tensor_of(const json_t *report, const json_t *finding)
-{
-	size_t i;
-	json_t *tensor;
-	json_array_foreach (field(report, "tensors"), i, tensor)
-		if (json_equal(field(tensor, "id"), field(finding, "tensor")))
-			return tensor;
-	return NULL;
+	paragraphs_deinit(&paragraphs);
 }
 
 // A view has no line of its own: it is in the index of the op that reads through it.
-static bool is_at_fault(const struct listing *listing, const json_t *finding, size_t line)
+static bool is_at_fault(const struct listing *listing, const struct finding *finding, size_t line)
 {
-	const json_t *read = field(finding, "read");
-	const json_t *places[] = { field(finding, "culprit"), field(read, "read_by"), read,
-				   field(read, "written_by") };
+	const struct wrong_read *read = finding->read;
+	const struct place *places[] = { finding->culprit, read ? read->read_by : NULL,
+					 read ? &read->place : NULL, read ? read->written_by : NULL };
+	int64_t op = listing->about[line - 1].op;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (listing->about[line - 1].op == field_integer(places[i], "op_index", -2))
+		if (places[i] && op >= 0 && op == places[i]->op_index)
 			return true;
-	return line == listing->call_line ||
-	       (int64_t)line == field_integer(finding, "kernel_line", 0);
+	return line == listing->call_line || (int64_t)line == finding->kernel_line;
 }
 
-static void put_generated(FILE *out, const char *capture, const json_t *report,
-			  const json_t *finding)
+static void put_generated(FILE *out, const char *capture, const struct report *report,
+			  const struct finding *finding)
 {
 	struct listing listing;
-	const json_t *place = field(finding, "launch") ? finding : tensor_of(report, finding);
-	auto_error struct error *err = listing_init(&listing, capture, report, place);
+	const struct tensor_record *tensor = report_tensor(report, finding->tensor);
+	int64_t launch = finding->launch < 0 && tensor ? tensor->launch : finding->launch;
+	auto_error struct error *err = listing_init(&listing, capture, report, finding->call, launch);
 	auto_buffer struct buffer code = { 0 };
 	size_t count = 0;
 	for (size_t line = 1; !err && line <= listing.lines.count; line++) {
@@ -122,25 +108,23 @@ static void put_generated(FILE *out, const char *capture, const json_t *report,
 						  listing.call_line ? "the wrapper" : listing.name,
 						  count > MOST_LINES ? ", as far as they fit" : "");
 		put_line(out, "\n### Generated code\n\n", words);
-		put_code(out, strcmp(listing.kind, "cpp") == 0 ? "cpp" : "python",
+		put_code(out, listing.kind == KERNEL_CPP ? "cpp" : "python",
 			 buffer_text(&code));
 	}
 	listing_deinit(&listing);
 }
 
-static void put_advice(FILE *out, const json_t *finding)
+static void put_advice(FILE *out, const struct finding *finding)
 {
-	auto_json json_t *advice = advice_for(finding);
-	size_t i;
-	json_t *sentence;
-	json_array_foreach (advice, i, sentence) {
+	auto_lines struct lines advice = advice_for(finding);
+	for (size_t i = 0; i < advice.count; i++) {
 		fputs(i == 1 ? "\n### What to change\n\n" : "", out);
 		put_line(out, i ? "- " : "\n### Why this is expected\n\n",
-			 json_string_value(sentence));
+			 advice.items[i]);
 	}
 }
 
-static void put_repro(FILE *out, const json_t *repro, size_t number)
+static void put_repro(FILE *out, const struct repro *repro, size_t number)
 {
 	fputs("\n### Repro\n\n", out);
 	if (!repro) {
@@ -152,76 +136,81 @@ static void put_repro(FILE *out, const json_t *repro, size_t number)
 		return;
 	}
 	auto_free char *words =
-		xasprintf("This fails on PyTorch %s. %s", field_string(repro, "torch"),
-			  field_flag(repro, "real_data")
+		xasprintf("This fails on PyTorch %s. %s", repro->torch,
+			  repro->real_data
 				  ? "It needs data.pt, which holds real tensors from the run."
 				  : "Its inputs are seeded random numbers.");
 	put_line(out, "", words);
-	put_code(out, "python", field_string(repro, "script"));
+	put_code(out, "python", repro->script);
 }
 
 static void put_workaround(FILE *out, const char *capture, size_t number)
 {
-	auto_json json_t *workaround = remedy_load(capture, "workaround", number);
+	auto_arena struct arena *arena = arena_create(NULL);
+	const struct workaround *workaround = remedy_load_workaround(capture, number, arena);
 	if (!workaround)
 		return;
-	auto_free char *where = xasprintf("%s:", field_string(workaround, "where"));
+	auto_free char *where = xasprintf("%s:", workaround->where);
 	put_line(out, "\n### Workaround\n\n", where);
-	put_code(out, "python", field_string(workaround, "line"));
-	put_line(out, "\n", field_string(workaround, "outcome"));
+	put_code(out, "python", workaround->line);
+	put_line(out, "\n", workaround->outcome);
 }
 
-static void put_finding(FILE *out, const char *capture, const json_t *report, size_t number,
-			const json_t *repro)
+static void put_finding(FILE *out, const char *capture, const struct report *report, size_t number,
+			const struct repro *repro)
 {
-	const json_t *finding = json_array_get(field(report, "findings"), number - 1);
+	const struct finding *finding = &report->findings.items[number - 1];
 	auto_free char *culprit =
-		field(finding, "culprit") ? place_in_words(field(finding, "culprit")) : NULL;
-	auto_free char *title = xasprintf("%s%s%s", field_string(finding, "verdict"),
+		finding->culprit ? place_in_words(finding->culprit) : NULL;
+	auto_free char *title = xasprintf("%s%s%s", verdict_name(finding->verdict),
 					  culprit ? " at " : "", culprit ? culprit : "");
 	put_line(out, "\n## ", title);
 	put_paragraphs(out, paragraphs_of_finding(finding));
 	put_advice(out, finding);
 	put_generated(out, capture, report, finding);
-	if (repro || strcmp(field_string(finding, "verdict"), "crash") != 0)
+	if (repro || finding->verdict != VERDICT_CRASH)
 		put_repro(out, repro, number);
 	put_workaround(out, capture, number);
 }
 
-static void put_title(FILE *out, const json_t *report)
+static void put_title(FILE *out, const struct report *report)
 {
 	auto_free char *title = xasprintf("torch.compile against eager in %s: %s",
-					  basename(field_string(report, "script")),
-					  field_string(report, "verdict"));
+					  basename(report->run.script),
+					  verdict_name(report->verdict));
 	put_line(out, "# ", title);
 }
 
-static void put_ending(FILE *out, const json_t *report)
+static void put_ending(FILE *out, const struct report *report)
 {
-	static const char *const versions[][2] = {
-		{ "PyTorch", "torch" },	      { "Python", "python_version" },
-		{ "Triton", "triton" },	      { "C++ compiler", "compiler" },
-		{ "Processor", "processor" }, { "GPU", "gpu" },
-		{ "diverge", "diverge" },
+	const struct run *run = &report->run;
+	const char *const versions[][2] = {
+		{ "PyTorch", run->torch },
+		{ "Python", run->python_version },
+		{ "Triton", run->machine.triton },
+		{ "C++ compiler", run->machine.compiler },
+		{ "Processor", run->machine.processor },
+		{ "GPU", run->machine.gpu },
+		{ "diverge", run->diverge },
 	};
 	fputs("\n## The run\n", out);
 	put_paragraphs(out, paragraphs_of_background(report));
 	fputs("\n## Versions\n\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
 		auto_free char *line =
-			xasprintf("%s: %s", versions[i][0], field_string(report, versions[i][1]));
-		if (field(report, versions[i][1]))
+			xasprintf("%s: %s", versions[i][0], versions[i][1]);
+		if (*versions[i][1])
 			put_line(out, "- ", line);
 	}
 }
 
-void markdown_print(FILE *out, const char *capture, const json_t *report)
+void markdown_print(FILE *out, const char *capture, const struct report *report)
 {
 	put_title(out, report);
-	size_t count = json_array_size(field(report, "findings"));
+	size_t count = report->findings.count;
 	for (size_t number = 1; number <= MIN(count, MOST_FINDINGS); number++) {
-		auto_json json_t *repro = remedy_load(capture, "repro", number);
-		put_finding(out, capture, report, number, repro);
+		auto_arena struct arena *arena = arena_create(NULL);
+		put_finding(out, capture, report, number, remedy_load_repro(capture, number, arena));
 	}
 	if (count > MOST_FINDINGS)
 		fprintf(out, "\nThe text report has %zu more findings.\n", count - MOST_FINDINGS);
@@ -229,8 +218,8 @@ void markdown_print(FILE *out, const char *capture, const json_t *report)
 	put_ending(out, report);
 }
 
-void markdown_print_finding(FILE *out, const char *capture, const json_t *report, size_t number,
-			    const json_t *repro)
+void markdown_print_finding(FILE *out, const char *capture, const struct report *report, size_t number,
+			    const struct repro *repro)
 {
 	put_title(out, report);
 	put_finding(out, capture, report, number, repro);

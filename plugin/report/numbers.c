@@ -101,13 +101,14 @@ struct error *index_parse(const struct tensor *shape, const char *text, int64_t 
 	return NULL;
 }
 
-int64_t index_from_json(const struct tensor *shape, const json_t *list)
+// -1 if that is not an element.
+static int64_t flat_index(const struct tensor *shape, struct numbers indices)
 {
-	if (!json_is_array(list) || json_array_size(list) > (size_t)shape->n_dims)
+	if (!indices.items || indices.count > (size_t)shape->n_dims)
 		return -1;
 	int64_t flat = 0;
 	for (int d = 0; d < shape->n_dims; d++) {
-		int64_t index = json_integer_value(json_array_get(list, (size_t)d));
+		int64_t index = (size_t)d < indices.count ? indices.items[d] : 0;
 		if (index < 0 || index >= shape->sizes[d])
 			return -1;
 		flat = flat * shape->sizes[d] + index;
@@ -115,14 +116,14 @@ int64_t index_from_json(const struct tensor *shape, const json_t *list)
 	return flat;
 }
 
-int64_t index_of_worst(const struct sides *sides, const json_t *tensor)
+int64_t index_of_worst(const struct sides *sides, const struct tensor_record *tensor)
 {
-	int64_t at = index_from_json(&sides->compiled, field(field(tensor, "damage"), "worst_at"));
+	int64_t at = tensor->damage ? flat_index(&sides->compiled, tensor->damage->worst_at) : -1;
 	if (at >= 0)
 		return at;
-	at = index_from_json(&sides->compiled, field(tensor, "max_abs_at"));
+	at = flat_index(&sides->compiled, tensor->max_abs_at);
 	// The largest difference may be within tolerance, and a NaN has none.
-	int64_t first = field_integer(tensor, "first_out_of_tolerance", -1);
+	int64_t first = tensor->first_out_of_tolerance;
 	if (first >= 0 && first < tensor_count(&sides->compiled) / sides->parts &&
 	    (at < 0 || sides_match_one(sides, first * sides->parts) > sides_match_one(sides, at)))
 		return first * sides->parts;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tensor/sides.h"
-#include "util/json.h"
+#include "model/report.h"
 
 struct number_text {
 	char text[80];
@@ -20,7 +20,5 @@ struct number_text number_bits(const struct dtype *dtype, const char *from);
 char *index_in_words(const struct tensor *shape, int64_t index);
 // Reads one number for each dimension, or a single flat index. Negative ones count from the end.
 struct error *index_parse(const struct tensor *shape, const char *text, int64_t *ret);
-// The flat index of a JSON list of indices; -1 if that is not an element.
-int64_t index_from_json(const struct tensor *shape, const json_t *list);
-// The flat index of the element that shows best what is wrong, by its entry in the report.
-int64_t index_of_worst(const struct sides *sides, const json_t *tensor);
+// The flat index of the element that shows best what is wrong, by its record.
+int64_t index_of_worst(const struct sides *sides, const struct tensor_record *tensor);

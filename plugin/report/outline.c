@@ -1,101 +1,89 @@
 #include "report/outline.h"
 
-#include "capture/journal.h"
-#include "util/alloc.h"
-
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 struct key {
 	char text[96];
 };
 
-static struct key key_of(const json_t *place, bool with_op)
+// `place` is NULL for the call itself.
+static struct key key_of(struct call_key call, const struct place *place)
 {
 	struct key key;
-	snprintf(key.text, sizeof(key.text), "%lld %lld %c %c%lld",
-		 (long long)field_integer(place, "graph", -1),
-		 (long long)field_integer(place, "call", -1),
-		 strcmp(field_string(place, "phase"), "backward") ? 'f' : 'b', with_op ? 'o' : 'c',
-		 (long long)(with_op ? field_integer(place, "op_index", -1) : 0));
+	snprintf(key.text, sizeof(key.text), "%lld %lld %c %c%lld", (long long)call.graph,
+		 (long long)call.number, call.phase == PHASE_BACKWARD ? 'b' : 'f', place ? 'o' : 'c',
+		 (long long)(place ? place->op_index : 0));
 	return key;
 }
 
-struct outline_call *outline_find_call(const struct outline *outline, const json_t *place)
+struct outline_call *outline_find_call(const struct outline *outline, struct call_key call)
 {
-	int64_t at = field_integer(outline->positions, key_of(place, false).text, -1);
+	int64_t at = map_get(&outline->positions, key_of(call, NULL).text);
 	return at < 0 ? NULL : &outline->calls[at];
 }
 
-struct row *outline_find_row(const struct outline *outline, const json_t *place)
+struct row *outline_find_row(const struct outline *outline, const struct place *place)
 {
-	struct outline_call *call = outline_find_call(outline, place);
-	int64_t at = field_integer(outline->positions, key_of(place, true).text, -1);
-	return !call || at < 0 ? NULL : &call->rows[at];
+	struct outline_call *call = place ? outline_find_call(outline, place->call) : NULL;
+	int64_t at = call ? map_get(&outline->positions, key_of(place->call, place).text) : -1;
+	return at < 0 ? NULL : &call->rows[at];
 }
 
 // NULL if the place is in no call.
-static struct row *add_row(struct outline *outline, const json_t *place)
+static struct row *add_row(struct outline *outline, const struct place *place)
 {
 	struct row *row = outline_find_row(outline, place);
-	struct outline_call *call = row ? NULL : outline_find_call(outline, place);
+	struct outline_call *call = row || !place ? NULL : outline_find_call(outline, place->call);
 	if (!call)
 		return row;
-	json_object_set_new(outline->positions, key_of(place, true).text,
-			    json_integer((json_int_t)call->n_rows));
+	map_set(&outline->positions, key_of(place->call, place).text, (int64_t)call->n_rows);
 	row = append(call->rows, call->n_rows);
 	row->place = place;
 	return row;
 }
 
-static void add_call(struct outline *outline, const json_t *call)
+static void add_call(struct outline *outline, const struct call *call)
 {
-	if (!outline_find_call(outline, call)) {
-		json_object_set_new(outline->positions, key_of(call, false).text,
-				    json_integer((json_int_t)outline->n_calls));
+	if (!outline_find_call(outline, call->key)) {
+		map_set(&outline->positions, key_of(call->key, NULL).text, (int64_t)outline->n_calls);
 		append(outline->calls, outline->n_calls)->call = call;
 	}
-	size_t i;
-	json_t *op;
-	json_array_foreach (field(call, "ops"), i, op)
+	foreach (op, call->ops)
 		add_row(outline, op);
 }
 
-static bool is_worse(const json_t *tensor, const json_t *than)
+static bool is_worse(const struct tensor_record *tensor, const struct tensor_record *than)
 {
-	int64_t count = field_integer(tensor, "out_of_tolerance", 0);
-	int64_t other = field_integer(than, "out_of_tolerance", 0);
-	if (!than || count != other)
-		return !than || count > other;
-	return field_number(tensor, "max_abs") > field_number(than, "max_abs");
+	if (!than || tensor->out_of_tolerance != than->out_of_tolerance)
+		return !than || tensor->out_of_tolerance > than->out_of_tolerance;
+	return fmax(tensor->max_abs, 0) > fmax(than->max_abs, 0);
 }
 
-static void add_value(struct row *row, const json_t *tensor)
+static void add_value(struct row *row, const struct tensor_record *tensor)
 {
 	if (row)
 		// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
-		*append(row->values, row->n_values) = tensor;
+		*list_add(row->values) = tensor;
 }
 
-static void add_tensor(struct outline *outline, const json_t *tensor)
+static void add_tensor(struct outline *outline, const struct tensor_record *tensor)
 {
-	const char *kind = field_string(tensor, "kind");
-	if (field_flag(tensor, "misread")) {
-		struct row *reader = add_row(outline, field(tensor, "read_by"));
+	if (tensor->misread) {
+		struct row *reader = add_row(outline, tensor->read_by);
 		if (reader && !reader->misread)
 			reader->misread = tensor;
 	}
-	struct row *row = add_row(outline, tensor);
+	struct row *row = add_row(outline, &tensor->place);
 	add_value(row, tensor);
-	// The script's own copy of an output says less than a sighting in a kernel.
-	if (row && strcmp(kind, "read") != 0 && is_worse(tensor, row->tensor) &&
-	    !(row->tensor && strcmp(kind, "output") == 0 &&
-	      field_integer(row->tensor, "out_of_tolerance", 0)))
+	// The script's own copy of an output says less than what a kernel showed.
+	if (row && tensor->kind != TENSOR_READ && is_worse(tensor, row->tensor) &&
+	    !(row->tensor && tensor->kind == TENSOR_OUTPUT && row->tensor->out_of_tolerance))
 		row->tensor = tensor;
 }
 
-static void give_role(struct outline *outline, const json_t *finding, const json_t *place,
-		      enum role role)
+static void give_role(struct outline *outline, const struct finding *finding,
+		      const struct place *place, enum role role)
 {
 	struct row *row = outline_find_row(outline, place);
 	if (row && row->role == ROLE_NONE) {
@@ -104,41 +92,40 @@ static void give_role(struct outline *outline, const json_t *finding, const json
 	}
 }
 
-static void mark_divergence(struct outline *outline, const json_t *owner)
+static void mark_divergence(struct outline *outline, const struct divergence *first)
 {
-	struct row *row = outline_find_row(outline, field(owner, "first_divergence"));
+	struct row *row = first ? outline_find_row(outline, &first->place) : NULL;
 	if (row)
 		row->first_divergence = true;
 }
 
-static void mark_finding(struct outline *outline, const json_t *finding)
+static void mark_finding(struct outline *outline, const struct finding *finding)
 {
-	const char *verdict = field_string(finding, "verdict");
-	bool amplifies = strcmp(verdict, "rounding") == 0 || strcmp(verdict, "precision") == 0;
-	enum role role = strcmp(verdict, "rng") == 0 ? ROLE_RANDOM : ROLE_CULPRIT;
-	give_role(outline, finding, field(finding, "culprit"), amplifies ? ROLE_AMPLIFIER : role);
-	size_t i;
-	json_t *source;
-	json_array_foreach (field(finding, "sources"), i, source)
-		give_role(outline, finding, source, i == 0 ? ROLE_MAIN_SOURCE : ROLE_SOURCE);
-	mark_divergence(outline, finding);
+	bool amplifies =
+		finding->verdict == VERDICT_ROUNDING || finding->verdict == VERDICT_PRECISION;
+	enum role role = finding->verdict == VERDICT_RNG ? ROLE_RANDOM : ROLE_CULPRIT;
+	give_role(outline, finding, finding->culprit, amplifies ? ROLE_AMPLIFIER : role);
+	foreach (source, finding->sources)
+		give_role(outline, finding, &source->place,
+			  source == finding->sources.items ? ROLE_MAIN_SOURCE : ROLE_SOURCE);
+	mark_divergence(outline, finding->first_divergence);
 }
 
-void outline_init(struct outline *outline, const json_t *report)
+void outline_init(struct outline *outline, const struct report *report)
 {
-	*outline = (struct outline){ .positions = json_object() };
-	size_t i;
-	json_t *item;
-	json_array_foreach (field(report, "calls"), i, item)
-		add_call(outline, item);
-	json_array_foreach (field(report, "inner_values"), i, item)
-		add_value(outline_find_row(outline, item), item);
-	json_array_foreach (field(report, "tensors"), i, item)
-		add_tensor(outline, item);
-	mark_divergence(outline, report);
-	json_array_foreach (field(report, "findings"), i, item)
-		mark_finding(outline, item);
-	for (i = 0; i < outline->n_calls; i++)
+	*outline = (struct outline){ 0 };
+	if (!report)
+		return;
+	foreach (call, report->calls)
+		add_call(outline, call);
+	foreach (value, report->inner_values)
+		add_value(outline_find_row(outline, &value->place), value);
+	foreach (tensor, report->tensors)
+		add_tensor(outline, tensor);
+	mark_divergence(outline, report->first_divergence);
+	foreach (finding, report->findings)
+		mark_finding(outline, finding);
+	for (size_t i = 0; i < outline->n_calls; i++)
 		for (size_t r = 0; r < outline->calls[i].n_rows; r++)
 			outline->calls[i].n_seen += outline->calls[i].rows[r].tensor != NULL;
 }
@@ -147,15 +134,15 @@ void outline_deinit(struct outline *outline)
 {
 	for (size_t i = 0; i < outline->n_calls; i++) {
 		for (size_t r = 0; r < outline->calls[i].n_rows; r++)
-			free((void *)outline->calls[i].rows[r].values);
+			free((void *)outline->calls[i].rows[r].values.items);
 		free(outline->calls[i].rows);
 	}
 	free(outline->calls);
-	json_decref(outline->positions);
+	map_deinit(&outline->positions);
 	*outline = (struct outline){ 0 };
 }
 
-const json_t *row_evidence(const struct row *row)
+const struct tensor_record *row_evidence(const struct row *row)
 {
 	return row->misread ? row->misread : row->tensor;
 }
@@ -163,13 +150,5 @@ const json_t *row_evidence(const struct row *row)
 bool row_diverges(const struct row *row)
 {
 	return row->role != ROLE_NONE || row->first_divergence || row->misread ||
-	       field_integer(row->tensor, "out_of_tolerance", 0);
-}
-
-enum exit_status report_exit_status(const json_t *report, bool trouble, unsigned allowed)
-{
-	struct run_summary run = journal_summarise(report);
-	run.open |= strcmp(field_string(report, "verdict"), verdict_name(VERDICT_UNKNOWN)) == 0;
-	run.sound &= !trouble;
-	return ledger_judge(run, allowed).status;
+	       (row->tensor && row->tensor->out_of_tolerance);
 }

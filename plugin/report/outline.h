@@ -1,8 +1,8 @@
 // Arranges a report's tensors as calls, each with one row for each of the user's ops.
 #pragma once
 
-#include "util/json.h"
-#include "verdict/verdict.h"
+#include "model/report.h"
+#include "util/map.h"
 
 enum role {
 	ROLE_NONE,
@@ -14,18 +14,17 @@ enum role {
 };
 
 struct row {
-	const json_t *place;
-	const json_t *tensor;  // its result that is furthest out; NULL if none was seen
-	const json_t *misread; // a tensor that this op read wrongly, or NULL
-	const json_t **values; // every tensor of this op, in the order that they were seen
-	size_t n_values;
+	const struct place *place;
+	const struct tensor_record *tensor;  // its result that is furthest out; NULL if none was seen
+	const struct tensor_record *misread; // a tensor that this op read wrongly, or NULL
+	LIST(const struct tensor_record *) values; // every tensor of this op, in the order that they were seen
 	bool first_divergence;
 	enum role role;
-	const json_t *finding; // the gravest that names it, or NULL
+	const struct finding *finding; // the gravest that names it, or NULL
 };
 
 struct outline_call {
-	const json_t *call;
+	const struct call *call;
 	struct row *rows;
 	size_t n_rows;
 	size_t n_seen;
@@ -34,21 +33,17 @@ struct outline_call {
 struct outline {
 	struct outline_call *calls;
 	size_t n_calls;
-	json_t *positions; // of calls and of rows, by their keys
+	struct map positions; // of calls and of rows, by their keys
 };
 
 // Borrows from `report`, which may be NULL.
-void outline_init(struct outline *outline, const json_t *report);
+void outline_init(struct outline *outline, const struct report *report);
 void outline_deinit(struct outline *outline);
-// NULL if there is none.
-struct outline_call *outline_find_call(const struct outline *outline, const json_t *place);
-struct row *outline_find_row(const struct outline *outline, const json_t *place);
+// NULL if there is none. `place` may be NULL.
+struct outline_call *outline_find_call(const struct outline *outline, struct call_key call);
+struct row *outline_find_row(const struct outline *outline, const struct place *place);
 
 // The tensor that shows best what is wrong in a row. It may be NULL.
-const json_t *row_evidence(const struct row *row);
+const struct tensor_record *row_evidence(const struct row *row);
 // Whether it is out of tolerance, or a finding names it.
 bool row_diverges(const struct row *row);
-
-// `trouble` may have come too late for the report, which may be NULL. `allowed` is as for
-// ledger_judge().
-enum exit_status report_exit_status(const json_t *report, bool trouble, unsigned allowed);

@@ -5,173 +5,169 @@
 #include "util/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-PRINTF_LIKE(3, 4) static void add(json_t *list, const char *label, const char *format, ...)
+void paragraphs_deinit(struct paragraphs *paragraphs)
+{
+	foreach (paragraph, *paragraphs) {
+		free(paragraph->label);
+		free(paragraph->text);
+	}
+	free(paragraphs->items);
+	*paragraphs = (struct paragraphs){ 0 };
+}
+
+PRINTF_LIKE(3, 4) static void add(struct paragraphs *list, const char *label, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	auto_free char *text = xvasprintf(format, arguments);
 	va_end(arguments);
-	json_array_append_new(
-		list, json_pack("{s:o, s:o}", "label", json_text(label), "text", json_text(text)));
+	*list_add(*list) = (struct paragraph){ xstrdup(label), text_valid(text) };
 }
 
-static const json_t *find_tensor(const json_t *report, const json_t *id)
+static void add_first_divergence(struct paragraphs *list, const struct report *report)
 {
-	size_t i;
-	json_t *tensor;
-	json_array_foreach (field(report, "tensors"), i, tensor)
-		if (json_equal(field(tensor, "id"), id))
-			return tensor;
-	return NULL;
-}
-
-static void add_first_divergence(json_t *list, const json_t *report)
-{
-	const json_t *place = field(report, "first_divergence");
-	const json_t *tensor = find_tensor(report, field(place, "tensor"));
+	const struct divergence *first = report->first_divergence;
+	const struct tensor_record *tensor = first ? report_tensor(report, first->tensor) : NULL;
 	if (!tensor)
 		return;
-	auto_free char *where = place_in_words(place);
-	auto_free char *which = call_in_words(place);
+	auto_free char *where = place_in_words(&first->place);
+	auto_free char *which = call_in_words(first->place.call);
 	auto_buffer struct buffer words = { 0 };
 	buffer_printf(&words, "%s, in %s.", where, which);
-	if (field(place, "written_by")) {
-		auto_free char *writer = place_in_words(field(place, "written_by"));
+	if (first->written_by) {
+		auto_free char *writer = place_in_words(first->written_by);
 		buffer_printf(&words,
 			      " The result of %s is right as written and wrong as %s reads it.",
-			      writer, field_string(place, "op"));
+			      writer, first->place.op);
 	}
-	if (field_integer(tensor, "out_of_tolerance", 0))
+	if (tensor->out_of_tolerance)
 		buffer_printf(&words, " %s of %s elements are out of tolerance, from element %lld.",
-			      text_count(field_integer(tensor, "out_of_tolerance", 0)).text,
-			      text_count(field_integer(tensor, "seen", 0)).text,
-			      (long long)field_integer(tensor, "first_out_of_tolerance", 0));
-	if (field(tensor, "path"))
-		buffer_printf(&words, " Both sides are in %s.", field_string(tensor, "path"));
+			      text_count(tensor->out_of_tolerance).text, text_count(tensor->seen).text,
+			      (long long)MAX(tensor->first_out_of_tolerance, 0));
+	if (*tensor->path)
+		buffer_printf(&words, " Both sides are in %s.", tensor->path);
 	add(list, "first divergence (>): ", "%s", words.data);
 }
 
-static void add_note(json_t *list, const json_t *note)
+static void add_note(struct paragraphs *list, const struct unchecked *note)
 {
-	auto_free char *which = call_in_words(note);
+	const struct place *place = &note->place;
+	auto_free char *which = call_in_words(place->call);
 	auto_buffer struct buffer words = { 0 };
-	buffer_printf(&words, "%s%s%s", which, *which ? ": " : "", field_string(note, "what"));
-	if (field(note, "op")) {
-		auto_free char *op = place_in_words(note);
+	buffer_printf(&words, "%s%s%s", which, *which ? ": " : "", note->what);
+	if (*place->op) {
+		auto_free char *op = place_in_words(place);
 		buffer_printf(&words, ", at %s", op);
-	} else if (field_flag(note, "essential") && field(note, "line")) {
-		buffer_printf(&words, ", at %s:%lld", basename(field_string(note, "file")),
-			      (long long)field_integer(note, "line", 0));
+	} else if (note->essential && place->line >= 0) {
+		buffer_printf(&words, ", at %s:%lld", basename(place->file), (long long)place->line);
 	}
-	add(list, PARAGRAPH_ITEM, "%s: %s%s%s", words.data, field_string(note, "why"),
-	    field(note, "remedy") ? ". " : "", field_string(note, "remedy"));
+	add(list, PARAGRAPH_ITEM, "%s: %s%s%s", buffer_text(&words), note->why,
+	    *note->remedy ? ". " : "", note->remedy);
 }
 
 // The essential notes are the ledger's open entries.
-static json_t *notes_of(const json_t *report, bool essential)
+static bool has_notes(const struct report *report, bool essential)
 {
-	json_t *list = json_array();
-	size_t i;
-	json_t *note;
-	json_array_foreach (field(report, "unchecked"), i, note)
-		if (field_flag(note, "essential") == essential)
+	foreach (note, report->unchecked)
+		if (note->essential == essential)
+			return true;
+	return false;
+}
+
+static void add_notes(struct paragraphs *list, const struct report *report, bool essential)
+{
+	foreach (note, report->unchecked)
+		if (note->essential == essential)
 			add_note(list, note);
-	return list;
 }
 
-static void add_unchecked(json_t *list, const json_t *report)
+static void add_other_calls(struct paragraphs *list, const struct call_counts *calls)
 {
-	auto_json json_t *notes = notes_of(report, false);
-	if (json_array_size(notes))
-		add(list, "", "not checked:");
-	json_array_extend(list, notes);
-}
-
-static void add_ending(json_t *list, const json_t *report)
-{
-	int64_t checked = field_integer(report, "calls_checked_at_outputs", 0);
-	if (checked)
+	if (calls->checked_at_outputs)
 		add(list, "",
 		    "%s later call%s checked at the outputs only, and no worse than before.",
-		    text_count(checked).text, checked == 1 ? " was" : "s were");
-	int64_t again = field_integer(report, "calls_examined_again", 0);
-	if (again)
+		    text_count(calls->checked_at_outputs).text,
+		    calls->checked_at_outputs == 1 ? " was" : "s were");
+	if (calls->examined_again)
 		add(list, "", "%s later call%s examined, and showed nothing new.",
-		    text_count(again).text, again == 1 ? " was" : "s were");
-	int64_t raising = field_integer(report, "calls_raising", 0);
-	if (raising)
+		    text_count(calls->examined_again).text, calls->examined_again == 1 ? " was" : "s were");
+	if (calls->raising)
 		add(list, "", "%s call%s raised an exception, as eager does.",
-		    text_count(raising).text, text_plural(raising));
-	int64_t replayed = field_integer(report, "calls_replayed", 0);
-	if (replayed)
-		add(list, "", "CUDA graphs replayed %s call%s.", text_count(replayed).text,
-		    text_plural(replayed));
-	if (field_flag(report, "dump_limit_reached"))
-		add(list, "", "Some tensors have statistics but no file, because of --max-dump.");
-	if (field_integer(report, "script_status", 0))
-		add(list, "", "The script exited with status %lld.",
-		    (long long)field_integer(report, "script_status", 0));
+		    text_count(calls->raising).text, text_plural(calls->raising));
+	if (calls->replayed)
+		add(list, "", "CUDA graphs replayed %s call%s.", text_count(calls->replayed).text,
+		    text_plural(calls->replayed));
+}
+
+struct paragraphs paragraphs_of_background(const struct report *report)
+{
+	const struct run *run = &report->run;
+	struct paragraphs list = { 0 };
+	if (has_notes(report, false))
+		add(&list, "", "not checked:");
+	add_notes(&list, report, false);
+	add_other_calls(&list, &run->calls);
+	if (run->dump_limit_reached)
+		add(&list, "", "Some tensors have statistics but no file, because of --max-dump.");
+	if (run->script_status > 0)
+		add(&list, "", "The script exited with status %lld.", (long long)run->script_status);
 	// A crash says so itself.
-	if (field(report, "script_signal") && strcmp(field_string(report, "verdict"), "crash") != 0)
-		add(list, "", "The script was killed by signal %lld.",
-		    (long long)field_integer(report, "script_signal", 0));
-}
-
-json_t *paragraphs_of_background(const json_t *report)
-{
-	json_t *list = json_array();
-	add_unchecked(list, report);
-	add_ending(list, report);
-	add_first_divergence(list, report);
+	if (run->script_signal >= 0 && report->verdict != VERDICT_CRASH)
+		add(&list, "", "The script was killed by signal %lld.", (long long)run->script_signal);
+	add_first_divergence(&list, report);
 	return list;
 }
 
-json_t *paragraphs_of_finding(const json_t *finding)
+static void add_finding(struct paragraphs *list, const struct finding *finding)
 {
-	json_t *list = json_array();
-	auto_free char *label = xasprintf("%.20s: ", field_string(finding, "verdict"));
-	add(list, label, "%s", field_string(finding, "summary"));
-	size_t i;
-	json_t *line;
-	json_array_foreach (field(finding, "evidence"), i, line)
-		if (json_is_string(line))
-			add(list, PARAGRAPH_ITEM, "%s", json_string_value(line));
+	auto_free char *label = xasprintf("%s: ", verdict_name(finding->verdict));
+	add(list, label, "%s", finding->summary);
+	foreach (line, finding->evidence)
+		add(list, PARAGRAPH_ITEM, "%s", *line);
+}
+
+struct paragraphs paragraphs_of_finding(const struct finding *finding)
+{
+	struct paragraphs list = { 0 };
+	add_finding(&list, finding);
 	return list;
 }
 
-json_t *paragraphs_of_ending(const json_t *report)
+static void add_ending(struct paragraphs *list, const struct report *report)
 {
-	json_t *list = json_array();
-	bool found = json_array_size(field(report, "findings")) > 0;
+	const struct run *run = &report->run;
+	bool found = report->findings.count > 0;
+	bool open = has_notes(report, true);
 	const char *label = found ? "incomplete: " : "unknown: ";
-	if (field(report, "trouble"))
-		add(list, label, "%s", field_string(report, "trouble"));
-	else if (!field_flag(report, "complete"))
+	if (*run->trouble)
+		add(list, label, "%s", run->trouble);
+	else if (!run->complete)
 		add(list, label, "the run has not ended, or diverge was killed");
-	else if (!found && strcmp(field_string(report, "verdict"), "none") == 0)
+	else if (!found && report->verdict == VERDICT_NONE)
 		add(list, "none: ", "no op is at fault, and the results are within tolerance.");
-	auto_json json_t *open = notes_of(report, true);
-	if (json_array_size(open) || (!found && !json_array_size(list)))
+	if (open || (!found && !list->count))
 		add(list, "unknown: ", "some results could not be compared with eager's.");
-	json_array_extend(list, open);
-	if (json_array_size(open) && !field(report, "trouble"))
+	add_notes(list, report, true);
+	if (open && !*run->trouble)
 		add(list, PARAGRAPH_ITEM,
 		    "Compare these with eager yourself. --allow unknown accepts a run that has "
 		    "them.");
+}
+
+struct paragraphs paragraphs_of_ending(const struct report *report)
+{
+	struct paragraphs list = { 0 };
+	add_ending(&list, report);
 	return list;
 }
 
-json_t *paragraphs_of_verdict(const json_t *report)
+struct paragraphs paragraphs_of_verdict(const struct report *report)
 {
-	json_t *list = json_array();
-	size_t i;
-	json_t *finding;
-	json_array_foreach (field(report, "findings"), i, finding) {
-		auto_json json_t *own = paragraphs_of_finding(finding);
-		json_array_extend(list, own);
-	}
-	auto_json json_t *ending = paragraphs_of_ending(report);
-	json_array_extend(list, ending);
+	struct paragraphs list = { 0 };
+	foreach (finding, report->findings)
+		add_finding(&list, finding);
+	add_ending(&list, report);
 	return list;
 }

@@ -1,17 +1,29 @@
 // What a report concludes, as paragraphs for a front end to wrap.
-//
-// Each function returns a new list of objects with a "label", which may be empty, and a "text".
 #pragma once
 
-#include "util/json.h"
+#include "model/report.h"
 
 // The label of a paragraph that supports the one before it.
 #define PARAGRAPH_ITEM "  - "
 
-json_t *paragraphs_of_finding(const json_t *finding);
+struct paragraph {
+	char *label; // may be empty
+	char *text;
+};
+
+struct paragraphs {
+	struct paragraph *items;
+	size_t count;
+};
+
+void paragraphs_deinit(struct paragraphs *paragraphs);
+#define auto_paragraphs __attribute__((cleanup(paragraphs_deinit)))
+
+// Each of these makes a new list.
+struct paragraphs paragraphs_of_finding(const struct finding *finding);
 // Why there is no finding, or why there may be more.
-json_t *paragraphs_of_ending(const json_t *report);
+struct paragraphs paragraphs_of_ending(const struct report *report);
 // Every finding, and then that.
-json_t *paragraphs_of_verdict(const json_t *report);
+struct paragraphs paragraphs_of_verdict(const struct report *report);
 // What was not checked, how the script ended, and the first divergence.
-json_t *paragraphs_of_background(const json_t *report);
+struct paragraphs paragraphs_of_background(const struct report *report);

@@ -33,26 +33,26 @@ struct cells {
 	char *text[N_COLUMNS];
 };
 
-static char *kernel_cell(const json_t *tensor)
+static char *kernel_cell(const struct tensor_record *tensor)
 {
 	if (!tensor)
 		return xstrdup("(not seen)");
-	auto_free char *name = kernel_in_brief(field_string(tensor, "kernel"));
-	bool is_output = strcmp(field_string(tensor, "kind"), "output") == 0;
+	auto_free char *name = kernel_in_brief(tensor->kernel);
+	bool is_output = tensor->kind == TENSOR_OUTPUT;
 	const char *nameless = is_output ? "(output)" : "(input)";
 	return xasprintf("%s%s", *name ? name : nameless,
-			 strcmp(field_string(tensor, "held"), "fused") == 0 ? " fused" : "");
+			 tensor->held == HELD_FUSED ? " fused" : "");
 }
 
-static struct cells cells_of(const struct row *row, const json_t *report)
+static struct cells cells_of(const struct row *row, const struct report *report)
 {
-	const json_t *tensor = row->tensor;
+	const struct tensor_record *tensor = row->tensor;
 	return (struct cells){ {
 		[COLUMN_LINE] = line_in_words(row->place, report),
 		[COLUMN_OP] = op_in_words(row->place),
 		[COLUMN_KERNEL] = kernel_cell(tensor),
-		[COLUMN_DIFF] = tensor ? error_in_words(field(tensor, "max_abs")) : xstrdup(""),
-		[COLUMN_OWN] = tensor ? error_in_words(field(tensor, "own_error")) : xstrdup(""),
+		[COLUMN_DIFF] = tensor ? error_in_words(tensor->max_abs) : xstrdup(""),
+		[COLUMN_OWN] = tensor ? error_in_words(tensor->own_error) : xstrdup(""),
 		[COLUMN_OUT] = wrong_in_words(tensor),
 		[COLUMN_NOTE] = notes_in_words(row),
 	} };
@@ -67,7 +67,7 @@ static void print_cells(FILE *out, char mark, const struct cells *cells, const i
 	print_line(out, " %c%s", mark, line.data);
 }
 
-static void print_table(FILE *out, const json_t *report, const struct row *rows, size_t count)
+static void print_table(FILE *out, const struct report *report, const struct row *rows, size_t count)
 {
 	auto_free struct cells *table = xcalloc(count + 1, sizeof(*table));
 	int widths[N_COLUMNS] = { 0 };
@@ -85,7 +85,7 @@ static void print_table(FILE *out, const json_t *report, const struct row *rows,
 	}
 }
 
-static void print_call(FILE *out, const json_t *report, const struct outline_call *call)
+static void print_call(FILE *out, const struct report *report, const struct outline_call *call)
 {
 	auto_free char *heading = call_heading(call);
 	print_line(out, "%s", "");
@@ -95,54 +95,45 @@ static void print_call(FILE *out, const json_t *report, const struct outline_cal
 }
 
 // Consumes `paragraphs`.
-static void print_paragraphs(FILE *out, json_t *paragraphs)
+static void print_paragraphs(FILE *out, struct paragraphs paragraphs)
 {
-	size_t i;
-	json_t *item;
-	json_array_foreach (paragraphs, i, item)
-		print_paragraph(out, field_string(item, "label"), "%s", field_string(item, "text"));
-	json_decref(paragraphs);
+	foreach (paragraph, paragraphs)
+		print_paragraph(out, paragraph->label, "%s", paragraph->text);
+	paragraphs_deinit(&paragraphs);
 }
 
-void report_print_verdict(FILE *out, const json_t *report)
+void report_print_verdict(FILE *out, const struct report *report)
 {
 	print_paragraphs(out, paragraphs_of_verdict(report));
 }
 
-static void print_ranks(FILE *out, const json_t *report)
+static void print_ranks(FILE *out, const struct report *report)
 {
-	size_t i;
-	json_t *rank;
-	json_array_foreach (field(report, "ranks"), i, rank) {
-		auto_free char *culprit =
-			field(rank, "culprit") ? place_in_words(field(rank, "culprit")) : NULL;
-		print_line(out, "rank %lld: %s%s%s%s%s", (long long)field_integer(rank, "rank", 0),
-			   field_string(rank, "verdict"), culprit ? " at " : "",
-			   culprit ? culprit : "", field(rank, "trouble") ? "; " : "",
-			   field_string(rank, "trouble"));
-	}
 	auto_buffer struct buffer seeds = { 0 };
-	json_array_foreach (field(report, "ranks"), i, rank)
-		buffer_printf(&seeds, "%s%lld", i ? "," : "",
-			      (long long)field_integer(rank, "seed", 0));
+	foreach (rank, report->ranks) {
+		auto_free char *culprit = rank->culprit ? place_in_words(rank->culprit) : NULL;
+		print_line(out, "rank %lld: %s%s%s%s%s", (long long)rank->rank,
+			   verdict_name(rank->verdict), culprit ? " at " : "",
+			   culprit ? culprit : "", *rank->trouble ? "; " : "", rank->trouble);
+		buffer_printf(&seeds, "%s%lld", seeds.length ? "," : "", (long long)MAX(rank->seed, 0));
+	}
 	if (seeds.length)
 		print_line(out, "To repeat the run: --seed %s", seeds.data);
-	if (field(report, "ranks") && field(report, "culprit")) {
-		auto_free char *culprit = place_in_words(field(report, "culprit"));
-		auto_free char *call = call_in_words(field(report, "culprit"));
+	if (report->ranks.count && report->culprit) {
+		auto_free char *culprit = place_in_words(report->culprit);
+		auto_free char *call = call_in_words(report->culprit->call);
 		print_paragraph(out, "", "The first is on rank %lld: %s, in %s.",
-				(long long)field_integer(report, "rank", 0), culprit, call);
+				(long long)report->run.rank, culprit, call);
 	}
 }
 
-void report_print_text(FILE *out, const json_t *report)
+void report_print_text(FILE *out, const struct report *report)
 {
-	auto_free char *rank =
-		xasprintf("   rank %lld", (long long)field_integer(report, "rank", 0));
-	print_line(out, "diverge: %s%s   PyTorch %s   seed %lld%s",
-		   field_flag(report, "is_module") ? "-m " : "", field_string(report, "script"),
-		   field(report, "torch") ? field_string(report, "torch") : "not imported",
-		   (long long)field_integer(report, "seed", 0), field(report, "rank") ? rank : "");
+	const struct run *run = &report->run;
+	auto_free char *rank = xasprintf("   rank %lld", (long long)run->rank);
+	print_line(out, "diverge: %s%s   PyTorch %s   seed %lld%s", run->is_module ? "-m " : "",
+		   run->script, *run->torch ? run->torch : "not imported", (long long)run->seed,
+		   run->rank >= 0 ? rank : "");
 	struct outline outline;
 	outline_init(&outline, report);
 	for (size_t i = 0; i < outline.n_calls; i++)

@@ -1,10 +1,10 @@
-// A report as text for people. It reads only the contents of report.json, and trusts none of them.
+// A report as text for people. It reads none of the capture's other files.
 #pragma once
 
-#include "util/json.h"
+#include "model/report.h"
 
 #include <stdio.h>
 
-void report_print_text(FILE *out, const json_t *report);
+void report_print_text(FILE *out, const struct report *report);
 // Only its last part: the findings, or why there is none.
-void report_print_verdict(FILE *out, const json_t *report);
+void report_print_verdict(FILE *out, const struct report *report);

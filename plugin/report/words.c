@@ -3,75 +3,71 @@
 #include "util/buffer.h"
 #include "util/text.h"
 
+#include <math.h>
 #include <string.h>
 
-static bool is_in_script(const json_t *place, const json_t *report)
+static bool is_in_script(const struct place *place, const struct report *report)
 {
-	return strcmp(basename(field_string(place, "file")),
-		      basename(field_string(report, "script"))) == 0;
+	return report && strcmp(basename(place->file), basename(report->run.script)) == 0;
 }
 
-char *place_in_brief(const json_t *place, const json_t *report)
+char *place_in_brief(const struct place *place, const struct report *report)
 {
+	place = place_or_nowhere(place);
 	auto_buffer struct buffer words = { 0 };
-	const char *op = field_string(place, "op");
-	if (strcmp(field_string(place, "phase"), "backward") == 0)
+	if (place->call.phase == PHASE_BACKWARD)
 		buffer_printf(&words, "the gradient of ");
-	buffer_printf(&words, "%s", *op ? op : "an output");
-	const char *module = field_string(place, "module");
-	bool has_line = field(place, "line") != NULL;
-	long long line = (long long)field_integer(place, "line", 0);
-	if (has_line && report && is_in_script(place, report))
-		buffer_printf(&words, " (line %lld", line);
+	buffer_printf(&words, "%s", *place->op ? place->op : "an output");
+	bool has_line = place->line >= 0;
+	if (has_line && is_in_script(place, report))
+		buffer_printf(&words, " (line %lld", (long long)place->line);
 	else if (has_line)
-		buffer_printf(&words, " (%s:%lld", basename(field_string(place, "file")), line);
-	if (*module)
-		buffer_printf(&words, "%smodule %s", has_line ? ", " : " (", module);
-	if (has_line || *module)
+		buffer_printf(&words, " (%s:%lld", basename(place->file), (long long)place->line);
+	if (*place->module)
+		buffer_printf(&words, "%smodule %s", has_line ? ", " : " (", place->module);
+	if (has_line || *place->module)
 		buffer_printf(&words, ")");
 	return text_printable(buffer_text(&words));
 }
 
-char *place_in_words(const json_t *place)
+char *place_in_words(const struct place *place)
 {
 	return place_in_brief(place, NULL);
 }
 
-char *call_in_words(const json_t *place)
+char *call_in_words(struct call_key call)
 {
 	struct buffer words = { 0 };
-	if (field(place, "graph"))
-		buffer_printf(&words, "graph %lld", (long long)field_integer(place, "graph", 0));
-	if (field(place, "call"))
-		buffer_printf(&words, ", call %lld", (long long)field_integer(place, "call", 0));
-	if (strcmp(field_string(place, "phase"), "backward") == 0)
+	if (call.graph >= 0)
+		buffer_printf(&words, "graph %lld", (long long)call.graph);
+	if (call.number >= 0)
+		buffer_printf(&words, ", call %lld", (long long)call.number);
+	if (call.phase == PHASE_BACKWARD)
 		buffer_printf(&words, ", backward");
 	return buffer_take(&words);
 }
 
-static const char *twin_in_words(const json_t *call)
+static const char *twin_in_words(const struct call *call)
 {
-	if (!field(call, "faithful"))
+	if (!call_is_finished(call))
 		return "not finished";
-	if (!field_flag(call, "faithful"))
+	if (!call->faithful)
 		return "twin not faithful";
-	if (!field_integer(call, "twins", 0))
-		return field_integer(call, "twins_spared", 0) ? "no twin needed" : "no twin";
+	if (!call->twins)
+		return call->twins_spared ? "no twin needed" : "no twin";
 	return "twin faithful";
 }
 
-char *call_heading(const struct outline_call *call)
+char *call_heading(const struct outline_call *outline)
 {
-	auto_free char *which = call_in_words(call->call);
-	int64_t launches = field_integer(call->call, "launches", 0);
-	int64_t values = field_integer(call->call, "values", 0);
+	const struct call *call = outline->call;
+	auto_free char *which = call_in_words(call->key);
 	return xasprintf(
 		"%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen%s%s", which,
-		(long long)launches, text_plural(launches), twin_in_words(call->call), call->n_rows,
-		text_plural((int64_t)call->n_rows), call->n_seen, (long long)values,
-		text_plural(values), (long long)field_integer(call->call, "values_seen", 0),
-		field(call->call, "cuda_graph") ? "   CUDA graph " : "",
-		field_string(call->call, "cuda_graph"));
+		(long long)call->launches, text_plural(call->launches), twin_in_words(call),
+		outline->n_rows, text_plural((int64_t)outline->n_rows), outline->n_seen,
+		(long long)call->values, text_plural(call->values), (long long)call->values_seen,
+		call->cuda_graph ? "   CUDA graph " : "", choice_name(&cuda_graph_type, call->cuda_graph));
 }
 
 char *kernel_in_brief(const char *name)
@@ -82,56 +78,64 @@ char *kernel_in_brief(const char *name)
 	return xasprintf("%.*s_fused%s", (int)(fused - name), name, strrchr(name, '_'));
 }
 
-char *numbers_in_words(const json_t *list)
+char *numbers_in_words(struct numbers numbers)
 {
 	struct buffer words = { 0 };
 	buffer_printf(&words, "[");
-	size_t i;
-	json_t *number;
-	json_array_foreach (list, i, number)
-		buffer_printf(&words, "%s%lld", i ? ", " : "",
-			      (long long)json_integer_value(number));
+	for (size_t i = 0; i < numbers.count; i++)
+		buffer_printf(&words, "%s%lld", i ? ", " : "", (long long)numbers.items[i]);
 	buffer_printf(&words, "]");
 	return buffer_take(&words);
 }
 
-char *line_in_words(const json_t *place, const json_t *report)
+char *line_in_words(const struct place *place, const struct report *report)
 {
+	place = place_or_nowhere(place);
 	auto_buffer struct buffer words = { 0 };
-	const char *file = basename(field_string(place, "file"));
+	const char *file = basename(place->file);
 	if (*file && !is_in_script(place, report))
 		buffer_printf(&words, "%s:", file);
-	if (field(place, "line"))
-		buffer_printf(&words, "%lld", (long long)field_integer(place, "line", 0));
+	if (place->line >= 0)
+		buffer_printf(&words, "%lld", (long long)place->line);
 	return text_printable(buffer_text(&words));
 }
 
-char *op_in_words(const json_t *place)
+char *op_in_words(const struct place *place)
 {
-	const char *op = field_string(place, "op");
-	const char *module = field_string(place, "module");
-	auto_free char *words =
-		xasprintf(*module ? "%s [%s]" : "%s%s", *op ? op : "(output)", module);
+	place = place_or_nowhere(place);
+	auto_free char *words = xasprintf(*place->module ? "%s [%s]" : "%s%s",
+					  *place->op ? place->op : "(output)", place->module);
 	return text_printable(words);
 }
 
-char *error_in_words(const json_t *number)
+char *error_in_words(double error)
 {
-	return json_is_number(number) ? xasprintf("%.2g", json_number_value(number)) : xstrdup("-");
+	return isnan(error) ? xstrdup("-") : xasprintf("%.2g", error);
 }
 
-char *wrong_in_words(const json_t *tensor)
+char *wrong_in_words(const struct tensor_record *tensor)
 {
-	int64_t out = field_integer(tensor, "out_of_tolerance", 0);
-	if (!out)
+	if (!tensor || !tensor->out_of_tolerance)
 		return xstrdup("");
-	return xasprintf("%s of %s", text_count(out).text,
-			 text_count(field_integer(tensor, "seen", 0)).text);
+	return xasprintf("%s of %s", text_count(tensor->out_of_tolerance).text,
+			 text_count(tensor->seen).text);
 }
 
-static void add_note(struct buffer *cell, const char *note)
+static void add_note(struct buffer *cell, bool applies, const char *note)
 {
-	buffer_printf(cell, "%s%s", cell->length ? "; " : "", note);
+	if (applies)
+		buffer_printf(cell, "%s%s", cell->length ? "; " : "", note);
+}
+
+static void add_tensor_notes(struct buffer *cell, const struct tensor_record *tensor)
+{
+	auto_free char *read = xasprintf("as %s reads it", place_or_nowhere(tensor->read_by)->op);
+	add_note(cell, tensor->misread, read);
+	add_note(cell, tensor->nan_mismatches, "NaNs differ");
+	add_note(cell, tensor->inf_mismatches, "infinities differ");
+	add_note(cell, tensor->zero_sign_mismatches, "signs of zeros differ");
+	add_note(cell, tensor->seen < tensor->elements, "seen in part");
+	add_note(cell, !tensor->trusted, "a hint");
 }
 
 char *notes_in_words(const struct row *row)
@@ -141,34 +145,12 @@ char *notes_in_words(const struct row *row)
 		[ROLE_AMPLIFIER] = "amplifier", [ROLE_MAIN_SOURCE] = "main source",
 		[ROLE_SOURCE] = "source",
 	};
-	static const struct {
-		const char *key;
-		const char *words;
-	} mismatches[] = {
-		{ "nan_mismatches", "NaNs differ" },
-		{ "inf_mismatches", "infinities differ" },
-		{ "zero_sign_mismatches", "signs of zeros differ" },
-	};
-	const json_t *tensor = row->tensor;
 	struct buffer notes = { 0 };
-	if (row->role != ROLE_NONE)
-		add_note(&notes, roles[row->role]);
-	if (row->misread) {
-		auto_free char *note = xasprintf("misreads %s", field_string(row->misread, "op"));
-		add_note(&notes, note);
-	}
-	if (field_flag(tensor, "misread")) {
-		auto_free char *note =
-			xasprintf("as %s reads it", field_string(field(tensor, "read_by"), "op"));
-		add_note(&notes, note);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(mismatches); i++)
-		if (field_integer(tensor, mismatches[i].key, 0))
-			add_note(&notes, mismatches[i].words);
-	if (field_integer(tensor, "seen", 0) < field_integer(tensor, "elements", 0))
-		add_note(&notes, "seen in part");
-	if (json_is_false(field(tensor, "trusted")))
-		add_note(&notes, "a hint");
+	add_note(&notes, row->role != ROLE_NONE, roles[row->role]);
+	auto_free char *misreads = xasprintf("misreads %s", row->misread ? row->misread->place.op : "");
+	add_note(&notes, row->misread, misreads);
+	if (row->tensor)
+		add_tensor_notes(&notes, row->tensor);
 	return buffer_take(&notes);
 }
 

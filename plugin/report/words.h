@@ -1,26 +1,27 @@
 // The phrases that every front end uses for a report's contents. The caller frees each result.
+// A place, a tensor or a report may be NULL.
 #pragma once
 
 #include "report/outline.h"
 
 // "erf (repro.py:16)", with the module and the phase where they help.
-char *place_in_words(const json_t *place);
+char *place_in_words(const struct place *place);
 // The same, but "erf (line 16)" for an op in the report's own script.
-char *place_in_brief(const json_t *place, const json_t *report);
-// "graph 0, call 1, backward", as far as `place` says.
-char *call_in_words(const json_t *place);
+char *place_in_brief(const struct place *place, const struct report *report);
+// "graph 0, call 1, backward", as far as it is known.
+char *call_in_words(struct call_key call);
 // "graph 0, call 1   3 kernels   twin faithful   7 ops, 7 seen   33 values, 30 seen"
-char *call_heading(const struct outline_call *call);
+char *call_heading(const struct outline_call *outline);
 // cpp_fused_add_relu_3 becomes cpp_fused_3: a row already says which op it is.
 char *kernel_in_brief(const char *name);
-// "[2, 8, 16]", from a list of numbers.
-char *numbers_in_words(const json_t *list);
+// "[2, 8, 16]"
+char *numbers_in_words(struct numbers numbers);
 
 // The cells of a row.
-char *line_in_words(const json_t *place, const json_t *report);
-char *op_in_words(const json_t *place);
-char *error_in_words(const json_t *number);
-char *wrong_in_words(const json_t *tensor);
+char *line_in_words(const struct place *place, const struct report *report);
+char *op_in_words(const struct place *place);
+char *error_in_words(double error);
+char *wrong_in_words(const struct tensor_record *tensor);
 char *notes_in_words(const struct row *row);
 // '>' for the first divergence, '*' for a culprit, amplifier or main source, or a space.
 char row_mark(const struct row *row);

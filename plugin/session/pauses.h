@@ -9,16 +9,16 @@
 
 struct pauses {
 	enum session_goal goal;
-	json_t *breakpoints; // strings; may be NULL
-	size_t looked_at;    // entries of this pass
+	struct lines breakpoints;
+	size_t looked_at;    // tensors of this pass
 	char *reason;	     // for the latest pause, or NULL
 };
 
 void pauses_deinit(struct pauses *pauses);
 void pauses_begin_pass(struct pauses *pauses);
-// `entries` are those of the pass's tensors so far. `kernel` may be NULL.
-bool pauses_before_kernel(struct pauses *pauses, const json_t *entries, const char *kernel);
-bool pauses_after_pass(struct pauses *pauses, const json_t *entries);
+// `tensors` are those of the pass so far. `kernel` may be NULL.
+bool pauses_before_kernel(struct pauses *pauses, struct tensor_records tensors, const char *kernel);
+bool pauses_after_pass(struct pauses *pauses, struct tensor_records tensors);
 
 bool breakpoint_names_kernel(const char *name, const char *kernel);
-bool breakpoint_names_result(const char *name, const json_t *place);
+bool breakpoint_names_result(const char *name, const struct place *place);

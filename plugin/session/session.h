@@ -6,6 +6,7 @@
 
 #include "process/options.h"
 #include "util/buffer.h"
+#include "util/text.h"
 
 #include <poll.h>
 
@@ -27,7 +28,7 @@ enum session_activity {
 	ACTIVITY_REAL_PASS,
 	ACTIVITY_EXAMINING,
 	ACTIVITY_SECOND_RUN, // for --check-dynamo
-	ACTIVITY_AUTOPSY,
+	ACTIVITY_FINDING_LINE, // of a crash
 };
 
 struct session_status {
@@ -66,8 +67,8 @@ enum session_goal {
 
 // Says where to pause next, and goes on if the session is paused.
 void session_run_to(struct session *session, enum session_goal goal);
-// Replaces the breakpoints, a list of strings: see pauses.h. It keeps a reference.
-void session_set_breakpoints(struct session *session, json_t *breakpoints);
+// Replaces the breakpoints with copies of these: see pauses.h.
+void session_set_breakpoints(struct session *session, const struct lines *breakpoints);
 // Freezes the script wherever it is, or lets it go on.
 void session_hold(struct session *session, bool held);
 // Passes a command to the debugger. False if there is none, or it is still at the last.
@@ -81,12 +82,12 @@ void session_interrupt(struct session *session, int signal);
 void session_take_output(struct session *session, struct buffer *ret);
 void session_send_input(struct session *session, const char *text);
 
-// The report so far, which the caller owns; NULL if the run has not begun. It can change only when
+// The report so far, which the caller releases; NULL if the run has not begun. It can change only when
 // the revision does.
-json_t *session_snapshot(const struct session *session);
+const struct report *session_snapshot(const struct session *session);
 int64_t session_revision(const struct session *session);
 
 // Once the session has ended. Both are borrowed, and either may be NULL: the report if the run
 // never began, and the trouble if there was none.
-const json_t *session_report(const struct session *session);
+const struct report *session_report(const struct session *session);
 const char *session_trouble(const struct session *session);

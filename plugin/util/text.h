@@ -18,14 +18,16 @@ char *text_valid(const char *text);
 // Also replaces each such control with '?', so that the text is one line and shows as it is.
 char *text_printable(const char *text);
 
-// A text as lines, without their endings or a byte-order mark. A zeroed one is empty.
+// A list that owns its texts. A zeroed one is empty.
 struct lines {
 	char **items;
 	size_t count;
 };
 
+// Splits a text into lines, without their endings or a byte-order mark.
 void lines_init(struct lines *lines, const char *text);
 void lines_deinit(struct lines *lines);
+#define auto_lines __attribute__((cleanup(lines_deinit)))
 
 struct count_text {
 	char text[28];

@@ -4,6 +4,7 @@
 // comes after everything that it was computed from. NOBODY stands for none of either.
 #pragma once
 
+#include "verdict/fault.h"
 #include "verdict/trial.h"
 #include "verdict/verdict.h"
 
@@ -12,11 +13,6 @@
 enum {
 	NOBODY = -1,
 	MAX_SOURCES = 5,
-};
-
-struct numbers {
-	int64_t *items;
-	size_t count;
 };
 
 enum evidence_kind {
@@ -32,14 +28,6 @@ enum standing {
 	STANDING_AWAITS_BUFFER, // wrong in a tap, which a real buffer has yet to bear out
 	STANDING_AWAITS_OUTPUT, // wrong in the lowered graph, which a pass may have rearranged
 	STANDING_AT_FAULT,
-};
-
-enum stage {
-	STAGE_UNKNOWN,
-	STAGE_TRACING, // a decomposition, or AOTAutograd
-	STAGE_PASS,
-	STAGE_CODEGEN,
-	STAGE_CACHE,
 };
 
 // The difference from eager's result on the same inputs.
@@ -89,24 +77,6 @@ struct evidence {
 	bool unfinished; // a replay that its trial needed could not be run
 };
 
-enum fault {
-	FAULT_VALUES,
-	FAULT_READ,
-	FAULT_OVERWRITTEN, // right when it was computed, and wrong when the script received it
-	FAULT_ZERO_SIGN,
-	FAULT_DTYPE,
-	FAULT_SHAPE,
-	FAULT_STRIDES,
-	FAULT_ALIAS,
-	FAULT_IDENTITY,
-	FAULT_INPUT_CHANGED,
-	FAULT_NUMBER, // an output that is no tensor
-	FAULT_DRAWS,
-	FAULT_AMPLIFIED,
-	FAULT_UNPLACED,	   // wrong, but among ops that could not be told apart
-	FAULT_UNEXPLAINED, // out of tolerance, after something that could not be tried
-};
-
 struct error_source {
 	int64_t tensor;
 	double effect; // the largest change that it alone makes to an output
@@ -129,6 +99,12 @@ struct diagnosis {
 	bool skips_explain; // an eager run that rounds as the kernels do gives the compiled outputs
 	double noise_floor; // negative if it was not measured
 };
+
+// A kernel gave wrong values, whether or not an op is accused of them.
+static inline bool diagnosis_shows_fault(const struct diagnosis *diagnosis)
+{
+	return diagnosis->verdict == VERDICT_MISCOMPILE || diagnosis->fault == FAULT_UNPLACED;
+}
 
 struct evidence_list {
 	struct evidence *items;

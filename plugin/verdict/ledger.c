@@ -44,9 +44,14 @@ static enum exit_status status_of(unsigned found, unsigned allowed)
 	return EXIT_AGREES;
 }
 
+unsigned ledger_found(struct run_summary run)
+{
+	return run.found | (run.open || !run.sound ? 1U << VERDICT_UNKNOWN : 0);
+}
+
 struct judgement ledger_judge(struct run_summary run, unsigned allowed)
 {
-	unsigned found = run.found | (run.open || !run.sound ? 1U << VERDICT_UNKNOWN : 0);
+	unsigned found = ledger_found(run);
 	return (struct judgement){
 		.verdict = (enum verdict)__builtin_ctz(found | 1U << VERDICT_NONE),
 		.status = run.sound ? status_of(found, allowed) : EXIT_TROUBLE,

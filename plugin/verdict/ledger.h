@@ -39,5 +39,7 @@ struct judgement {
 	enum exit_status status;
 };
 
+// The verdicts that must be allowed for a run to pass, as bits.
+unsigned ledger_found(struct run_summary run);
 // `allowed` has a bit, 1 << verdict, for each verdict that counts as success.
 struct judgement ledger_judge(struct run_summary run, unsigned allowed);

@@ -13,7 +13,7 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 	    !(trial->facts.is_output && trial->taps_confirmed))
 		stage = TRIAL_OVER;
 	trial->stage = stage;
-	trial->next = (struct replay){ .lane = stage == TRIAL_LOWERED ? LANE_LOWERED : LANE_EAGER,
+	trial->next = (struct replay){ .precision = stage == TRIAL_LOWERED ? PRECISION_LOWERED : PRECISION_EAGER,
 				       .depth = depths[stage] };
 }
 
@@ -96,23 +96,23 @@ static bool advance(struct trial *trial)
 {
 	struct replay *next = &trial->next;
 	bool own = decides_outcome(trial->stage);
-	switch (next->lane) {
-	case LANE_EAGER:
-		next->lane = trial->stage == TRIAL_OWN && trial->facts.random ? LANE_REDRAWN
-									      : LANE_FLOAT64;
+	switch (next->precision) {
+	case PRECISION_EAGER:
+		next->precision = trial->stage == TRIAL_OWN && trial->facts.random ? PRECISION_REDRAWN
+									      : PRECISION_FLOAT64;
 		return true;
-	case LANE_REDRAWN:
-		next->lane = LANE_FLOAT64;
+	case PRECISION_REDRAWN:
+		next->precision = PRECISION_FLOAT64;
 		return true;
-	case LANE_FLOAT64:
-		next->lane = trial->facts.half ? LANE_FLOAT32 : LANE_NOISY;
+	case PRECISION_FLOAT64:
+		next->precision = trial->facts.half ? PRECISION_FLOAT32 : PRECISION_NOISY;
 		return true;
-	case LANE_FLOAT32:
-		next->lane = LANE_NOISY;
+	case PRECISION_FLOAT32:
+		next->precision = PRECISION_NOISY;
 		return true;
-	case LANE_NOISY:
+	case PRECISION_NOISY:
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
-	case LANE_LOWERED:
+	case PRECISION_LOWERED:
 		break;
 	}
 	return false;

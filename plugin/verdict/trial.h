@@ -6,15 +6,16 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 // How a replay computes.
-enum lane {
-	LANE_EAGER,
-	LANE_REDRAWN, // eager, with the compiled side's random draws
-	LANE_FLOAT64,
-	LANE_FLOAT32, // with no rounding to float16 or bfloat16
-	LANE_NOISY,   // float64, with one sample of rounding error put in
-	LANE_LOWERED, // the graph that Inductor lowered, run eagerly
+enum precision {
+	PRECISION_EAGER,
+	PRECISION_REDRAWN, // eager, with the compiled side's random draws
+	PRECISION_FLOAT64,
+	PRECISION_FLOAT32, // with no rounding to float16 or bfloat16
+	PRECISION_NOISY,   // float64, with one sample of rounding error put in
+	PRECISION_LOWERED, // the graph that Inductor lowered, run eagerly
 };
 
 // Which compiled tensors a replay starts from.
@@ -32,17 +33,17 @@ enum {
 };
 
 struct replay {
-	enum lane lane;
+	enum precision precision;
 	enum depth depth;
-	int sample;
+	int64_t sample;
 };
 
 struct replay_result {
 	bool failed; // the replay could not be run
-	// LANE_EAGER and LANE_REDRAWN: the elements that differ from it. LANE_LOWERED: those of the
+	// PRECISION_EAGER and PRECISION_REDRAWN: the elements that differ from it. PRECISION_LOWERED: those of the
 	// unexplained that it does not share. Otherwise: those that are still unexplained.
 	size_t remaining;
-	bool draws_changed; // LANE_REDRAWN
+	bool draws_changed; // PRECISION_REDRAWN
 };
 
 struct trial_facts {

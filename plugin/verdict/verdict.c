@@ -2,28 +2,26 @@
 
 #include <string.h>
 
-static const struct {
-	const char *name;
-	enum exit_status status;
-} verdicts[VERDICT_COUNT] = {
-	[VERDICT_CRASH] = { "crash", EXIT_DIVERGES },
-	[VERDICT_MISCOMPILE] = { "miscompile", EXIT_DIVERGES },
-	[VERDICT_UNKNOWN] = { "unknown", EXIT_TROUBLE },
-	[VERDICT_RNG] = { "rng", EXIT_DIVERGES },
-	[VERDICT_PRECISION] = { "precision", EXIT_DIVERGES },
-	[VERDICT_ROUNDING] = { "rounding", EXIT_DIVERGES },
-	[VERDICT_NONE] = { "none", EXIT_AGREES },
-};
+// clang-format off
+CHOICE_TYPE(verdict,
+	[VERDICT_CRASH] = "crash",
+	[VERDICT_MISCOMPILE] = "miscompile",
+	[VERDICT_UNKNOWN] = "unknown",
+	[VERDICT_RNG] = "rng",
+	[VERDICT_PRECISION] = "precision",
+	[VERDICT_ROUNDING] = "rounding",
+	[VERDICT_NONE] = "none");
+// clang-format on
 
 const char *verdict_name(enum verdict verdict)
 {
-	return verdicts[verdict].name;
+	return choice_name(&verdict_type, verdict);
 }
 
 bool verdict_parse(const char *name, enum verdict *ret)
 {
 	for (int i = 0; i < VERDICT_COUNT; i++) {
-		if (strcmp(name, verdicts[i].name) == 0) {
+		if (strcmp(name, verdict_name((enum verdict)i)) == 0) {
 			*ret = (enum verdict)i;
 			return true;
 		}
@@ -33,5 +31,7 @@ bool verdict_parse(const char *name, enum verdict *ret)
 
 enum exit_status verdict_exit_status(enum verdict verdict)
 {
-	return verdicts[verdict].status;
+	if (verdict == VERDICT_NONE)
+		return EXIT_AGREES;
+	return verdict == VERDICT_UNKNOWN ? EXIT_TROUBLE : EXIT_DIVERGES;
 }

@@ -1,7 +1,7 @@
 // The verdicts, from the gravest down. docs/verdicts.md explains each.
 #pragma once
 
-#include <stdbool.h>
+#include "util/record.h"
 
 enum verdict {
 	VERDICT_CRASH,
@@ -23,6 +23,8 @@ enum exit_status {
 	EXIT_DIVERGES = 1,
 	EXIT_TROUBLE = 2,
 };
+
+extern const struct type verdict_type;
 
 const char *verdict_name(enum verdict verdict);
 bool verdict_parse(const char *name, enum verdict *ret);

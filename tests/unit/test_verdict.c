@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "verdict/alignment.h"
-#include "verdict/faults.h"
+#include "verdict/accusation.h"
 #include "verdict/forms.h"
 #include "verdict/rounding.h"
 
@@ -23,14 +23,14 @@ static const struct truth downstream = { .wrong = { false, true, true } };
 
 static struct replay_result answer(const struct truth *truth, const struct replay *replay)
 {
-	bool explained = !truth->wrong[replay->depth] && replay->lane == LANE_NOISY &&
+	bool explained = !truth->wrong[replay->depth] && replay->precision == PRECISION_NOISY &&
 			 replay->sample >= truth->explained_by_sample;
-	if (replay->lane == LANE_LOWERED)
+	if (replay->precision == PRECISION_LOWERED)
 		explained = truth->lowered_shares;
 	return (struct replay_result){
 		.failed = truth->fails,
 		.remaining = explained ? 0 : 10,
-		.draws_changed = replay->lane == LANE_REDRAWN && truth->other_draws,
+		.draws_changed = replay->precision == PRECISION_REDRAWN && truth->other_draws,
 	};
 }
 
@@ -72,14 +72,14 @@ static void try_last(struct evidence_list *evidence_list, const struct truth *tr
 {
 	int64_t tensor = (int64_t)evidence_list->count - 1;
 	struct trial_facts facts = { 0 };
-	faults_prepare(evidence_list, tensor, &facts);
+	accusation_prepare(evidence_list, tensor, &facts);
 	struct trial trial;
 	trial_init(&trial, &facts);
 	for (struct replay replay; trial_next(&trial, &replay);) {
 		struct replay_result result = answer(truth, &replay);
 		trial_take(&trial, &result);
 	}
-	faults_take_trial(evidence_list, tensor, &trial);
+	accusation_take_trial(evidence_list, tensor, &trial);
 }
 
 static void hear(struct evidence_list *evidence_list, bool stored, const struct truth *truth)
@@ -104,11 +104,11 @@ TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
 	EVIDENCE_LIST;
 	hear(&evidence_list, false, &right);
 	hear(&evidence_list, false, &wrong);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	assert_int_equal(evidence_list.n_findings, 0);
 	hear(&evidence_list, true, &downstream);
 	hear(&evidence_list, true, &right);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
 	assert_int_equal(evidence_list.findings[0].stage, STAGE_CODEGEN);
 }
@@ -120,7 +120,7 @@ TEST(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers)
 	extend(&evidence_list, false)->unwrapped = true;
 	try_last(&evidence_list, &wrong);
 	hear(&evidence_list, true, &wrong);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
 }
 
@@ -148,7 +148,7 @@ TEST(a_wrong_tap_alone_accuses_nobody)
 	EVIDENCE_LIST;
 	hear(&evidence_list, false, &wrong);
 	hear(&evidence_list, true, &right);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	assert_int_equal(evidence_list.n_findings, 0);
 }
 
@@ -175,7 +175,7 @@ TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
 			 &(struct truth){ .wrong = { true, true }, .lowered_shares = true });
 		extend_output(&evidence_list);
 		try_last(&evidence_list, &(struct truth){ .wrong = { false, false, reaches } });
-		faults_find(&evidence_list);
+		accusation_find(&evidence_list);
 		assert_int_equal(evidence_list.n_findings, reaches);
 		assert_int_equal(evidence_list.items[0].stage, STAGE_PASS);
 	}
@@ -187,7 +187,7 @@ TEST(two_faults_are_both_found)
 	hear(&evidence_list, true, &wrong);
 	hear(&evidence_list, true, &right);
 	hear(&evidence_list, true, &wrong);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	assert_int_equal(evidence_list.n_findings, 2);
 	assert_int_equal(evidence_list.findings[1].culprit, 2);
 }
@@ -203,9 +203,9 @@ TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
 		view->reader = 2;
 		view->ops.count = 0;
 		try_last(&evidence_list, &wrong);
-		assert_false(faults_adopt(&evidence_list.items[1]));
+		assert_false(accusation_adopt(&evidence_list.items[1]));
 		hear(&evidence_list, true, &wrong);
-		faults_find(&evidence_list);
+		accusation_find(&evidence_list);
 		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
 	}
 }
@@ -224,7 +224,7 @@ TEST(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them)
 		hear(&evidence_list, true, &downstream);
 		for (size_t i = 1; i < evidence_list.count; i++)
 			evidence_list.items[i].variable = 7;
-		faults_find(&evidence_list);
+		accusation_find(&evidence_list);
 		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
 	}
 }
@@ -234,7 +234,7 @@ TEST(a_fault_among_unseen_ops_is_unknown)
 	EVIDENCE_LIST;
 	extend(&evidence_list, true)->hidden = only(7);
 	try_last(&evidence_list, &wrong);
-	faults_find(&evidence_list);
+	accusation_find(&evidence_list);
 	expect_only(&evidence_list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
 }
 
@@ -245,7 +245,7 @@ TEST(other_draws_are_never_a_miscompile)
 		EVIDENCE_LIST;
 		extend(&evidence_list, true)->random_op = 0;
 		try_last(&evidence_list, &truths[i]);
-		faults_find(&evidence_list);
+		accusation_find(&evidence_list);
 		expect_only(&evidence_list, VERDICT_RNG, FAULT_DRAWS, 0);
 	}
 }

@@ -5,10 +5,10 @@
 #include "verdict/evidence.h"
 
 // Fills in which suspects upstream a tensor's trial can confirm.
-void faults_prepare(const struct evidence_list *evidence_list, int64_t tensor, struct trial_facts *facts);
+void accusation_prepare(const struct evidence_list *evidence_list, int64_t tensor, struct trial_facts *facts);
 // Sets the standing of the tensor, and of the suspects that its trial confirmed.
-void faults_take_trial(struct evidence_list *evidence_list, int64_t tensor, const struct trial *trial);
+void accusation_take_trial(struct evidence_list *evidence_list, int64_t tensor, const struct trial *trial);
 // Whether later ops should be replayed from this tensor.
-bool faults_adopt(const struct evidence *evidence);
+bool accusation_adopt(const struct evidence *evidence);
 // Adds a finding for each op at fault and each op that drew other numbers.
-void faults_find(struct evidence_list *evidence_list);
+void accusation_find(struct evidence_list *evidence_list);

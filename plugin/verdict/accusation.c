@@ -1,4 +1,4 @@
-#include "verdict/faults.h"
+#include "verdict/accusation.h"
 
 #include "util/alloc.h"
 
@@ -23,7 +23,7 @@ static bool any_upstream(const struct evidence_list *evidence_list, int64_t tens
 	return false;
 }
 
-void faults_prepare(const struct evidence_list *evidence_list, int64_t tensor, struct trial_facts *facts)
+void accusation_prepare(const struct evidence_list *evidence_list, int64_t tensor, struct trial_facts *facts)
 {
 	const struct evidence *evidence = &evidence_list->items[tensor];
 	facts->is_output = evidence->kind == EVIDENCE_OUTPUT;
@@ -63,7 +63,7 @@ static enum standing standing_if_wrong(const struct evidence *evidence)
 	return evidence->stored ? once_in_a_buffer(evidence) : STANDING_AWAITS_BUFFER;
 }
 
-void faults_take_trial(struct evidence_list *evidence_list, int64_t tensor, const struct trial *trial)
+void accusation_take_trial(struct evidence_list *evidence_list, int64_t tensor, const struct trial *trial)
 {
 	struct evidence *evidence = &evidence_list->items[tensor];
 	evidence->drew_otherwise = trial->redrawn || trial->outcome == TRIAL_OTHER_DRAWS;
@@ -92,7 +92,7 @@ void faults_take_trial(struct evidence_list *evidence_list, int64_t tensor, cons
 		confirm(evidence_list, tensor, STANDING_AWAITS_OUTPUT);
 }
 
-bool faults_adopt(const struct evidence *evidence)
+bool accusation_adopt(const struct evidence *evidence)
 {
 	return evidence->kind == EVIDENCE_RESULT && evidence->standing != STANDING_MISREAD;
 }
@@ -187,7 +187,7 @@ static bool reads_unwrapped(const struct evidence_list *evidence_list, const str
 	return false;
 }
 
-void faults_find(struct evidence_list *evidence_list)
+void accusation_find(struct evidence_list *evidence_list)
 {
 	for (int64_t i = 0; i < (int64_t)evidence_list->count; i++) {
 		const struct evidence *evidence = &evidence_list->items[i];

@@ -1,0 +1,114 @@
+// What a report accuses or explains, and what it left unchecked. docs/capture.md explains each field.
+#pragma once
+
+#include "model/tensor_record.h"
+#include "verdict/fault.h"
+#include "verdict/verdict.h"
+
+// How a kernel rounds a float16 or bfloat16 value, beside eager.
+enum narrowing {
+	NARROWING_SAME,
+	NARROWING_SKIPPED,
+	NARROWING_ADDED,
+};
+
+// An op whose own error reaches an output.
+struct source {
+	struct place place;
+	double effect;
+	double own_error;
+	enum narrowing rounding;
+	bool less_accurate;
+	double compiled_rms;
+	double eager_rms;
+	enum cause cause;
+	int64_t unseen_ops;
+};
+
+struct sources {
+	struct source *items;
+	size_t count;
+};
+
+struct places {
+	struct place *items;
+	size_t count;
+};
+
+struct wrong_read {
+	struct place place; // of the value that was read
+	const struct place *read_by;
+	const struct place *written_by;
+	const struct damage *damage;
+	bool folded;
+};
+
+// A name or a number in words, or else a list of sizes, or else `none`.
+struct form_value {
+	const char *text; // may be NULL
+	struct numbers sizes;
+	bool none;
+};
+
+struct wrong_form {
+	const char *role; // "input" or "output"
+	int64_t position;
+	struct form_value compiled;
+	struct form_value eager;
+};
+
+// The members that do not belong to its fault are unset.
+struct finding {
+	enum verdict verdict;
+	enum fault fault;
+	enum stage stage;
+	const struct place *culprit;
+	const struct divergence *first_divergence;
+	struct sources sources;
+	double float64_ratio;
+	struct call_key call;
+	const char *kernel;
+	const struct damage *damage;
+	double own_error;
+	int64_t tensor; // its id
+	struct places ops;
+	const char *summary;
+	struct texts evidence;
+
+	const struct wrong_read *read;
+	const struct wrong_form *form;
+	const char *stray; // a sentence, if its kernel also goes out of bounds
+
+	// FAULT_AMPLIFIED
+	double difference_in;
+	double difference_out;
+	double gain;
+	double noise_floor;
+	int64_t sources_unmeasured;
+
+	// FAULT_UNEXPLAINED and FAULT_DRAWS: the tensor's place. FAULT_EXCEPTION: the call's.
+	const struct place *at;
+	const char *why;
+	const char *exception;
+	bool compiling;
+
+	// FAULT_CAPTURED: the tensor on each side, in words.
+	const char *captured;
+	const char *uncompiled;
+
+	// The faults of a whole kernel.
+	int64_t launch;
+	int64_t kernel_line;
+	const char *kernel_text;
+	bool inputs_saved;
+};
+
+struct unchecked {
+	const char *what;
+	const char *why;
+	bool essential; // results went uncompared, so it is an open entry of the ledger
+	const char *remedy;
+	struct place place;
+};
+
+extern const struct type source_type, finding_type, unchecked_type;

@@ -1,0 +1,25 @@
+#include "model/place.h"
+
+const struct place nowhere = {
+	.op = "", .file = "", .line = -1, .module = "", .call = { -1, -1, PHASE_UNKNOWN }, .op_index = -1
+};
+
+// clang-format off
+CHOICE_TYPE(phase, [PHASE_FORWARD] = "forward", [PHASE_BACKWARD] = "backward");
+
+RECORD_TYPE(call_key,
+	NULLABLE(call_key, graph),
+	FIELD_AS(call_key, number, "call", &integer_or_null_type),
+	CHOICE(call_key, phase, phase));
+
+RECORD_TYPE(place,
+	NULLABLE(place, op),
+	NULLABLE(place, file),
+	NULLABLE(place, line),
+	FIELD(place, module),
+	FLATTENED(place, call, call_key),
+	NULLABLE(place, op_index));
+
+RECORD_TYPE(source_line,
+	FIELD(source_line, file),
+	FIELD(source_line, line));

@@ -1,0 +1,54 @@
+// Where something is: in which call, and at which of the user's ops.
+#pragma once
+
+#include "util/record.h"
+
+enum phase {
+	PHASE_UNKNOWN,
+	PHASE_FORWARD,
+	PHASE_BACKWARD,
+};
+
+// Names the forward or the backward of one call. Any part may be unset.
+struct call_key {
+	int64_t graph;	// from 0
+	int64_t number; // from 1
+	enum phase phase;
+};
+
+#define NO_CALL ((struct call_key){ .graph = -1, .number = -1 })
+
+// Any part may be unset.
+struct place {
+	const char *op;
+	const char *file;
+	int64_t line;
+	const char *module;
+	struct call_key call;
+	int64_t op_index; // the node's position in the Dynamo graph
+};
+
+struct source_line {
+	const char *file;
+	int64_t line;
+};
+
+extern const struct type phase_type, call_key_type, place_type, source_line_type;
+
+// All unset. It stands in for a place that is NULL.
+extern const struct place nowhere;
+
+static inline const struct place *place_or_nowhere(const struct place *place)
+{
+	return place ? place : &nowhere;
+}
+
+static inline bool call_key_equal(struct call_key a, struct call_key b)
+{
+	return a.graph == b.graph && a.number == b.number && a.phase == b.phase;
+}
+
+static inline const char *phase_name(enum phase phase)
+{
+	return choice_name(&phase_type, phase);
+}

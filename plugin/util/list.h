@@ -1,0 +1,34 @@
+// A list is its items and their count. A zeroed one is empty.
+#pragma once
+
+#include "util/alloc.h"
+
+#include <stdint.h>
+
+#define LIST(type)                                                                                 \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count;                                                                      \
+	}
+
+struct numbers {
+	int64_t *items;
+	size_t count;
+};
+
+// It does not own the texts. One that does is a struct lines.
+struct texts {
+	const char **items;
+	size_t count;
+};
+
+// Declares `item`, a pointer to each item in turn.
+#define foreach(item, list)                                                                        \
+	for (typeof(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count;     \
+	     (item)++)
+
+// A pointer to an item; NULL if the index is out of range, as a negative one is.
+#define list_at(list, index) ((size_t)(index) < (list).count ? &(list).items[index] : NULL)
+
+// Appends a zeroed item to a list on the heap, and yields a pointer to it.
+#define list_add(list) append((list).items, (list).count)

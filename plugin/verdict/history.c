@@ -1,0 +1,95 @@
+#include "verdict/history.h"
+
+enum {
+	// After this many later calls have shown nothing new, such calls are no longer listed.
+	LISTED_REPEATS = 2,
+};
+
+static void history_deinit(struct history *phase)
+{
+	map_deinit(&phase->signatures);
+	map_deinit(&phase->outputs);
+	map_deinit(&phase->reported);
+	free(phase->deviations.items);
+}
+
+void histories_deinit(struct histories *graph)
+{
+	history_deinit(&graph->forward);
+	history_deinit(&graph->backward);
+}
+
+enum treatment history_treat_call(const struct histories *graph, struct history *phase,
+				  const char *signature)
+{
+	if (map_add(&phase->signatures, signature))
+		return TREATMENT_EXAMINE;
+	if (phase->faulty)
+		return TREATMENT_SKIP;
+	return graph->random ? TREATMENT_REEXAMINE : TREATMENT_CHECK;
+}
+
+bool history_lists_repeat(const struct histories *graph, const struct history *phase)
+{
+	return !graph->random && phase->repeats < LISTED_REPEATS;
+}
+
+// Gradients that follow a faulty forward differ for that reason.
+bool history_allows_rounding(const struct histories *graph, const struct history *phase)
+{
+	return phase == &graph->forward || !graph->forward.faulty;
+}
+
+bool history_take_diagnosis(struct histories *graph, struct history *phase,
+			    const struct diagnosis *diagnosis)
+{
+	bool amplified = diagnosis->fault == FAULT_AMPLIFIED;
+	phase->faulty |= diagnosis_shows_fault(diagnosis);
+	phase->amplifies |= amplified;
+	graph->random |= diagnosis->verdict == VERDICT_RNG;
+	// One account of a graph's rounding is enough, whichever op amplifies it this time.
+	auto_free char *key = xasprintf("%s %lld", verdict_name(diagnosis->verdict),
+					amplified ? 0 : (long long)diagnosis->culprit);
+	return map_add(diagnosis->fault == FAULT_DRAWS ? &graph->forward.reported : &phase->reported,
+		       key);
+}
+
+bool history_take_out_of_bounds(struct history *phase, const char *kernel)
+{
+	return map_add(&phase->reported, kernel);
+}
+
+// A script that goes on may meet it at each call.
+bool history_take_exception(struct history *phase)
+{
+	return map_add(&phase->reported, "exception");
+}
+
+static struct deviation *worst_so_far(struct history *phase, struct output_name output)
+{
+	auto_free char *key =
+		xasprintf("%lld %lld", (long long)output.role, (long long)output.position);
+	return map_add(&phase->outputs, key) ? list_add(phase->deviations)
+					     : &phase->deviations.items[map_get(&phase->outputs, key)];
+}
+
+void history_take_rounding(struct history *phase, struct output_name output,
+			   const struct deviation *deviation)
+{
+	deviation_remember(worst_so_far(phase, output), deviation);
+}
+
+enum later_step history_judge_output(struct history *phase, struct output_name output,
+				     const struct tensor *compiled, const struct tensor *eager,
+				     const struct tensor *float64, const struct compare_options *how)
+{
+	if (compiled->dtype != eager->dtype)
+		return LATER_NEEDS_EXAMINING;
+	struct deviation now = deviation_measure(compiled, eager, how);
+	if (!float64)
+		return deviation_judge_later(&now, worst_so_far(phase, output), phase->amplifies);
+	if (!deviation_is_eagers_too(compiled, eager, float64, how->seen))
+		return LATER_NEEDS_EXAMINING;
+	history_take_rounding(phase, output, &now);
+	return LATER_AGREES;
+}
