@@ -12,22 +12,21 @@ LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
 diverge_SOURCES = \
-	plugin/batch.c plugin/batch.h plugin/dap/adapter.h plugin/dap/breakpoints.c \
-	plugin/dap/breakpoints.h plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h \
-	plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c \
-	plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h \
-	plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c \
-	plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c \
-	plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c \
-	plugin/doctor/doctor.h plugin/doctor/known_fault.c plugin/doctor/python.c \
-	plugin/doctor/tracing.c plugin/main.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c \
-	tui/draw.h tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
-	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
-	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
-	tui/panes.h tui/prompt.c tui/prompt.h tui/remedy_view.c tui/scrollback.c tui/scrollback.h \
-	tui/selection.c tui/selection.h tui/source_view.c tui/table.c tui/table.h \
-	tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h \
-	tui/verdict_view.c tui/visit.c
+	plugin/dap/adapter.h plugin/dap/breakpoints.c plugin/dap/breakpoints.h \
+	plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h plugin/dap/evaluate.c \
+	plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c plugin/dap/names.c \
+	plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h plugin/dap/scopes.c \
+	plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c plugin/dap/sources.h \
+	plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c plugin/dap/walk.h \
+	plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c plugin/doctor/doctor.h \
+	plugin/doctor/known_fault.c plugin/doctor/python.c plugin/doctor/tracing.c plugin/main.c \
+	tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c tui/draw.h tui/element.c \
+	tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c tui/kernel_view.c \
+	tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c tui/outline_lines.c \
+	tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h tui/panes.h tui/prompt.c \
+	tui/prompt.h tui/remedy_view.c tui/scrollback.c tui/scrollback.h tui/selection.c \
+	tui/selection.h tui/source_view.c tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c \
+	tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
 diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 
 ARFLAGS = cr
@@ -49,41 +48,43 @@ libdiverge_a_SOURCES = \
 	plugin/examine/examination.h plugin/examine/findings.c plugin/examine/findings.h \
 	plugin/examine/graphs.c plugin/examine/graphs.h plugin/examine/kernel_facts.c \
 	plugin/examine/kernel_facts.h plugin/examine/later_calls.c plugin/examine/later_calls.h \
-	plugin/examine/observation.c plugin/examine/observation.h plugin/examine/overread.c \
-	plugin/examine/overread.h plugin/examine/raised.c plugin/examine/raised.h \
-	plugin/examine/real_pass.c plugin/examine/real_pass.h plugin/examine/save.c \
-	plugin/examine/save.h plugin/examine/trial_driver.c plugin/examine/trial_driver.h \
-	plugin/extract/excerpt.c plugin/extract/excerpt.h plugin/extract/extract.c \
-	plugin/extract/extract.h plugin/extract/recipe.c plugin/extract/recipe.h \
-	plugin/extract/reduce.c plugin/extract/reduce.h plugin/extract/runner.c \
-	plugin/extract/runner.h plugin/extract/workaround.c plugin/extract/writer.c \
-	plugin/extract/writer.h plugin/model/files.c plugin/model/files.h plugin/model/finding.c \
-	plugin/model/finding.h plugin/model/origins.c plugin/model/origins.h plugin/model/place.c \
-	plugin/model/place.h plugin/model/report.c plugin/model/report.h \
-	plugin/model/tensor_record.c plugin/model/tensor_record.h plugin/process/console.c \
-	plugin/process/console.h plugin/process/descendants.c plugin/process/descendants.h \
-	plugin/process/helper.c plugin/process/helper.h plugin/process/options.h \
-	plugin/process/remote.c plugin/process/remote.h plugin/process/script.c \
-	plugin/process/script.h plugin/process/stacks.c plugin/process/stacks.h \
-	plugin/protocol/channel.c plugin/protocol/channel.h plugin/protocol/common.c \
-	plugin/protocol/common.h plugin/protocol/examining_messages.c \
-	plugin/protocol/examining_messages.h plugin/protocol/helper_messages.c \
-	plugin/protocol/helper_messages.h plugin/protocol/message.c plugin/protocol/message.h \
-	plugin/protocol/script_messages.c plugin/protocol/script_messages.h plugin/report/advice.c \
-	plugin/report/advice.h plugin/report/explain.c plugin/report/explain.h \
-	plugin/report/listing.c plugin/report/listing.h plugin/report/markdown.c \
-	plugin/report/markdown.h plugin/report/numbers.c plugin/report/numbers.h \
-	plugin/report/outline.c plugin/report/outline.h plugin/report/paragraphs.c \
-	plugin/report/paragraphs.h plugin/report/print.c plugin/report/print.h \
-	plugin/report/text.c plugin/report/text.h plugin/report/words.c plugin/report/words.h \
-	plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c plugin/rerun/locals.h \
-	plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c plugin/rerun/rerun.h \
-	plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/ending.c \
+	plugin/examine/observation.c plugin/examine/observation.h plugin/examine/raised.c \
+	plugin/examine/raised.h plugin/examine/real_pass.c plugin/examine/real_pass.h \
+	plugin/examine/save.c plugin/examine/save.h plugin/examine/state.h \
+	plugin/examine/tensors.c plugin/examine/trial_driver.c plugin/examine/trial_driver.h \
+	plugin/examine/unchecked.c plugin/examine/unchecked.h plugin/extract/excerpt.c \
+	plugin/extract/excerpt.h plugin/extract/extract.c plugin/extract/extract.h \
+	plugin/extract/recipe.c plugin/extract/recipe.h plugin/extract/reduce.c \
+	plugin/extract/reduce.h plugin/extract/runner.c plugin/extract/runner.h \
+	plugin/extract/workaround.c plugin/extract/writer.c plugin/extract/writer.h \
+	plugin/model/files.c plugin/model/files.h plugin/model/finding.c plugin/model/finding.h \
+	plugin/model/origins.c plugin/model/origins.h plugin/model/place.c plugin/model/place.h \
+	plugin/model/report.c plugin/model/report.h plugin/model/tensor_record.c \
+	plugin/model/tensor_record.h plugin/process/console.c plugin/process/console.h \
+	plugin/process/descendants.c plugin/process/descendants.h plugin/process/helper.c \
+	plugin/process/helper.h plugin/process/options.h plugin/process/remote.c \
+	plugin/process/remote.h plugin/process/script.c plugin/process/script.h \
+	plugin/process/stacks.c plugin/process/stacks.h plugin/protocol/channel.c \
+	plugin/protocol/channel.h plugin/protocol/common.c plugin/protocol/common.h \
+	plugin/protocol/examining_messages.c plugin/protocol/examining_messages.h \
+	plugin/protocol/helper_messages.c plugin/protocol/helper_messages.h \
+	plugin/protocol/message.c plugin/protocol/message.h plugin/protocol/script_messages.c \
+	plugin/protocol/script_messages.h plugin/report/advice.c plugin/report/advice.h \
+	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
+	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
+	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
+	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
+	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
+	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
+	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
+	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
+	plugin/session/batch.c plugin/session/batch.h plugin/session/ending.c \
 	plugin/session/events.c plugin/session/pauses.c plugin/session/pauses.h \
 	plugin/session/session.c plugin/session/session.h plugin/session/state.h \
-	plugin/session/status.c plugin/session/stopping.c plugin/tensor/compare.c \
-	plugin/tensor/compare.h plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h \
-	plugin/tensor/compare_f32_body.h plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
+	plugin/session/status.c plugin/session/stopping.c plugin/session/tracee.c \
+	plugin/session/tracee.h plugin/tensor/compare.c plugin/tensor/compare.h \
+	plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h plugin/tensor/compare_f32_body.h \
+	plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
 	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
 	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
@@ -99,11 +100,12 @@ libdiverge_a_SOURCES = \
 	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
 	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/fault.c \
 	plugin/verdict/fault.h plugin/verdict/forms.c plugin/verdict/forms.h \
-	plugin/verdict/history.c plugin/verdict/history.h plugin/verdict/ledger.c \
-	plugin/verdict/ledger.h plugin/verdict/rounding.c plugin/verdict/rounding.h \
-	plugin/verdict/screen.c plugin/verdict/screen.h plugin/verdict/trial.c \
-	plugin/verdict/trial.h plugin/verdict/unexplained.c plugin/verdict/unexplained.h \
-	plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/verdict/history.c plugin/verdict/history.h plugin/verdict/kernel_faults.c \
+	plugin/verdict/kernel_faults.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
+	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
+	plugin/verdict/screen.h plugin/verdict/tolerance.c plugin/verdict/tolerance.h \
+	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/unexplained.c \
+	plugin/verdict/unexplained.h plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)

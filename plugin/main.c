@@ -1,11 +1,11 @@
-#include "batch.h"
+#include "session/batch.h"
+#include "capture/load.h"
 #include "capture/ranks.h"
 #include "cli.h"
 #include "dap/dap.h"
 #include "doctor/doctor.h"
 #include "extract/extract.h"
 #include "report/markdown.h"
-#include "report/outline.h"
 #include "report/print.h"
 #include "report/text.h"
 #include "tui.h"
@@ -21,10 +21,9 @@ static enum exit_status fail(struct error *error)
 	return EXIT_TROUBLE;
 }
 
-static bool has_results(const json_t *report)
+static bool has_results(const struct report *report)
 {
-	return json_array_size(field(report, "calls")) ||
-	       json_array_size(field(report, "findings"));
+	return report && (report->calls.count || report->findings.count);
 }
 
 // Standard output is the script's, so the report goes to standard error.
@@ -36,7 +35,7 @@ static enum exit_status run_batch(const struct cli *cli)
 		return fail(err);
 	batch_run(session);
 
-	const json_t *report = session_report(session);
+	const struct report *report = session_report(session);
 	const char *trouble = session_trouble(session);
 	enum exit_status status = report_exit_status(report, trouble, cli->allowed);
 	if (!trouble || has_results(report)) {
@@ -45,7 +44,7 @@ static enum exit_status run_batch(const struct cli *cli)
 	}
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
-	bool script_ended_well = !trouble && field_integer(report, "script_status", -1) == 0;
+	bool script_ended_well = !trouble && report->run.script_status == 0;
 	session_destroy(session);
 	if (status != EXIT_AGREES && script_ended_well)
 		ranks_wait(cli->out, cli->session.n_ranks);
@@ -55,13 +54,16 @@ static enum exit_status run_batch(const struct cli *cli)
 // The verdict is left on the screen that the terminal goes back to.
 static enum exit_status run_tui(const struct cli *cli, const char *capture)
 {
-	struct tui_options options = { &cli->session, capture, cli->breakpoints, cli->paused,
+	auto_lines struct lines breakpoints = { 0 };
+	foreach (name, cli->breakpoints)
+		*list_add(breakpoints) = xstrdup(*name);
+	struct tui_options options = { &cli->session, capture, &breakpoints, cli->paused,
 				       cli->ascii };
 	struct tui_result result;
 	struct error *err = tui_run(&options, &result);
 	if (err)
 		return fail(err);
-	auto_json json_t *contents = result.report;
+	auto_report const struct report *contents = result.report;
 	auto_free char *trouble = result.trouble;
 	if (!capture && contents && (!trouble || has_results(contents))) {
 		report_print_verdict(stderr, contents);
@@ -76,7 +78,7 @@ static enum exit_status run(const struct cli *cli)
 {
 	if (!cli->batch && !cli->session.n_ranks && tui_is_possible())
 		return run_tui(cli, NULL);
-	if (cli->paused || json_array_size(cli->breakpoints))
+	if (cli->paused || cli->breakpoints.count)
 		return fail(error_format("--break and --paused need a live session: a terminal, and"
 					 " no --batch"));
 	return run_batch(cli);
@@ -94,7 +96,7 @@ static enum exit_status view(const struct cli *cli)
 
 static enum exit_status report(const struct cli *cli)
 {
-	auto_json json_t *contents = NULL;
+	auto_report struct report *contents = NULL;
 	auto_free char *folder = NULL;
 	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
 	if (err)
@@ -104,8 +106,7 @@ static enum exit_status report(const struct cli *cli)
 		report_print_text(stdout, contents);
 		break;
 	case FORMAT_JSON:
-		json_dumpf(contents, stdout, JSON_INDENT(1) | JSON_ENSURE_ASCII);
-		putchar('\n');
+		report_print_json(stdout, contents);
 		break;
 	case FORMAT_MARKDOWN:
 		markdown_print(stdout, folder, contents);
@@ -114,41 +115,41 @@ static enum exit_status report(const struct cli *cli)
 	return report_exit_status(contents, false, cli->allowed);
 }
 
-static struct error *run_extract_job(const struct cli *cli, const char *capture, const json_t *report,
+static struct error *run_job(const struct cli *cli, const char *capture, const struct report *report,
 				bool *ret)
 {
-	size_t count = json_array_size(field(report, "findings"));
+	size_t count = report->findings.count;
 	if (cli->finding > count)
 		return count ? error_format("%s has no finding %zu; it has %zu", cli->capture,
 					    cli->finding, count)
 			     : error_format("%s has no finding: its verdict is %s", cli->capture,
-					    field_string(report, "verdict"));
+					    verdict_name(report->verdict));
 	if (cli->folder)
 		TRY(extract_check_folder(cli->folder));
 	struct recipe recipe;
-	struct extract_job extract_job = { capture, cli->finding, &recipe, NULL };
+	struct extract_job job = { capture, cli->finding, &recipe, NULL };
 	auto_error struct error *why_not = recipe_init(&recipe, capture, report, cli->finding);
 	struct error *err =
-		why_not ? NULL : runner_create(&recipe, &cli->session, &extract_job.runner);
+		why_not ? NULL : runner_create(&recipe, &cli->session, &job.runner);
 	if (why_not)
 		print_paragraph(stdout, "", "This finding cannot be run again: %s.",
 				why_not->message);
 	else if (!err)
-		err = cli->folder ? extract_repro(&extract_job, cli->folder, ret)
-				  : extract_workaround(&extract_job, ret);
-	runner_destroy(extract_job.runner);
+		err = cli->folder ? extract_repro(&job, cli->folder, ret)
+				  : extract_workaround(&job, ret);
+	runner_destroy(job.runner);
 	recipe_deinit(&recipe);
 	return err;
 }
 
 static enum exit_status seek_remedy(const struct cli *cli)
 {
-	auto_json json_t *contents = NULL;
+	auto_report struct report *contents = NULL;
 	auto_free char *folder = NULL;
 	bool found = false;
 	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
 	if (!err)
-		err = run_extract_job(cli, folder, contents, &found);
+		err = run_job(cli, folder, contents, &found);
 	if (err)
 		return fail(err);
 	return found ? EXIT_AGREES : EXIT_DIVERGES;

@@ -1,54 +1,40 @@
 #include "crash/crash.h"
 
 #include "report/explain.h"
-#include "examine/kernel_facts.h"
 
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
-bool crash_is_fault_signal(int status)
+static void record(struct graphs *graphs, struct finding *finding, struct arena *arena)
 {
-	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGABRT;
-}
-
-// Consumes `finding`.
-static void record(struct graphs *graphs, json_t *finding, const char *fault, const char *summary)
-{
-	json_object_set_new(finding, "fault", json_string(fault));
-	json_object_set_new(finding, "summary", json_text(summary));
-	explain_kernel_finding(finding);
-	if (graphs->crashed)
-		json_decref(finding);
-	else
-		capture_record(graphs->capture, "finding", finding);
+	explain_finding(finding, arena);
+	if (!graphs->crashed)
+		capture_add_finding(graphs->capture, finding);
 	graphs->crashed = true;
 }
 
-void crash_record(struct graphs *graphs, const struct site *site, const char *fault,
+void crash_record(struct graphs *graphs, const struct crash_site *site, enum fault fault,
 		  const char *summary)
 {
-	json_t *finding = kernel_finding(graphs, "crash", site->launch);
-	if (!field(finding, "kernel"))
-		json_object_set_new(finding, "kernel",
-				    json_text(site->library ? site->library : "a kernel"));
-	kernel_finding_at_line(finding, graphs, site->launch, (size_t)site->line);
-	json_object_set_new(finding, "inputs_saved", json_boolean(site->inputs_saved));
-	auto_free char *whole = xasprintf("%s in %s.", summary, field_string(finding, "kernel"));
-	record(graphs, finding, fault, whole);
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct finding finding = kernel_finding(graphs, site->at, VERDICT_CRASH, fault, arena);
+	if (!*finding.kernel)
+		finding.kernel = site->library ? site->library : "a kernel";
+	kernel_finding_at_line(&finding, graphs, site->at, (size_t)site->line, arena);
+	finding.inputs_saved = site->inputs_saved;
+	finding.summary = arena_printf(arena, "%s in %s.", summary, finding.kernel);
+	record(graphs, &finding, arena);
 }
 
-void crash_record_on_device(struct graphs *graphs, const json_t *launch, const char *kernel,
+void crash_record_on_device(struct graphs *graphs, struct launch_site at, const char *kernel,
 			    const char *fault)
 {
-	auto_free char *summary = xasprintf(
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct finding finding = kernel_finding(graphs, at, VERDICT_CRASH, FAULT_DEVICE, arena);
+	finding.kernel = kernel;
+	finding.summary = arena_printf(arena,
 		"the device faulted in %s: %s.%s", kernel, fault,
 		strcasestr(fault, "assert")
 			? " That is usually an index out of range, which eager would refuse too."
 			: "");
-	json_t *finding = kernel_finding(graphs, "crash", launch);
-	json_object_set_new(finding, "kernel", json_text(kernel));
-	record(graphs, finding, "device", summary);
+	record(graphs, &finding, arena);
 }

@@ -3,12 +3,9 @@
 
 #include "crash/site.h"
 
-// Whether a wait status is that of a signal that a faulty kernel raises.
-bool crash_is_fault_signal(int status);
 // `summary` says what happened, up to the words "in KERNEL".
-void crash_record(struct graphs *graphs, const struct site *site, const char *fault,
+void crash_record(struct graphs *graphs, const struct crash_site *site, enum fault fault,
 		  const char *summary);
-// `launch` is a message that names the call, and the launch if that is known; or NULL. `fault` is
-// in the words of the driver or of cuda-gdb.
-void crash_record_on_device(struct graphs *graphs, const json_t *launch, const char *kernel,
+// `fault` is in the words of the driver or of cuda-gdb.
+void crash_record_on_device(struct graphs *graphs, struct launch_site at, const char *kernel,
 			    const char *fault);

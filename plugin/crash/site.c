@@ -1,6 +1,7 @@
 #include "crash/site.h"
 
 #include "examine/save.h"
+#include "examine/unchecked.h"
 #include "process/remote.h"
 
 #include <stdio.h>
@@ -11,26 +12,31 @@ enum {
 	STACK_WORDS = 4096,
 };
 
-void site_deinit(struct site *site)
+void crash_site_init(struct crash_site *site)
 {
-	helper_kill(&site->autopsy);
-	helper_reap(&site->autopsy);
-	json_decref(site->launch);
-	json_decref(site->orders);
-	json_decref(site->offsets);
-	free(site->library);
-	*site = (struct site){ 0 };
+	*site = (struct crash_site){ .at = NO_LAUNCH };
 }
 
-json_t *site_read_running(pid_t pid, uint64_t running)
+void crash_site_deinit(struct crash_site *site)
+{
+	helper_kill(&site->search);
+	helper_reap(&site->search);
+	free(site->offsets.items);
+	free(site->library);
+	crash_site_init(site);
+}
+
+bool crash_read_running(pid_t pid, uint64_t address, struct message *ret)
 {
 	uint64_t where[2];
-	auto_error struct error *err = remote_read(pid, running, where, sizeof(where));
+	auto_error struct error *err = remote_read(pid, address, where, sizeof(where));
 	if (err || !where[0] || where[1] > MOST_BYTES)
-		return NULL;
+		return false;
 	auto_free char *text = xcalloc(where[1] + 1, 1);
 	err = remote_read(pid, where[0], text, where[1]);
-	return err ? NULL : json_loads(text, 0, NULL);
+	if (!err)
+		err = message_decode(text, strlen(text), ret);
+	return !err && ret->event == EVENT_RUNNING;
 }
 
 struct mapping {
@@ -65,9 +71,9 @@ static struct mapping find_code(pid_t pid, const char *file, uint64_t address)
 
 // A debugger that reads no symbols cannot unwind, as from abort(). So any word on the stack that
 // points into the kernel is taken for the return from a call.
-static json_t *offsets_in(const struct mapping *code, pid_t pid, uint64_t pc, uint64_t sp)
+static struct numbers offsets_in(const struct mapping *code, pid_t pid, uint64_t pc, uint64_t sp)
 {
-	json_t *offsets = json_array();
+	struct numbers offsets = { 0 };
 	for (uint64_t n = 0; n <= STACK_WORDS; n++) {
 		uint64_t word = 0;
 		auto_error struct error *err =
@@ -76,79 +82,82 @@ static json_t *offsets_in(const struct mapping *code, pid_t pid, uint64_t pc, ui
 		uint64_t address = n ? word - 1 : pc;
 		uint64_t offset = address - code->start + code->offset;
 		if (!err && address >= code->start && address < code->end)
-			json_array_append_new(offsets, json_integer((json_int_t)offset));
+			*list_add(offsets) = (int64_t)offset;
 	}
 	return offsets;
 }
 
 // A call that is not observed tells nothing, but its kernel may be known from an earlier one.
-static json_t *launch_of_library(const struct graphs *graphs, const char *library)
+static struct launch_site launch_of_library(const struct graphs *graphs, const char *library)
 {
-	for (size_t g = graphs->n_graphs; g-- > 0;) {
-		for (size_t p = 0; p < ARRAY_SIZE(graphs->items[g]->phases); p++) {
-			size_t i;
-			json_t *launch;
-			json_array_foreach (field(graphs->items[g]->phases[p].code, "launches"),
-					    i, launch)
-				if (strcmp(field_string(launch, "library"), library) == 0)
-					return json_pack("{s:I, s:b, s:I}", "graph",
-							 (json_int_t)graphs->items[g]->number,
-							 "backward", p == 1, "launch",
-							 (json_int_t)i);
+	for (size_t g = graphs->all.count; g-- > 0;) {
+		const struct graph *graph = graphs->all.items[g];
+		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
+			const struct graph_phase *phase = &graph->phases[p];
+			foreach (launch, phase->code.launches)
+				if (strcmp(launch->library, library) == 0)
+					return (struct launch_site){ phase_site(phase), launch - phase->code.launches.items };
 		}
 	}
-	return NULL;
+	return NO_LAUNCH;
 }
 
-void site_take(struct site *site, struct graphs *graphs, pid_t pid, json_t *launch,
+void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, const struct running_message *running,
 		uint64_t pc, uint64_t sp)
 {
-	site_deinit(site);
-	const char *library = json_string_value(field(graphs_launch(graphs, launch), "library"));
-	struct mapping code = find_code(pid, library, pc);
+	crash_site_deinit(site);
+	if (running) {
+		site->at.site.call = running->call;
+		site->at.launch = running->launch;
+		site->since_ms = running->since_ms;
+	}
+	const struct code_launch *launch = phase_launch(graphs_find(graphs, site->at.site.call), site->at.launch);
+	struct mapping code = find_code(pid, launch && *launch->library ? launch->library : NULL, pc);
 	auto_free char *file = code.file;
-	site->launch = launch || !file ? launch : launch_of_library(graphs, file);
-	if (file && (site->launch || strstr(file, ".main.so"))) {
+	if (file && !running)
+		site->at = launch_of_library(graphs, file);
+	if (file && (crash_site_has_launch(site) || strstr(file, ".main.so"))) {
 		site->offsets = offsets_in(&code, pid, pc, sp);
 		site->library = take(file);
 	}
-	if (field(launch, "storages") && capture_wants(graphs->capture, IMPORTANCE_FINDING)) {
-		auto_json json_t *place = graphs_place(graphs, launch, -1);
-		site->inputs_saved =
-			launch_save(graphs->capture, pid, place, launch, IMPORTANCE_FINDING);
-	}
+	if (running && capture_wants(graphs->capture, IMPORTANCE_FINDING))
+		site->inputs_saved = save_running(graphs->capture, pid, running);
 }
 
-static struct error *on_message(void *context, const char *event, json_t *message)
+bool crash_site_is_at(const struct crash_site *site, const struct running_message *running)
 {
-	struct site *site = context;
-	if (strcmp(event, "line") == 0)
-		site->line = field_integer(message, "line", 0);
-	helper_reply(&site->autopsy, json_incref(site->orders));
+	return call_key_equal(site->at.site.call, running->call) && site->at.launch == running->launch && site->since_ms == running->since_ms;
+}
+
+static struct error *on_message(void *context, const struct message *message)
+{
+	struct crash_site *site = context;
+	const struct code_launch *launch = phase_launch(site->phase, site->at.launch);
+	union reply reply = reply_blank(message->event);
+	if (message->event == EVENT_CRASH)
+		reply.crash = (struct crash_orders){ launch->library, launch->source, launch->origins.argtypes, site->phase->code.options, site->offsets };
+	else if (message->event == EVENT_LINE)
+		site->line = message->line.line < 0 ? 0 : message->line.line;
+	channel_reply(&site->search.channel, &reply);
 	return NULL;
 }
 
-bool site_start_autopsy(struct site *site, const struct graphs *graphs, const char *python)
+bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs, const char *python)
 {
-	const struct phase *phase = graphs_find(graphs, site->launch);
-	const json_t *launch = graphs_launch(graphs, site->launch);
-	if (!launch || !json_array_size(site->offsets))
+	site->phase = graphs_find(graphs, site->at.site.call);
+	if (!phase_launch(site->phase, site->at.launch) || !site->offsets.count)
 		return false;
-	site->orders = json_pack("{s:s, s:O}", "do", "rerun", "offsets", site->offsets);
-	fields_copy(site->orders, launch,
-		    (const char *const[]){ "library", "source", "argtypes", NULL });
-	fields_copy(site->orders, phase->code, (const char *const[]){ "options", NULL });
-	site->autopsy = (struct helper){ .on_message = on_message, .context = site };
-	auto_error struct error *err = helper_start_module(&site->autopsy, python, "autopsy", NULL);
+	site->search = (struct helper){ .on_message = on_message, .context = site };
+	auto_error struct error *err = helper_start(&site->search, python, "crash_line", NULL);
 	return !err;
 }
 
-bool site_continue_autopsy(struct site *site)
+bool crash_site_continue_search(struct crash_site *site)
 {
-	auto_error struct error *err = helper_dispatch(&site->autopsy);
-	if (!err && helper_is_listening(&site->autopsy))
+	auto_error struct error *err = helper_dispatch(&site->search);
+	if (!err && helper_is_listening(&site->search))
 		return true;
-	helper_kill(&site->autopsy);
-	helper_reap(&site->autopsy);
+	helper_kill(&site->search);
+	helper_reap(&site->search);
 	return false;
 }

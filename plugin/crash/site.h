@@ -1,30 +1,39 @@
 // Where the script was, among generated kernels, when it faulted or hung.
 #pragma once
 
-#include "examine/graphs.h"
+#include "examine/kernel_facts.h"
 #include "process/helper.h"
 
-// A zeroed one is empty.
-struct site {
-	json_t *launch;	 // names its graph, phase and launch, and its call if that is known
-	char *library;	 // of the kernel; or NULL
-	json_t *offsets; // into it: where the thread may be, the innermost first
+struct crash_site {
+	struct launch_site at;	// as far as it is known
+	int64_t since_ms;	// when that launch began, if the agent said; or 0
+	char *library;		// of the kernel; or NULL
+	struct numbers offsets; // into it: where the thread may be, the innermost first
 	bool inputs_saved;
 	int64_t line; // of the kernel's source; or 0
 
-	struct helper autopsy; // finds that line
-	json_t *orders;
+	struct helper search; // for that line
+	const struct graph_phase *phase; // that it is searched in
 };
 
-void site_deinit(struct site *site);
-// What the agent says of the C++ kernel that is running: the fields of `launch`, "since_ms" and its
-// arguments. NULL if none is. `running` is the address in its "hello".
-json_t *site_read_running(pid_t pid, uint64_t running);
-// While the process is stopped. It takes over `launch`, which may be NULL, and saves its inputs.
-void site_take(struct site *site, struct graphs *graphs, pid_t pid, json_t *launch,
+void crash_site_init(struct crash_site *site);
+void crash_site_deinit(struct crash_site *site);
+
+static inline bool crash_site_has_launch(const struct crash_site *site)
+{
+	return site->at.site.call.graph >= 0;
+}
+
+// Reads what the agent says of the C++ kernel that is running, from the address in its "hello".
+// False if none is.
+bool crash_read_running(pid_t pid, uint64_t address, struct message *ret);
+// While the process is stopped. `running` may be NULL; otherwise this saves its inputs.
+void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, const struct running_message *running,
 		uint64_t pc, uint64_t sp);
+// Whether that launch is the one that was taken.
+bool crash_site_is_at(const struct crash_site *site, const struct running_message *running);
 
 // Starts to look for the line, in a process of its own. False if there is nothing to look for.
-bool site_start_autopsy(struct site *site, const struct graphs *graphs, const char *python);
+bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs, const char *python);
 // False once it has ended, with or without a line.
-bool site_continue_autopsy(struct site *site);
+bool crash_site_continue_search(struct crash_site *site);

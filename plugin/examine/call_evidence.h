@@ -1,31 +1,32 @@
-// Everything gathered in one examining pass: the verdict module's docket, and beside each tensor in
-// it what the report needs. The agent's messages are turned into evidence here.
+// Everything gathered in one examining pass. The agent's messages are turned into evidence here.
 #pragma once
 
 #include "examine/graphs.h"
 #include "examine/observation.h"
-#include "verdict/forms.h"
 
 struct call_evidence {
 	struct graphs *graphs; // borrowed
-	struct phase *phase;
-	json_t *call; // the message that names the call
-	struct evidence_list evidence_list;
-	json_t *entries; // for each tensor of the docket, its entry in the report
-	json_t *forms;	 // as the agent described them
-	json_t *strays;	 // the launches that went outside their buffers
+	struct graph_phase *phase;
+	struct call_site site;
+	struct arena *arena; // for all that the records point to
+
+	// A tensor has the same position in both: what is judged of it, and what is reported.
+	struct evidence_list evidence;
+	struct tensor_records records;
+
+	struct forms_message forms; // unset until the agent has sent them
+	struct arena *forms_arena;
+	LIST(struct stray_message) strays; // the accesses out of bounds that are faults
 };
 
-void call_evidence_init(struct call_evidence *call_evidence, struct graphs *graphs, struct phase *phase,
-		  json_t *call);
-void call_evidence_deinit(struct call_evidence *call_evidence);
+// `message` is the "examine" that begins the pass.
+void call_evidence_init(struct call_evidence *call, struct graphs *graphs, struct graph_phase *phase, const struct message *message);
+void call_evidence_deinit(struct call_evidence *call);
 
-// A new object; null for NOBODY.
-json_t *call_evidence_place(const struct call_evidence *call_evidence, int64_t op);
-// Borrowed; NULL for NOBODY.
-json_t *call_evidence_entry(const struct call_evidence *call_evidence, int64_t tensor);
-json_t *call_evidence_make_entry(const struct call_evidence *call_evidence, const struct observation *observation);
-// Adds a sighting to the docket, untried, with its entry. Returns its position.
-int64_t call_evidence_add(struct call_evidence *call_evidence, const struct observation *observation);
+// NULL for NOBODY. It lasts as long as `call`.
+const struct place *call_evidence_place(const struct call_evidence *call, int64_t op);
+struct tensor_record call_evidence_describe(const struct call_evidence *call, const struct observation *observation);
+// Adds a tensor, untried, and returns its position.
+int64_t call_evidence_add(struct call_evidence *call, const struct observation *observation);
 // Judges the forms of a "forms" message.
-void call_evidence_add_forms(struct call_evidence *call_evidence, pid_t pid, const json_t *message);
+void call_evidence_add_forms(struct call_evidence *call, pid_t pid, const struct message *message);

@@ -1,11 +1,13 @@
 #include "examine/dynamo.h"
 
+#include "examine/unchecked.h"
 #include "report/explain.h"
+#include "report/words.h"
 #include "process/remote.h"
 #include "util/buffer.h"
 #include "verdict/alignment.h"
+#include "verdict/tolerance.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 enum {
@@ -13,31 +15,38 @@ enum {
 	MAX_FINGERPRINTS = 20000,
 };
 
-// Two eager runs may take different code paths, so they are only held to this.
-#define LEAST_TOLERANCE 1e-4
+static const char what[] = "what Dynamo captured";
 
-struct call {
-	int64_t site;
-	struct trace trace;
-	json_t *messages; // for each fingerprint
+// What a report would say of a fingerprint.
+struct label {
+	struct call_site site;
+	int64_t op;
+	const char *words;
 };
 
-struct run {
-	struct call *calls;
+struct traced_call {
+	int64_t site;
+	struct trace trace;
+	LIST(struct label) labels; // for each fingerprint
+};
+
+struct traced_run {
+	struct traced_call *calls;
 	size_t n_calls;
 	size_t n_fingerprints;
 	bool truncated;
 };
 
 struct dynamo_check {
-	struct run runs[2];
-	json_t *numbers; // for each line, and each dtype and shape, a number
+	struct traced_run runs[2];
+	struct map numbers; // for each line, and each dtype and shape, a number
+	struct arena *arena; // for the labels
 };
 
 struct dynamo_check *dynamo_check_create(void)
 {
 	struct dynamo_check *check = xcalloc(1, sizeof(*check));
-	check->numbers = json_object();
+	check->arena = arena_create(NULL);
 	return check;
 }
 
@@ -47,52 +56,47 @@ void dynamo_check_destroy(struct dynamo_check *check)
 		return;
 	for (size_t r = 0; r < ARRAY_SIZE(check->runs); r++) {
 		for (size_t c = 0; c < check->runs[r].n_calls; c++) {
-			struct call *call = &check->runs[r].calls[c];
+			struct traced_call *call = &check->runs[r].calls[c];
 			for (size_t i = 0; i < call->trace.count; i++)
 				free(call->trace.items[i].samples);
 			free(call->trace.items);
-			json_decref(call->messages);
+			free(call->labels.items);
 		}
 		free(check->runs[r].calls);
 	}
-	json_decref(check->numbers);
+	map_deinit(&check->numbers);
+	arena_release(check->arena);
 	free(check);
 }
 
 static int64_t number_for(struct dynamo_check *check, const char *key)
 {
-	if (!field(check->numbers, key))
-		json_object_set_new(check->numbers, key,
-				    json_integer((json_int_t)json_object_size(check->numbers)));
-	return field_integer(check->numbers, key, 0);
+	map_add(&check->numbers, key);
+	return map_get(&check->numbers, key);
 }
 
-static int64_t line_number(struct dynamo_check *check, const json_t *place)
+static int64_t line_number(struct dynamo_check *check, const char *file, int64_t line)
 {
-	auto_free char *key = xasprintf("%s:%lld", field_string(place, "file"),
-					(long long)field_integer(place, "line", 0));
+	auto_free char *key = xasprintf("%s:%lld", file, (long long)line);
 	return number_for(check, key);
 }
 
-static void add_fingerprint(struct dynamo_check *check, struct call *call,
-			    const struct tensor *tensor, json_t *message)
+static void add_fingerprint(struct dynamo_check *check, struct traced_call *call,
+			    struct tensor *tensor, const struct trace_message *message)
 {
-	auto_json json_t *sizes = json_integers(tensor->sizes, (size_t)tensor->n_dims);
-	auto_free char *shape = json_dumps(sizes, 0);
+	auto_free char *shape = numbers_in_words((struct numbers){ tensor->sizes, (size_t)tensor->n_dims });
 	auto_free char *form = xasprintf("%s %s", tensor->dtype->name, shape);
 	struct tensor real = tensor_as_real(tensor);
 	int64_t count = tensor_count(&real);
 	size_t n_samples = (size_t)MIN(count, FINGERPRINT_SAMPLES);
 	struct fingerprint *print = append(call->trace.items, call->trace.count);
 	*print = (struct fingerprint){
-		.is_input = !field(message, "line"),
-		.is_output = field_flag(message, "output"),
-		.line = line_number(check, message),
+		.is_input = message->line < 0,
+		.is_output = message->output,
+		.line = line_number(check, message->file, message->line),
 		.form = (uint64_t)number_for(check, form),
 		.digest = tensor_digest(tensor),
-		.tolerance = real.dtype->kind == DTYPE_FLOAT
-				     ? fmax(LEAST_TOLERANCE, 16 * dtype_ulp(real.dtype, 1))
-				     : 0,
+		.tolerance = tolerance_between_runs(real.dtype),
 		.samples = xcalloc(n_samples, sizeof(double)),
 		.n_samples = n_samples,
 	};
@@ -105,39 +109,36 @@ static void add_fingerprint(struct dynamo_check *check, struct call *call,
 		if (i < 3 && at == (int64_t)i)
 			buffer_printf(&words, "%s%g", i ? ", " : ", starting ", print->samples[i]);
 	}
-	json_object_set_new(message, "words", json_string(words.data));
-	json_array_append(call->messages, message);
+	struct call_site site = message->call ? *message->call : NO_SITE;
+	site.file = arena_text(check->arena, site.file);
+	*list_add(call->labels) = (struct label){ site, message->op, arena_text(check->arena, words.data) };
 }
 
-json_t *dynamo_check_take(struct dynamo_check *check, struct graphs *graphs, bool second_run,
-			  pid_t pid, json_t *message)
+bool dynamo_check_begin_call(struct dynamo_check *check, bool second_run, const struct trace_call_message *message)
 {
-	struct run *run = &check->runs[second_run];
-	if (field(message, "site")) {
-		bool fresh = field_flag(message, "fresh") || !run->n_calls;
-		run->truncated |= fresh && run->n_fingerprints >= MAX_FINGERPRINTS;
-		if (run->truncated)
-			return json_pack("{s:s}", "do", "skip");
-		if (fresh)
-			*append(run->calls, run->n_calls) =
-				(struct call){ .site = line_number(check, field(message, "site")),
-					       .messages = json_array() };
-		return NULL;
-	}
+	struct traced_run *run = &check->runs[second_run];
+	bool fresh = message->fresh || !run->n_calls;
+	run->truncated |= fresh && run->n_fingerprints >= MAX_FINGERPRINTS;
+	if (fresh && !run->truncated)
+		append(run->calls, run->n_calls)->site = line_number(check, message->file, message->line);
+	return run->truncated;
+}
+
+void dynamo_check_take(struct dynamo_check *check, struct graphs *graphs, bool second_run, pid_t pid, const struct trace_message *message)
+{
+	struct traced_run *run = &check->runs[second_run];
 	auto_tensor struct tensor tensor = { 0 };
-	auto_error struct error *err =
-		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &tensor);
+	auto_error struct error *err = remote_tensor(pid, message->tensor, &tensor);
 	if (err)
-		graphs_leave_open(graphs, NULL, "what Dynamo captured", err->message);
+		unchecked_leave_open(graphs, NO_SITE, NOBODY, what, err->message);
 	if (tensor.dtype && run->n_calls && !run->truncated) {
 		add_fingerprint(check, &run->calls[run->n_calls - 1], &tensor, message);
 		run->n_fingerprints++;
 	}
-	return NULL;
 }
 
 // The calls from one line, among the first `end` of a run.
-static size_t count_calls(const struct run *run, int64_t site, size_t end)
+static size_t count_calls(const struct traced_run *run, int64_t site, size_t end)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < end; i++)
@@ -146,10 +147,10 @@ static size_t count_calls(const struct run *run, int64_t site, size_t end)
 }
 
 // The same call in the second run; NULL unless its line called equally often in both.
-static const struct call *counterpart(const struct dynamo_check *check, size_t index)
+static const struct traced_call *counterpart(const struct dynamo_check *check, size_t index)
 {
-	const struct run *first = &check->runs[0];
-	const struct run *second = &check->runs[1];
+	const struct traced_run *first = &check->runs[0];
+	const struct traced_run *second = &check->runs[1];
 	int64_t site = first->calls[index].site;
 	if (!first->truncated && !second->truncated &&
 	    count_calls(first, site, first->n_calls) != count_calls(second, site, second->n_calls))
@@ -161,50 +162,48 @@ static const struct call *counterpart(const struct dynamo_check *check, size_t i
 	return NULL;
 }
 
-static void record_fault(struct graphs *graphs, const json_t *captured, const json_t *uncompiled)
+// `uncompiled` may be NULL.
+static void record_fault(struct graphs *graphs, const struct label *captured, const struct label *uncompiled)
 {
-	json_t *culprit = graphs_place(graphs, field(captured, "call"),
-					field_integer(captured, "op", NOBODY));
-	json_t *finding = json_pack("{s:s, s:s, s:s, s:o, s:O, s:[], s:s, s:s}", "verdict",
-				    "miscompile", "fault", "captured", "stage", "dynamo", "culprit",
-				    culprit, "first_divergence", culprit, "sources", "captured",
-				    field_string(captured, "words"), "uncompiled",
-				    field_string(uncompiled, "words"));
-	fields_copy(finding, culprit, (const char *const[]){ "graph", "call", "phase", NULL });
-	explain_finding(finding);
-	capture_record(graphs->capture, "finding", finding);
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct divergence first = { graphs_place(graphs, captured->site, captured->op), .tensor = -1 };
+	struct finding finding = BLANK(finding);
+	finding.verdict = VERDICT_MISCOMPILE;
+	finding.fault = FAULT_CAPTURED;
+	finding.stage = STAGE_DYNAMO;
+	finding.culprit = &first.place;
+	finding.first_divergence = &first;
+	finding.call = first.place.call;
+	finding.captured = captured->words;
+	finding.uncompiled = uncompiled ? uncompiled->words : "";
+	explain_finding(&finding, arena);
+	capture_add_finding(graphs->capture, &finding);
 }
 
 void dynamo_check_judge(const struct dynamo_check *check, struct graphs *graphs)
 {
-	static const char what[] = "what Dynamo captured";
-	const struct run *first = &check->runs[0];
+	const struct traced_run *first = &check->runs[0];
 	if (first->truncated || check->runs[1].truncated)
-		graphs_unchecked(graphs, NULL, what,
+		unchecked_note(graphs, NO_SITE, NOBODY, what,
 				  "only the earlier calls of a long run are aligned");
 	if (!first->n_calls)
-		graphs_unchecked(graphs, NULL, what, "no call of torch.compile was recognised");
+		unchecked_note(graphs, NO_SITE, NOBODY, what, "no call of torch.compile was recognised");
 	for (size_t i = 0; i < first->n_calls; i++) {
-		const struct call *call = &first->calls[i];
-		const struct call *other = counterpart(check, i);
+		const struct traced_call *call = &first->calls[i];
+		const struct traced_call *other = counterpart(check, i);
 		if (!other) {
-			graphs_unchecked(graphs, NULL, what,
+			unchecked_note(graphs, NO_SITE, NOBODY, what,
 					  "with compilation off, the script made other calls");
 			continue;
 		}
 		struct alignment alignment = align(&call->trace, &other->trace);
-		const json_t *captured = json_array_get(call->messages, (size_t)alignment.captured);
-		if (alignment.result == ALIGNMENT_FAULT) {
-			record_fault(graphs, captured,
-				     json_array_get(other->messages, (size_t)alignment.uncompiled));
+		const struct label *captured = list_at(call->labels, alignment.captured);
+		if (alignment.result == ALIGNMENT_FAULT && captured) {
+			record_fault(graphs, captured, list_at(other->labels, alignment.uncompiled));
 			return;
 		}
-		if (alignment.result == ALIGNMENT_UNCLEAR) {
-			auto_json json_t *place = json_copy(field(captured, "call"));
-			fields_copy(place, captured, (const char *const[]){ "op", NULL });
-			graphs_unchecked(
-				graphs, place, what,
+		if (alignment.result != ALIGNMENT_AGREES)
+			unchecked_note(graphs, captured ? captured->site : NO_SITE, captured ? captured->op : NOBODY, what,
 				"the two runs differ here, but so did what they started from");
-		}
 	}
 }

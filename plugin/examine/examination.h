@@ -1,14 +1,13 @@
 // The examining pass of one call: takes what the agent shows, and says what it should do next.
 //
-// Each handler takes the agent's message of the same name and returns a request, or NULL to let the
-// agent continue. A tensor that cannot be read is recorded as not checked.
+// A tensor that cannot be read is recorded as not checked.
 #pragma once
 
 #include "examine/graphs.h"
-#include "process/options.h"
 #include "examine/real_pass.h"
+#include "process/options.h"
 
-// All borrowed from the session.
+// All borrowed.
 struct examination_setting {
 	const struct session_options *options;
 	struct graphs *graphs;
@@ -18,25 +17,17 @@ struct examination_setting {
 
 struct examination;
 
+// Takes the "examine" message.
 struct examination *examination_create(const struct examination_setting *setting,
-				       struct phase *phase, json_t *message);
+				       struct graph_phase *phase, const struct message *message, struct examine_reply *ret);
 void examination_destroy(struct examination *examination);
 // True once its findings are recorded.
 bool examination_is_over(const struct examination *examination);
 // False for a later call that will be in the report only if it shows something new.
 bool examination_is_listed(const struct examination *examination);
-// The report's entries for the tensors tried so far. Borrowed.
-const json_t *examination_entries(const struct examination *examination);
+// The tensors tried so far. Borrowed until the next message.
+struct tensor_records examination_tensors(const struct examination *examination);
 
-json_t *examination_on_kernel(struct examination *examination, json_t *message);
-json_t *examination_on_launch(struct examination *examination, json_t *message);
-json_t *examination_on_input(struct examination *examination, json_t *message);
-json_t *examination_on_buffers(struct examination *examination, json_t *message);
-json_t *examination_on_stray(struct examination *examination, json_t *message);
-json_t *examination_on_screen(struct examination *examination, json_t *message);
-json_t *examination_on_twin(struct examination *examination, json_t *message);
-json_t *examination_on_tensor(struct examination *examination, json_t *message);
-json_t *examination_on_replayed(struct examination *examination, json_t *message);
-json_t *examination_on_forms(struct examination *examination, json_t *message);
-json_t *examination_on_examined(struct examination *examination, json_t *message);
-json_t *examination_on_carried(struct examination *examination, json_t *message);
+// Takes any later message of the pass, and fills in its reply, which is blank. That borrows from the
+// examination until it is over. False if the message is not one of a pass.
+bool examination_take(struct examination *examination, const struct message *message, union reply *reply);

@@ -1,346 +1,252 @@
 #include "examine/findings.h"
 
-#include "capture/journal.h"
-#include "report/explain.h"
 #include "examine/kernel_facts.h"
+#include "examine/unchecked.h"
+#include "verdict/accusation.h"
+#include "report/explain.h"
 #include "util/text.h"
 #include "verdict/closing.h"
-#include "verdict/rounding.h"
+#include "verdict/kernel_faults.h"
 
 #include <math.h>
 
-static const char *const fault_names[] = {
-	[FAULT_VALUES] = "values",
-	[FAULT_READ] = "read",
-	[FAULT_OVERWRITTEN] = "overwritten",
-	[FAULT_ZERO_SIGN] = "zero_sign",
-	[FAULT_DTYPE] = "dtype",
-	[FAULT_SHAPE] = "shape",
-	[FAULT_STRIDES] = "strides",
-	[FAULT_ALIAS] = "alias",
-	[FAULT_IDENTITY] = "identity",
-	[FAULT_INPUT_CHANGED] = "input_changed",
-	[FAULT_NUMBER] = "number",
-	[FAULT_DRAWS] = "draws",
-	[FAULT_AMPLIFIED] = "amplified",
-	[FAULT_UNPLACED] = "unplaced",
-	[FAULT_UNEXPLAINED] = "unexplained",
-};
-
-static const char *const stage_names[] = {
-	[STAGE_UNKNOWN] = NULL,	     [STAGE_TRACING] = "tracing", [STAGE_PASS] = "pass",
-	[STAGE_CODEGEN] = "codegen", [STAGE_CACHE] = "cache",
-};
-
-static json_t *places_of(const struct call_evidence *call_evidence, const struct numbers *ops)
+static struct source describe_source(const struct call_evidence *call, const struct diagnosis *diagnosis, const struct error_source *source)
 {
-	json_t *places = json_array();
-	for (size_t i = 0; i < ops->count; i++)
-		json_array_append_new(places, call_evidence_place(call_evidence, ops->items[i]));
-	return places;
-}
-
-static json_t *sources_of(const struct call_evidence *call_evidence, const struct diagnosis *finding)
-{
-	json_t *sources = json_array();
-	for (size_t i = 0; i < finding->n_sources; i++) {
-		const struct error_source *source = &finding->sources[i];
-		const struct evidence *evidence = &call_evidence->evidence_list.items[source->tensor];
-		const char *rounding = evidence_adds_rounding(evidence) ? "added" : NULL;
-		bool skips = evidence_skips_rounding(evidence) ||
-			     (finding->skips_explain && evidence->half);
-		json_t *item = journal_place(call_evidence_entry(call_evidence, source->tensor));
-		json_object_update_new(
-			item,
-			json_pack("{s:o, s:o, s:s?, s:b, s:o, s:o}", "effect",
-				  json_finite(source->effect), "own_error",
-				  json_finite(isinf(evidence->own.max_ulp) ? INFINITY
-									   : evidence->own.max_abs),
-				  "rounding", skips ? "skipped" : rounding, "less_accurate",
-				  !skips && evidence_is_less_accurate(evidence), "compiled_rms",
-				  json_finite(evidence->own.compiled_rms), "eager_rms",
-				  json_finite(evidence->own.eager_rms)));
-		fields_copy(item, call_evidence_entry(call_evidence, source->tensor),
-			    (const char *const[]){ "cause", NULL });
-		json_object_set_new(item, "unseen_ops",
-				    json_integer((json_int_t)evidence->hidden.count));
-		json_array_append_new(sources, item);
-	}
-	return sources;
+	const struct evidence *evidence = &call->evidence.items[source->tensor];
+	const struct tensor_record *record = &call->records.items[source->tensor];
+	bool skips = evidence_skips_rounding(evidence) || (diagnosis->skips_explain && evidence->half);
+	enum narrowing otherwise = evidence_adds_rounding(evidence) ? NARROWING_ADDED : NARROWING_SAME;
+	return (struct source){
+		.place = record->place,
+		.effect = source->effect,
+		.own_error = isinf(evidence->own.max_ulp) ? INFINITY : evidence->own.max_abs,
+		.rounding = skips ? NARROWING_SKIPPED : otherwise,
+		.less_accurate = !skips && evidence_is_less_accurate(evidence),
+		.compiled_rms = evidence->own.compiled_rms,
+		.eager_rms = evidence->own.eager_rms,
+		.cause = record->cause,
+		.unseen_ops = (int64_t)evidence->hidden.count,
+	};
 }
 
 // What maintainers ask for: the compiled output's error against float64, over eager's.
-static json_t *float64_ratio(const struct call_evidence *call_evidence)
+static double float64_ratio(const struct call_evidence *call)
 {
 	double worst = NAN;
-	for (size_t i = 0; i < call_evidence->evidence_list.count; i++) {
-		const struct evidence *evidence = &call_evidence->evidence_list.items[i];
-		if (evidence->kind != EVIDENCE_OUTPUT || !evidence->out_of_tolerance)
+	foreach (record, call->records) {
+		const struct float64_error *compiled = record->compiled_vs_float64;
+		const struct float64_error *eager = record->eager_vs_float64;
+		if (record->kind != TENSOR_OUTPUT || !record->out_of_tolerance || !compiled || !eager)
 			continue;
-		const json_t *entry = call_evidence_entry(call_evidence, (int64_t)i);
-		const json_t *compiled = field(entry, "compiled_vs_float64");
-		const json_t *eager = field(entry, "eager_vs_float64");
 		// An RMS leaves these out, and would flatter the side that has them.
-		if (field_integer(compiled, "not_finite", 0) ||
-		    field_integer(eager, "not_finite", 0))
-			return json_null();
-		worst = fmax(worst, field_number(compiled, "rms") / field_number(eager, "rms"));
+		if (compiled->not_finite || eager->not_finite)
+			return NAN;
+		worst = fmax(worst, compiled->rms / eager->rms);
 	}
-	return json_finite(isinf(worst) ? NAN : worst);
+	return isinf(worst) ? NAN : worst;
 }
 
-static json_t *other_form(const struct call_evidence *call_evidence, const json_t *form, const char *key,
-			  size_t side, int64_t own)
+static struct form_value in_words(const char *text)
 {
-	int64_t at = json_integer_value(json_array_get(field(form, key), side));
-	const json_t *other = json_array_get(call_evidence->forms, (size_t)at);
-	if (at == own)
-		return json_null();
-	return json_sprintf("%s %lld", field_string(other, "role"),
-			    (long long)field_integer(other, "position", 0));
+	return (struct form_value){ .text = *text ? text : NULL, .none = !*text };
 }
 
-static json_t *form_of(const struct call_evidence *call_evidence, const struct diagnosis *finding)
+// The input or output at position `at`, unless that is the diagnosis's own.
+static struct form_value other_form(const struct call_evidence *call, const struct diagnosis *diagnosis, int64_t at)
 {
-	const json_t *form = json_array_get(call_evidence->forms, (size_t)finding->form);
-	json_t *described = json_object();
-	fields_copy(described, form, (const char *const[]){ "role", "position", NULL });
-	const char *key = finding->fault == FAULT_IDENTITY ? "object" : "memory";
-	bool shares = finding->fault == FAULT_ALIAS || finding->fault == FAULT_IDENTITY;
-	const json_t *pair = field(form, fault_names[finding->fault]);
-	for (size_t side = 0; side < 2; side++) {
-		json_t *value = shares ? other_form(call_evidence, form, key, side, finding->form)
-				       : json_incref(json_array_get(pair, side));
-		json_object_set_new(described, side ? "eager" : "compiled", value);
+	const struct form_facts **other = list_at(call->forms.forms, at);
+	if (at == diagnosis->form || !other || !*other)
+		return in_words("");
+	return in_words(arena_printf(call->arena, "%s %lld", choice_name(&output_role_type, (*other)->role), (long long)(*other)->position));
+}
+
+static void add_form(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
+{
+	const struct form_facts *facts = call->forms.forms.items[diagnosis->form];
+	enum fault fault = diagnosis->fault;
+	struct wrong_form form = { choice_name(&output_role_type, facts->role), .position = facts->position };
+	if (fault == FAULT_ALIAS || fault == FAULT_IDENTITY) {
+		const struct integer_sides *first = fault == FAULT_ALIAS ? facts->memory : facts->object;
+		form.compiled = other_form(call, diagnosis, first->compiled);
+		form.eager = other_form(call, diagnosis, first->eager);
+	} else if (fault == FAULT_SHAPE || fault == FAULT_STRIDES) {
+		const struct sizes_sides *sizes = fault == FAULT_SHAPE ? facts->shape : facts->strides;
+		form.compiled.sizes = sizes->compiled;
+		form.eager.sizes = sizes->eager;
+	} else if (fault == FAULT_DTYPE || fault == FAULT_NUMBER) {
+		const struct text_sides *texts = fault == FAULT_DTYPE ? facts->dtype : facts->number;
+		form.compiled = in_words(texts->compiled);
+		form.eager = in_words(texts->eager);
 	}
-	return described;
+	finding->form = arena_new(call->arena, form);
+	if (fault == FAULT_NUMBER)
+		finding->ops = graphs_places(call->graphs, call->site, facts->ops, call->arena);
 }
 
-static json_t *ops_of_number(const struct call_evidence *call_evidence, const struct diagnosis *finding)
+static void add_tensor(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
-	json_t *places = json_array();
-	size_t i;
-	json_t *op;
-	json_array_foreach (field(json_array_get(call_evidence->forms, (size_t)finding->form), "ops"), i,
-			    op)
-		json_array_append_new(places, call_evidence_place(call_evidence, json_integer_value(op)));
-	return places;
-}
-
-static void add_tensor_facts(json_t *record, const struct call_evidence *call_evidence,
-			     const struct diagnosis *finding)
-{
-	const json_t *entry = call_evidence_entry(call_evidence, finding->tensor);
-	const json_t *other = call_evidence_entry(call_evidence, finding->other);
-	fields_copy(record, entry, (const char *const[]){ "kernel", "damage", "own_error", NULL });
-	json_object_set(record, "tensor", field(entry, "id") ? field(entry, "id") : json_null());
-	if (!entry)
-		return;
-	const struct evidence *evidence = &call_evidence->evidence_list.items[finding->tensor];
-	json_object_set_new(record, "ops", places_of(call_evidence, &evidence->ops));
-	if (finding->fault == FAULT_READ) {
-		json_t *read = journal_place(other);
-		fields_copy(read, other,
-			    (const char *const[]){ "read_by", "written_by", "damage", NULL });
-		json_object_set_new(read, "folded", json_boolean(finding->folded));
-		json_object_set_new(record, "read", read);
-	} else if (finding->fault == FAULT_AMPLIFIED) {
-		double before = field_number(other, "max_abs");
-		json_object_update_new(
-			record,
-			json_pack(
-				"{s:o, s:o, s:o, s:o, s:I}", "difference_in", json_finite(before),
-				"difference_out", json_finite(evidence->max_abs), "gain",
-				json_finite(before > 0 ? evidence->max_abs / before : NAN),
-				"noise_floor",
-				json_finite(finding->noise_floor < 0 ? NAN : finding->noise_floor),
-				"sources_unmeasured", (json_int_t)finding->n_unmeasured));
-	} else if (finding->fault == FAULT_UNEXPLAINED || finding->fault == FAULT_DRAWS) {
-		json_object_set_new(record, "at", journal_place(entry));
-		fields_copy(record, entry, (const char *const[]){ "why", NULL });
+	const struct tensor_record *record = &call->records.items[diagnosis->tensor];
+	const struct evidence *evidence = &call->evidence.items[diagnosis->tensor];
+	const struct tensor_record *other = list_at(call->records, diagnosis->other);
+	finding->kernel = record->kernel;
+	finding->damage = record->damage;
+	finding->own_error = record->own_error;
+	finding->tensor = record->id;
+	finding->ops = graphs_places(call->graphs, call->site, evidence->ops, call->arena);
+	if (diagnosis->fault == FAULT_READ && other) {
+		struct wrong_read read = { other->place, other->read_by, other->written_by, other->damage, diagnosis->folded };
+		finding->read = arena_new(call->arena, read);
+	} else if (diagnosis->fault == FAULT_AMPLIFIED) {
+		double before = other ? fmax(other->max_abs, 0) : 0;
+		finding->difference_in = before;
+		finding->difference_out = evidence->max_abs;
+		finding->gain = before > 0 ? evidence->max_abs / before : NAN;
+		finding->noise_floor = diagnosis->noise_floor < 0 ? NAN : diagnosis->noise_floor;
+		finding->sources_unmeasured = (int64_t)diagnosis->n_unmeasured;
+	} else if (diagnosis->fault == FAULT_UNEXPLAINED || diagnosis->fault == FAULT_DRAWS) {
+		finding->at = &record->place;
+		finding->why = record->why;
 	}
 }
 
-static json_t *stray_finding(const struct call_evidence *call_evidence, const json_t *stray)
+static struct finding out_of_bounds(const struct call_evidence *call, const struct stray_message *stray)
 {
-	json_t *finding = kernel_finding(call_evidence->graphs, "miscompile", stray);
-	auto_free char *name = kernel_finding_at_argument(
-		finding, call_evidence->graphs, stray, (size_t)field_integer(stray, "argument", 0));
-	int64_t offset = field_integer(stray, "offset", 0);
-	int64_t bytes = field_integer(stray, "bytes", 0);
-	auto_free char *summary = xasprintf(
+	struct launch_site at = { call->site, stray->launch };
+	struct finding finding = kernel_finding(call->graphs, at, VERDICT_MISCOMPILE, FAULT_OUT_OF_BOUNDS, call->arena);
+	kernel_finding_at_argument(&finding, call->graphs, at, stray->argument, call->arena);
+	auto_free char *name = kernel_argument_name(call->graphs, at, stray->argument);
+	finding.stage = STAGE_CODEGEN;
+	finding.summary = arena_printf(call->arena,
 		"%s %s outside its buffers: %s has %s bytes, and it touches the byte at offset %s.",
-		field_string(finding, "kernel"), field_flag(stray, "write") ? "writes" : "reads",
-		name, text_count(bytes).text, text_count(offset).text);
-	json_object_update_new(finding,
-			       json_pack("{s:s, s:s, s:o}", "fault", "out_of_bounds", "stage",
-					 "codegen", "summary", json_text(summary)));
+		finding.kernel, stray->write ? "writes" : "reads", name, text_count(stray->bytes).text, text_count(stray->offset).text);
 	return finding;
 }
 
-// Where wrong values were located in the same kernel, its straying is evidence of that one fault.
-static void claim_stray(json_t *record, const struct call_evidence *call_evidence,
-			const struct diagnosis *finding)
+// Such an access then gets no finding of its own.
+static void add_stray(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
-	const json_t *tensors[] = { call_evidence_entry(call_evidence, finding->tensor),
-				    call_evidence_entry(call_evidence, finding->other) };
-	for (size_t i = json_array_size(call_evidence->strays);
-	     finding->verdict == VERDICT_MISCOMPILE && i-- > 0;) {
-		const json_t *stray = json_array_get(call_evidence->strays, i);
-		if (!json_equal(field(stray, "launch"), field(tensors[0], "launch")) &&
-		    !json_equal(field(stray, "launch"), field(tensors[1], "launch")))
+	foreach (stray, call->strays) {
+		if (!kernel_access_supports(&call->evidence, diagnosis, stray->launch) || stray->launch == NOBODY)
 			continue;
-		auto_json json_t *own = stray_finding(call_evidence, stray);
-		json_object_set(record, "stray", field(own, "summary"));
-		json_object_set_new(call_evidence->phase->found, field_string(own, "kernel"),
-				    json_true());
-		json_array_remove(call_evidence->strays, i);
+		struct finding own = out_of_bounds(call, stray);
+		finding->stray = *finding->stray ? finding->stray : own.summary;
+		history_take_out_of_bounds(call->phase->history, own.kernel);
+		stray->launch = NOBODY;
 	}
 }
 
-static bool record_strays(struct call_evidence *call_evidence)
+static struct finding describe(const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
-	bool any = false;
-	size_t i;
-	json_t *stray;
-	json_array_foreach (call_evidence->strays, i, stray) {
-		auto_json json_t *finding = stray_finding(call_evidence, stray);
-		if (field(call_evidence->phase->found, field_string(finding, "kernel")))
-			continue;
-		json_object_set_new(call_evidence->phase->found, field_string(finding, "kernel"),
-				    json_true());
-		explain_kernel_finding(finding);
-		capture_keep_draft(call_evidence->graphs->capture);
-		capture_record(call_evidence->graphs->capture, "finding", take(finding));
-		any = true;
-	}
-	return any;
+	const struct code_message *code = &call->phase->code;
+	const struct tensor_record *first = list_at(call->records, evidence_list_first_divergence(&call->evidence));
+	struct finding finding = BLANK(finding);
+	finding.verdict = diagnosis->verdict;
+	finding.fault = diagnosis->fault;
+	finding.stage = accusation_stage(diagnosis, code->cached && code->differs);
+	finding.culprit = call_evidence_place(call, diagnosis->culprit);
+	finding.call = call->site.call;
+	if (first)
+		finding.first_divergence = arena_new(call->arena, tensor_record_divergence(first));
+	arena_list(call->arena, finding.sources, diagnosis->n_sources);
+	for (size_t i = 0; i < diagnosis->n_sources; i++)
+		finding.sources.items[finding.sources.count++] = describe_source(call, diagnosis, &diagnosis->sources[i]);
+	finding.float64_ratio = diagnosis->verdict == VERDICT_RNG ? NAN : float64_ratio(call);
+	if (diagnosis->tensor != NOBODY)
+		add_tensor(&finding, call, diagnosis);
+	if (diagnosis->form != NOBODY)
+		add_form(&finding, call, diagnosis);
+	add_stray(&finding, call, diagnosis);
+	return finding;
 }
 
-static json_t *finding_to_json(const struct call_evidence *call_evidence, const struct diagnosis *finding)
+static void keep_file(const struct call_evidence *call, int64_t tensor)
 {
-	const json_t *first = call_evidence_entry(call_evidence, evidence_list_first_divergence(&call_evidence->evidence_list));
-	enum stage stage = finding->stage;
-	if (call_evidence->phase->stale && stage != STAGE_TRACING && stage != STAGE_PASS &&
-	    (finding->verdict == VERDICT_MISCOMPILE || finding->fault == FAULT_UNPLACED))
-		stage = STAGE_CACHE;
-	auto_json json_t *call = graphs_place(call_evidence->graphs, call_evidence->call, NOBODY);
-	json_t *record = json_pack(
-		"{s:s, s:s, s:s?, s:o, s:o, s:o, s:o}", "verdict", verdict_name(finding->verdict),
-		"fault", fault_names[finding->fault], "stage", stage_names[stage], "culprit",
-		call_evidence_place(call_evidence, finding->culprit), "first_divergence",
-		first ? journal_divergence_place(first) : json_null(), "sources",
-		sources_of(call_evidence, finding), "float64_ratio",
-		finding->verdict == VERDICT_RNG ? json_null() : float64_ratio(call_evidence));
-	fields_copy(record, call, (const char *const[]){ "graph", "call", "phase", NULL });
-	add_tensor_facts(record, call_evidence, finding);
-	if (finding->form != NOBODY)
-		json_object_set_new(record, "form", form_of(call_evidence, finding));
-	if (finding->fault == FAULT_NUMBER)
-		json_object_set_new(record, "ops", ops_of_number(call_evidence, finding));
-	claim_stray(record, call_evidence, finding);
-	explain_finding(record);
-	return record;
+	const struct tensor_record *record = list_at(call->records, tensor);
+	if (record && record->id >= 0)
+		capture_promote(call->graphs->capture, record->id);
 }
 
-static void keep_file(const struct call_evidence *call_evidence, int64_t tensor)
+static void keep_files(const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
-	int64_t id = field_integer(call_evidence_entry(call_evidence, tensor), "id", -1);
-	if (id >= 0)
-		capture_promote(call_evidence->graphs->capture, id);
+	keep_file(call, diagnosis->tensor);
+	keep_file(call, diagnosis->other);
+	keep_file(call, evidence_list_first_divergence(&call->evidence));
+	for (size_t i = 0; i < diagnosis->n_sources; i++)
+		keep_file(call, diagnosis->sources[i].tensor);
 }
 
-static void settle_phase(struct phase *phase, const struct diagnosis *finding)
+static void record(const struct call_evidence *call, struct finding finding)
 {
-	if (finding->verdict == VERDICT_MISCOMPILE || finding->fault == FAULT_UNPLACED) {
-		phase->faulty = true;
-		phase->settled = "a fault has been found in it already";
-	}
-	phase->graph->random |= finding->verdict == VERDICT_RNG;
-	phase->amplifies |= finding->fault == FAULT_AMPLIFIED;
+	explain_finding(&finding, call->arena);
+	capture_keep_draft(call->graphs->capture);
+	capture_add_finding(call->graphs->capture, &finding);
 }
 
-static void note_doubts(const struct call_evidence *call_evidence)
+// The suspects that nothing has borne out by the end of the pass.
+static void give_reasons(const struct call_evidence *call)
 {
-	for (size_t i = 0; i < call_evidence->evidence_list.count; i++) {
-		const struct evidence *evidence = &call_evidence->evidence_list.items[i];
-		const char *why =
-			json_string_value(field(call_evidence_entry(call_evidence, (int64_t)i), "why"));
-		if (!why || (evidence->kind == EVIDENCE_OUTPUT && call_evidence->phase->faulty))
-			continue;
-		auto_json json_t *place = json_copy(call_evidence->call);
-		json_object_set_new(place, "op", json_integer(evidence->op));
-		graphs_unchecked(call_evidence->graphs, place, "whether an op is at fault", why);
-	}
-}
-
-static void give_reasons(struct call_evidence *call_evidence)
-{
-	for (size_t i = 0; i < call_evidence->evidence_list.count; i++) {
-		const char *why = NULL;
-		enum standing standing = call_evidence->evidence_list.items[i].standing;
+	for (size_t i = 0; i < call->evidence.count; i++) {
+		struct tensor_record *record = &call->records.items[i];
+		enum standing standing = call->evidence.items[i].standing;
 		if (standing == STANDING_AWAITS_BUFFER)
-			why = "its tap is further out than rounding explains, but no buffer is";
+			record->why = "its tap is further out than rounding explains, but no buffer is";
 		else if (standing == STANDING_AWAITS_OUTPUT)
-			why = "the compiler has other values in its place, but the outputs are as "
-			      "near as"
+			record->why = "the compiler has other values in its place, but the outputs are as near as"
 			      " rounding explains; it may have been folded into another op";
-		if (why)
-			json_object_set_new(call_evidence_entry(call_evidence, (int64_t)i), "why",
-					    json_string(why));
+		else
+			continue;
+		capture_explain_tensor(call->graphs->capture, record);
 	}
 }
 
-bool findings_record(struct call_evidence *call_evidence)
+static void note_doubts(const struct call_evidence *call)
 {
-	struct phase *phase = call_evidence->phase;
-	bool any = false;
-	give_reasons(call_evidence);
-	for (size_t i = 0; i < call_evidence->evidence_list.n_findings; i++) {
-		const struct diagnosis *finding = &call_evidence->evidence_list.findings[i];
-		settle_phase(phase, finding);
-		// One account of a graph's rounding is enough, whichever op amplifies it this time.
-		auto_free char *key = xasprintf(
-			"%s %lld", verdict_name(finding->verdict),
-			finding->fault == FAULT_AMPLIFIED ? 0 : (long long)finding->culprit);
-		struct phase *owner =
-			finding->fault == FAULT_DRAWS ? &phase->graph->phases[0] : phase;
-		if (field(owner->found, key))
-			continue;
-		json_object_set_new(owner->found, key, json_true());
-		any = true;
-		capture_keep_draft(call_evidence->graphs->capture);
-		keep_file(call_evidence, finding->tensor);
-		keep_file(call_evidence, finding->other);
-		keep_file(call_evidence, evidence_list_first_divergence(&call_evidence->evidence_list));
-		for (size_t s = 0; s < finding->n_sources; s++)
-			keep_file(call_evidence, finding->sources[s].tensor);
-		capture_record(call_evidence->graphs->capture, "finding",
-			       finding_to_json(call_evidence, finding));
+	for (size_t i = 0; i < call->evidence.count; i++) {
+		const struct evidence *evidence = &call->evidence.items[i];
+		const char *why = call->records.items[i].why;
+		if (*why && !(evidence->kind == EVIDENCE_OUTPUT && call->phase->history->faulty))
+			unchecked_note(call->graphs, call->site, evidence->op, "whether an op is at fault", why);
 	}
-	any |= record_strays(call_evidence);
-	note_doubts(call_evidence);
+}
+
+bool findings_record(struct call_evidence *call)
+{
+	struct graph_phase *phase = call->phase;
+	bool any = false;
+	give_reasons(call);
+	for (size_t i = 0; i < call->evidence.n_diagnoses; i++) {
+		const struct diagnosis *diagnosis = &call->evidence.diagnoses[i];
+		if (!history_take_diagnosis(&phase->graph->histories, phase->history, diagnosis))
+			continue;
+		keep_files(call, diagnosis);
+		record(call, describe(call, diagnosis));
+		any = true;
+	}
+	foreach (stray, call->strays) {
+		const char *kernel = phase_kernel(phase, stray->launch);
+		if (!kernel || !history_take_out_of_bounds(phase->history, kernel))
+			continue;
+		record(call, out_of_bounds(call, stray));
+		any = true;
+	}
+	note_doubts(call);
 	return any;
 }
 
-void findings_close_entry(const struct call_evidence *call_evidence, int64_t outputs_due)
+void findings_close_entry(const struct call_evidence *call, int64_t outputs_due)
 {
-	int64_t obstacle = closing_find_obstacle(&call_evidence->evidence_list);
-	bool all_shown =
-		call_evidence->forms && (int64_t)closing_count_outputs(&call_evidence->evidence_list) >= outputs_due;
+	int64_t obstacle = closing_find_obstacle(&call->evidence);
 	if (obstacle != NOBODY) {
-		const struct evidence *evidence = &call_evidence->evidence_list.items[obstacle];
-		const char *why = json_string_value(field(call_evidence_entry(call_evidence, obstacle), "why"));
-		auto_json json_t *place = json_copy(call_evidence->call);
-		json_object_set_new(place, "op", json_integer(evidence->op));
+		const struct evidence *evidence = &call->evidence.items[obstacle];
+		const char *why = call->records.items[obstacle].why;
 		if (evidence->draws_lost)
 			why = "the ops before it follow random draws that eager could not be given";
-		graphs_leave_open(call_evidence->graphs, place, "an output that differs from eager's",
-				   why ? why : "it was neither cleared nor traced to an op");
-	} else if (all_shown || call_evidence->phase->faulty) {
-		graphs_close(call_evidence->graphs, call_evidence->call);
+		unchecked_leave_open(call->graphs, call->site, evidence->op, "an output that differs from eager's",
+				   *why ? why : "it was neither cleared nor traced to an op");
+	} else if (closing_has_seen_enough(&call->evidence, outputs_due, call->forms.forms.items, call->phase->history->faulty)) {
+		ledger_close_call(call->graphs, call->site.call);
 	} else {
-		graphs_leave_open(call_evidence->graphs, call_evidence->call, "its results",
+		unchecked_leave_open(call->graphs, call->site, NOBODY, "its results",
 				   "some of them could not be compared with eager's");
 	}
 }

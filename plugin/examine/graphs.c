@@ -4,235 +4,141 @@
 
 #include <string.h>
 
-static const struct {
-	const char *kind;
-	const char *suffix;
-} source_suffixes[] = {
-	{ "cpp", "cpp" },
-	{ "triton", "py" },
-	{ "other", "txt" },
-};
-
-void graphs_init(struct graphs *graphs, struct capture *capture)
+void graphs_init(struct graphs *graphs)
 {
 	// As text, like the paths that it is compared with.
 	auto_free char *folder = getcwd(NULL, 0);
-	*graphs = (struct graphs){
-		.capture = capture,
-		.folder = folder ? text_valid(folder) : NULL,
-		.said = json_object(),
-	};
+	*graphs = (struct graphs){ .folder = folder ? text_valid(folder) : NULL };
 }
 
 void graphs_deinit(struct graphs *graphs)
 {
-	for (size_t i = 0; i < graphs->n_graphs; i++) {
-		struct graph *graph = graphs->items[i];
-		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
-			json_decref(graph->phases[p].launches);
-			json_decref(graph->phases[p].code);
-			json_decref(graph->phases[p].signatures);
-			json_decref(graph->phases[p].found);
-			json_decref(graph->phases[p].outputs);
-			free(graph->phases[p].histories);
-		}
-		json_decref(graph->ops);
+	for (size_t i = 0; i < graphs->all.count; i++) {
+		struct graph *graph = graphs->all.items[i];
+		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++)
+			arena_release(graph->phases[p].arena);
+		histories_deinit(&graph->histories);
+		arena_release(graph->arena);
 		free(graph);
 	}
-	free(graphs->items);
+	free(graphs->all.items);
 	free(graphs->folder);
-	json_decref(graphs->said);
+	map_deinit(&graphs->unchecked);
 	ledger_deinit(&graphs->ledger);
 }
 
-const char *phase_name(const struct phase *phase)
+struct graph_phase *graphs_find(const struct graphs *graphs, struct call_key call)
 {
-	return phase->backward ? "backward" : "forward";
-}
-
-const char *phase_kernel(const struct phase *phase, int64_t launch)
-{
-	return json_string_value(field(json_array_get(phase->launches, (size_t)launch), "name"));
-}
-
-struct deviation *phase_history(struct phase *phase, const json_t *output)
-{
-	auto_free char *key = xasprintf("%s %lld", field_string(output, "role"),
-					(long long)field_integer(output, "position", 0));
-	if (field(phase->outputs, key))
-		return &phase->histories[field_integer(phase->outputs, key, 0)];
-	json_object_set_new(phase->outputs, key, json_integer((json_int_t)phase->n_histories));
-	return append(phase->histories, phase->n_histories);
-}
-
-struct phase *graphs_find(const struct graphs *graphs, const json_t *message)
-{
-	int64_t number = field_integer(message, "graph", -1);
-	for (size_t i = graphs->n_graphs; i-- > 0;)
-		if (graphs->items[i]->number == number)
-			return &graphs->items[i]->phases[field_flag(message, "backward")];
+	for (size_t i = graphs->all.count; i-- > 0;)
+		if (graphs->all.items[i]->number == call.graph)
+			return &graphs->all.items[i]->phases[call.phase == PHASE_BACKWARD];
 	return NULL;
 }
 
-const json_t *graphs_launch(const struct graphs *graphs, const json_t *launch)
+const struct code_launch *phase_launch(const struct graph_phase *phase, int64_t launch)
 {
-	const struct phase *phase = graphs_find(graphs, launch);
-	return json_array_get(field(phase ? phase->code : NULL, "launches"),
-			      (size_t)field_integer(launch, "launch", -1));
+	return phase ? list_at(phase->code.launches, launch) : NULL;
 }
 
-void graphs_add_graph(struct graphs *graphs, const json_t *message)
+const char *phase_kernel(const struct graph_phase *phase, int64_t launch)
+{
+	const struct code_launch *found = phase_launch(phase, launch);
+	return found ? found->name : NULL;
+}
+
+enum cuda_graph phase_cuda_graph(const struct graph_phase *phase, int64_t call)
+{
+	if (call == phase->replayed_call)
+		return CUDA_GRAPH_REPLAYED;
+	return call == phase->recorded_call ? CUDA_GRAPH_RECORDED : CUDA_GRAPH_NONE;
+}
+
+void graphs_add_graph(struct graphs *graphs, const struct graph_message *message, struct arena *arena)
 {
 	struct graph *graph = xcalloc(1, sizeof(*graph));
-	graph->number = field_integer(message, "graph", 0);
-	graph->ops = json_incref(field(message, "ops"));
-	for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++)
-		graph->phases[p] = (struct phase){ .graph = graph,
-						   .backward = p == 1,
-						   .signatures = json_object(),
-						   .outputs = json_object(),
-						   .found = json_object() };
+	*graph = (struct graph){
+		.number = message->graph,
+		.ops = message->ops,
+		.arena = arena_hold(arena),
+		.phases = { { graph, PHASE_FORWARD, .history = &graph->histories.forward },
+			    { graph, PHASE_BACKWARD, .history = &graph->histories.backward } },
+	};
 	// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
-	*append(graphs->items, graphs->n_graphs) = graph;
+	*list_add(graphs->all) = graph;
 
 	auto_free char *name = xasprintf("%lld-dynamo.py", (long long)graph->number);
-	json_t *path =
-		capture_add_text(graphs->capture, "graphs", name, field_string(message, "source"));
-	capture_record(graphs->capture, "graph",
-		       json_pack("{s:I, s:o}", "graph", (json_int_t)graph->number, "path", path));
+	const char *path = capture_add_text(graphs->capture, "graphs", name, message->source);
+	capture_add_graph(graphs->capture, &(struct graph_file){ graph->number, path });
 }
 
-static json_t *add_code_file(struct graphs *graphs, const struct phase *phase, const char *folder,
+static const char *add_code_file(struct graphs *graphs, const struct graph_phase *phase, const char *folder,
 			     const char *stem, const char *suffix, const char *text)
 {
 	if (!*text)
-		return json_null();
+		return "";
 	auto_free char *name = xasprintf("%lld-%s-%s.%s", (long long)phase->graph->number,
-					 phase_name(phase), stem, suffix);
+					 phase_name(phase->phase), stem, suffix);
 	return capture_add_text(graphs->capture, folder, name, text);
 }
 
-// What ties each launch's lines to the user's ops. It is bulky, so it stays out of the report.
-static json_t *add_origins(struct graphs *graphs, const struct phase *phase,
-			   const json_t *message)
+static const char *add_origins(struct graphs *graphs, const struct graph_phase *phase, struct arena *arena)
 {
-	json_t *launches = json_array();
-	size_t i;
-	json_t *launch;
-	json_array_foreach (field(message, "launches"), i, launch) {
-		json_t *kept = json_object();
-		fields_copy(kept, launch,
-			    (const char *const[]){ "line", "argtypes", "taps", "stores", NULL });
-		json_array_append_new(launches, kept);
-	}
-	auto_json json_t *origins =
-		json_pack("{s:O?, s:O?, s:o}", "ops", phase->graph->ops, "options",
-			  field(message, "options"), "launches", launches);
-	auto_free char *text = json_dumps(origins, JSON_COMPACT | JSON_ENSURE_ASCII);
+	struct origins origins = { .ops = phase->graph->ops, .options = phase->code.options };
+	arena_list(arena, origins.launches, phase->code.launches.count);
+	foreach (launch, phase->code.launches)
+		origins.launches.items[origins.launches.count++] = launch->origins;
+	auto_free char *text = record_format(&origins_type, &origins);
 	return add_code_file(graphs, phase, "graphs", "origins", "json", text);
 }
 
-void graphs_add_code(struct graphs *graphs, struct phase *phase, json_t *message)
+// A kernel that is launched more than once has one file.
+static void add_kernels(struct graphs *graphs, const struct graph_phase *phase, struct graph_code *code)
 {
-	json_decref(phase->code);
-	phase->code = json_incref(message);
-	json_decref(phase->launches);
-	phase->launches = json_array();
-	auto_json json_t *paths = json_object();
-	size_t i;
-	json_t *launch;
-	json_array_foreach (field(message, "launches"), i, launch) {
-		const char *name = field_string(launch, "name");
-		const char *kind = field_string(launch, "kind");
-		for (size_t s = 0; s < ARRAY_SIZE(source_suffixes); s++)
-			if (strcmp(kind, source_suffixes[s].kind) == 0 && !field(paths, name))
-				json_object_set_new(paths, name,
-						    add_code_file(graphs, phase, "kernels", name,
-								  source_suffixes[s].suffix,
-								  field_string(launch, "source")));
-		json_array_append_new(phase->launches,
-				      json_pack("{s:s, s:s, s:O?, s:b}", "name", name, "kind", kind,
-						"path", field(paths, name), "atomic",
-						field_flag(launch, "atomic")));
-		phase->has_triton |= strcmp(kind, "triton") == 0;
-	}
-	json_t *lowered = add_code_file(graphs, phase, "graphs", "lowered", "py",
-					field_string(message, "lowered"));
-	json_t *wrapper = add_code_file(graphs, phase, "graphs", "wrapper", "py",
-					field_string(message, "source"));
-	capture_record(graphs->capture, "code",
-		       json_pack("{s:I, s:s, s:b, s:o, s:o, s:o, s:O}", "graph",
-				 (json_int_t)phase->graph->number, "phase", phase_name(phase),
-				 "cached", field_flag(message, "cached"), "lowered", lowered,
-				 "wrapper", wrapper, "origins",
-				 add_origins(graphs, phase, message), "launches",
-				 phase->launches));
-
-	phase->stale = field_flag(message, "cached") && field_flag(message, "differs");
-	if (field_flag(message, "unplanned")) {
-		auto_json json_t *place = json_object();
-		fields_copy(place, message, (const char *const[]){ "graph", "backward", NULL });
-		graphs_unchecked(graphs, place, "the values inside it",
-				  "compiling it again gave other code, so its buffers cannot be"
-				  " matched with ops");
+	static const char *const suffixes[KERNEL_SUBGRAPH + 1] = {
+		[KERNEL_CPP] = "cpp",
+		[KERNEL_TRITON] = "py",
+		[KERNEL_OTHER] = "txt",
+	};
+	auto_map struct map written = { 0 };
+	foreach (launch, phase->code.launches) {
+		const struct kernel_file *earlier = list_at(code->launches, map_get(&written, launch->name));
+		const char *path = earlier ? earlier->path : "";
+		if (!*path && suffixes[launch->kind])
+			path = add_code_file(graphs, phase, "kernels", launch->name, suffixes[launch->kind], launch->source);
+		map_set(&written, launch->name, (int64_t)code->launches.count);
+		code->launches.items[code->launches.count++] = (struct kernel_file){ launch->name, launch->kind, path, launch->atomic };
 	}
 }
 
-void graphs_add_recipe(struct graphs *graphs, struct graph *graph, const json_t *message)
+void graphs_add_code(struct graphs *graphs, struct graph_phase *phase, const struct code_message *message, struct arena *arena)
 {
-	graph->recipe_call = field_integer(message, "call", 0);
+	arena_release(phase->arena);
+	phase->arena = arena_hold(arena);
+	phase->code = *message;
+	foreach (launch, message->launches)
+		phase->has_triton |= launch->kind == KERNEL_TRITON;
+
+	auto_arena struct arena *scratch = arena_create(NULL);
+	struct graph_code code = { phase->graph->number, phase->phase, .cached = message->cached };
+	arena_list(scratch, code.launches, message->launches.count);
+	add_kernels(graphs, phase, &code);
+	code.lowered = add_code_file(graphs, phase, "graphs", "lowered", "py", message->lowered);
+	code.wrapper = add_code_file(graphs, phase, "graphs", "wrapper", "py", message->source);
+	code.origins = add_origins(graphs, phase, scratch);
+	capture_add_code(graphs->capture, &code);
+}
+
+void graphs_add_recipe(struct graphs *graphs, struct graph *graph, const struct recipe_message *message)
+{
+	graph->recipe_call = message->site.call.number;
 	auto_free char *name = xasprintf("%lld-call-%lld.json", (long long)graph->number,
 					 (long long)graph->recipe_call);
-	auto_free char *text = json_dumps(field(message, "recipe"), JSON_COMPACT);
-	json_t *entry =
-		json_pack("{s:o}", "path",
-			  capture_add_text(graphs->capture, "recipes", name, text ? text : ""));
-	fields_copy(entry, message, (const char *const[]){ "graph", "call", NULL });
-	capture_record(graphs->capture, "recipe", entry);
-	json_t *machine = json_object();
-	fields_copy(machine, field(message, "machine"),
-		    (const char *const[]){ "processor", "compiler", "gpu", "triton", NULL });
-	capture_record(graphs->capture, "run", machine);
-}
-
-void graphs_note_cuda_graph(struct graphs *graphs, struct phase *phase, const json_t *message)
-{
-	bool replayed = strcmp(field_string(message, "how"), "replayed") == 0;
-	*(replayed ? &phase->replayed_call : &phase->recorded_call) =
-		field_integer(message, "call", 0);
-	graphs->calls_replayed += replayed;
-	graphs_unchecked(
-		graphs, message,
-		replayed ? "the buffers of this and other calls that a CUDA graph replayed"
-			 : "the buffers of this and other calls that a CUDA graph recorded",
-		"such calls are checked at their outputs");
-}
-
-const char *phase_cuda_graph(const struct phase *phase, int64_t call)
-{
-	if (call == phase->replayed_call)
-		return "replayed";
-	return call == phase->recorded_call ? "recorded" : NULL;
-}
-
-const char *graphs_treat_call(struct graphs *graphs, struct phase *phase, const json_t *message)
-{
-	struct graph *graph = phase->graph;
-	const char *signature = field_string(message, "signature");
-	const char *treatment = graph->random ? "reexamine" : "check";
-	if (!field(phase->signatures, signature)) {
-		json_object_set_new(phase->signatures, signature, json_true());
-		treatment = "examine";
-	} else if (phase->settled) {
-		auto_json json_t *place =
-			json_pack("{s:I, s:b}", "graph", (json_int_t)graph->number, "backward",
-				  phase->backward);
-		graphs_unchecked(graphs, place, "its later calls with the same shapes",
-				  phase->settled);
-		graphs->calls_skipped++;
-		treatment = "skip";
-	}
-	return treatment;
+	auto_free char *text = record_format(&document_type, (const void *)&message->recipe);
+	const char *path = capture_add_text(graphs->capture, "recipes", name, text ? text : "");
+	capture_add_recipe(graphs->capture, &(struct saved_recipe){ graph->number, graph->recipe_call, path });
+	struct run run = capture_run(graphs->capture);
+	run.machine = message->machine;
+	capture_set_run(graphs->capture, &run);
 }
 
 const char *graphs_add_source(struct graphs *graphs, const char *path)
@@ -245,95 +151,36 @@ const char *graphs_add_source(struct graphs *graphs, const char *path)
 	return shown;
 }
 
-static void set_line(struct graphs *graphs, json_t *place, const json_t *from)
+struct place graphs_place(struct graphs *graphs, struct call_site site, int64_t op)
 {
-	const char *path = field_string(from, "file");
-	json_object_set_new(place, "file",
-			    json_text(*path ? graphs_add_source(graphs, path) : NULL));
-	fields_copy(place, from, (const char *const[]){ "line", NULL });
-}
-
-json_t *graphs_place(struct graphs *graphs, const json_t *call, int64_t op)
-{
-	const struct phase *phase = graphs_find(graphs, call);
-	const json_t *described = phase ? json_array_get(phase->graph->ops, (size_t)op) : NULL;
-	json_t *place = json_object();
-	fields_copy(place, described, (const char *const[]){ "op", NULL });
-	set_line(graphs, place, field(described, "file") ? described : call);
-	json_object_set_new(place, "module", json_string(field_string(described, "module")));
-	json_object_set_new(place, "phase",
-			    json_text(phase && field(call, "backward") ? phase_name(phase) : NULL));
-	fields_copy(place, call, (const char *const[]){ "graph", "call", NULL });
-	json_object_set_new(place, "op_index", described ? json_integer(op) : json_null());
+	const struct graph_phase *phase = graphs_find(graphs, site.call);
+	const struct op_origin *origin = phase ? op_origin_at(phase->graph->ops, op) : NULL;
+	struct place place = nowhere;
+	place.call = site.call;
+	if (!phase)
+		place.call.phase = PHASE_UNKNOWN;
+	if (origin) {
+		place.op = origin->op;
+		place.module = origin->module;
+		place.op_index = op;
+	}
+	bool has_line = origin && *origin->file;
+	const char *file = has_line ? origin->file : site.file;
+	place.file = *file ? graphs_add_source(graphs, file) : "";
+	place.line = has_line ? origin->line : site.line;
 	return place;
 }
 
-// Consumes `note`.
-static void record_note(struct graphs *graphs, const json_t *place, json_t *owned)
+const struct place *graphs_new_place(struct graphs *graphs, struct call_site site, int64_t op, struct arena *arena)
 {
-	auto_json json_t *note = owned;
-	json_object_update_new(note, graphs_place(graphs, place, field_integer(place, "op", -1)));
-	// The same trouble in a later call is not news.
-	auto_json json_t *identity = json_copy(note);
-	json_object_del(identity, "call");
-	auto_free char *key = json_dumps(identity, JSON_COMPACT);
-	if (field(graphs->said, key))
-		return;
-	json_object_set_new(graphs->said, key, json_true());
-	capture_record(graphs->capture, "unchecked", take(note));
+	return op == NOBODY ? NULL : arena_new(arena, graphs_place(graphs, site, op));
 }
 
-static json_t *make_note(const char *what, const char *why, bool essential)
+struct places graphs_places(struct graphs *graphs, struct call_site site, struct numbers ops, struct arena *arena)
 {
-	return json_pack("{s:o, s:o, s:b}", "what", json_text(what), "why", json_text(why),
-			 "essential", essential);
-}
-
-void graphs_unchecked(struct graphs *graphs, const json_t *place, const char *what,
-		       const char *why)
-{
-	record_note(graphs, place, make_note(what, why, false));
-}
-
-static struct ledger_entry entry_of(const json_t *call)
-{
-	return (struct ledger_entry){ field_integer(call, "graph", -1),
-				      field_integer(call, "call", 0),
-				      field_flag(call, "backward") };
-}
-
-void graphs_open(struct graphs *graphs, const json_t *call)
-{
-	ledger_open(&graphs->ledger, entry_of(call));
-}
-
-void graphs_close(struct graphs *graphs, const json_t *call)
-{
-	ledger_remove(&graphs->ledger, entry_of(call));
-}
-
-void graphs_leave_open(struct graphs *graphs, const json_t *place, const char *what,
-			const char *why)
-{
-	json_t *note = make_note(what, why, true);
-	fields_copy(note, place, (const char *const[]){ "remedy", NULL });
-	record_note(graphs, place, note);
-	// The report has it from here on, and nothing takes it out of there.
-	graphs_close(graphs, place);
-	struct ledger_entry graph = { .graph = entry_of(place).graph };
-	ledger_remove(&graphs->ledger, graph);
-}
-
-void graphs_leave_all_open(struct graphs *graphs)
-{
-	while (graphs->ledger.count) {
-		struct ledger_entry entry = graphs->ledger.pending[0];
-		auto_json json_t *place = json_pack("{s:I, s:b}", "graph", (json_int_t)entry.graph,
-						    "backward", entry.backward);
-		if (entry.call)
-			json_object_set_new(place, "call", json_integer(entry.call));
-		graphs_leave_open(graphs, place, "its results",
-				   entry.call ? "the run ended before they had been compared"
-					      : "it was compiled, and no call of it was seen");
-	}
+	struct places places;
+	arena_list(arena, places, ops.count);
+	foreach (op, ops)
+		places.items[places.count++] = graphs_place(graphs, site, *op);
+	return places;
 }

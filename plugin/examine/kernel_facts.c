@@ -2,121 +2,95 @@
 
 #include "report/listing.h"
 
-#include <ctype.h>
-#include <stdint.h>
 #include <string.h>
 
-static void open_listing(struct listing *listing, const json_t *about)
+static const struct code_launch *launch_at(const struct graphs *graphs, struct launch_site at)
 {
-	*listing = (struct listing){ .source = xstrdup(field_string(about, "source")),
-				     .launch = about };
-	lines_init(&listing->lines, listing->source);
-	listing_attribute(listing);
+	return phase_launch(graphs_find(graphs, at.site.call), at.launch);
 }
 
-static json_t *ops_in(struct graphs *graphs, const json_t *launch)
+static void open_listing(struct listing *listing, const struct graphs *graphs, struct launch_site at)
 {
-	const struct phase *phase = graphs_find(graphs, launch);
-	size_t count = json_array_size(phase ? phase->graph->ops : NULL);
-	auto_free bool *present = xcalloc(count, sizeof(*present));
-	for (int stores = 0; stores < 2; stores++) {
-		size_t i;
-		json_t *item;
-		json_array_foreach (
-			field(graphs_launch(graphs, launch), stores ? "stores" : "taps"), i,
-			item) {
-			size_t op = (size_t)field_integer(
-				item, field_flag(item, "read") ? "reader" : "op", -1);
-			if (op < count)
-				present[op] = true;
-		}
-	}
-	json_t *ops = json_array();
-	for (size_t op = 0; op < count; op++)
-		if (present[op])
-			json_array_append_new(ops, graphs_place(graphs, launch, (int64_t)op));
-	return ops;
+	const struct code_launch *launch = launch_at(graphs, at);
+	listing_init_source(listing, launch ? launch->source : "", launch ? &launch->origins : NULL);
 }
 
-json_t *kernel_finding(struct graphs *graphs, const char *verdict, const json_t *launch)
+static bool has_op(const struct launch_origins *origins, int64_t op)
 {
-	auto_json json_t *place = graphs_place(graphs, launch, -1);
-	json_t *finding = json_pack("{s:s, s:O?, s:n, s:o, s:[]}", "verdict", verdict, "kernel",
-				    field(graphs_launch(graphs, launch), "name"), "culprit",
-				    "ops", ops_in(graphs, launch), "evidence");
-	fields_copy(finding, place, (const char *const[]){ "graph", "call", "phase", NULL });
-	fields_copy(finding, launch, (const char *const[]){ "launch", NULL });
-	return finding;
-}
-
-static void set_line(json_t *finding, const struct listing *listing, size_t line)
-{
-	const char *text = listing->lines.items[line - 1];
-	json_object_set_new(finding, "kernel_line", json_integer((json_int_t)line));
-	json_object_set_new(finding, "kernel_text", json_text(text + strspn(text, " \t")));
-}
-
-// A load is attributed to the value that it fetches, but it is the reader's work.
-static int64_t op_of_line(const struct listing *listing, size_t line)
-{
-	const struct listing_line *about = &listing->about[line - 1];
-	return field_flag(about->tap, "read") ? field_integer(about->tap, "reader", -1) : about->op;
-}
-
-void kernel_finding_at_line(json_t *finding, struct graphs *graphs, const json_t *launch,
-			    size_t line)
-{
-	struct listing listing;
-	open_listing(&listing, graphs_launch(graphs, launch));
-	if (line >= 1 && line <= listing.lines.count) {
-		set_line(finding, &listing, line);
-		if (op_of_line(&listing, line) >= 0)
-			json_object_set_new(
-				finding, "culprit",
-				graphs_place(graphs, launch, op_of_line(&listing, line)));
-	}
-	listing_deinit(&listing);
-}
-
-static bool uses(const char *line, const char *name)
-{
-	for (const char *at = line; *name && (at = strstr(at, name)); at++)
-		if ((at == line || at[-1] != '_') && !isdigit((unsigned char)at[strlen(name)]))
+	foreach (tap, origins->taps)
+		if (tap_worker(tap) == op)
+			return true;
+	foreach (store, origins->stores)
+		if (store->op == op)
 			return true;
 	return false;
 }
 
-char *kernel_finding_at_argument(json_t *finding, struct graphs *graphs, const json_t *launch,
-				 size_t argument)
+struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum verdict verdict, enum fault fault, struct arena *arena)
 {
-	struct listing listing;
-	open_listing(&listing, graphs_launch(graphs, launch));
-	auto_json json_t *names = listing_parameters(&listing);
-	const char *name = json_string_value(json_array_get(names, argument));
-	int64_t op = -1;
-	size_t count = 0;
-	// Its first mention declares it.
-	for (size_t line = 1; name && line <= listing.lines.count; line++) {
-		const char *text = listing.lines.items[line - 1];
-		if (!uses(text, name) || strstr(text, "_meta={") || !count++)
-			continue;
-		if (count == 2)
-			set_line(finding, &listing, line);
-		op = count == 2 || op == op_of_line(&listing, line) ? op_of_line(&listing, line)
-								    : -1;
-	}
-	if (op >= 0)
-		json_object_set_new(finding, "culprit", graphs_place(graphs, launch, op));
-	listing_deinit(&listing);
-	return xstrdup(name ? name : "an argument");
+	const struct graph_phase *phase = graphs_find(graphs, at.site.call);
+	const struct code_launch *launch = phase_launch(phase, at.launch);
+	struct finding finding = BLANK(finding);
+	finding.verdict = verdict;
+	finding.fault = fault;
+	finding.call = graphs_place(graphs, at.site, NOBODY).call;
+	finding.launch = at.launch;
+	finding.kernel = launch ? launch->name : "";
+	struct numbers ops = { 0 };
+	for (int64_t op = 0; launch && op < (int64_t)phase->graph->ops.count; op++)
+		if (has_op(&launch->origins, op))
+			*list_add(ops) = op;
+	finding.ops = graphs_places(graphs, at.site, ops, arena);
+	free(ops.items);
+	return finding;
 }
 
-char *kernel_argument_name(struct graphs *graphs, const json_t *launch, size_t argument)
+static void set_line(struct finding *finding, const struct listing *listing, size_t line, struct arena *arena)
+{
+	const char *text = listing->lines.items[line - 1];
+	finding->kernel_line = (int64_t)line;
+	finding->kernel_text = arena_text(arena, text + strspn(text, " \t"));
+}
+
+void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at, size_t line, struct arena *arena)
 {
 	struct listing listing;
-	open_listing(&listing, graphs_launch(graphs, launch));
-	auto_json json_t *names = listing_parameters(&listing);
-	const char *name = json_string_value(json_array_get(names, argument));
+	open_listing(&listing, graphs, at);
+	if (line >= 1 && line <= listing.lines.count) {
+		set_line(finding, &listing, line, arena);
+		finding->culprit = graphs_new_place(graphs, at.site, listing_worker(&listing, line), arena);
+	}
 	listing_deinit(&listing);
-	return xstrdup(name ? name : "an argument");
+}
+
+// "" if it is not known.
+static const char *parameter_name(const struct listing *listing, int64_t argument)
+{
+	char **name = list_at(listing->parameters, argument);
+	return name ? *name : "";
+}
+
+void kernel_finding_at_argument(struct finding *finding, struct graphs *graphs, struct launch_site at, int64_t argument, struct arena *arena)
+{
+	struct listing listing;
+	open_listing(&listing, graphs, at);
+	const char *name = parameter_name(&listing, argument);
+	size_t first = listing_next_use(&listing, name, 0);
+	int64_t op = first ? listing_worker(&listing, first) : NOBODY;
+	for (size_t line = first; line; line = listing_next_use(&listing, name, line))
+		op = op == listing_worker(&listing, line) ? op : NOBODY;
+	if (first)
+		set_line(finding, &listing, first, arena);
+	finding->culprit = graphs_new_place(graphs, at.site, op, arena);
+	listing_deinit(&listing);
+}
+
+char *kernel_argument_name(const struct graphs *graphs, struct launch_site at, int64_t argument)
+{
+	struct listing listing;
+	open_listing(&listing, graphs, at);
+	const char *known = parameter_name(&listing, argument);
+	char *name = xstrdup(*known ? known : "an argument");
+	listing_deinit(&listing);
+	return name;
 }

@@ -1,72 +1,79 @@
 #include "examine/later_calls.h"
 
+#include "examine/unchecked.h"
 #include "process/remote.h"
-#include "examine/observation.h"
+#include "verdict/tolerance.h"
+
+enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase, const struct call_message *message, bool chosen)
+{
+	enum treatment treatment = chosen ? TREATMENT_EXAMINE : history_treat_call(&phase->graph->histories, phase->history, message->signature);
+	ledger_close_call(graphs, (struct call_key){ .graph = phase->graph->number });
+	if (treatment == TREATMENT_SKIP) {
+		unchecked_note(graphs, phase_site(phase), NOBODY, "its later calls with the same shapes", "a fault has been found in it already");
+		graphs->calls.skipped++;
+	} else {
+		ledger_open_call(graphs, message->site.call);
+	}
+	return treatment;
+}
 
 struct later_call {
-	const struct session_options *options;
-	struct phase *phase;
+	struct history *history;
 	pid_t pid;
+	struct tolerance given;
 	bool in_float64;
 };
 
-static struct error *read_part(const struct later_call *call, const json_t *output,
-			       const char *name, struct tensor *ret)
-{
-	return remote_tensor(call->pid, (uint64_t)field_integer(output, name, 0), ret);
-}
-
-static struct error *judge_output(const struct later_call *call, const json_t *output,
+static struct error *judge_output(const struct later_call *call, const struct checked_output *output,
 				  enum later_step *ret)
 {
 	auto_tensor struct tensor compiled = { 0 };
 	auto_tensor struct tensor eager = { 0 };
 	auto_tensor struct tensor float64 = { 0 };
 	auto_tensor struct tensor seen = { 0 };
-	TRY(read_part(call, output, "compiled", &compiled));
-	TRY(read_part(call, output, "eager", &eager));
-	TRY(read_part(call, output, "float64", &float64));
-	TRY(read_part(call, output, "seen", &seen));
-	*ret = LATER_NEEDS_EXAMINING;
-	if (!eager.dtype || compiled.dtype != eager.dtype)
+	TRY(remote_tensor(call->pid, output->compiled, &compiled));
+	TRY(remote_tensor(call->pid, output->eager, &eager));
+	TRY(remote_tensor(call->pid, output->float64, &float64));
+	TRY(remote_tensor(call->pid, output->seen, &seen));
+	if (!eager.dtype)
 		return NULL;
-	struct compare_options how = { .tolerance = tolerance_for(call->options, eager.dtype),
+	struct compare_options how = { .tolerance = tolerance_for(call->given, eager.dtype),
 				       .seen = seen.dtype ? &seen : NULL };
-	struct deviation now = deviation_measure(&compiled, &eager, &how);
-	struct deviation *history = phase_history(call->phase, output);
-	if (!call->in_float64) {
-		*ret = deviation_judge_later(&now, history, call->phase->amplifies);
-	} else if (deviation_is_eagers_too(&compiled, &eager, &float64, how.seen)) {
-		*ret = LATER_AGREES;
-		deviation_remember(history, &now);
-	}
+	*ret = history_judge_output(call->history, (struct output_name){ output->role, output->position }, &compiled, &eager, call->in_float64 ? &float64 : NULL, &how);
 	return NULL;
 }
 
-json_t *later_check(const struct session_options *options, struct graphs *graphs, pid_t pid,
-		    const json_t *message)
+struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase, pid_t pid, struct tolerance given, const struct check_message *message, struct arena *arena)
 {
-	struct later_call call = { options, graphs_find(graphs, message), pid,
-				   field_flag(message, "in_float64") };
-	auto_json json_t *doubtful = json_array();
-	bool examine = !json_array_size(field(message, "outputs"));
-	size_t i;
-	json_t *output;
-	json_array_foreach (field(message, "outputs"), i, output) {
+	const struct check_reply examine = { .step = LATER_NEEDS_EXAMINING };
+	if (!message->outputs.count)
+		return examine;
+	struct later_call call = { phase->history, pid, given, message->in_float64 };
+	struct check_reply reply = { .step = LATER_NEEDS_FLOAT64 };
+	arena_list(arena, reply.outputs, message->outputs.count);
+	for (size_t i = 0; i < message->outputs.count; i++) {
 		enum later_step step = LATER_NEEDS_EXAMINING;
 		// The examination reads it again, and says so if it cannot.
-		error_destroy(judge_output(&call, output, &step));
+		error_destroy(judge_output(&call, &message->outputs.items[i], &step));
+		if (step == LATER_NEEDS_EXAMINING)
+			return examine;
 		if (step == LATER_NEEDS_FLOAT64)
-			json_array_append_new(doubtful, json_integer((json_int_t)i));
-		examine = step == LATER_NEEDS_EXAMINING;
-		if (examine)
-			break;
+			reply.outputs.items[reply.outputs.count++] = (int64_t)i;
 	}
-	if (examine)
-		return json_pack("{s:s}", "do", "examine");
-	if (json_array_size(doubtful))
-		return json_pack("{s:s, s:O}", "do", "float64", "outputs", doubtful);
-	graphs->calls_checked++;
-	graphs_close(graphs, message);
-	return NULL;
+	if (reply.outputs.count)
+		return reply;
+	graphs->calls.checked_at_outputs++;
+	ledger_close_call(graphs, message->site.call);
+	return (struct check_reply){ .step = LATER_AGREES };
+}
+
+void later_note_cuda_graph(struct graphs *graphs, struct graph_phase *phase, const struct cuda_graph_message *message)
+{
+	bool replayed = message->how == CUDA_GRAPH_REPLAYED;
+	*(replayed ? &phase->replayed_call : &phase->recorded_call) = message->site.call.number;
+	graphs->calls.replayed += replayed;
+	unchecked_note(graphs, message->site, NOBODY,
+		replayed ? "the buffers of this and other calls that a CUDA graph replayed"
+			 : "the buffers of this and other calls that a CUDA graph recorded",
+		"such calls are checked at their outputs");
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "examine/graphs.h"
-#include "process/options.h"
 
 #include <sys/types.h>
 
-// Takes a "check" message, and returns a request; or NULL once the call's entry is closed.
-json_t *later_check(const struct session_options *options, struct graphs *graphs, pid_t pid,
-		    const json_t *message);
+// Says how closely to look at a call, and opens its entry in the ledger unless it is skipped.
+// `chosen` says that --calls names it.
+enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase, const struct call_message *message, bool chosen);
+// If the outputs agree, this closes the call's entry. The reply lives in `arena`.
+struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase, pid_t pid, struct tolerance given, const struct check_message *message, struct arena *arena);
+void later_note_cuda_graph(struct graphs *graphs, struct graph_phase *phase, const struct cuda_graph_message *message);

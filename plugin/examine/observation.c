@@ -4,38 +4,33 @@
 
 #include <math.h>
 
-struct tolerance tolerance_for(const struct session_options *options, const struct dtype *dtype)
+static struct tensor_message with_defaults(struct tensor_message facts)
 {
-	// Indices and counts are right or wrong, whatever the user allows for floats.
-	if (dtype->kind == DTYPE_INTEGER)
-		return (struct tolerance){ 0 };
-	return (struct tolerance){
-		.rtol = options->rtol < 0 ? dtype->rtol : options->rtol,
-		.atol = options->atol < 0 ? dtype->atol : options->atol,
-	};
+	static const struct value_origin of_output = { .value = "", .launch = NOBODY, .stored = true, .in_memory = true, .trusted = true, .reader = NOBODY };
+	static const struct result_facts no_result = { .writer = NOBODY };
+	static const struct region no_region = { .random_op = NOBODY };
+	facts.origin = facts.origin ? facts.origin : &of_output;
+	facts.result = facts.result ? facts.result : &no_result;
+	facts.region = facts.region ? facts.region : &no_region;
+	return facts;
 }
 
-struct error *observation_init(struct observation *observation, json_t *message, pid_t pid,
-			    const struct session_options *options)
+struct error *observation_init(struct observation *observation, const struct message *message, pid_t pid, struct tolerance given)
 {
-	*observation = (struct observation){ .message = json_incref(message) };
-	const struct {
-		const char *name;
-		struct tensor *tensor;
-	} parts[] = {
-		{ "compiled", &observation->compiled }, { "eager", &observation->eager },
-		{ "float64", &observation->float64 },   { "seen", &observation->seen },
-		{ "written", &observation->written },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		TRY(remote_tensor(pid, (uint64_t)field_integer(message, parts[i].name, 0),
-				  parts[i].tensor));
+	const struct tensor_message *facts = &message->tensor;
+	*observation = (struct observation){ with_defaults(*facts), .arena = arena_hold(message->arena) };
+	TRY(remote_tensor(pid, facts->compiled, &observation->compiled));
+	TRY(remote_tensor(pid, facts->eager, &observation->eager));
+	TRY(remote_tensor(pid, facts->float64, &observation->float64));
+	TRY(remote_tensor(pid, facts->seen, &observation->seen));
+	TRY(remote_tensor(pid, facts->written, &observation->written));
 	if (!observation->compiled.dtype || !observation->eager.dtype ||
+	    (facts->kind == TENSOR_OUTPUT && !facts->output) ||
 	    (observation->seen.dtype && !tensor_same_shape(&observation->seen, &observation->compiled)))
 		return error_format("the agent showed an incomplete tensor");
 
 	observation->options = (struct compare_options){
-		.tolerance = tolerance_for(options, observation->eager.dtype),
+		.tolerance = tolerance_for(given, observation->eager.dtype),
 		.seen = observation->seen.dtype ? &observation->seen : NULL,
 	};
 	observation->comparable = compare_possible(&observation->compiled, &observation->eager);
@@ -47,7 +42,7 @@ struct error *observation_init(struct observation *observation, json_t *message,
 
 void observation_deinit(struct observation *observation)
 {
-	json_decref(take(observation->message));
+	arena_release(take(observation->arena));
 	tensor_deinit(&observation->compiled);
 	tensor_deinit(&observation->eager);
 	tensor_deinit(&observation->float64);
@@ -55,79 +50,55 @@ void observation_deinit(struct observation *observation)
 	tensor_deinit(&observation->written);
 }
 
-double comparison_excess(const struct comparison *comparison)
-{
-	return comparison->nan_mismatches || comparison->inf_mismatches ? INFINITY
-									: comparison->excess.value;
-}
-
-json_t *index_to_json(const struct tensor *tensor, int64_t index)
+struct numbers indices_of(const struct tensor *tensor, int64_t index, struct arena *arena)
 {
 	if (index < 0)
-		return json_null();
-	int64_t indices[TENSOR_MAX_DIMS];
-	tensor_unravel(tensor, index, indices);
-	return json_integers(indices, (size_t)tensor->n_dims);
+		return (struct numbers){ 0 };
+	size_t count = (size_t)tensor->n_dims;
+	struct numbers indices = { arena_alloc(arena, count, sizeof(int64_t)), count };
+	tensor_unravel(tensor, index, indices.items);
+	return indices;
 }
 
-static json_t *against_float64(const struct observation *observation, const struct tensor *side)
+static const struct float64_error *against_float64(const struct observation *observation, const struct tensor *side, struct arena *arena)
 {
 	if (!observation->comparable || !compare_possible(side, &observation->float64))
-		return json_null();
-	struct comparison error = compare(side, &observation->float64, &observation->options);
-	return json_pack("{s:o, s:o, s:I}", "max_abs", json_finite(error.abs.value), "rms",
-			 json_finite(comparison_rms(&error)), "not_finite",
-			 (json_int_t)error.nan_mismatches + error.inf_mismatches);
+		return NULL;
+	struct comparison found = compare(side, &observation->float64, &observation->options);
+	struct float64_error error = { found.abs.value, comparison_rms(&found), found.nan_mismatches + found.inf_mismatches };
+	return arena_new(arena, error);
 }
 
-void observation_describe(const struct observation *observation, json_t *entry)
+static void describe_extreme(const struct observation *observation, struct extreme extreme, struct arena *arena, double *value_ret, struct numbers *at_ret)
+{
+	*value_ret = observation->comparable ? extreme.value : NAN;
+	*at_ret = indices_of(&observation->compiled, extreme.value > 0 ? extreme.index : -1, arena);
+}
+
+void observation_describe(const struct observation *observation, struct tensor_record *record, struct arena *arena)
 {
 	const struct tensor *compiled = &observation->compiled;
 	const struct comparison *found = &observation->against_eager;
-	json_object_set_new(entry, "dtype", json_string(observation->eager.dtype->name));
-	json_object_set_new(entry, "shape",
-			    json_integers(compiled->sizes, (size_t)compiled->n_dims));
-	const struct {
-		const char *key;
-		int64_t count;
-	} counts[] = {
-		{ "elements", tensor_count(compiled) },
-		{ "seen", found->compared },
-		{ "out_of_tolerance", found->out_of_tolerance },
-		{ "nan_mismatches", found->nan_mismatches },
-		{ "inf_mismatches", found->inf_mismatches },
-		{ "zero_sign_mismatches", found->zero_sign_mismatches },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-		json_object_set_new(entry, counts[i].key, json_integer(counts[i].count));
-	json_object_set_new(entry, "first_out_of_tolerance",
-			    found->out_of_tolerance ? json_integer(found->first_out) : json_null());
-
-	const struct {
-		const char *key;
-		const char *key_at;
-		struct extreme extreme;
-	} extremes[] = {
-		{ "max_abs", "max_abs_at", found->abs },
-		{ "max_rel", "max_rel_at", found->rel },
-		{ "max_ulp", "max_ulp_at", found->ulp },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(extremes); i++) {
-		struct extreme extreme = extremes[i].extreme;
-		json_object_set_new(entry, extremes[i].key,
-				    json_finite(observation->comparable ? extreme.value : NAN));
-		json_object_set_new(
-			entry, extremes[i].key_at,
-			index_to_json(compiled, extreme.value > 0 ? extreme.index : -1));
-	}
-	json_object_set_new(entry, "rtol", json_finite(observation->options.tolerance.rtol));
-	json_object_set_new(entry, "atol", json_finite(observation->options.tolerance.atol));
-	json_object_set_new(entry, "compiled_vs_float64", against_float64(observation, compiled));
-	json_object_set_new(entry, "eager_vs_float64", against_float64(observation, &observation->eager));
+	size_t n_dims = (size_t)compiled->n_dims;
+	record->dtype = observation->eager.dtype->name;
+	record->shape = (struct numbers){ arena_copy(arena, compiled->sizes, n_dims, sizeof(int64_t)), n_dims };
+	record->elements = tensor_count(compiled);
+	record->seen = found->compared;
+	record->out_of_tolerance = found->out_of_tolerance;
+	record->nan_mismatches = found->nan_mismatches;
+	record->inf_mismatches = found->inf_mismatches;
+	record->zero_sign_mismatches = found->zero_sign_mismatches;
+	record->first_out_of_tolerance = found->out_of_tolerance ? found->first_out : -1;
+	describe_extreme(observation, found->abs, arena, &record->max_abs, &record->max_abs_at);
+	describe_extreme(observation, found->rel, arena, &record->max_rel, &record->max_rel_at);
+	describe_extreme(observation, found->ulp, arena, &record->max_ulp, &record->max_ulp_at);
+	record->rtol = observation->options.tolerance.rtol;
+	record->atol = observation->options.tolerance.atol;
+	record->compiled_vs_float64 = against_float64(observation, compiled, arena);
+	record->eager_vs_float64 = against_float64(observation, &observation->eager, arena);
 }
 
-int64_t observation_store(const struct observation *observation, json_t *entry, struct capture *capture,
-		       enum importance importance)
+void observation_store(const struct observation *observation, struct tensor_record *record, struct capture *capture, enum importance importance)
 {
 	const struct named_tensor tensors[] = {
 		{ "compiled", &observation->compiled },
@@ -135,5 +106,5 @@ int64_t observation_store(const struct observation *observation, json_t *entry, 
 		{ "float64", &observation->float64 },
 		{ "seen", &observation->seen },
 	};
-	return capture_add_tensor(capture, entry, tensors, ARRAY_SIZE(tensors), importance);
+	capture_add_tensor(capture, record, tensors, ARRAY_SIZE(tensors), importance);
 }

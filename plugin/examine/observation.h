@@ -1,13 +1,16 @@
 // One compiled tensor that the agent shows, measured against its references.
 #pragma once
 
-#include "process/options.h"
-#include "tensor/compare.h"
+#include "capture/capture.h"
+#include "protocol/message.h"
+#include "verdict/tolerance.h"
 
 #include <sys/types.h>
 
 struct observation {
-	json_t *message;
+	// Its `origin`, `result` and `region` are never NULL here.
+	struct tensor_message facts;
+	struct arena *arena; // that holds them
 	struct tensor compiled;
 	struct tensor eager;
 	struct tensor float64; // these three may be zeroed
@@ -18,20 +21,14 @@ struct observation {
 	struct comparison against_eager;
 };
 
-struct tolerance tolerance_for(const struct session_options *options, const struct dtype *dtype);
-
-// Reads the tensors of a "tensor" message. Deinit the sighting even on failure.
-struct error *observation_init(struct observation *observation, json_t *message, pid_t pid,
-			    const struct session_options *options);
+// Reads the tensors of a "tensor" message. Deinit the observation even on failure.
+struct error *observation_init(struct observation *observation, const struct message *message, pid_t pid, struct tolerance given);
 void observation_deinit(struct observation *observation);
 
-// Adds its shape and statistics to an entry of report.json's "tensors".
-void observation_describe(const struct observation *observation, json_t *entry);
-// Records the entry, with its file if there is room. Returns its id.
-int64_t observation_store(const struct observation *observation, json_t *entry, struct capture *capture,
-		       enum importance importance);
+// Fills in a record's dtype, shape and statistics, in `arena`.
+void observation_describe(const struct observation *observation, struct tensor_record *record, struct arena *arena);
+// Gives the record an id and adds it to the capture, with its file if there is room.
+void observation_store(const struct observation *observation, struct tensor_record *record, struct capture *capture, enum importance importance);
 
-// How far a comparison is out of tolerance, as a multiple of it. Infinite for a NaN or infinity.
-double comparison_excess(const struct comparison *comparison);
-// A flat index as one index for each dimension; null for -1.
-json_t *index_to_json(const struct tensor *tensor, int64_t index);
+// A flat index as one index for each dimension, in `arena`; unset for -1.
+struct numbers indices_of(const struct tensor *tensor, int64_t index, struct arena *arena);

@@ -5,5 +5,5 @@
 
 #include <sys/types.h>
 
-// Takes a "raised" message. It is a finding if eager raised nothing.
-void raised_take(struct graphs *graphs, pid_t pid, const json_t *message);
+// It is a finding if eager raised nothing.
+void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid, const struct raised_message *message);

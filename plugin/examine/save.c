@@ -2,85 +2,87 @@
 
 #include "process/remote.h"
 
-struct storage {
-	char name[24];
-	struct tensor bytes;
+// A launch's storages, as they are read.
+struct storages {
+	LIST(struct tensor) contents;
+	struct numbers sizes;
+	struct error *error;
 };
 
-// The agent describes a storage, or else says only where it lies.
-static struct error *read_storage(pid_t pid, const json_t *storage, struct tensor *ret)
+static struct tensor *add_storage(struct storages *storages, int64_t bytes)
 {
-	if (!field(storage, "address"))
-		return remote_tensor(pid, (uint64_t)field_integer(storage, "data", 0), ret);
-	int64_t length = field_integer(storage, "bytes", 0);
-	char *bytes = malloc((size_t)length + 1);
+	*list_add(storages->sizes) = bytes;
+	return list_add(storages->contents);
+}
+
+// Consumes `storages`.
+static bool add_launch(struct capture *capture, struct saved_launch record, struct storages *storages, enum importance importance)
+{
+	auto_arena struct arena *arena = arena_create(NULL);
+	size_t count = storages->contents.count;
+	struct named_tensor *tensors = arena_alloc(arena, count, sizeof(*tensors));
+	for (size_t i = 0; i < count; i++)
+		tensors[i] = (struct named_tensor){ arena_printf(arena, "%zu", i), &storages->contents.items[i] };
+	record.storages = storages->sizes;
+	bool saved = !storages->error && capture_add_launch(capture, record, tensors, count, importance);
+	foreach (tensor, storages->contents)
+		tensor_deinit(tensor);
+	free(storages->contents.items);
+	free(storages->sizes.items);
+	error_destroy(storages->error);
+	return saved;
+}
+
+void save_launch(struct capture *capture, pid_t pid, struct call_key call, const struct launch_message *message, enum importance importance)
+{
+	struct storages storages = { 0 };
+	foreach (storage, message->storages)
+		if (!storages.error)
+			storages.error = remote_tensor(pid, storage->data, add_storage(&storages, storage->bytes));
+	struct saved_launch record = { call, message->launch, message->arguments, message->buffers, message->sizes, .triton = message->triton };
+	add_launch(capture, record, &storages, importance);
+}
+
+static struct error *read_bytes(pid_t pid, const struct running_storage *storage, struct tensor *ret)
+{
+	char *bytes = storage->bytes < 0 ? NULL : malloc((size_t)storage->bytes + 1);
 	if (!bytes)
 		return error_format("no memory for it");
 	*ret = (struct tensor){ .dtype = dtype_by_name("uint8"),
 				.n_dims = 1,
-				.sizes = { length },
+				.sizes = { storage->bytes },
 				.strides = { 1 },
 				.data = bytes,
 				.owned = bytes };
-	return remote_read(pid, (uint64_t)field_integer(storage, "address", 0), bytes,
-			   (size_t)length);
+	return remote_read(pid, (uint64_t)storage->address, bytes, (size_t)storage->bytes);
 }
 
-bool launch_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
-		 enum importance importance)
+bool save_running(struct capture *capture, pid_t pid, const struct running_message *message)
 {
-	const json_t *described = field(message, "storages");
-	size_t count = json_array_size(described);
-	auto_free struct storage *storages = xcalloc(count, sizeof(*storages));
-	auto_free struct named_tensor *tensors = xcalloc(count, sizeof(*tensors));
-	auto_json json_t *sizes = json_array();
-	auto_error struct error *err = NULL;
-	for (size_t i = 0; i < count && !err; i++) {
-		const json_t *storage = json_array_get(described, i);
-		snprintf(storages[i].name, sizeof(storages[i].name), "%zu", i);
-		err = read_storage(pid, storage, &storages[i].bytes);
-		tensors[i] = (struct named_tensor){ storages[i].name, &storages[i].bytes };
-		json_array_append(sizes, field(storage, "bytes"));
-	}
-	bool saved = false;
-	if (!err) {
-		auto_json json_t *entry = json_object();
-		fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
-		fields_copy(entry, message,
-			    (const char *const[]){ "launch", "arguments", "buffers", "sizes",
-						   "triton", NULL });
-		json_object_set(entry, "storages", sizes);
-		capture_add_launch(capture, entry, tensors, count, importance);
-		saved = field(entry, "path") != NULL;
-	}
-	for (size_t i = 0; i < count; i++)
-		tensor_deinit(&storages[i].bytes);
-	return saved;
+	struct storages storages = { 0 };
+	foreach (storage, message->storages)
+		if (!storages.error)
+			storages.error = read_bytes(pid, storage, add_storage(&storages, storage->bytes));
+	struct saved_launch record = { message->call, message->launch, .arguments = message->arguments };
+	return add_launch(capture, record, &storages, IMPORTANCE_FINDING);
 }
 
-void input_save(struct capture *capture, pid_t pid, const json_t *place, const json_t *message,
-		enum importance importance)
+void save_input(struct capture *capture, pid_t pid, struct call_key call, const struct input_message *message, enum importance importance)
 {
 	auto_tensor struct tensor tensor = { 0 };
-	auto_error struct error *err =
-		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &tensor);
+	auto_error struct error *err = remote_tensor(pid, message->tensor, &tensor);
 	if (err || !tensor.dtype)
 		return;
-	auto_json json_t *entry = json_pack(
-		"{s:s, s:s, s:o}", "name", field_string(message, "name"), "dtype",
-		tensor.dtype->name, "shape", json_integers(tensor.sizes, (size_t)tensor.n_dims));
-	fields_copy(entry, place, (const char *const[]){ "graph", "call", "phase", NULL });
-	capture_add_input(capture, entry, &tensor, importance);
+	struct saved_input record = { call, message->name, tensor.dtype->name, .shape = { tensor.sizes, (size_t)tensor.n_dims } };
+	capture_add_input(capture, record, &tensor, importance);
 }
 
-void storage_save(struct capture *capture, pid_t pid, const json_t *message)
+void save_storage(struct capture *capture, pid_t pid, const struct storage_message *message)
 {
 	auto_tensor struct tensor bytes = { 0 };
-	auto_error struct error *err =
-		remote_tensor(pid, (uint64_t)field_integer(message, "tensor", 0), &bytes);
+	auto_error struct error *err = remote_tensor(pid, message->tensor, &bytes);
 	if (err || !bytes.dtype)
 		return;
-	auto_json json_t *entry = json_object();
-	fields_copy(entry, message, (const char *const[]){ "graph", "call", "number", NULL });
-	capture_add_storage(capture, entry, &bytes);
+	struct saved_storage record = { message->site.call.graph, message->site.call.number, .number = message->number };
+	capture_add_storage(capture, record, &bytes);
 }

@@ -47,9 +47,14 @@ static bool of_exception(const void *finding)
 	return fault_of(finding) == FAULT_EXCEPTION;
 }
 
+static bool of_capture(const void *finding)
+{
+	return fault_of(finding) == FAULT_CAPTURED;
+}
+
 static bool of_tensor(const void *finding)
 {
-	return !of_kernel(finding) && !of_exception(finding) && fault_of(finding) != FAULT_CAPTURED;
+	return !of_kernel(finding) && !of_exception(finding) && !of_capture(finding);
 }
 
 static bool of_tensor_or_kernel(const void *finding)
@@ -130,8 +135,8 @@ RECORD_TYPE(finding,
 	NULLABLE(finding, why, .due = of_untried),
 	FIELD(finding, exception, .due = of_exception),
 	FIELD(finding, compiling, .due = of_exception),
-	FIELD(finding, captured, OPTIONAL),
-	FIELD(finding, uncompiled, OPTIONAL),
+	FIELD(finding, captured, .due = of_capture),
+	FIELD(finding, uncompiled, .due = of_capture),
 	NULLABLE(finding, launch, .due = of_kernel),
 	NULLABLE(finding, kernel_line, OPTIONAL),
 	FIELD(finding, kernel_text, OPTIONAL),

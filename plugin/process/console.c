@@ -100,8 +100,8 @@ void console_save(const struct console *console, struct capture *capture)
 		return;
 	size_t length = MIN(console->tail.length, (size_t)TAIL_BYTES);
 	const char *start = buffer_text(&console->tail) + console->tail.length - length;
-	capture_record(
-		capture, "run",
-		json_pack("{s:o}", "output",
-			  capture_add_bytes(capture, "sources", "output.txt", start, length)));
+	const char *path = capture_add_bytes(capture, "sources", "output.txt", start, length);
+	struct run run = capture_run(capture);
+	run.output = path;
+	capture_set_run(capture, &run);
 }

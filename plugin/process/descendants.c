@@ -14,11 +14,11 @@ enum {
 	LOOK_EVERY_MS = 250,
 };
 
-struct error *descendants_init(struct descendants *descendants)
+struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open, void *context)
 {
 	// The name tells the file from whatever has the same path once this process has ended.
 	auto_free char *name = xasprintf("diverge-%d-%lld", (int)getpid(), (long long)clock_ms());
-	*descendants = (struct descendants){ .fd = memfd_create(name, MFD_CLOEXEC) };
+	*descendants = (struct descendants){ leave_open, context, .fd = memfd_create(name, MFD_CLOEXEC) };
 	if (descendants->fd < 0)
 		return error_errno("cannot make a file for the script's child processes");
 	descendants->address = xasprintf("/proc/%d/fd/%d /memfd:%s (deleted)", (int)getpid(),
@@ -82,16 +82,21 @@ static struct contents contents_of(pid_t pid)
 	};
 }
 
-static void leave_open(struct graphs *graphs, pid_t pid, const char *why, const char *remedy)
+static void add_entry(const struct descendants *descendants, const char *what, const char *why, const char *remedy)
+{
+	struct unchecked_message entry = { NO_SITE, -1, what, why, .essential = true, .remedy = remedy };
+	descendants->leave_open(descendants->context, &entry);
+}
+
+static void add_process(const struct descendants *descendants, pid_t pid, const char *why, const char *remedy)
 {
 	auto_buffer struct buffer command = read_about(pid, "cmdline");
 	for (size_t i = 0; i + 1 < command.length; i++)
 		command.data[i] = (char)(command.data[i] ? command.data[i] : ' ');
 	auto_free char *what =
 		xasprintf("whatever the child process `%.200s` compiles", buffer_text(&command));
-	auto_json json_t *entry = json_pack("{s:s}", "remedy", remedy);
 	if (command.length)
-		graphs_leave_open(graphs, entry, what, why);
+		add_entry(descendants, what, why, remedy);
 }
 
 // The shim is mapped before PyTorch, but a map is not read in one moment.
@@ -104,21 +109,21 @@ static bool is_unwatched(pid_t pid)
 	return contents.pytorch && !contents.agent;
 }
 
-static void look_below_alive(struct descendants *descendants, struct graphs *graphs)
+static void look_below_alive(struct descendants *descendants)
 {
 	descendants->next_look_ms = clock_ms() + LOOK_EVERY_MS;
 	for (size_t i = 0; i < descendants->n_alive; i++) {
 		pid_t pid = descendants->alive[i];
 		add_children(descendants, pid);
 		if (is_unwatched(pid))
-			leave_open(graphs, pid,
+			add_process(descendants, pid,
 				   "it uses PyTorch, and diverge's agent could not enter it",
 				   "Start it from Python, without -I, -E or -S, and let it keep its"
 				   " PYTHONPATH.");
 	}
 }
 
-void descendants_look(struct descendants *descendants, struct graphs *graphs, pid_t keeper,
+void descendants_look(struct descendants *descendants, pid_t keeper,
 		      bool now)
 {
 	if (!now && clock_ms() < descendants->next_look_ms)
@@ -131,37 +136,38 @@ void descendants_look(struct descendants *descendants, struct graphs *graphs, pi
 	free(descendants->alive);
 	descendants->alive = fresh.alive;
 	descendants->n_alive = fresh.n_alive;
-	look_below_alive(descendants, graphs);
+	look_below_alive(descendants);
 }
 
-bool descendants_linger(struct descendants *descendants, struct graphs *graphs)
+bool descendants_linger(struct descendants *descendants)
 {
 	if (clock_ms() >= descendants->next_look_ms)
-		look_below_alive(descendants, graphs);
+		look_below_alive(descendants);
 	for (size_t i = 0; i < descendants->n_alive; i++)
 		if (contents_of(descendants->alive[i]).python)
 			return true;
 	return false;
 }
 
-void descendants_finish(struct descendants *descendants, struct graphs *graphs, bool left_running)
+void descendants_finish(struct descendants *descendants, bool left_running)
 {
 	for (size_t i = 0; left_running && i < descendants->n_alive; i++)
 		if (contents_of(descendants->alive[i]).pytorch)
-			leave_open(graphs, descendants->alive[i],
+			add_process(descendants, descendants->alive[i],
 				   "it uses PyTorch, and was still running when the script ended",
 				   "Let the script wait for it.");
 	auto_buffer struct buffer text = { 0 };
 	if (lseek(descendants->fd, 0, SEEK_SET) < 0 || !folder_read_all(descendants->fd, &text))
-		graphs_leave_open(graphs, NULL, "whatever child processes compiled",
-				   strerror(errno));
+		add_entry(descendants, "whatever child processes compiled", strerror(errno), "");
 	struct lines lines;
 	lines_init(&lines, buffer_text(&text));
 	for (size_t i = 0; i < lines.count; i++) {
-		auto_json json_t *entry = json_loads(lines.items[i], 0, NULL);
-		graphs_leave_open(graphs, entry,
-				   entry ? field_string(entry, "what") : "something",
-				   entry ? field_string(entry, "why") : "its entry is garbled");
+		auto_message struct message message = { 0 };
+		auto_error struct error *err = message_decode(lines.items[i], strlen(lines.items[i]), &message);
+		if (!err && message.event == EVENT_UNCHECKED && message.unchecked.essential)
+			descendants->leave_open(descendants->context, &message.unchecked);
+		else
+			add_entry(descendants, "something", "its entry is garbled", "");
 	}
 	lines_deinit(&lines);
 }

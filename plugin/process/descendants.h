@@ -5,11 +5,16 @@
 // cannot enter, their memory maps are read a few times a second: PyTorch takes longer to import.
 #pragma once
 
-#include "examine/graphs.h"
+#include "protocol/message.h"
 
 #include <sys/types.h>
 
+// Takes an entry that stays open.
+typedef void descendants_listener(void *context, const struct unchecked_message *entry);
+
 struct descendants {
+	descendants_listener *leave_open;
+	void *context;
 	int fd;	       // the file
 	char *address; // of the file, as agent/ledger.py takes it
 	pid_t *alive;  // at the latest look
@@ -18,14 +23,14 @@ struct descendants {
 };
 
 // Deinit it even on failure.
-struct error *descendants_init(struct descendants *descendants);
+struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open, void *context);
 void descendants_deinit(struct descendants *descendants);
 
 // Looks at everything under `keeper`; unless `now`, only if that is due.
-void descendants_look(struct descendants *descendants, struct graphs *graphs, pid_t keeper,
+void descendants_look(struct descendants *descendants, pid_t keeper,
 		      bool now);
 // Once the script has gone: whether any that it left behind run Python.
-bool descendants_linger(struct descendants *descendants, struct graphs *graphs);
+bool descendants_linger(struct descendants *descendants);
 // Records the entries in the file, and one for each process that still runs and has PyTorch.
-void descendants_finish(struct descendants *descendants, struct graphs *graphs,
+void descendants_finish(struct descendants *descendants,
 			bool left_running);

@@ -30,3 +30,8 @@ struct session_options {
 	bool all_inputs;   // save the inputs of every op, and not only of those that diverge
 	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams
 };
+
+static inline struct tolerance options_tolerance(const struct session_options *options)
+{
+	return (struct tolerance){ options->rtol, options->atol };
+}

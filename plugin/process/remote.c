@@ -66,11 +66,11 @@ struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret)
 	return NULL;
 }
 
-struct error *remote_same_bits(pid_t pid, const json_t *pair, bool *ret)
+struct error *remote_same_bits(pid_t pid, uint64_t one, uint64_t other, bool *ret)
 {
 	uint64_t digests[2];
-	for (size_t i = 0; i < ARRAY_SIZE(digests); i++)
-		TRY(remote_digest(pid, remote_address(pair, i), &digests[i]));
+	TRY(remote_digest(pid, one, &digests[0]));
+	TRY(remote_digest(pid, other, &digests[1]));
 	*ret = digests[0] == digests[1];
 	return NULL;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tensor/tensor.h"
-#include "util/json.h"
 
 #include <sys/types.h>
 
@@ -11,10 +10,4 @@ struct error *remote_read(pid_t pid, uint64_t address, void *to, size_t length);
 // Whatever `*ret` held is freed first.
 struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret);
 struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret);
-// `pair` is a JSON array of two addresses.
-struct error *remote_same_bits(pid_t pid, const json_t *pair, bool *ret);
-
-static inline uint64_t remote_address(const json_t *array, size_t index)
-{
-	return (uint64_t)json_integer_value(json_array_get(array, index));
-}
+struct error *remote_same_bits(pid_t pid, uint64_t one, uint64_t other, bool *ret);

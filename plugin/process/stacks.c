@@ -15,23 +15,22 @@ enum {
 	MOST_BYTES = 1 << 20,
 };
 
-void stacks_init(struct stacks *stacks, const json_t *hello)
+void stacks_init(struct stacks *stacks, const struct hello_message *hello)
 {
-	pid_t pid = (pid_t)field_integer(hello, "pid", 0);
+	pid_t pid = (pid_t)hello->pid;
 	auto_free char *path =
-		xasprintf("/proc/%d/fd/%d", (int)pid, (int)field_integer(hello, "stacks", -1));
+		xasprintf("/proc/%d/fd/%d", (int)pid, (int)hello->stacks);
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 	stacks_deinit(stacks);
 	if (fd >= 0)
-		*stacks = (struct stacks){ pid, (int)field_integer(hello, "stacks_signal", 0), fd,
-					   json_incref(field(hello, "libraries")) };
+		*stacks = (struct stacks){ pid, (int)hello->stacks_signal, fd,
+					   hello->libraries };
 }
 
 void stacks_deinit(struct stacks *stacks)
 {
 	if (stacks->pid)
 		close(stacks->fd);
-	json_decref(stacks->libraries);
 	*stacks = (struct stacks){ 0 };
 }
 
@@ -85,11 +84,8 @@ static bool is_users(const struct stacks *stacks, const char *file)
 	if (generated || strstr(file, "-packages/") ||
 	    (*file == '<' && strcmp(file, "<string>") != 0))
 		return false;
-	size_t i;
-	json_t *folder;
-	json_array_foreach (stacks->libraries, i, folder)
-		if (json_is_string(folder) &&
-		    strncmp(file, json_string_value(folder), json_string_length(folder)) == 0)
+	foreach (folder, stacks->libraries)
+		if (strncmp(file, *folder, strlen(*folder)) == 0)
 			return false;
 	return true;
 }
@@ -106,7 +102,7 @@ static const char *end_of_file_name(const char *line)
 }
 
 // The main thread comes last, its innermost frame first.
-json_t *stacks_place(const struct stacks *stacks)
+const struct source_line *stacks_place(const struct stacks *stacks, struct arena *arena)
 {
 	auto_free char *text = xcalloc(MOST_BYTES + 1, 1);
 	ssize_t length = stacks->pid ? pread(stacks->fd, text, MOST_BYTES, 0) : 0;
@@ -116,7 +112,7 @@ json_t *stacks_place(const struct stacks *stacks)
 		start++;
 	struct lines lines;
 	lines_init(&lines, text + start);
-	json_t *place = NULL;
+	const struct source_line *place = NULL;
 	for (size_t i = lines.count; i-- > 0;) {
 		const char *line = lines.items[i];
 		const char *end = end_of_file_name(line);
@@ -126,9 +122,8 @@ json_t *stacks_place(const struct stacks *stacks)
 			continue;
 		auto_free char *file = unescaped(line + strlen(FRAME), end);
 		if (is_users(stacks, file)) {
-			json_decref(place);
-			place = json_pack("{s:o, s:I}", "file", json_text(file), "line",
-					  (json_int_t)strtoll(end + strlen(LINE), NULL, 10));
+			struct source_line frame = { arena_text(arena, file), strtoll(end + strlen(LINE), NULL, 10) };
+			place = arena_new(arena, frame);
 		}
 	}
 	lines_deinit(&lines);

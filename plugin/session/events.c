@@ -1,339 +1,311 @@
-// The agent's messages. Each gets one reply, at once unless the session attaches or pauses first.
+// The agent's messages. Each gets one reply, at once unless the debugger attaches or the session
+// pauses first.
 #include "session/state.h"
 
 #include "crash/crash.h"
 #include "examine/later_calls.h"
-#include "examine/save.h"
 #include "examine/raised.h"
+#include "examine/save.h"
+#include "examine/unchecked.h"
 #include "shim.h"
 #include "util/clock.h"
-
-#include <string.h>
 
 enum {
 	ATTACH_MS = 60000,
 	SAVE_EVERY_MS = 1000,
-	// Up to this many, building every twin costs about as much as importing PyTorch a few
-	// times.
-	FEW_LAUNCHES = 32,
 };
 
-struct event {
-	json_t *message;
-	struct phase *phase;
-	json_t *request;
+// One message, and what is to be done about it.
+struct exchange {
+	struct tracee *tracee;
+	struct session *session;
+	struct graphs *graphs;
+	const struct message *message;
+	struct graph_phase *phase; // that it is about, for a handler that needs one
+	union reply reply;
 	bool reply_later;
-	bool pause; // the request waits until the session goes on
+	bool pause; // the reply waits until the session goes on
 };
 
-static void set_position(struct session *session, const struct event *event)
+static struct error *out_of_turn(const struct message *message)
 {
-	session->phase = event->phase;
-	session->position = (struct session_status){
-		.graph = field_integer(event->message, "graph", 0),
-		.call = field_integer(event->message, "call", 0),
-		.backward = event->phase->backward,
+	return error_format("the agent said \"%s\" out of turn", event_types[message->event].name);
+}
+
+static void set_position(const struct exchange *exchange)
+{
+	exchange->tracee->phase = exchange->phase;
+	exchange->tracee->position = (struct session_status){
+		.graph = exchange->message->about.graph,
+		.call = exchange->message->about.number,
+		.backward = exchange->phase->phase == PHASE_BACKWARD,
 		.launch = -1,
-		.n_launches = json_array_size(event->phase->launches),
+		.n_launches = exchange->phase->code.launches.count,
 	};
 }
 
-static struct error *on_starting(struct session *session, struct event *event)
+static struct error *on_hello(struct exchange *exchange)
 {
-	(void)session;
-	event->request = json_pack("{s:s, s:i}", "do", "continue", "tracer", (int)getpid());
-	return NULL;
-}
-
-static struct error *on_hello(struct session *session, struct event *event)
-{
-	if (field_integer(event->message, "abi", 0) != SHIM_ABI)
+	struct tracee *tracee = exchange->tracee;
+	const struct hello_message *hello = &exchange->message->hello;
+	if (tracee->pid)
+		return out_of_turn(exchange->message);
+	if (hello->abi != SHIM_ABI)
 		return error_format("the shim does not belong to this diverge; install it again");
-	session->traced = (pid_t)field_integer(event->message, "pid", 0);
-	stacks_init(&session->stacks, event->message);
-	if (session->second_run) {
-		event->request = json_pack("{s:s, s:I}", "do", "run_eagerly", "seed",
-					   (json_int_t)session->options->seed);
-		return NULL;
+	tracee->hello = *hello;
+	tracee->hello_arena = arena_hold(exchange->message->arena);
+	tracee->pid = (pid_t)hello->pid;
+	stacks_init(&tracee->stacks, hello);
+	exchange->reply.hello.task = tracee->task;
+	exchange->reply.hello.seed = exchange->session->options->seed;
+	if (tracee->debugger) {
+		exchange->session->deadline_ms = clock_ms() + ATTACH_MS;
+		debugger_attach(tracee->debugger, tracee->pid, (uint64_t)hello->marker);
+		exchange->reply_later = true;
 	}
-	json_decref(session->hello);
-	session->hello = json_incref(event->message);
-	session->marker = (uint64_t)field_integer(event->message, "marker", 0);
-	session->stop = (uint64_t)field_integer(event->message, "stop", 0);
-	session->deadline_ms = clock_ms() + ATTACH_MS;
-	debugger_attach(session->debugger, session->traced, session->marker);
-	event->reply_later = true;
 	return NULL;
 }
 
 // The agent gives up; the script, if it has begun, runs on alone.
-static struct error *on_fatal(struct session *session, struct event *event)
+static struct error *on_fatal(struct exchange *exchange)
 {
-	session_note_trouble(session, error_format("%s", field_string(event->message, "message")));
+	const char *why = exchange->message->fatal.message;
+	session_note_trouble(exchange->session, error_format("%s", *why ? why : "the agent gave up"));
 	return NULL;
 }
 
-static struct error *on_exception(struct session *session, struct event *event)
+static struct error *on_exception(struct exchange *exchange)
 {
-	json_decref(session->exception);
-	session->exception = json_incref(event->message);
+	const struct uncaught_message *exception = &exchange->message->exception;
+	free(exchange->tracee->no_cuda);
+	exchange->tracee->no_cuda = exception->no_cuda ? xstrdup(exception->message) : NULL;
 	return NULL;
 }
 
-static struct error *on_exiting(struct session *session, struct event *event)
+static struct error *on_exiting(struct exchange *exchange)
 {
-	(void)event;
-	session_look_at_descendants(session, true);
+	session_look_at_descendants(exchange->session, true);
 	return NULL;
 }
 
-static struct error *on_torch(struct session *session, struct event *event)
+static struct error *on_torch(struct exchange *exchange)
 {
-	capture_record(session->capture, "run",
-		       json_pack("{s:s}", "torch", field_string(event->message, "version")));
+	struct run run = capture_run(exchange->graphs->capture);
+	run.torch = exchange->message->torch.version;
+	capture_set_run(exchange->graphs->capture, &run);
 	return NULL;
 }
 
-static struct error *on_compiling(struct session *session, struct event *event)
+static struct error *on_compiling(struct exchange *exchange)
 {
-	session->compiling = field_flag(event->message, "active");
+	exchange->tracee->compiling = exchange->message->compiling.active;
 	return NULL;
 }
 
-static struct error *on_graph(struct session *session, struct event *event)
+static struct error *on_graph(struct exchange *exchange)
 {
-	graphs_add_graph(&session->graphs, event->message);
-	if (!session->options->calls)
-		graphs_open(&session->graphs, event->message);
-	event->request =
-		json_pack("{s:s, s:O?}", "do", "continue", "calls", session->options->calls);
+	const struct graph_message *graph = &exchange->message->graph;
+	struct call_ranges chosen = exchange->session->options->calls;
+	graphs_add_graph(exchange->graphs, graph, exchange->message->arena);
+	if (!chosen.count)
+		ledger_open_call(exchange->graphs, (struct call_key){ .graph = graph->graph });
+	exchange->reply.graph.calls = chosen;
 	return NULL;
 }
 
-static struct error *on_unchecked(struct session *session, struct event *event)
+static struct error *on_unchecked(struct exchange *exchange)
 {
-	const json_t *message = event->message;
-	(field_flag(message, "essential") ? graphs_leave_open : graphs_unchecked)(
-		&session->graphs, message, field_string(message, "what"),
-		field_string(message, "why"));
-	if (field_flag(message, "abandoned"))
-		examination_destroy(take(session->examination));
+	unchecked_take(exchange->graphs, &exchange->message->unchecked);
+	if (exchange->message->unchecked.abandoned)
+		examination_destroy(take(exchange->tracee->examination));
 	return NULL;
 }
 
-static struct error *on_code(struct session *session, struct event *event)
+static struct error *on_trace_call(struct exchange *exchange)
 {
-	graphs_add_code(&session->graphs, event->phase, event->message);
+	struct session *session = exchange->session;
+	if (session->dynamo)
+		exchange->reply.trace_call.skip = dynamo_check_begin_call(session->dynamo, exchange->tracee->task == TASK_RUN_EAGERLY, &exchange->message->trace_call);
 	return NULL;
 }
 
-static struct error *on_call(struct session *session, struct event *event)
+static struct error *on_trace(struct exchange *exchange)
 {
-	struct graphs *graphs = &session->graphs;
-	const char *treatment = session->options->calls
-					? "examine"
-					: graphs_treat_call(graphs, event->phase, event->message);
-	ledger_remove(&graphs->ledger,
-		      (struct ledger_entry){ .graph = event->phase->graph->number });
-	if (strcmp(treatment, "skip") != 0)
-		graphs_open(graphs, event->message);
-	event->request = json_pack("{s:s, s:b}", "do", treatment, "trace", session->dynamo != NULL);
+	const struct tracee *tracee = exchange->tracee;
+	if (exchange->session->dynamo)
+		dynamo_check_take(exchange->session->dynamo, exchange->graphs, tracee->task == TASK_RUN_EAGERLY, tracee->pid, &exchange->message->trace);
 	return NULL;
 }
 
-static struct error *on_raised(struct session *session, struct event *event)
+static struct error *on_code(struct exchange *exchange)
 {
-	raised_take(&session->graphs, session->traced, event->message);
+	const struct code_message *code = &exchange->message->code;
+	graphs_add_code(exchange->graphs, exchange->phase, code, exchange->message->arena);
+	if (code->unplanned)
+		unchecked_note(exchange->graphs, phase_site(exchange->phase), NOBODY, "the values inside it",
+				  "compiling it again gave other code, so its buffers cannot be"
+				  " matched with ops");
+	return NULL;
+}
+
+static struct error *on_call(struct exchange *exchange)
+{
+	const struct session *session = exchange->session;
+	exchange->reply.call = (struct call_reply){
+		later_treat_call(exchange->graphs, exchange->phase, &exchange->message->call, session->options->calls.count),
+		.trace = session->dynamo != NULL,
+	};
+	return NULL;
+}
+
+static struct error *on_raised(struct exchange *exchange)
+{
+	raised_take(exchange->graphs, exchange->phase, exchange->tracee->pid, &exchange->message->raised);
 	return NULL;
 }
 
 // The script's own code has ended the call, so it has no results.
-static struct error *on_cut_short(struct session *session, struct event *event)
+static struct error *on_cut_short(struct exchange *exchange)
 {
-	graphs_close(&session->graphs, event->message);
+	ledger_close_call(exchange->graphs, exchange->message->about);
 	return NULL;
 }
 
-static struct error *on_trace(struct session *session, struct event *event)
+static struct error *on_real(struct exchange *exchange)
 {
-	if (session->dynamo)
-		event->request =
-			dynamo_check_take(session->dynamo, &session->graphs, session->second_run,
-					  session->traced, event->message);
+	set_position(exchange);
+	real_pass_begin(&exchange->tracee->real_pass, exchange->message);
 	return NULL;
 }
 
-static struct error *on_real(struct session *session, struct event *event)
+static struct error *on_cuda_graph(struct exchange *exchange)
 {
-	set_position(session, event);
-	real_pass_begin(&session->real_pass, event->message);
+	later_note_cuda_graph(exchange->graphs, exchange->phase, &exchange->message->cuda_graph);
 	return NULL;
 }
 
-static struct error *on_cuda_graph(struct session *session, struct event *event)
+static struct error *on_device_fault(struct exchange *exchange)
 {
-	graphs_note_cuda_graph(&session->graphs, event->phase, event->message);
+	const struct device_fault_message *fault = &exchange->message->device_fault;
+	const char *kernel = phase_kernel(exchange->phase, fault->launch);
+	crash_record_on_device(exchange->graphs, (struct launch_site){ fault->site, fault->launch }, kernel ? kernel : "a kernel", fault->message);
 	return NULL;
 }
 
-static struct error *on_recipe(struct session *session, struct event *event)
+static struct error *on_recipe(struct exchange *exchange)
 {
-	graphs_add_recipe(&session->graphs, event->phase->graph, event->message);
-	uint64_t bytes = (uint64_t)field_integer(event->message, "bytes", 0);
-	event->request = json_pack("{s:s, s:b}", "do", "continue", "save",
-				   capture_reserve_storages(session->capture, bytes));
+	const struct recipe_message *recipe = &exchange->message->recipe;
+	graphs_add_recipe(exchange->graphs, exchange->phase->graph, recipe);
+	exchange->reply.recipe.save = capture_reserve_storages(exchange->graphs->capture, (uint64_t)recipe->bytes);
 	return NULL;
 }
 
-static struct error *on_storage(struct session *session, struct event *event)
+static struct error *on_storage(struct exchange *exchange)
 {
-	storage_save(session->capture, session->traced, event->message);
+	save_storage(exchange->graphs->capture, exchange->tracee->pid, &exchange->message->storage);
 	return NULL;
 }
 
-static struct error *on_device_fault(struct session *session, struct event *event)
+static struct error *on_check(struct exchange *exchange)
 {
-	const char *kernel =
-		phase_kernel(event->phase, field_integer(event->message, "launch", -1));
-	crash_record_on_device(&session->graphs, event->message, kernel ? kernel : "a kernel",
-			       field_string(event->message, "message"));
+	exchange->reply.check = later_check(exchange->graphs, exchange->phase, exchange->tracee->pid, options_tolerance(exchange->session->options), &exchange->message->check, exchange->message->arena);
 	return NULL;
 }
 
-static struct error *on_check(struct session *session, struct event *event)
+static struct error *on_examine(struct exchange *exchange)
 {
-	event->request =
-		later_check(session->options, &session->graphs, session->traced, event->message);
+	struct tracee *tracee = exchange->tracee;
+	struct examination_setting setting = { exchange->session->options, exchange->graphs, &tracee->real_pass, tracee->pid };
+	set_position(exchange);
+	examination_destroy(tracee->examination);
+	tracee->examination = examination_create(&setting, exchange->phase, exchange->message, &exchange->reply.examine);
+	pauses_begin_pass(&exchange->session->pauses);
 	return NULL;
 }
 
-static struct error *on_examine(struct session *session, struct event *event)
+static void close_examination(struct exchange *exchange)
 {
-	struct examination_setting setting = { session->options, &session->graphs,
-					       &session->real_pass, session->traced };
-	set_position(session, event);
-	examination_destroy(session->examination);
-	session->examination = examination_create(&setting, event->phase, event->message);
-	pauses_begin_pass(&session->pauses);
-	enum taps taps = session->options->taps;
-	bool few = json_array_size(event->phase->launches) <= FEW_LAUNCHES;
-	event->request = json_pack("{s:s, s:b}", "do", "continue", "all_twins",
-				   taps == TAPS_ALL || (taps == TAPS_AUTO && few));
-	return NULL;
+	struct session *session = exchange->session;
+	struct tracee *tracee = exchange->tracee;
+	exchange->pause = examination_is_listed(tracee->examination) &&
+		pauses_after_pass(&session->pauses, examination_tensors(tracee->examination));
+	tracee->position.launch = -1;
+	examination_destroy(take(tracee->examination));
+	if (clock_ms() - session->saved_ms < SAVE_EVERY_MS)
+		return;
+	report_release(capture_save_report(session->capture));
+	session->saved_ms = clock_ms();
 }
 
-static struct error *on_kernel(struct session *session, struct event *event)
+// Whatever has no handler of its own belongs to the examination, or to nobody.
+static struct error *on_other(struct exchange *exchange)
 {
-	int64_t launch = field_integer(event->message, "launch", -1);
-	session->position.launch = launch;
-	event->request = examination_on_kernel(session->examination, event->message);
-	event->pause =
-		examination_is_listed(session->examination) &&
-		pauses_before_kernel(&session->pauses, examination_entries(session->examination),
-				     phase_kernel(session->phase, launch));
+	struct tracee *tracee = exchange->tracee;
+	struct examination *examination = tracee->examination;
+	const struct message *message = exchange->message;
+	if (!examination || !examination_take(examination, message, &exchange->reply))
+		return out_of_turn(message);
+	if (message->event == EVENT_KERNEL) {
+		tracee->position.launch = message->kernel.launch;
+		exchange->pause = examination_is_listed(examination) &&
+			pauses_before_kernel(&exchange->session->pauses, examination_tensors(examination),
+				     phase_kernel(tracee->phase, message->kernel.launch));
+	}
+	if (examination_is_over(examination))
+		close_examination(exchange);
 	return NULL;
 }
 
 enum needs {
 	NEEDS_NOTHING,
 	NEEDS_CAPTURE,
-	NEEDS_PHASE,
-	NEEDS_EXAMINATION,
+	NEEDS_PHASE, // the message is about a call of a graph that is known
 };
 
 static const struct handler {
-	const char *event;
 	enum needs needs;
-	struct error *(*handle)(struct session *session, struct event *event);
-	json_t *(*examine)(struct examination *examination, json_t *message);
-} handlers[] = {
-	{ "starting", NEEDS_NOTHING, .handle = on_starting },
-	{ "hello", NEEDS_NOTHING, .handle = on_hello },
-	{ "fatal", NEEDS_NOTHING, .handle = on_fatal },
-	{ "exception", NEEDS_NOTHING, .handle = on_exception },
-	{ "exiting", NEEDS_NOTHING, .handle = on_exiting },
-	{ "torch", NEEDS_CAPTURE, .handle = on_torch },
-	{ "compiling", NEEDS_CAPTURE, .handle = on_compiling },
-	{ "graph", NEEDS_CAPTURE, .handle = on_graph },
-	{ "unchecked", NEEDS_CAPTURE, .handle = on_unchecked },
-	{ "trace", NEEDS_CAPTURE, .handle = on_trace },
-	{ "code", NEEDS_PHASE, .handle = on_code },
-	{ "call", NEEDS_PHASE, .handle = on_call },
-	{ "raised", NEEDS_PHASE, .handle = on_raised },
-	{ "cut_short", NEEDS_PHASE, .handle = on_cut_short },
-	{ "real", NEEDS_PHASE, .handle = on_real },
-	{ "cuda_graph", NEEDS_PHASE, .handle = on_cuda_graph },
-	{ "device_fault", NEEDS_PHASE, .handle = on_device_fault },
-	{ "recipe", NEEDS_PHASE, .handle = on_recipe },
-	{ "storage", NEEDS_PHASE, .handle = on_storage },
-	{ "check", NEEDS_PHASE, .handle = on_check },
-	{ "examine", NEEDS_PHASE, .handle = on_examine },
-	{ "kernel", NEEDS_EXAMINATION, .handle = on_kernel },
-	{ "launch", NEEDS_EXAMINATION, .examine = examination_on_launch },
-	{ "input", NEEDS_EXAMINATION, .examine = examination_on_input },
-	{ "buffers", NEEDS_EXAMINATION, .examine = examination_on_buffers },
-	{ "stray", NEEDS_EXAMINATION, .examine = examination_on_stray },
-	{ "screen", NEEDS_EXAMINATION, .examine = examination_on_screen },
-	{ "twin", NEEDS_EXAMINATION, .examine = examination_on_twin },
-	{ "tensor", NEEDS_EXAMINATION, .examine = examination_on_tensor },
-	{ "replayed", NEEDS_EXAMINATION, .examine = examination_on_replayed },
-	{ "forms", NEEDS_EXAMINATION, .examine = examination_on_forms },
-	{ "carried", NEEDS_EXAMINATION, .examine = examination_on_carried },
-	{ "examined", NEEDS_EXAMINATION, .examine = examination_on_examined },
+	struct error *(*handle)(struct exchange *exchange);
+} handlers[N_EVENTS] = {
+	[EVENT_HELLO] = { NEEDS_NOTHING, on_hello },
+	[EVENT_FATAL] = { NEEDS_NOTHING, on_fatal },
+	[EVENT_EXCEPTION] = { NEEDS_NOTHING, on_exception },
+	[EVENT_EXITING] = { NEEDS_NOTHING, on_exiting },
+	[EVENT_TORCH] = { NEEDS_CAPTURE, on_torch },
+	[EVENT_COMPILING] = { NEEDS_CAPTURE, on_compiling },
+	[EVENT_GRAPH] = { NEEDS_CAPTURE, on_graph },
+	[EVENT_UNCHECKED] = { NEEDS_CAPTURE, on_unchecked },
+	[EVENT_TRACE_CALL] = { NEEDS_CAPTURE, on_trace_call },
+	[EVENT_TRACE] = { NEEDS_CAPTURE, on_trace },
+	[EVENT_CODE] = { NEEDS_PHASE, on_code },
+	[EVENT_CALL] = { NEEDS_PHASE, on_call },
+	[EVENT_RAISED] = { NEEDS_PHASE, on_raised },
+	[EVENT_CUT_SHORT] = { NEEDS_PHASE, on_cut_short },
+	[EVENT_REAL] = { NEEDS_PHASE, on_real },
+	[EVENT_CUDA_GRAPH] = { NEEDS_PHASE, on_cuda_graph },
+	[EVENT_DEVICE_FAULT] = { NEEDS_PHASE, on_device_fault },
+	[EVENT_RECIPE] = { NEEDS_PHASE, on_recipe },
+	[EVENT_STORAGE] = { NEEDS_PHASE, on_storage },
+	[EVENT_CHECK] = { NEEDS_PHASE, on_check },
+	[EVENT_EXAMINE] = { NEEDS_PHASE, on_examine },
 };
 
-static const struct handler *find_handler(const struct session *session, const struct event *event)
+struct error *tracee_handle_message(void *context, const struct message *message)
 {
-	const bool met[] = {
-		[NEEDS_NOTHING] = true,
-		[NEEDS_CAPTURE] = session->capture != NULL,
-		[NEEDS_PHASE] = event->phase != NULL,
-		[NEEDS_EXAMINATION] = session->examination != NULL,
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
-		if (strcmp(handlers[i].event, field_string(event->message, "event")) == 0)
-			return met[handlers[i].needs] ? &handlers[i] : NULL;
-	return NULL;
-}
+	struct tracee *tracee = context;
+	struct session *session = tracee->session;
+	const struct handler *handler = &handlers[message->event];
+	struct exchange exchange = { tracee, session, &session->graphs, message, .reply = reply_blank(message->event) };
+	if (handler->needs == NEEDS_PHASE)
+		exchange.phase = graphs_find(&session->graphs, message->about);
+	if ((handler->needs == NEEDS_CAPTURE && !session->capture) || (handler->needs == NEEDS_PHASE && !exchange.phase))
+		return out_of_turn(message);
 
-static void close_examination(struct session *session, struct event *event)
-{
-	event->pause =
-		examination_is_listed(session->examination) &&
-		pauses_after_pass(&session->pauses, examination_entries(session->examination));
-	session->position.launch = -1;
-	examination_destroy(take(session->examination));
-	if (clock_ms() - session->saved_ms < SAVE_EVERY_MS)
-		return;
-	json_decref(capture_save_report(session->capture));
-	session->saved_ms = clock_ms();
-}
-
-struct error *session_handle_event(void *context, const char *line, size_t length)
-{
-	struct session *session = context;
-	json_error_t problem;
-	auto_json json_t *message = json_loadb(line, length, 0, &problem);
-	if (!message)
-		return error_format("the agent's message is garbled: %s", problem.text);
-	struct event event = { .message = message,
-			       .phase = graphs_find(&session->graphs, message) };
-	const struct handler *handler = find_handler(session, &event);
-	if (!handler)
-		return error_format("the agent said \"%s\" out of turn",
-				    field_string(message, "event"));
-
-	if (handler->handle)
-		TRY(handler->handle(session, &event));
-	else
-		event.request = handler->examine(session->examination, message);
-	if (session->examination && examination_is_over(session->examination))
-		close_examination(session, &event);
-	if (event.pause) {
+	TRY((handler->handle ? handler->handle : on_other)(&exchange));
+	if (exchange.pause) {
 		session->state = SESSION_PAUSED;
-		session->held_request = event.request;
-	} else if (!event.reply_later) {
-		session_reply(session, event.request);
+		channel_hold(&tracee->channel, &exchange.reply);
+	} else if (!exchange.reply_later) {
+		channel_reply(&tracee->channel, &exchange.reply);
 	}
 	return NULL;
 }

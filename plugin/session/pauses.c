@@ -7,7 +7,7 @@
 
 void pauses_deinit(struct pauses *pauses)
 {
-	json_decref(pauses->breakpoints);
+	lines_deinit(&pauses->breakpoints);
 	free(pauses->reason);
 }
 
@@ -24,48 +24,44 @@ static bool ends_with_path(const char *path, const char *end)
 	       (wanted == length || path[length - wanted - 1] == '/');
 }
 
-bool breakpoint_names_result(const char *name, const json_t *entry)
+bool breakpoint_names_result(const char *name, const struct place *place)
 {
-	long long line = (long long)field_integer(entry, "line", 0);
+	long long line = place->line < 0 ? 0 : place->line;
 	auto_free char *number = xasprintf("%lld", line);
-	auto_free char *place = xasprintf("%s:%lld", field_string(entry, "file"), line);
-	const char *module = field_string(entry, "module");
+	auto_free char *whole = xasprintf("%s:%lld", place->file, line);
+	const char *module = place->module;
 	size_t length = strlen(name);
-	return strcmp(name, field_string(entry, "op")) == 0 || strcmp(name, number) == 0 ||
-	       ends_with_path(place, name) || ends_with_path(name, place) ||
+	return strcmp(name, place->op) == 0 || strcmp(name, number) == 0 ||
+	       ends_with_path(whole, name) || ends_with_path(name, whole) ||
 	       (strncmp(module, name, length) == 0 && (!module[length] || module[length] == '.'));
 }
 
-static char *reason_in_result(const struct pauses *pauses, const json_t *entry)
+static char *reason_in_result(const struct pauses *pauses, const struct tensor_record *tensor)
 {
 	// An output that repeats a kernel's result is not listed, and has no id.
-	if (!field(entry, "id"))
+	if (tensor->id < 0)
 		return NULL;
-	auto_free char *op = place_in_words(entry);
-	if (pauses->goal == GOAL_DIVERGENCE &&
-	    (field_integer(entry, "out_of_tolerance", 0) || field(entry, "damage")))
+	auto_free char *op = place_in_words(&tensor->place);
+	if (pauses->goal == GOAL_DIVERGENCE && (tensor->out_of_tolerance || tensor->damage))
 		return xasprintf("%s diverges", op);
-	size_t i;
-	json_t *name;
-	json_array_foreach (pauses->breakpoints, i, name)
-		if (breakpoint_names_result(json_string_value(name), entry))
+	foreach (name, pauses->breakpoints)
+		if (breakpoint_names_result(*name, &tensor->place))
 			return xasprintf("breakpoint at %s", op);
 	return NULL;
 }
 
-static bool look_at_results(struct pauses *pauses, const json_t *entries)
+static bool look_at_results(struct pauses *pauses, struct tensor_records tensors)
 {
 	free(take(pauses->reason));
-	size_t count = json_array_size(entries);
-	for (size_t i = pauses->looked_at; i < count && !pauses->reason; i++)
-		pauses->reason = reason_in_result(pauses, json_array_get(entries, i));
-	pauses->looked_at = count;
+	for (size_t i = pauses->looked_at; i < tensors.count && !pauses->reason; i++)
+		pauses->reason = reason_in_result(pauses, &tensors.items[i]);
+	pauses->looked_at = tensors.count;
 	return pauses->reason || pauses->goal == GOAL_KERNEL;
 }
 
-bool pauses_after_pass(struct pauses *pauses, const json_t *entries)
+bool pauses_after_pass(struct pauses *pauses, struct tensor_records tensors)
 {
-	return look_at_results(pauses, entries) || pauses->goal == GOAL_CALL;
+	return look_at_results(pauses, tensors) || pauses->goal == GOAL_CALL;
 }
 
 bool breakpoint_names_kernel(const char *name, const char *kernel)
@@ -74,15 +70,13 @@ bool breakpoint_names_kernel(const char *name, const char *kernel)
 	return strcmp(name, kernel) == 0 || strcmp(name, brief) == 0;
 }
 
-bool pauses_before_kernel(struct pauses *pauses, const json_t *entries, const char *kernel)
+bool pauses_before_kernel(struct pauses *pauses, struct tensor_records tensors, const char *kernel)
 {
-	bool pause = look_at_results(pauses, entries);
+	bool pause = look_at_results(pauses, tensors);
 	auto_free char *brief = kernel ? kernel_in_brief(kernel) : NULL;
-	size_t i;
-	json_t *name;
-	json_array_foreach (pauses->breakpoints, i, name)
+	foreach (name, pauses->breakpoints)
 		if (kernel && !pauses->reason &&
-		    breakpoint_names_kernel(json_string_value(name), kernel))
+		    breakpoint_names_kernel(*name, kernel))
 			pauses->reason = xasprintf("breakpoint at %s", brief);
 	return pause || pauses->reason;
 }

@@ -5,22 +5,23 @@
 
 struct session_status session_status(const struct session *session)
 {
-	struct session_status status = session->position;
+	const struct tracee *tracee = session->current;
+	struct session_status status = tracee->position;
 	status.state = session->state;
-	status.activity = session->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
-	if (session->second_run || session->site.autopsy.pid) {
-		status.activity = session->second_run ? ACTIVITY_SECOND_RUN : ACTIVITY_AUTOPSY;
+	status.activity = tracee->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
+	if (session_is_second_run(session) || session_is_finding_line(session)) {
+		status.activity = session_is_second_run(session) ? ACTIVITY_SECOND_RUN : ACTIVITY_FINDING_LINE;
 		return status;
 	}
-	if (session->real_pass.running) {
+	if (tracee->real_pass.running) {
 		status.activity = ACTIVITY_REAL_PASS;
-		status.launch = session->real_pass.launch;
-	} else if (session->examination || session->state == SESSION_PAUSED) {
+		status.launch = tracee->real_pass.launch;
+	} else if (tracee->examination || session->state == SESSION_PAUSED) {
 		status.activity = ACTIVITY_EXAMINING;
 	} else {
 		return status;
 	}
-	status.kernel = session->phase ? phase_kernel(session->phase, status.launch) : NULL;
+	status.kernel = phase_kernel(tracee->phase, status.launch);
 	status.reason = session->pauses.reason;
 	return status;
 }
@@ -34,7 +35,7 @@ char *session_activity_in_words(const struct session_status *status)
 		return xstrdup("while compiling");
 	case ACTIVITY_SECOND_RUN:
 		return xstrdup("in the run with compilation off");
-	case ACTIVITY_AUTOPSY:
+	case ACTIVITY_FINDING_LINE:
 		return xstrdup("after its crash");
 	case ACTIVITY_REAL_PASS:
 	case ACTIVITY_EXAMINING:
@@ -54,7 +55,7 @@ char *session_status_in_words(const struct session_status *status)
 	if (status->activity == ACTIVITY_SCRIPT || status->activity == ACTIVITY_COMPILING)
 		return xstrdup(status->activity == ACTIVITY_SCRIPT ? "running the script"
 								   : "compiling");
-	if (status->activity == ACTIVITY_AUTOPSY)
+	if (status->activity == ACTIVITY_FINDING_LINE)
 		return xstrdup("finding the line that crashed");
 	if (status->activity == ACTIVITY_SECOND_RUN)
 		return xstrdup("running the script again, with compilation off");

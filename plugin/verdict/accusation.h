@@ -2,13 +2,30 @@
 // and a buffer of a real kernel bears that out.
 #pragma once
 
+#include "tensor/compare.h"
 #include "verdict/evidence.h"
 
-// Fills in which suspects upstream a tensor's trial can confirm.
-void accusation_prepare(const struct evidence_list *evidence_list, int64_t tensor, struct trial_facts *facts);
+// What is known of how the examining pass compares with the real one.
+struct passes {
+	bool digests_taken;
+	bool reproduced; // no digest has differed
+	bool cuda_graph; // one hid the real pass
+	bool has_triton;
+};
+
+// Takes the dtypes that the two sides were shown in.
+void accusation_take_dtypes(struct evidence *evidence, const struct dtype *compiled, const struct dtype *eager);
+// A read needs no trial: it is wrong if it is out of tolerance of what was written.
+bool accusation_read_is_wrong(const struct tensor *read, const struct tensor *written, const struct compare_options *how);
+// Returns whether it counts against its reader, which it does only if its twin is `trusted`.
+bool accusation_take_wrong_read(struct evidence *evidence, bool trusted);
+// Fills in what a tensor's trial must know of it, and of the suspects upstream.
+void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes, struct trial_facts *facts);
 // Sets the standing of the tensor, and of the suspects that its trial confirmed.
-void accusation_take_trial(struct evidence_list *evidence_list, int64_t tensor, const struct trial *trial);
+void accusation_take_trial(struct evidence_list *list, int64_t tensor, const struct trial *trial);
 // Whether later ops should be replayed from this tensor.
 bool accusation_adopt(const struct evidence *evidence);
 // Adds a finding for each op at fault and each op that drew other numbers.
-void accusation_find(struct evidence_list *evidence_list);
+void accusation_find(struct evidence_list *list);
+// `stale` says that the code came from a cache, and a fresh compile gives other code.
+enum stage accusation_stage(const struct diagnosis *diagnosis, bool stale);

@@ -2,33 +2,33 @@
 
 #include "util/alloc.h"
 
-void evidence_list_deinit(struct evidence_list *evidence_list)
+void evidence_list_deinit(struct evidence_list *list)
 {
-	for (size_t i = 0; i < evidence_list->count; i++) {
-		free(evidence_list->items[i].inputs.items);
-		free(evidence_list->items[i].ops.items);
-		free(evidence_list->items[i].hidden.items);
+	for (size_t i = 0; i < list->count; i++) {
+		free(list->items[i].inputs.items);
+		free(list->items[i].ops.items);
+		free(list->items[i].hidden.items);
 	}
-	free(evidence_list->items);
-	free(evidence_list->findings);
-	*evidence_list = (struct evidence_list){ 0 };
+	free(list->items);
+	free(list->diagnoses);
+	*list = (struct evidence_list){ 0 };
 }
 
-int64_t evidence_list_add(struct evidence_list *evidence_list, const struct evidence *evidence)
+int64_t evidence_list_add(struct evidence_list *list, const struct evidence *evidence)
 {
-	*append(evidence_list->items, evidence_list->count) = *evidence;
-	return (int64_t)evidence_list->count - 1;
+	*append(list->items, list->count) = *evidence;
+	return (int64_t)list->count - 1;
 }
 
-struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
+struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict, enum fault fault,
 				   int64_t culprit, int64_t tensor)
 {
-	for (size_t i = 0; i < evidence_list->n_findings; i++)
-		if (evidence_list->findings[i].verdict == verdict &&
-		    evidence_list->findings[i].culprit == culprit)
+	for (size_t i = 0; i < list->n_diagnoses; i++)
+		if (list->diagnoses[i].verdict == verdict &&
+		    list->diagnoses[i].culprit == culprit)
 			return NULL;
-	struct diagnosis *finding = append(evidence_list->findings, evidence_list->n_findings);
-	*finding = (struct diagnosis){
+	struct diagnosis *diagnosis = append(list->diagnoses, list->n_diagnoses);
+	*diagnosis = (struct diagnosis){
 		.verdict = verdict,
 		.fault = fault,
 		.culprit = culprit,
@@ -37,15 +37,15 @@ struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list,
 		.form = NOBODY,
 		.noise_floor = -1,
 	};
-	return finding;
+	return diagnosis;
 }
 
-void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int64_t tensor, bool within_kernel,
+void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor, bool within_kernel,
 			   bool *marks)
 {
 	marks[tensor] = true;
 	for (int64_t at = tensor; at >= 0; at--) {
-		const struct evidence *evidence = &evidence_list->items[at];
+		const struct evidence *evidence = &list->items[at];
 		if (!marks[at] || (within_kernel && evidence->stored && at != tensor))
 			continue;
 		for (size_t i = 0; i < evidence->inputs.count; i++) {
@@ -56,12 +56,12 @@ void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int
 	}
 }
 
-int64_t evidence_list_first_divergence(const struct evidence_list *evidence_list)
+int64_t evidence_list_first_divergence(const struct evidence_list *list)
 {
 	int64_t first = NOBODY;
-	for (size_t i = 0; i < evidence_list->count; i++)
-		if (evidence_list->items[i].out_of_tolerance &&
-		    (first == NOBODY || evidence_list->items[i].order < evidence_list->items[first].order))
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].out_of_tolerance &&
+		    (first == NOBODY || list->items[i].order < list->items[first].order))
 			first = (int64_t)i;
 	return first;
 }

@@ -1,6 +1,6 @@
 // What is known of each tensor of one pass, and the findings that rest on it.
 //
-// An op is its position in the Dynamo graph. A tensor is its position in the pass's docket, and
+// An op is its position in the Dynamo graph. A tensor is its position in the pass's list, and
 // comes after everything that it was computed from. NOBODY stands for none of either.
 #pragma once
 
@@ -109,20 +109,20 @@ static inline bool diagnosis_shows_fault(const struct diagnosis *diagnosis)
 struct evidence_list {
 	struct evidence *items;
 	size_t count;
-	struct diagnosis *findings;
-	size_t n_findings;
+	struct diagnosis *diagnoses;
+	size_t n_diagnoses;
 };
 
-void evidence_list_deinit(struct evidence_list *evidence_list);
+void evidence_list_deinit(struct evidence_list *list);
 // Takes over the evidence's lists, and returns its position.
-int64_t evidence_list_add(struct evidence_list *evidence_list, const struct evidence *evidence);
+int64_t evidence_list_add(struct evidence_list *list, const struct evidence *evidence);
 // Returns NULL if the op already has a finding with that verdict. Borrowed until the next is added.
-struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
+struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict, enum fault fault,
 				   int64_t culprit, int64_t tensor);
 // Sets `marks` for a tensor and everything that it was computed from; if `within_kernel`, only as
 // far back as the nearest stored tensors.
-void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int64_t tensor, bool within_kernel,
+void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor, bool within_kernel,
 			   bool *marks);
 // The first tensor out of tolerance, in the order of the eager run.
-int64_t evidence_list_first_divergence(const struct evidence_list *evidence_list);
+int64_t evidence_list_first_divergence(const struct evidence_list *list);
 bool numbers_contain(const struct numbers *numbers, int64_t number);

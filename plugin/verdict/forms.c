@@ -17,6 +17,14 @@ static double read_float(const char *text)
 	return !*end && strpbrk(text, ".e") ? value : NAN;
 }
 
+// Of several ops that computed a number, any may be at fault.
+int64_t forms_op_behind(int64_t op, struct numbers ops)
+{
+	if (!ops.count)
+		return op;
+	return ops.count == 1 ? ops.items[0] : NOBODY;
+}
+
 bool forms_numbers_differ(const char *compiled, const char *eager)
 {
 	double got = read_float(compiled);
@@ -42,12 +50,12 @@ static bool has_trait(const struct evidence *evidence, enum fault fault)
 }
 
 // A dtype or a layout is handed on from op to op. Returns where it began.
-static int64_t trace_back(const struct evidence_list *evidence_list, int64_t tensor, enum fault fault)
+static int64_t trace_back(const struct evidence_list *list, int64_t tensor, enum fault fault)
 {
-	for (size_t i = 0; tensor != NOBODY && i < evidence_list->items[tensor].inputs.count; i++) {
-		int64_t input = evidence_list->items[tensor].inputs.items[i];
-		if (input >= 0 && input < tensor && has_trait(&evidence_list->items[input], fault))
-			return trace_back(evidence_list, input, fault);
+	for (size_t i = 0; tensor != NOBODY && i < list->items[tensor].inputs.count; i++) {
+		int64_t input = list->items[tensor].inputs.items[i];
+		if (input >= 0 && input < tensor && has_trait(&list->items[input], fault))
+			return trace_back(list, input, fault);
 	}
 	return tensor;
 }
@@ -76,7 +84,7 @@ static bool find_fault(const struct form *form, enum fault *ret)
 	return false;
 }
 
-void forms_find(struct evidence_list *evidence_list, const struct form *forms, size_t count)
+void forms_find(struct evidence_list *list, const struct form *forms, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		enum fault fault;
@@ -92,18 +100,18 @@ void forms_find(struct evidence_list *evidence_list, const struct form *forms, s
 		    partner < (int64_t)i && !forms[partner].is_input && forms[partner].op > culprit)
 			culprit = forms[partner].op;
 		if (fault == FAULT_DTYPE || fault == FAULT_STRIDES)
-			tensor = trace_back(evidence_list, tensor, fault);
+			tensor = trace_back(list, tensor, fault);
 		if (tensor != forms[i].tensor || (culprit == NOBODY && tensor != NOBODY))
-			culprit = evidence_list->items[tensor].op;
+			culprit = list->items[tensor].op;
 		bool unsure = fault == FAULT_NUMBER && forms[i].from_data;
-		struct diagnosis *finding =
-			evidence_list_add_finding(evidence_list, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
+		struct diagnosis *diagnosis =
+			evidence_list_diagnose(list, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
 					   fault, unsure ? NOBODY : culprit, tensor);
-		if (!finding)
+		if (!diagnosis)
 			continue;
-		finding->form = (int64_t)i;
+		diagnosis->form = (int64_t)i;
 		if (tensor != forms[i].tensor)
-			finding->stage =
-				evidence_list->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
+			diagnosis->stage =
+				list->items[tensor].rewritten ? STAGE_PASS : STAGE_TRACING;
 	}
 }

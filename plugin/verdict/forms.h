@@ -23,7 +23,9 @@ struct form {
 	int64_t eager_object;
 };
 
-void forms_find(struct evidence_list *evidence_list, const struct form *forms, size_t count);
+void forms_find(struct evidence_list *list, const struct form *forms, size_t count);
+// The op to answer for a form: the one that gave it, or for a number the `ops` that computed it.
+int64_t forms_op_behind(int64_t op, struct numbers ops);
 // Each is a number as Python's repr() gives it, or other text. Floats may differ by a rounding.
 bool forms_numbers_differ(const char *compiled, const char *eager);
 // Strides mean nothing where a size is one, or in an empty tensor.

@@ -73,10 +73,11 @@ static struct deviation *worst_so_far(struct history *phase, struct output_name 
 					     : &phase->deviations.items[map_get(&phase->outputs, key)];
 }
 
-void history_take_rounding(struct history *phase, struct output_name output,
-			   const struct deviation *deviation)
+void history_take_output(struct history *phase, struct output_name output, struct evidence *evidence, const struct deviation *deviation)
 {
-	deviation_remember(worst_so_far(phase, output), deviation);
+	evidence->plainly_right = deviation_is_plain(deviation);
+	if (evidence->standing == STANDING_CLEARED && !evidence->drew_otherwise)
+		deviation_remember(worst_so_far(phase, output), deviation);
 }
 
 enum later_step history_judge_output(struct history *phase, struct output_name output,
@@ -90,6 +91,6 @@ enum later_step history_judge_output(struct history *phase, struct output_name o
 		return deviation_judge_later(&now, worst_so_far(phase, output), phase->amplifies);
 	if (!deviation_is_eagers_too(compiled, eager, float64, how->seen))
 		return LATER_NEEDS_EXAMINING;
-	history_take_rounding(phase, output, &now);
+	deviation_remember(worst_so_far(phase, output), &now);
 	return LATER_AGREES;
 }

@@ -38,18 +38,18 @@ bool evidence_is_less_accurate(const struct evidence *evidence)
 	return evidence->own.compiled_rms > LESS_ACCURATE_RATIO * evidence->own.eager_rms;
 }
 
-static void choose_outputs(struct rounding *rounding, const struct evidence_list *evidence_list)
+static void choose_outputs(struct rounding *rounding, const struct evidence_list *list)
 {
-	auto_free bool *marks = xcalloc(evidence_list->count, sizeof(*marks));
-	for (size_t i = 0; i < evidence_list->count; i++) {
-		if (evidence_list->items[i].kind != EVIDENCE_OUTPUT ||
-		    !evidence_list->items[i].out_of_tolerance || evidence_list->items[i].drew_otherwise)
+	auto_free bool *marks = xcalloc(list->count, sizeof(*marks));
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->items[i].kind != EVIDENCE_OUTPUT ||
+		    !list->items[i].out_of_tolerance || list->items[i].drew_otherwise)
 			continue;
-		memset(marks, 0, evidence_list->count * sizeof(*marks));
-		evidence_list_mark_ancestors(evidence_list, (int64_t)i, false, marks);
+		memset(marks, 0, list->count * sizeof(*marks));
+		evidence_list_mark_ancestors(list, (int64_t)i, false, marks);
 		bool explained = false;
 		for (size_t a = 0; a <= i; a++)
-			explained |= marks[a] && evidence_list->items[a].standing == STANDING_AT_FAULT;
+			explained |= marks[a] && list->items[a].standing == STANDING_AT_FAULT;
 		if (explained)
 			continue;
 		*append(rounding->outputs.items, rounding->outputs.count) = (int64_t)i;
@@ -78,28 +78,27 @@ static void sort_candidates(struct rounding *rounding)
 
 // A kernel may hand a value on unrounded even though it stores a rounded copy, and then it is the
 // consumer that differs from eager.
-static void note_unrounded(struct rounding *rounding, const struct evidence_list *evidence_list, int64_t tensor)
+static void note_unrounded(struct rounding *rounding, const struct evidence_list *list, int64_t tensor)
 {
-	const struct evidence *evidence = &evidence_list->items[tensor];
-	struct numbers *list = &rounding->unrounded;
+	const struct evidence *evidence = &list->items[tensor];
 	if (evidence_skips_rounding(evidence))
-		*append(list->items, list->count) = tensor;
+		*list_add(rounding->unrounded) = tensor;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
-		if (evidence_list->items[input].half && evidence_list->items[input].launch == evidence->launch)
-			*append(list->items, list->count) = input;
+		if (list->items[input].half && list->items[input].launch == evidence->launch)
+			*list_add(rounding->unrounded) = input;
 	}
 }
 
-static void choose_candidates(struct rounding *rounding, const struct evidence_list *evidence_list)
+static void choose_candidates(struct rounding *rounding, const struct evidence_list *list)
 {
-	for (size_t i = 0; i < evidence_list->count; i++) {
-		const struct evidence *evidence = &evidence_list->items[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct evidence *evidence = &list->items[i];
 		if (!rounding->behind[i] || !evidence->own.any)
 			continue;
 		bool skips = evidence_skips_rounding(evidence);
 		if (evidence->half)
-			note_unrounded(rounding, evidence_list, (int64_t)i);
+			note_unrounded(rounding, list, (int64_t)i);
 		if (!skips && !evidence->own.can_carry) {
 			rounding->n_unmeasured++;
 			continue;
@@ -109,10 +108,10 @@ static void choose_candidates(struct rounding *rounding, const struct evidence_l
 		*append(rounding->candidates, rounding->n_candidates) =
 			(struct error_source){ .tensor = (int64_t)i, .excess = promise };
 	}
-	if (!evidence_list->count || !rounding->n_candidates)
+	if (!list->count || !rounding->n_candidates)
 		return;
 	sort_candidates(rounding);
-	size_t most = MIN(MAX(TENSORS_TO_CARRY / evidence_list->count, LEAST_CANDIDATES),
+	size_t most = MIN(MAX(TENSORS_TO_CARRY / list->count, LEAST_CANDIDATES),
 			  ROUNDING_MAX_CANDIDATES);
 	if (rounding->n_candidates > most) {
 		rounding->n_unmeasured += rounding->n_candidates - most;
@@ -120,18 +119,18 @@ static void choose_candidates(struct rounding *rounding, const struct evidence_l
 	}
 }
 
-void rounding_init(struct rounding *rounding, const struct evidence_list *evidence_list)
+void rounding_init(struct rounding *rounding, const struct evidence_list *list)
 {
 	*rounding = (struct rounding){
-		.behind = xcalloc(evidence_list->count, sizeof(bool)),
+		.behind = xcalloc(list->count, sizeof(bool)),
 		.obstacle = NOBODY,
 		.noise_floor = -1,
 	};
-	choose_outputs(rounding, evidence_list);
-	for (size_t i = evidence_list->count; i-- > 0;)
-		if (rounding->behind[i] && evidence_list->items[i].standing != STANDING_CLEARED)
+	choose_outputs(rounding, list);
+	for (size_t i = list->count; i-- > 0;)
+		if (rounding->behind[i] && list->items[i].standing != STANDING_CLEARED)
 			rounding->obstacle = (int64_t)i;
-	choose_candidates(rounding, evidence_list);
+	choose_candidates(rounding, list);
 }
 
 void rounding_deinit(struct rounding *rounding)
@@ -144,7 +143,7 @@ void rounding_deinit(struct rounding *rounding)
 }
 
 // First each candidate alone, then the inputs, then all skipped roundings together.
-bool rounding_next(const struct rounding *rounding, const struct evidence_list *evidence_list,
+bool rounding_next(const struct rounding *rounding, const struct evidence_list *list,
 		   struct experiment *ret)
 {
 	size_t done = rounding->n_done;
@@ -152,7 +151,7 @@ bool rounding_next(const struct rounding *rounding, const struct evidence_list *
 		return false;
 	if (done < rounding->n_candidates) {
 		int64_t *tensor = &rounding->candidates[done].tensor;
-		bool skips = evidence_skips_rounding(&evidence_list->items[*tensor]);
+		bool skips = evidence_skips_rounding(&list->items[*tensor]);
 		*ret = (struct experiment){ skips ? EXPERIMENT_UNROUNDED : EXPERIMENT_ERROR,
 					    { tensor, 1 } };
 		return true;
@@ -165,12 +164,12 @@ bool rounding_next(const struct rounding *rounding, const struct evidence_list *
 	return done == rounding->n_candidates + 1 && rounding->unrounded.count;
 }
 
-void rounding_take(struct rounding *rounding, const struct evidence_list *evidence_list,
+void rounding_take(struct rounding *rounding, const struct evidence_list *list,
 		   const struct effect *effect)
 {
 	int64_t out = 0;
 	for (size_t i = 0; i < rounding->outputs.count; i++)
-		out += evidence_list->items[rounding->outputs.items[i]].out_of_tolerance;
+		out += list->items[rounding->outputs.items[i]].out_of_tolerance;
 	size_t done = rounding->n_done++;
 	if (done < rounding->n_candidates) {
 		struct error_source *source = &rounding->candidates[done];
@@ -187,29 +186,29 @@ void rounding_take(struct rounding *rounding, const struct evidence_list *eviden
 	}
 }
 
-static int64_t furthest_input(const struct evidence_list *evidence_list, const struct evidence *evidence)
+static int64_t furthest_input(const struct evidence_list *list, const struct evidence *evidence)
 {
 	int64_t furthest = NOBODY;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
 		if (furthest == NOBODY ||
-		    evidence_list->items[input].excess > evidence_list->items[furthest].excess)
+		    list->items[input].excess > list->items[furthest].excess)
 			furthest = input;
 	}
 	return furthest;
 }
 
 // The tensor out of tolerance whose difference grew most, measured in tolerances.
-static int64_t find_amplifier(const struct rounding *rounding, const struct evidence_list *evidence_list)
+static int64_t find_amplifier(const struct rounding *rounding, const struct evidence_list *list)
 {
 	int64_t amplifier = rounding->outputs.items[0];
 	double best = 0;
-	for (size_t i = 0; i < evidence_list->count; i++) {
-		const struct evidence *evidence = &evidence_list->items[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct evidence *evidence = &list->items[i];
 		if (!rounding->behind[i] || !evidence->out_of_tolerance)
 			continue;
-		int64_t input = furthest_input(evidence_list, evidence);
-		double before = input == NOBODY ? 0 : evidence_list->items[input].excess;
+		int64_t input = furthest_input(list, evidence);
+		double before = input == NOBODY ? 0 : list->items[input].excess;
 		double gain = isinf(before) ? 0 : evidence->excess / fmax(before, LEAST_EXCESS);
 		if (gain > best) {
 			best = gain;
@@ -221,73 +220,73 @@ static int64_t find_amplifier(const struct rounding *rounding, const struct evid
 
 // The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance,
 // where the compiled output is.
-static bool find_zero_signs(const struct rounding *rounding, struct evidence_list *evidence_list)
+static bool find_zero_signs(const struct rounding *rounding, struct evidence_list *list)
 {
 	bool found = false;
 	for (size_t i = 0; i < rounding->n_candidates; i++) {
 		const struct error_source *source = &rounding->candidates[i];
-		const struct evidence *evidence = &evidence_list->items[source->tensor];
+		const struct evidence *evidence = &list->items[source->tensor];
 		if (!evidence->own.only_zero_signs || source->excess <= 1 || !source->explains)
 			continue;
 		found = true;
 		bool placed = !evidence->hidden.count;
-		struct diagnosis *finding =
-			evidence_list_add_finding(evidence_list, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
+		struct diagnosis *diagnosis =
+			evidence_list_diagnose(list, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
 					   placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED,
 					   placed ? evidence->op : NOBODY, source->tensor);
-		if (finding && placed) {
-			finding->stage = evidence->rewritten ? STAGE_PASS : STAGE_UNKNOWN;
-			finding->sources[finding->n_sources++] = *source;
+		if (diagnosis && placed) {
+			diagnosis->stage = evidence->rewritten ? STAGE_PASS : STAGE_UNKNOWN;
+			diagnosis->sources[diagnosis->n_sources++] = *source;
 		}
 	}
 	return found;
 }
 
-static bool has_source_op(const struct diagnosis *finding, const struct evidence_list *evidence_list, int64_t op)
+static bool has_source_op(const struct diagnosis *diagnosis, const struct evidence_list *list, int64_t op)
 {
-	for (size_t i = 0; i < finding->n_sources; i++)
-		if (evidence_list->items[finding->sources[i].tensor].op == op)
+	for (size_t i = 0; i < diagnosis->n_sources; i++)
+		if (list->items[diagnosis->sources[i].tensor].op == op)
 			return true;
 	return false;
 }
 
 static bool main_source_rounds_otherwise(const struct rounding *rounding,
-					 const struct evidence_list *evidence_list)
+					 const struct evidence_list *list)
 {
 	if (!rounding->n_candidates || rounding->candidates[0].excess <= 1)
 		return false;
-	const struct evidence *origin = &evidence_list->items[rounding->candidates[0].tensor];
+	const struct evidence *origin = &list->items[rounding->candidates[0].tensor];
 	return evidence_skips_rounding(origin) || evidence_adds_rounding(origin);
 }
 
-void rounding_find(struct rounding *rounding, struct evidence_list *evidence_list)
+void rounding_find(struct rounding *rounding, struct evidence_list *list)
 {
 	if (!rounding->outputs.count)
 		return;
 	if (rounding->obstacle != NOBODY) {
-		evidence_list_add_finding(evidence_list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
+		evidence_list_diagnose(list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
 				   rounding->obstacle);
 		return;
 	}
 	sort_candidates(rounding);
-	if (find_zero_signs(rounding, evidence_list))
+	if (find_zero_signs(rounding, list))
 		return;
 
-	bool precision = rounding->skips_explain || main_source_rounds_otherwise(rounding, evidence_list);
-	int64_t amplifier = find_amplifier(rounding, evidence_list);
-	struct diagnosis *finding =
-		evidence_list_add_finding(evidence_list, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
-				   FAULT_AMPLIFIED, evidence_list->items[amplifier].op, amplifier);
-	if (!finding)
+	bool precision = rounding->skips_explain || main_source_rounds_otherwise(rounding, list);
+	int64_t amplifier = find_amplifier(rounding, list);
+	struct diagnosis *diagnosis =
+		evidence_list_diagnose(list, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
+				   FAULT_AMPLIFIED, list->items[amplifier].op, amplifier);
+	if (!diagnosis)
 		return;
-	finding->other = furthest_input(evidence_list, &evidence_list->items[amplifier]);
-	finding->skips_explain = rounding->skips_explain;
-	finding->noise_floor = rounding->noise_floor;
-	finding->n_unmeasured = rounding->n_unmeasured;
-	for (size_t i = 0; i < rounding->n_candidates && finding->n_sources < MAX_SOURCES; i++) {
+	diagnosis->other = furthest_input(list, &list->items[amplifier]);
+	diagnosis->skips_explain = rounding->skips_explain;
+	diagnosis->noise_floor = rounding->noise_floor;
+	diagnosis->n_unmeasured = rounding->n_unmeasured;
+	for (size_t i = 0; i < rounding->n_candidates && diagnosis->n_sources < MAX_SOURCES; i++) {
 		const struct error_source *source = &rounding->candidates[i];
 		if (source->excess > 0 &&
-		    !has_source_op(finding, evidence_list, evidence_list->items[source->tensor].op))
-			finding->sources[finding->n_sources++] = *source;
+		    !has_source_op(diagnosis, list, list->items[source->tensor].op))
+			diagnosis->sources[diagnosis->n_sources++] = *source;
 	}
 }

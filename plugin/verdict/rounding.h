@@ -45,13 +45,13 @@ struct rounding {
 };
 
 // Call this once every trial is over.
-void rounding_init(struct rounding *rounding, const struct evidence_list *evidence_list);
+void rounding_init(struct rounding *rounding, const struct evidence_list *list);
 void rounding_deinit(struct rounding *rounding);
-bool rounding_next(const struct rounding *rounding, const struct evidence_list *evidence_list,
+bool rounding_next(const struct rounding *rounding, const struct evidence_list *list,
 		   struct experiment *ret);
-void rounding_take(struct rounding *rounding, const struct evidence_list *evidence_list,
+void rounding_take(struct rounding *rounding, const struct evidence_list *list,
 		   const struct effect *effect);
-void rounding_find(struct rounding *rounding, struct evidence_list *evidence_list);
+void rounding_find(struct rounding *rounding, struct evidence_list *list);
 
 // The kernel kept a float16 or bfloat16 value wider than eager does, or rounded it once more.
 bool evidence_skips_rounding(const struct evidence *evidence);

@@ -138,3 +138,9 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 			end_stage(trial, !result->remaining);
 	}
 }
+
+// How far two runs are apart is not the last op's own error.
+bool trial_measured_own_error(const struct trial *trial, bool repeats)
+{
+	return trial->outcome != TRIAL_OTHER_DRAWS && trial->outcome != TRIAL_UNDECIDED && !(trial->facts.other_run && repeats);
+}

@@ -95,3 +95,6 @@ struct trial {
 void trial_init(struct trial *trial, const struct trial_facts *facts);
 bool trial_next(const struct trial *trial, struct replay *ret);
 void trial_take(struct trial *trial, const struct replay_result *result);
+// Whether the first replay's difference is the op's own error. `repeats` says that the tensor is an
+// output that a kernel was seen to write.
+bool trial_measured_own_error(const struct trial *trial, bool repeats);

@@ -20,7 +20,7 @@ struct unexplained_item {
 	double beyond; // how far it is past what has been allowed from the start
 };
 
-// A zeroed residue is empty.
+// A zeroed one is empty.
 struct unexplained {
 	struct unexplained_item *items; // in order of index
 	size_t count;

@@ -91,10 +91,10 @@ static void hear(struct evidence_list *evidence_list, bool stored, const struct 
 static void expect_only(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
 			int64_t culprit)
 {
-	assert_int_equal(evidence_list->n_findings, 1);
-	assert_int_equal(evidence_list->findings[0].verdict, verdict);
-	assert_int_equal(evidence_list->findings[0].fault, fault);
-	assert_int_equal(evidence_list->findings[0].culprit, culprit);
+	assert_int_equal(evidence_list->n_diagnoses, 1);
+	assert_int_equal(evidence_list->diagnoses[0].verdict, verdict);
+	assert_int_equal(evidence_list->diagnoses[0].fault, fault);
+	assert_int_equal(evidence_list->diagnoses[0].culprit, culprit);
 }
 
 #define EVIDENCE_LIST __attribute__((cleanup(evidence_list_deinit))) struct evidence_list evidence_list = { 0 }
@@ -105,12 +105,12 @@ TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
 	hear(&evidence_list, false, &right);
 	hear(&evidence_list, false, &wrong);
 	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_findings, 0);
+	assert_int_equal(evidence_list.n_diagnoses, 0);
 	hear(&evidence_list, true, &downstream);
 	hear(&evidence_list, true, &right);
 	accusation_find(&evidence_list);
 	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
-	assert_int_equal(evidence_list.findings[0].stage, STAGE_CODEGEN);
+	assert_int_equal(evidence_list.diagnoses[0].stage, STAGE_CODEGEN);
 }
 
 TEST(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers)
@@ -149,7 +149,7 @@ TEST(a_wrong_tap_alone_accuses_nobody)
 	hear(&evidence_list, false, &wrong);
 	hear(&evidence_list, true, &right);
 	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_findings, 0);
+	assert_int_equal(evidence_list.n_diagnoses, 0);
 }
 
 TEST(a_value_computed_twice_unalike_is_no_fault)
@@ -176,7 +176,7 @@ TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
 		extend_output(&evidence_list);
 		try_last(&evidence_list, &(struct truth){ .wrong = { false, false, reaches } });
 		accusation_find(&evidence_list);
-		assert_int_equal(evidence_list.n_findings, reaches);
+		assert_int_equal(evidence_list.n_diagnoses, reaches);
 		assert_int_equal(evidence_list.items[0].stage, STAGE_PASS);
 	}
 }
@@ -188,8 +188,8 @@ TEST(two_faults_are_both_found)
 	hear(&evidence_list, true, &right);
 	hear(&evidence_list, true, &wrong);
 	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_findings, 2);
-	assert_int_equal(evidence_list.findings[1].culprit, 2);
+	assert_int_equal(evidence_list.n_diagnoses, 2);
+	assert_int_equal(evidence_list.diagnoses[1].culprit, 2);
 }
 
 TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
@@ -286,10 +286,10 @@ TEST(sources_are_ranked_by_effect_and_the_amplifier_by_gain)
 	amplify(&evidence_list);
 	explain(&evidence_list, (const double[]){ 20, 7000 }, 100);
 	expect_only(&evidence_list, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
-	const struct diagnosis *finding = &evidence_list.findings[0];
-	assert_int_equal(finding->n_sources, 2);
-	assert_int_equal(finding->sources[0].tensor, 1);
-	assert_true(finding->noise_floor == 33);
+	const struct diagnosis *diagnosis = &evidence_list.diagnoses[0];
+	assert_int_equal(diagnosis->n_sources, 2);
+	assert_int_equal(diagnosis->sources[0].tensor, 1);
+	assert_true(diagnosis->noise_floor == 33);
 	assert_int_equal(evidence_list_first_divergence(&evidence_list), 2);
 }
 
@@ -310,7 +310,7 @@ TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 		amplify(&evidence_list);
 		evidence_list.items[1].own.only_zero_signs = true;
 		explain(&evidence_list, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
-		assert_int_equal(evidence_list.findings[0].verdict,
+		assert_int_equal(evidence_list.diagnoses[0].verdict,
 				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);
 	}
 }

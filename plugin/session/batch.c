@@ -1,4 +1,4 @@
-#include "batch.h"
+#include "session/batch.h"
 
 #include "util/clock.h"
 #include "util/text.h"

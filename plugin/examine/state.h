@@ -1,0 +1,34 @@
+// The inside of an examination, shared by examination.c (its beginning, its launches and its end)
+// and tensors.c (each tensor that is shown).
+#pragma once
+
+#include "examine/call_evidence.h"
+#include "examine/examination.h"
+#include "examine/trial_driver.h"
+
+struct examination {
+	struct examination_setting setting;
+	struct call_evidence call;
+	struct call record;
+	bool later;		// of a kind of call that has been examined before
+	bool draft;		// it is listed only if it has a new finding
+	int64_t outputs_due;	// NOBODY if it only prepares for a backward
+	bool over;
+	int64_t kept_bytes;
+	enum importance importance;	   // of the latest tensor
+	enum importance launch_importance; // the most of any tensor since the last launch
+
+	struct trial_driver driver;
+	int64_t on_trial; // or NOBODY
+	struct rounding rounding;
+	struct experiment_request experiment; // the latest
+};
+
+static inline struct capture *examination_capture(const struct examination *examination)
+{
+	return examination->setting.graphs->capture;
+}
+
+// Takes a "tensor" message.
+struct tensor_reply tensors_take(struct examination *examination, const struct message *message);
+struct tensor_reply tensors_take_replay(struct examination *examination, const struct replayed_message *message);
