@@ -3,7 +3,7 @@
 // Nothing else depends on it. Whatever goes wrong ends only the stepping, with a sentence.
 #pragma once
 
-#include "util/json.h"
+#include "protocol/helper_messages.h"
 
 #include <poll.h>
 #include <stdbool.h>
@@ -26,9 +26,9 @@ struct device_view {
 
 struct device;
 
-// `found` is the agent's "located" message. `python` and `debugger` may be NULL.
-struct device *device_create(const json_t *orders, const json_t *found, const char *python,
-			     const char *debugger);
+// It borrows all of its arguments but `debugger`. `python` and `debugger` may be NULL.
+struct device *device_create(const struct rerun_orders *orders, const struct located_message *found,
+			     const char *python, const char *debugger);
 void device_destroy(struct device *device);
 
 // Fills in two entries.

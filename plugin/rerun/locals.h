@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debugger/mi_parser.h"
+#include "protocol/helper_messages.h"
 #include "report/listing.h"
 #include "tensor/dtype.h"
 
@@ -26,9 +27,9 @@ struct locals {
 // From the reply to -stack-list-variables, once `line` has run. Values are left to the caller.
 void locals_init(struct locals *locals, const struct mi_value *variables,
 		 const struct listing *listing, size_t line);
-// From what a probe in a Triton kernel copied out after `line`, with the values.
-void locals_init_probed(struct locals *locals, const json_t *variables,
-			const struct listing *listing, size_t line);
+// From what a probe in a Triton kernel copied out, with the values.
+void locals_init_probed(struct locals *locals, const struct located_message *found,
+			const struct listing *listing);
 void locals_deinit(struct locals *locals);
 
 // Its lanes, with runs shortened as in "8 (58 times)", and `lane` in brackets. The caller frees it.

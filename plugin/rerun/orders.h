@@ -1,15 +1,17 @@
-// What agent/rerun.py needs to run a saved launch again and stop at one element.
+// What the rerun helper needs to run a saved launch again and stop at one element.
 #pragma once
 
+#include "protocol/helper_messages.h"
 #include "report/listing.h"
 
 struct rerun_target {
 	const char *capture;
-	json_t *report;
-	const json_t *tensor; // an entry of the report
-	int64_t element;      // flat, in the entry's shape
+	const struct report *report;
+	const struct tensor_record *tensor; // one of the report's
+	int64_t element;		    // flat, in its shape
 };
 
-// Fails, in words for the user, if the capture does not allow it.
+// Fails, in words for the user, if the capture does not allow it. The orders live in `arena`, and
+// borrow from the report and from `listing`.
 struct error *orders_make(const struct rerun_target *target, const struct listing *listing,
-			  json_t **ret);
+			  struct arena *arena, struct rerun_orders *ret);

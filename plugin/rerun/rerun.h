@@ -31,15 +31,15 @@ struct rerun_status {
 	int64_t lane; // of the element in that line's vectors, or -1
 	double value; // that the debug build gives it
 	// For a Triton kernel; otherwise NULL.
-	const json_t *block;
+	const struct numbers *block;
 	const struct device *device;
 };
 
 struct rerun;
 
 // The interpreter that made a capture, unless the user has `named` another or it is not here.
-const char *rerun_python(const json_t *report, const char *named);
-// `python` and `debugger` may be NULL. It keeps a reference to the target's report.
+const char *rerun_python(const struct report *report, const char *named);
+// `python` and `debugger` may be NULL. It holds the target's report.
 struct error *rerun_create(const struct rerun_target *target, const char *python,
 			   const char *debugger, struct rerun **ret);
 void rerun_destroy(struct rerun *rerun);

@@ -6,11 +6,12 @@
 #include <glob.h>
 #include <string.h>
 
-json_t *path_to_json(const char *path)
+struct numbers path_bytes(const char *path, struct arena *arena)
 {
-	json_t *bytes = json_array();
-	for (const char *at = path; at && *at; at++)
-		json_array_append_new(bytes, json_integer((unsigned char)*at));
+	struct numbers bytes;
+	arena_list(arena, bytes, strlen(path));
+	for (const char *at = path; *at; at++)
+		bytes.items[bytes.count++] = (unsigned char)*at;
 	return bytes;
 }
 
