@@ -37,7 +37,8 @@ int main(int argc, char **argv)
 	else
 		session_interrupt(session, 0);
 	bool ended = run_until_still(session).state == SESSION_ENDED;
-	printf("%s: %s\n", field_string(session_report(session), "verdict"),
+	const struct report *report = session_report(session);
+	printf("%s: %s\n", report ? verdict_name(report->verdict) : "",
 	       session_trouble(session) ? session_trouble(session) : "no trouble");
 	session_destroy(session);
 	cli_deinit(&cli);

@@ -20,7 +20,7 @@ void doctor_say(struct doctor *doctor, enum health health, const char *subject, 
 
 bool doctor_run(const struct session_options *options)
 {
-	struct doctor doctor = { .options = options };
+	struct doctor doctor = { .options = options, .arena = arena_create(NULL) };
 	doctor_check_python(&doctor);
 	doctor_check_debugger(&doctor);
 	bool can_run = !doctor.failed;
@@ -32,6 +32,6 @@ bool doctor_run(const struct session_options *options)
 			   "not tried; mend the failures first");
 	if (can_run && triton && !doctor.interrupted)
 		doctor_try_backend(&doctor, triton);
-	json_decref(doctor.facts);
+	arena_release(doctor.arena);
 	return !doctor.failed;
 }

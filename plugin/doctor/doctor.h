@@ -11,7 +11,8 @@ enum health {
 
 struct doctor {
 	const struct session_options *options; // for the interpreter and the debugger
-	json_t *facts; // from shim/doctor/facts.py; NULL without an interpreter
+	struct arena *arena;
+	const struct facts *facts; // in the arena; NULL without an interpreter
 	bool failed;
 	bool interrupted;
 };

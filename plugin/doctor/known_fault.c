@@ -48,21 +48,18 @@ static void try_stepping(struct doctor *doctor, struct rerun *rerun, bool stoppe
 								 : "cuda-gdb does not answer");
 }
 
-static void try_element(struct doctor *doctor, const char *capture, const json_t *report)
+static void try_element(struct doctor *doctor, const char *capture, const struct report *report)
 {
-	const json_t *tensors = field(report, "tensors");
-	const json_t *sum = json_array_get(tensors, json_array_size(tensors) - 1);
-	struct rerun_target target = { capture, (json_t *)report, sum,
-				       field_integer(sum, "elements", 1) - 1 };
+	const struct tensor_record *sum = list_at(report->tensors, report->tensors.count - 1);
 	struct rerun *rerun = NULL;
-	auto_error struct error *err =
-		rerun_create(&target, doctor->options->python, doctor->options->debugger, &rerun);
+	auto_error struct error *err = !sum ? error_format("the capture has no tensor") :
+		rerun_create(&(struct rerun_target){ capture, report, sum, sum->elements - 1 }, doctor->options->python, doctor->options->debugger, &rerun);
 	bool stopped = !err && wait_for_device(rerun);
 	struct rerun_status status =
 		err ? (struct rerun_status){ .ending = err->message } : rerun_status(rerun);
-	if (status.block) {
+	if (status.block && status.block->count) {
 		doctor_say(doctor, HEALTH_OK, "element", "block %lld writes the last",
-			   (long long)json_integer_value(json_array_get(status.block, 0)));
+			   (long long)status.block->items[0]);
 		try_stepping(doctor, rerun, stopped);
 	} else {
 		doctor_say(doctor, HEALTH_FAILED, "element", "its block was not found: %s",
@@ -73,11 +70,10 @@ static void try_element(struct doctor *doctor, const char *capture, const json_t
 
 static bool judge(struct doctor *doctor, struct session *session, const char *subject)
 {
-	const json_t *report = session_report(session);
+	const struct report *report = session_report(session);
 	const char *trouble = session_trouble(session);
-	const char *culprit = field_string(field(report, "culprit"), "op");
-	if (!trouble && strcmp(field_string(report, "verdict"), "miscompile") == 0 &&
-	    strcmp(culprit, "relu") == 0) {
+	if (!trouble && report && report->verdict == VERDICT_MISCOMPILE &&
+	    strcmp(place_or_nowhere(report->culprit)->op, "relu") == 0) {
 		doctor_say(doctor, HEALTH_OK, subject,
 			   "a known fault was located in a fused kernel");
 		return true;
@@ -88,7 +84,7 @@ static bool judge(struct doctor *doctor, struct session *session, const char *su
 	session_take_output(session, &output);
 	struct lines lines;
 	lines_init(&lines, buffer_text(&output));
-	const char *why = field_string(json_array_get(field(report, "unchecked"), 0), "why");
+	const char *why = report && report->unchecked.count ? report->unchecked.items[0].why : "";
 	doctor_say(doctor, HEALTH_FAILED, subject, "a known fault was not located: %s%s%s",
 		   trouble ? trouble : why, lines.count ? ". It ended with: " : "",
 		   lines.count ? lines.items[lines.count - 1] : "");

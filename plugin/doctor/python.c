@@ -11,7 +11,60 @@
 
 #define FACTS_MARK "\nfacts "
 
-static struct error *ask_python(const char *name, json_t **ret)
+// Why a fact is unset.
+struct reasons {
+	const char *torch;
+	const char *triton;
+	const char *gpu;
+};
+
+// What shim/doctor/facts.py prints. Any may be unset.
+struct facts {
+	const char *python;
+	const char *executable;
+	const char *torch;
+	const char *oldest_torch; // that the agent supports
+	const char *cuda;	  // that PyTorch was built for
+	const char *compiler;
+	bool headers;
+	const char *vectors;
+	const char *triton;
+	const char *driver;
+	const char *gpu;
+	struct reasons why;
+};
+
+// clang-format off
+static RECORD_TYPE(reasons,
+	FIELD(reasons, torch),
+	FIELD(reasons, triton),
+	FIELD(reasons, gpu));
+
+static RECORD_TYPE(facts,
+	FIELD(facts, python),
+	FIELD(facts, executable),
+	FIELD(facts, torch),
+	FIELD(facts, oldest_torch),
+	NULLABLE(facts, cuda),
+	FIELD(facts, compiler),
+	FIELD(facts, headers),
+	NULLABLE(facts, vectors),
+	FIELD(facts, triton),
+	FIELD(facts, driver),
+	FIELD(facts, gpu),
+	NESTED(facts, why, reasons));
+// clang-format on
+
+// NULL if the line is not what facts.py prints.
+static const struct facts *parse_facts(const char *line, struct arena *arena)
+{
+	struct facts facts;
+	auto_error struct error *err =
+		record_parse(&facts_type, line, strcspn(line, "\n"), READ_STORED, arena, &facts);
+	return err ? NULL : arena_new(arena, facts);
+}
+
+static struct error *ask_python(const char *name, struct arena *arena, const struct facts **ret)
 {
 	auto_free char *python = NULL;
 	auto_free char *script = NULL;
@@ -39,28 +92,23 @@ static struct error *ask_python(const char *name, json_t **ret)
 		facts = strstr(buffer_text(&said), FACTS_MARK);
 	}
 	process_kill(pid);
-	*ret = facts ? json_loads(facts + strlen(FACTS_MARK), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+	*ret = facts ? parse_facts(facts + strlen(FACTS_MARK), arena) : NULL;
 	return *ret ? NULL
 		    : error_format(
 			      "%s does not run a script; name Python 3.10 or later with --python",
 			      python);
 }
 
-static const char *why_not(const struct doctor *doctor, const char *fact)
-{
-	return field_string(field(doctor->facts, "why"), fact);
-}
-
 static void check_compiler(struct doctor *doctor)
 {
-	const char *compiler = field_string(doctor->facts, "compiler");
+	const char *compiler = doctor->facts->compiler;
 	if (!*compiler)
 		doctor_say(doctor, HEALTH_FAILED, "compiler",
 			   "Inductor finds no C++ compiler; install g++, or set CXX");
-	else if (!field_flag(doctor->facts, "headers"))
+	else if (!doctor->facts->headers)
 		doctor_say(doctor, HEALTH_FAILED, "compiler",
 			   "Python.h is missing; install Python's headers, as in python3-dev");
-	else if (!field(doctor->facts, "vectors"))
+	else if (!*doctor->facts->vectors)
 		doctor_say(doctor, HEALTH_NOTE, "compiler",
 			   "%s, but Inductor generates scalar kernels, in which many faults do not "
 			   "show;"
@@ -68,33 +116,27 @@ static void check_compiler(struct doctor *doctor)
 			   compiler);
 	else
 		doctor_say(doctor, HEALTH_OK, "compiler", "%s, with %s", compiler,
-			   field_string(doctor->facts, "vectors"));
-}
-
-static bool is_too_old(const char *torch)
-{
-	return strverscmp(torch, "2.10") < 0;
+			   doctor->facts->vectors);
 }
 
 void doctor_check_python(struct doctor *doctor)
 {
-	auto_error struct error *err = ask_python(doctor->options->python, &doctor->facts);
+	auto_error struct error *err = ask_python(doctor->options->python, doctor->arena, &doctor->facts);
 	if (err) {
 		doctor_say(doctor, HEALTH_FAILED, "interpreter", "%s", err->message);
 		return;
 	}
 	doctor_say(doctor, HEALTH_OK, "interpreter", "Python %s, %s",
-		   field_string(doctor->facts, "python"),
-		   field_string(doctor->facts, "executable"));
-	const char *torch = field_string(doctor->facts, "torch");
+		   doctor->facts->python,
+		   doctor->facts->executable);
+	const char *torch = doctor->facts->torch;
 	if (!*torch) {
 		doctor_say(doctor, HEALTH_FAILED, "PyTorch",
 			   "%s; install it with pip install torch, or name another interpreter "
 			   "with --python",
-			   why_not(doctor, "torch"));
-	} else if (is_too_old(torch)) {
-		doctor_say(doctor, HEALTH_FAILED, "PyTorch", "%s is too old; install 2.10 or later",
-			   torch);
+			   doctor->facts->why.torch);
+	} else if (strverscmp(torch, doctor->facts->oldest_torch) < 0) {
+		doctor_say(doctor, HEALTH_FAILED, "PyTorch", "%s is too old; install %s or later", torch, doctor->facts->oldest_torch);
 	} else {
 		doctor_say(doctor, HEALTH_OK, "PyTorch", "%s", torch);
 		check_compiler(doctor);
@@ -103,25 +145,25 @@ void doctor_check_python(struct doctor *doctor)
 
 static bool check_device(struct doctor *doctor)
 {
-	const json_t *facts = doctor->facts;
-	if (!field(facts, "driver")) {
+	const struct facts *facts = doctor->facts;
+	if (!*facts->driver) {
 		doctor_say(doctor, HEALTH_NOTE, "driver",
 			   "none; for a GPU, install NVIDIA's driver, or give the container --gpus "
 			   "all");
 		doctor_say(doctor, HEALTH_NOTE, "GPU", "none without a driver");
 		return false;
 	}
-	doctor_say(doctor, HEALTH_OK, "driver", "for CUDA %s", field_string(facts, "driver"));
-	if (field(facts, "gpu"))
-		doctor_say(doctor, HEALTH_OK, "GPU", "%s", field_string(facts, "gpu"));
-	else if (!field(facts, "cuda"))
+	doctor_say(doctor, HEALTH_OK, "driver", "for CUDA %s", facts->driver);
+	if (*facts->gpu)
+		doctor_say(doctor, HEALTH_OK, "GPU", "%s", facts->gpu);
+	else if (!*facts->cuda)
 		doctor_say(doctor, HEALTH_NOTE, "GPU",
 			   "this PyTorch has no CUDA; install a CUDA build of it");
 	else
 		doctor_say(doctor, HEALTH_NOTE, "GPU",
 			   "%s; check CUDA_VISIBLE_DEVICES, and that the driver serves CUDA %s",
-			   why_not(doctor, "gpu"), field_string(facts, "cuda"));
-	return field(facts, "gpu") != NULL;
+			   doctor->facts->why.gpu, facts->cuda);
+	return *facts->gpu != '\0';
 }
 
 const char *doctor_check_gpu(struct doctor *doctor)
@@ -130,12 +172,12 @@ const char *doctor_check_gpu(struct doctor *doctor)
 	bool interpreted = setting && strcmp(setting, "1") == 0;
 	if (!doctor->facts || (!check_device(doctor) && !interpreted))
 		return NULL;
-	if (!field(doctor->facts, "triton")) {
+	if (!*doctor->facts->triton) {
 		doctor_say(doctor, HEALTH_FAILED, "Triton",
 			   "%s; install the triton that this PyTorch requires",
-			   why_not(doctor, "triton"));
+			   doctor->facts->why.triton);
 		return NULL;
 	}
-	doctor_say(doctor, HEALTH_OK, "Triton", "%s", field_string(doctor->facts, "triton"));
+	doctor_say(doctor, HEALTH_OK, "Triton", "%s", doctor->facts->triton);
 	return interpreted ? "interpreter" : "cuda";
 }

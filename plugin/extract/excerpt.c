@@ -12,15 +12,10 @@ static bool *copy_of(const bool *flags, size_t count)
 	return memcpy(xcalloc(count, sizeof(bool)), flags, count * sizeof(bool));
 }
 
-static bool can_hold(const struct node *node)
-{
-	return field(node->about, "code") != NULL;
-}
-
 // Such a value, a tuple of tensors for one, cannot be an input or an output.
 static bool is_opaque(const struct node *node)
 {
-	return !node->tensor && !field(node->about, "literal");
+	return !node->tensor && !*node->literal;
 }
 
 static void close_up(struct excerpt *excerpt)
@@ -29,7 +24,7 @@ static void close_up(struct excerpt *excerpt)
 	auto_free bool *read = no_nodes(recipe);
 	for (size_t n = recipe->n_nodes; n-- > 0;) {
 		const struct node *node = &recipe->nodes[n];
-		excerpt->ops[n] |= read[n] && is_opaque(node) && can_hold(node);
+		excerpt->ops[n] |= read[n] && is_opaque(node) && node_has_code(node);
 		for (size_t i = 0; excerpt->ops[n] && i < node->n_inputs; i++)
 			read[node->inputs[i]] = true;
 	}
@@ -50,7 +45,7 @@ void excerpt_init(struct excerpt *excerpt, const struct recipe *recipe)
 	memset(excerpt->settings, true, recipe->n_settings);
 	for (size_t n = 0; n < recipe->n_nodes; n++) {
 		const struct node *node = &recipe->nodes[n];
-		excerpt->ops[n] = can_hold(node) && (node->at_fault || node->is_state);
+		excerpt->ops[n] = node_has_code(node) && (node->at_fault || node->is_state);
 	}
 	close_up(excerpt);
 }
@@ -74,7 +69,7 @@ static bool add(struct excerpt *excerpt, const bool *chosen)
 	bool added = false;
 	for (size_t n = 0; n < excerpt->recipe->n_nodes; n++) {
 		if ((!chosen || chosen[n]) && !excerpt->ops[n] &&
-		    can_hold(&excerpt->recipe->nodes[n]))
+		    node_has_code(&excerpt->recipe->nodes[n]))
 			added = excerpt->ops[n] = true;
 	}
 	close_up(excerpt);
@@ -86,7 +81,7 @@ bool excerpt_add_all(struct excerpt *excerpt)
 	return add(excerpt, NULL);
 }
 
-static void mention(const struct recipe *recipe, const json_t *place, bool *flags)
+static void mention(const struct recipe *recipe, const struct place *place, bool *flags)
 {
 	size_t n = recipe_find(recipe, place);
 	if (n < recipe->n_nodes)
@@ -96,13 +91,16 @@ static void mention(const struct recipe *recipe, const json_t *place, bool *flag
 bool excerpt_add_mentioned(struct excerpt *excerpt)
 {
 	const struct recipe *recipe = excerpt->recipe;
-	const json_t *finding = recipe->finding;
+	const struct finding *finding = recipe->finding;
 	auto_free bool *after = copy_of(excerpt->ops, recipe->n_nodes);
-	mention(recipe, field(field(finding, "read"), "written_by"), after);
-	mention(recipe, field(field(finding, "read"), "read_by"), after);
-	mention(recipe, json_array_get(field(finding, "sources"), 0), after);
-	for (size_t i = 0; i < json_array_size(field(finding, "ops")); i++)
-		mention(recipe, json_array_get(field(finding, "ops"), i), after);
+	if (finding->read) {
+		mention(recipe, finding->read->written_by, after);
+		mention(recipe, finding->read->read_by, after);
+	}
+	if (finding->sources.count)
+		mention(recipe, &finding->sources.items[0].place, after);
+	foreach (op, finding->ops)
+		mention(recipe, op, after);
 
 	auto_free bool *before = copy_of(after, recipe->n_nodes);
 	for (size_t n = 0; n < recipe->n_nodes; n++)
@@ -129,7 +127,7 @@ static bool spread(const struct recipe *recipe, const bool *allowed, bool *marke
 		bool near = values[n];
 		for (size_t i = 0; i < recipe->nodes[n].n_inputs; i++)
 			near |= values[recipe->nodes[n].inputs[i]];
-		if (near && !marked[n] && (allowed ? allowed[n] : can_hold(&recipe->nodes[n])))
+		if (near && !marked[n] && (allowed ? allowed[n] : node_has_code(&recipe->nodes[n])))
 			any = marked[n] = true;
 	}
 	return any;
@@ -179,10 +177,18 @@ bool excerpt_has_setting(const struct excerpt *excerpt, enum setting_kind kind)
 	return false;
 }
 
-bool excerpt_any_op(const struct excerpt *excerpt, const char *flag)
+bool excerpt_mutates(const struct excerpt *excerpt)
 {
 	for (size_t n = 0; n < excerpt->recipe->n_nodes; n++)
-		if (excerpt->ops[n] && field_flag(excerpt->recipe->nodes[n].about, flag))
+		if (excerpt->ops[n] && excerpt->recipe->nodes[n].mutates)
+			return true;
+	return false;
+}
+
+bool excerpt_draws(const struct excerpt *excerpt)
+{
+	for (size_t n = 0; n < excerpt->recipe->n_nodes; n++)
+		if (excerpt->ops[n] && excerpt->recipe->nodes[n].random)
 			return true;
 	return false;
 }
@@ -198,7 +204,7 @@ bool *excerpt_inputs(const struct excerpt *excerpt)
 			const struct node *node = &recipe->nodes[input];
 			inputs[input] =
 				!excerpt->ops[input] &&
-				(node->tensor || (dynamic && field_flag(node->about, "integer")));
+				(node->tensor || (dynamic && node->integer));
 		}
 	}
 	return inputs;
@@ -212,10 +218,10 @@ bool *excerpt_outputs(const struct excerpt *excerpt)
 	bool *outputs = no_nodes(recipe);
 	for (size_t n = recipe->n_nodes; n-- > 0;) {
 		const struct node *node = &recipe->nodes[n];
-		bool mutates = field_flag(node->about, "mutates");
+		bool mutates = node->mutates;
 		outputs[n] = excerpt->ops[n] && node->tensor &&
-			     (field_flag(node->about, "returned") || !consumed[n]);
-		bool is_number = field(node->about, "literal") != NULL;
+			     (node->returned || !consumed[n]);
+		bool is_number = *node->literal != '\0';
 		for (size_t i = 0; excerpt->ops[n] && !is_number && i < node->n_inputs; i++)
 			consumed[node->inputs[i]] |= !mutates || i > 0 || node->tensor;
 	}

@@ -32,8 +32,9 @@ void excerpt_mend(struct excerpt *excerpt);
 // Items of tuples and changes of state do not count.
 size_t excerpt_count_ops(const struct excerpt *excerpt);
 bool excerpt_has_setting(const struct excerpt *excerpt, enum setting_kind kind);
-// Whether any of its ops has a flag, such as "random".
-bool excerpt_any_op(const struct excerpt *excerpt, const char *flag);
+// Whether any of its ops changes a tensor in place; and whether any draws random numbers.
+bool excerpt_mutates(const struct excerpt *excerpt);
+bool excerpt_draws(const struct excerpt *excerpt);
 // These give a flag for each node. The caller frees it.
 bool *excerpt_inputs(const struct excerpt *excerpt);
 bool *excerpt_outputs(const struct excerpt *excerpt);

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/sendfile.h>
 
 #define EXTRACT_REPORT "report.md"
@@ -22,47 +21,44 @@ struct error *extract_check_folder(const char *folder)
 	return empty ? NULL : error_format("%s is not empty; choose another folder", folder);
 }
 
-void extract_note(const struct extract_job *extract_job, const char *kind, json_t *remedy)
+void extract_warn_unsaved(struct error *err)
 {
-	auto_error struct error *err = remedy_save(extract_job->capture, kind, extract_job->finding, remedy);
-	json_decref(remedy);
 	if (err)
 		print_line(stderr, "diverge: %s; the Markdown report will lack it", err->message);
+	error_destroy(err);
 }
 
-char *extract_why_not(const struct extract_job *extract_job)
+char *extract_why_not(const struct extract_job *job)
 {
-	const struct recipe *recipe = extract_job->recipe;
+	const struct recipe *recipe = job->recipe;
 	for (size_t n = 0; n < recipe->n_nodes; n++)
-		if (field(recipe->nodes[n].about, "unspelled"))
+		if (*recipe->nodes[n].unspelled)
 			return xasprintf("a script cannot hold the op %s: %s",
-					 node_name(&recipe->nodes[n]),
-					 field_string(recipe->nodes[n].about, "unspelled"));
-	if (runner_breakage(extract_job->runner))
+					 recipe->nodes[n].name,
+					 recipe->nodes[n].unspelled);
+	if (runner_breakage(job->runner))
 		return xasprintf("written as a script, the call does not run: %s",
-				 runner_breakage(extract_job->runner));
-	const char *unspelled =
-		json_string_value(json_array_get(field(recipe->contents, "unspelled"), 0));
-	if (unspelled)
+				 runner_breakage(job->runner));
+	if (recipe->unspelled.count)
 		return xasprintf(
 			"a script cannot hold the setting %s, and the finding does not show"
 			" without it",
-			unspelled);
+			recipe->unspelled.items[0]);
 	if (!recipe->has_data)
 		return xstrdup(
 			"it does not show on random inputs, and the real ones were not saved; run"
 			" the script again with a larger --max-dump, and without --keep none");
-	if (strcmp(field_string(recipe->finding, "stage"), "cache") == 0)
+	if (recipe->finding->stage == STAGE_CACHE)
 		return xstrdup(
 			"it comes from a stale kernel in Inductor's cache, and a fresh compile"
 			" does not have it");
-	bool first = field_integer(recipe->finding, "graph", 0) == 0 &&
-		     field_integer(recipe->finding, "call", 1) == 1;
+	bool first = recipe->finding->call.graph == 0 &&
+		     recipe->finding->call.number == 1;
 	return xasprintf(
 		"the call does not show it when it is compiled by itself, on its real inputs."
 		" It may need %s%sthe PyTorch that made the capture (%s)",
 		first ? "" : "an earlier call or another graph, ",
-		"something that the script patches, or ", field_string(recipe->report, "torch"));
+		"something that the script patches, or ", recipe->report->run.torch);
 }
 
 static void say_trying(const char *verb, const struct excerpt *excerpt, const char *outcome)
@@ -78,25 +74,25 @@ static void say_trying(const char *verb, const struct excerpt *excerpt, const ch
 
 static struct error *test(void *context, const struct excerpt *excerpt, bool *ret)
 {
-	static const char *const words[] = { [ENDING_FAILED] = "fails",
-					     [ENDING_PASSED] = "passes",
-					     [ENDING_BROKE] = "does not run" };
-	enum ending ending;
+	static const char *const words[] = { [SCRIPT_FAILED] = "fails",
+					     [SCRIPT_PASSED] = "passes",
+					     [SCRIPT_BROKE] = "does not run" };
+	enum script_ending ending;
 	TRY(runner_try(context, excerpt, &ending));
 	say_trying("tried", excerpt, words[ending]);
-	*ret = ending == ENDING_FAILED;
+	*ret = ending == SCRIPT_FAILED;
 	return NULL;
 }
 
 // A script can fail for another reason than the finding's, as when it amplifies rounding.
-static struct error *confirm(const struct extract_job *extract_job, const struct excerpt *excerpt,
-			     json_t **ret)
+static struct error *confirm(const struct extract_job *job, const struct excerpt *excerpt,
+			     const struct report **ret)
 {
-	auto_json json_t *report = NULL;
-	TRY(runner_observe(extract_job->runner, excerpt, &(struct change){ 0 }, &report));
-	bool fails = field_integer(report, "script_status", 0) == 1;
-	say_trying("examined", excerpt, fails ? field_string(report, "verdict") : "passes");
-	if (fails && count_findings(report, field_string(extract_job->recipe->finding, "verdict")))
+	auto_report const struct report *report = NULL;
+	TRY(runner_observe(job->runner, excerpt, &(struct change){ 0 }, &report));
+	bool fails = report->run.script_status == 1;
+	say_trying("examined", excerpt, fails ? verdict_name(report->verdict) : "passes");
+	if (fails && count_findings(report, job->recipe->finding->verdict))
 		*ret = take(report);
 	return NULL;
 }
@@ -112,45 +108,48 @@ static struct error *copy_out(const char *from_folder, int folder, const char *n
 	return sent < 0 ? error_errno("%s", name) : NULL;
 }
 
-static struct error *write_files(const struct extract_job *extract_job, const struct excerpt *excerpt,
-				 const json_t *remedy, const char *path)
+static struct error *write_files(const struct extract_job *job, const struct excerpt *excerpt,
+				 const struct repro *repro, const char *path)
 {
 	TRY(extract_check_folder(path));
 	auto_close int folder =
 		folder_make(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (folder < 0)
 		return error_errno("its folder");
-	TRY(copy_out(runner_folder(extract_job->runner), folder, WRITER_SCRIPT));
+	TRY(copy_out(runner_folder(job->runner), folder, WRITER_SCRIPT));
 	if (excerpt->real_data)
-		TRY(copy_out(runner_folder(extract_job->runner), folder, WRITER_DATA));
+		TRY(copy_out(runner_folder(job->runner), folder, WRITER_DATA));
 	FILE *file = folder_create_file(folder, EXTRACT_REPORT);
 	if (file)
-		markdown_print_finding(file, extract_job->capture, extract_job->recipe->report,
-				       extract_job->finding, remedy);
+		markdown_print_finding(file, job->capture, job->recipe->report,
+				       job->finding, repro);
 	return !file || fclose(file) != 0 ? error_errno(EXTRACT_REPORT) : NULL;
 }
 
-static struct error *deliver(const struct extract_job *extract_job, const struct excerpt *excerpt,
-			     const json_t *report, const char *folder)
+static struct error *deliver(const struct extract_job *job, const struct excerpt *excerpt,
+			     const struct report *report, const char *folder)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, extract_job->recipe);
+	excerpt_init(&whole, job->recipe);
 	excerpt_add_all(&whole);
 	size_t ops = excerpt_count_ops(excerpt);
 	auto_free char *script = writer_script(excerpt, &(struct change){ 0 });
-	auto_json json_t *remedy = json_pack(
-		"{s:o, s:I, s:b, s:s}", "script", json_text(script), "ops", (json_int_t)ops,
-		"real_data", excerpt->real_data, "torch", field_string(report, "torch"));
-	extract_note(extract_job, "repro", json_incref(remedy));
-	TRY(error_prefix(write_files(extract_job, excerpt, remedy, folder),
+	const struct repro repro = {
+		.script = script,
+		.ops = (int64_t)ops,
+		.real_data = excerpt->real_data,
+		.torch = report->run.torch,
+	};
+	extract_warn_unsaved(remedy_save_repro(job->capture, job->finding, &repro));
+	TRY(error_prefix(write_files(job, excerpt, &repro, folder),
 			 "cannot write the repro to %s", folder));
 	print_paragraph(stdout, "",
 			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
 			" PyTorch %s: its assertion fails, and its verdict is %s too.",
 			folder, ops, excerpt_count_ops(&whole),
 			text_plural((int64_t)excerpt_count_ops(&whole)),
-			field_string(report, "torch"),
-			field_string(extract_job->recipe->finding, "verdict"));
+			report->run.torch,
+			verdict_name(job->recipe->finding->verdict));
 	if (excerpt->real_data)
 		print_paragraph(
 			stdout, "",
@@ -165,22 +164,22 @@ static struct error *deliver(const struct extract_job *extract_job, const struct
 }
 
 // The smallest first; then the first that failed; then the call as it was.
-static struct error *choose(const struct extract_job *extract_job, struct reduction *reduction,
+static struct error *choose(const struct extract_job *job, struct reduction *reduction,
 			    const char *folder, bool *ret)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, extract_job->recipe);
+	excerpt_init(&whole, job->recipe);
 	excerpt_add_all(&whole);
-	whole.real_data = extract_job->recipe->has_data;
+	whole.real_data = job->recipe->has_data;
 	const struct excerpt *choices[] = { &reduction->found[reduction->n_found - 1],
 					    reduction->n_found > 1 ? reduction->found : NULL,
 					    &whole };
 	for (size_t i = 0; i < ARRAY_SIZE(choices) && !*ret; i++) {
-		auto_json json_t *report = NULL;
+		auto_report const struct report *report = NULL;
 		if (choices[i])
-			TRY(confirm(extract_job, choices[i], &report));
+			TRY(confirm(job, choices[i], &report));
 		if (report)
-			TRY(deliver(extract_job, choices[i], report, folder));
+			TRY(deliver(job, choices[i], report, folder));
 		*ret = report != NULL;
 	}
 	if (*ret && reduction->gave_up)
@@ -189,15 +188,15 @@ static struct error *choose(const struct extract_job *extract_job, struct reduct
 	return NULL;
 }
 
-struct error *extract_repro(const struct extract_job *extract_job, const char *folder, bool *ret)
+struct error *extract_repro(const struct extract_job *job, const char *folder, bool *ret)
 {
 	*ret = false;
-	struct reduction reduction = { .test = test, .context = extract_job->runner };
-	struct error *err = reduction_run(&reduction, extract_job->recipe);
+	struct reduction reduction = { .test = test, .context = job->runner };
+	struct error *err = reduction_run(&reduction, job->recipe);
 	if (!err && reduction.n_found)
-		err = choose(extract_job, &reduction, folder, ret);
+		err = choose(job, &reduction, folder, ret);
 	reduction_deinit(&reduction);
-	auto_free char *why = err || *ret ? NULL : extract_why_not(extract_job);
+	auto_free char *why = err || *ret ? NULL : extract_why_not(job);
 	if (why)
 		print_paragraph(stdout, "", "No repro was written: %s.", why);
 	return err;

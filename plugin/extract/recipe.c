@@ -2,170 +2,246 @@
 
 #include "capture/folder.h"
 #include "capture/mapped.h"
+#include "util/json.h"
 #include "util/path.h"
 
-#include <string.h>
+struct recipe_file {
+	LIST(struct node) nodes;
+	struct texts lines;
+	struct texts unspelled;
+	struct json_t *environment;
+	struct texts autocast; // the arguments of each torch.autocast()
+	bool dynamic;
+	bool grad;
+};
 
-static bool is_of_call(const json_t *entry, const json_t *finding)
+static bool read_piece(const json_t *json, struct arena *arena, void *ret)
 {
-	return json_equal(field(entry, "graph"), field(finding, "graph")) &&
-	       json_equal(field(entry, "call"), field(finding, "call"));
+	struct piece *piece = ret;
+	if (json_is_string(json))
+		piece->text = arena_text(arena, json_string_value(json));
+	piece->node = (size_t)json_integer_value(json);
+	return json_is_string(json) || json_is_integer(json);
 }
 
-static struct error *load_contents(struct recipe *recipe, const char *capture)
+// The file has a dtype under each device's name.
+static bool read_autocast(const json_t *json, struct arena *arena, void *ret)
 {
-	if (field(recipe->finding, "exception"))
+	struct texts *arguments = ret;
+	arena_list(arena, *arguments, json_object_size(json));
+	const char *device;
+	json_t *dtype;
+	json_object_foreach ((json_t *)json, device, dtype)
+		if (json_is_string(dtype))
+			arguments->items[arguments->count++] = arena_printf(
+				arena, "\"%s\", dtype=%s", device, json_string_value(dtype));
+	return json_is_object(json) || json_is_null(json);
+}
+
+// Only the agent writes a recipe.
+static const struct type piece_type = { TYPE_CUSTOM, sizeof(struct piece), .read = read_piece };
+static const struct type autocast_type = { TYPE_CUSTOM, sizeof(struct texts),
+					   .read = read_autocast };
+
+// clang-format off
+static RECORD_TYPE(node_tensor,
+	FIELD(node_tensor, dtype),
+	FIELD(node_tensor, shape),
+	NULLABLE(node_tensor, strides),
+	FIELD(node_tensor, device),
+	FIELD(node_tensor, requires_grad),
+	FIELD(node_tensor, low),
+	FIELD_AS(node_tensor, high, "high", POINTER_TO(&integer_type)),
+	FIELD_AS(node_tensor, is_signed, "signed", &flag_type),
+	FIELD(node_tensor, exponent),
+	NULLABLE(node_tensor, storage),
+	FIELD(node_tensor, offset));
+
+static RECORD_TYPE(node,
+	FIELD(node, name),
+	NULLABLE(node, op_index),
+	LISTED(node, code, piece),
+	FIELD(node, unspelled),
+	FIELD(node, statement),
+	FIELD(node, mutates),
+	FIELD(node, random),
+	FIELD(node, returned),
+	NESTED(node, tensor, node_tensor),
+	FIELD(node, literal),
+	FIELD(node, integer),
+	FIELD(node, holds_tensors));
+
+static RECORD_TYPE(recipe_file,
+	LISTED(recipe_file, nodes, node),
+	FIELD(recipe_file, lines),
+	FIELD(recipe_file, unspelled),
+	FIELD(recipe_file, environment),
+	FIELD_AS(recipe_file, autocast, "autocast", &autocast_type),
+	FIELD(recipe_file, dynamic),
+	FIELD(recipe_file, grad));
+// clang-format on
+
+static bool is_of_call(const struct recipe *recipe, int64_t graph, int64_t call)
+{
+	return graph == recipe->finding->call.graph && call == recipe->finding->call.number;
+}
+
+static struct error *check_finding(const struct finding *finding)
+{
+	if (finding->fault == FAULT_EXCEPTION)
 		return error_format("the call raised an exception, and such a call is not saved");
-	if (strcmp(field_string(recipe->finding, "fault"), "number") == 0)
+	if (finding->fault == FAULT_NUMBER)
 		return error_format("a repro compares tensors, and this result is no tensor");
-	if (strcmp(field_string(recipe->finding, "verdict"), "crash") == 0)
+	if (finding->verdict == VERDICT_CRASH)
 		return error_format("the process died before its call could be saved");
-	if (strcmp(field_string(recipe->finding, "stage"), "dynamo") == 0)
+	if (finding->stage == STAGE_DYNAMO)
 		return error_format("Dynamo captured the wrong graph, so the fault is not in the"
 				    " graph; only the script's own source shows it");
-	size_t i;
-	json_t *entry;
-	json_array_foreach (field(recipe->report, "recipes"), i, entry) {
-		if (!is_of_call(entry, recipe->finding))
+	return NULL;
+}
+
+static struct error *load_file(const struct recipe *recipe, const char *capture,
+			       struct recipe_file *ret)
+{
+	foreach (saved, recipe->report->recipes) {
+		if (!is_of_call(recipe, saved->graph, saved->call))
 			continue;
 		auto_buffer struct buffer text = { 0 };
-		TRY(folder_read_inside(capture, field_string(entry, "path"), &text));
-		json_error_t problem;
-		recipe->contents = json_loadb(buffer_text(&text), text.length, 0, &problem);
-		return recipe->contents ? NULL
-					: error_format("%s is damaged: %s",
-						       field_string(entry, "path"), problem.text);
+		TRY(folder_read_inside(capture, saved->path, &text));
+		return error_prefix(record_parse(&recipe_file_type, buffer_text(&text), text.length,
+						 READ_STORED, recipe->arena, ret),
+				    "%s is damaged", saved->path);
 	}
 	return error_format("the capture does not describe its call; see what the report lists as"
 			    " not checked");
 }
 
-static struct error *read_node(struct recipe *recipe, size_t number, const json_t *about)
+static struct error *link_node(struct recipe *recipe, size_t number)
 {
 	struct node *node = &recipe->nodes[number];
-	node->about = about;
-	node->tensor = field(about, "tensor");
-	node->is_op = field(about, "code") || field(about, "unspelled");
+	node->is_op = node_has_code(node) || *node->unspelled;
+	node->inputs = arena_alloc(recipe->arena, node->code.count, sizeof(*node->inputs));
 	bool reads_tensors = false;
-	size_t i;
-	json_t *piece;
-	json_array_foreach (field(about, "code"), i, piece) {
-		if (json_is_string(piece))
+	foreach (piece, node->code) {
+		if (piece->text)
 			continue;
-		size_t input = (size_t)json_integer_value(piece);
-		if (input >= number)
+		if (piece->node >= number)
 			return error_format("the recipe is damaged: node %zu reads a later one",
 					    number);
-		*append(node->inputs, node->n_inputs) = input;
-		reads_tensors |= recipe->nodes[input].tensor != NULL;
+		node->inputs[node->n_inputs++] = piece->node;
+		reads_tensors |= recipe->nodes[piece->node].tensor != NULL;
 	}
-	node->is_state = field(about, "code") && !reads_tensors && !node->tensor &&
-			 !field(about, "literal") && !field_flag(about, "holds_tensors") &&
-			 !field_flag(about, "mutates");
+	node->is_state = node_has_code(node) && !reads_tensors && !node->tensor &&
+			 !*node->literal && !node->holds_tensors && !node->mutates;
 	return NULL;
 }
 
-size_t recipe_find(const struct recipe *recipe, const json_t *place)
+size_t recipe_find(const struct recipe *recipe, const struct place *place)
 {
-	size_t n = 0;
-	while (n < recipe->n_nodes &&
-	       !(recipe->nodes[n].is_op &&
-		 json_equal(field(recipe->nodes[n].about, "op_index"), field(place, "op_index"))))
-		n++;
-	return n;
+	int64_t op = place_or_nowhere(place)->op_index;
+	for (size_t n = 0; op >= 0 && n < recipe->n_nodes; n++)
+		if (recipe->nodes[n].is_op && recipe->nodes[n].op_index == op)
+			return n;
+	return recipe->n_nodes;
 }
 
-static void blame(struct recipe *recipe, const json_t *place)
+static void blame(struct recipe *recipe, const struct place *place)
 {
 	size_t n = recipe_find(recipe, place);
 	if (n < recipe->n_nodes)
 		recipe->nodes[n].at_fault = true;
 }
 
-static void add_setting(struct recipe *recipe, enum setting_kind kind, char *text, bool essential)
+static void add_setting(struct recipe *recipe, enum setting_kind kind, const char *text,
+			bool essential)
 {
 	*append(recipe->settings, recipe->n_settings) = (struct setting){ kind, text, essential };
 }
 
-static void read_settings(struct recipe *recipe)
+static void take_settings(struct recipe *recipe, const struct recipe_file *file)
 {
-	size_t i;
-	json_t *value;
-	json_array_foreach (field(recipe->contents, "lines"), i, value)
-		if (json_is_string(value))
-			add_setting(recipe, SETTING_LINE, xstrdup(json_string_value(value)), false);
-	const char *device;
-	json_object_foreach (field(recipe->contents, "autocast"), device, value)
-		if (json_is_string(value))
-			add_setting(recipe, SETTING_AUTOCAST,
-				    xasprintf("\"%s\", dtype=%s", device, json_string_value(value)),
-				    false);
-	if (field_flag(recipe->contents, "dynamic"))
+	foreach (line, file->lines)
+		add_setting(recipe, SETTING_LINE, *line, false);
+	foreach (arguments, file->autocast)
+		add_setting(recipe, SETTING_AUTOCAST, *arguments, false);
+	if (file->dynamic)
 		add_setting(recipe, SETTING_DYNAMIC, NULL, false);
-	if (field_flag(recipe->contents, "grad"))
+	if (file->grad)
 		add_setting(recipe, SETTING_GRAD, NULL, recipe->backward);
+	recipe->unspelled = file->unspelled;
 }
 
-static struct error *add_file(struct recipe *recipe, const char *capture, const json_t *entry)
+static void take_environment(struct recipe *recipe, json_t *variables)
+{
+	auto_json json_t *none = json_object();
+	bool any = json_object_size(variables) > 0;
+	recipe->orders.environment = arena_keep_json(recipe->arena, any ? variables : none);
+	// An object of strings is the same in JSON and in Python.
+	auto_free char *dict = any ? json_dumps(variables, 0) : NULL;
+	recipe->environment = dict ? arena_text(recipe->arena, dict) : NULL;
+}
+
+static struct error *add_file(struct recipe *recipe, const char *capture,
+			      const struct saved_storage *storage)
 {
 	struct mapped file;
-	TRY(mapped_init(&file, capture, field_string(entry, "path")));
-	auto_free char *path = xasprintf("%s/%s", capture, field_string(entry, "path"));
+	TRY(mapped_init(&file, capture, storage->path));
+	auto_free char *path = xasprintf("%s/%s", capture, storage->path);
 	auto_free char *whole = realpath(path, NULL);
-	json_array_append_new(recipe->files,
-			      json_pack("{s:o, s:I, s:I}", "path", path_to_json(whole), "start",
-					(json_int_t)file.start, "end", (json_int_t)file.length));
+	*list_add(recipe->orders.files) = (struct input_file){
+		.path = path_bytes(whole ? whole : "", recipe->arena),
+		.start = (int64_t)file.start,
+		.end = (int64_t)file.length,
+	};
 	mapped_deinit(&file);
 	return NULL;
 }
 
 static struct error *find_data(struct recipe *recipe, const char *capture)
 {
-	size_t i;
-	json_t *entry;
-	json_array_foreach (field(recipe->report, "storages"), i, entry)
-		if (is_of_call(entry, recipe->finding) && field(entry, "path") &&
-		    field_integer(entry, "number", -1) == (int64_t)json_array_size(recipe->files))
-			TRY(add_file(recipe, capture, entry));
+	foreach (storage, recipe->report->storages)
+		if (is_of_call(recipe, storage->graph, storage->call) && *storage->path &&
+		    storage->number == (int64_t)recipe->orders.files.count)
+			TRY(add_file(recipe, capture, storage));
 	recipe->has_data = true;
-	for (size_t n = 0; n < recipe->n_nodes; n++)
-		recipe->has_data &= field_integer(recipe->nodes[n].tensor, "storage", -1) <
-				    (int64_t)json_array_size(recipe->files);
+	for (size_t n = 0; n < recipe->n_nodes; n++) {
+		const struct node_tensor *tensor = recipe->nodes[n].tensor;
+		recipe->has_data &= !tensor || tensor->storage < (int64_t)recipe->orders.files.count;
+	}
 	return NULL;
 }
 
-struct error *recipe_init(struct recipe *recipe, const char *capture, const json_t *report,
+struct error *recipe_init(struct recipe *recipe, const char *capture, const struct report *report,
 			  size_t number)
 {
-	const json_t *finding = json_array_get(field(report, "findings"), number - 1);
+	const struct finding *finding = list_at(report->findings, number - 1);
 	*recipe = (struct recipe){
 		.report = report,
 		.finding = finding,
-		.files = json_array(),
-		.backward = strcmp(field_string(finding, "phase"), "backward") == 0,
+		.arena = arena_create(NULL),
 	};
-	TRY(load_contents(recipe, capture));
-	const json_t *nodes = field(recipe->contents, "nodes");
-	recipe->n_nodes = json_array_size(nodes);
-	recipe->nodes = xcalloc(recipe->n_nodes, sizeof(*recipe->nodes));
+	if (!finding)
+		return error_format("the report has no finding %zu", number);
+	TRY(check_finding(finding));
+	struct recipe_file file = { 0 };
+	TRY(load_file(recipe, capture, &file));
+	recipe->backward = finding->call.phase == PHASE_BACKWARD;
+	recipe->nodes = file.nodes.items;
+	recipe->n_nodes = file.nodes.count;
 	for (size_t n = 0; n < recipe->n_nodes; n++)
-		TRY(read_node(recipe, n, json_array_get(nodes, n)));
-	blame(recipe, field(finding, "culprit") ? field(finding, "culprit") : field(finding, "at"));
-	if (!field(finding, "culprit"))
-		for (size_t i = 0; i < json_array_size(field(finding, "ops")); i++)
-			blame(recipe, json_array_get(field(finding, "ops"), i));
-	read_settings(recipe);
+		TRY(link_node(recipe, n));
+	blame(recipe, finding->culprit ? finding->culprit : finding->at);
+	if (!finding->culprit)
+		foreach (op, finding->ops)
+			blame(recipe, op);
+	take_settings(recipe, &file);
+	take_environment(recipe, file.environment);
 	return find_data(recipe, capture);
 }
 
 void recipe_deinit(struct recipe *recipe)
 {
-	for (size_t n = 0; n < recipe->n_nodes; n++)
-		free(recipe->nodes[n].inputs);
-	free(recipe->nodes);
-	for (size_t s = 0; s < recipe->n_settings; s++)
-		free(recipe->settings[s].text);
 	free(recipe->settings);
-	json_decref(recipe->files);
-	json_decref(recipe->contents);
+	free(recipe->orders.files.items);
+	arena_release(recipe->arena);
 }

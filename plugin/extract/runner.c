@@ -21,8 +21,9 @@ struct runner {
 	struct session_options options;
 	struct sigaction before[ARRAY_SIZE(signals)];
 	char *folder;
-	struct helper runner;
-	json_t *ready;	   // what the runner last said, while it waits for a script
+	struct helper helper;
+	bool idle; // the helper waits for a script
+	enum script_ending ending; // of the latest
 	char *data_script; // that wrote the data now in the folder
 	char *breakage;
 };
@@ -32,18 +33,22 @@ static void on_signal(int signal)
 	interrupted = signal;
 }
 
-static struct error *on_message(void *context, const char *event, json_t *message)
+static struct error *on_message(void *context, const struct message *message)
 {
 	struct runner *runner = context;
-	const struct recipe *recipe = runner->recipe;
-	json_t *environment = field(recipe->contents, "environment");
-	if (strcmp(event, "ready") == 0)
-		runner->ready = json_incref(message);
-	else
-		helper_reply(&runner->runner,
-			    json_pack("{s:s, s:O, s:o}", "do", "rerun", "files", recipe->files,
-				      "environment",
-				      environment ? json_incref(environment) : json_object()));
+	if (message->event == EVENT_FORK_SERVER) {
+		channel_reply(&runner->helper.channel,
+			      &(union reply){ .fork_server = runner->recipe->orders });
+		return NULL;
+	}
+	if (message->event != EVENT_IDLE)
+		return message_out_of_turn(message);
+	runner->idle = true;
+	runner->ending = message->idle.ending;
+	if (runner->ending == SCRIPT_BROKE) {
+		free(runner->breakage);
+		runner->breakage = xstrdup(message->idle.why);
+	}
 	return NULL;
 }
 
@@ -61,7 +66,7 @@ struct error *runner_create(const struct recipe *recipe, const struct session_op
 		.taps = TAPS_AUTO,
 		.own_terminal = true,
 	};
-	runner->runner = (struct helper){ .on_message = on_message, .context = runner };
+	runner->helper = (struct helper){ .on_message = on_message, .context = runner };
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		if (sigaction(signals[i], NULL, &runner->before[i]) == 0 &&
 		    runner->before[i].sa_handler != SIG_IGN)
@@ -78,12 +83,11 @@ void runner_destroy(struct runner *runner)
 {
 	if (!runner)
 		return;
-	helper_kill(&runner->runner);
-	helper_reap(&runner->runner);
+	helper_kill(&runner->helper);
+	helper_reap(&runner->helper);
 	scratch_remove(runner->folder);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
 		sigaction(signals[i], &runner->before[i], NULL);
-	json_decref(runner->ready);
 	free(runner->folder);
 	free(runner->data_script);
 	free(runner->breakage);
@@ -108,70 +112,65 @@ static struct error *write_script(const char *path, const char *text)
 						       : NULL;
 }
 
-static struct error *wait_for_runner(struct runner *runner)
+static struct error *wait_until_idle(struct runner *runner)
 {
-	while (!runner->ready) {
+	while (!runner->idle) {
 		if (interrupted)
 			return error_format("interrupted");
-		if (!helper_is_listening(&runner->runner))
+		if (!helper_is_listening(&runner->helper))
 			return error_format("the interpreter ended early; is it Python?");
-		struct pollfd fd = helper_pollfd(&runner->runner);
+		struct pollfd fd = helper_pollfd(&runner->helper);
 		poll(&fd, 1, TICK_MS);
-		TRY(helper_dispatch(&runner->runner));
+		TRY(helper_dispatch(&runner->helper));
 	}
 	return NULL;
 }
 
 static struct error *run(struct runner *runner, const char *name, const char *text,
-			 enum ending *ret)
+			 enum script_ending *ret)
 {
 	auto_free char *path = xasprintf("%s/%s", runner->folder, name);
 	TRY(write_script(path, text));
-	if (!runner->runner.pid)
-		TRY(helper_start_module(&runner->runner, runner->options.python, "trials",
-				       NULL));
-	TRY(wait_for_runner(runner));
-	json_decref(take(runner->ready));
-	helper_reply(&runner->runner, json_pack("{s:o}", "path", json_text(path)));
-	TRY(wait_for_runner(runner));
-	const char *ending = field_string(runner->ready, "ending");
-	*ret = strcmp(ending, "failed") == 0 ? ENDING_FAILED : ENDING_PASSED;
-	if (strcmp(ending, "broke") == 0) {
-		*ret = ENDING_BROKE;
-		free(runner->breakage);
-		runner->breakage = xstrdup(field_string(runner->ready, "why"));
-	}
+	if (!runner->helper.pid)
+		TRY(helper_start(&runner->helper, runner->options.python, "helpers.fork_server", NULL));
+	TRY(wait_until_idle(runner));
+	runner->idle = false;
+	channel_reply(&runner->helper.channel, &(union reply){ .idle = { path } });
+	TRY(wait_until_idle(runner));
+	if (runner->ending == SCRIPT_NOT_RUN)
+		return error_format("the agent did not run %s", path);
+	*ret = runner->ending;
 	return NULL;
 }
 
 static struct error *make_data(struct runner *runner, const struct excerpt *excerpt,
-			       enum ending *ret)
+			       enum script_ending *ret)
 {
-	*ret = ENDING_PASSED;
+	*ret = SCRIPT_PASSED;
 	auto_free char *text = excerpt->real_data ? writer_data_script(excerpt) : NULL;
 	if (!text || (runner->data_script && strcmp(text, runner->data_script) == 0))
 		return NULL;
 	free(take(runner->data_script));
 	TRY(run(runner, "make_data.py", text, ret));
-	if (*ret == ENDING_PASSED)
+	if (*ret == SCRIPT_PASSED)
 		runner->data_script = take(text);
 	return NULL;
 }
 
 struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
-			   enum ending *ret)
+			   enum script_ending *ret)
 {
 	TRY(make_data(runner, excerpt, ret));
 	auto_free char *text = writer_script(excerpt, &(struct change){ 0 });
-	return *ret == ENDING_PASSED ? run(runner, WRITER_SCRIPT, text, ret) : NULL;
+	return *ret == SCRIPT_PASSED ? run(runner, WRITER_SCRIPT, text, ret) : NULL;
 }
 
 struct error *runner_observe(struct runner *runner, const struct excerpt *excerpt,
-			       const struct change *change, json_t **ret)
+			       const struct change *change, const struct report **ret)
 {
-	enum ending ending;
+	enum script_ending ending;
 	TRY(make_data(runner, excerpt, &ending));
-	if (ending != ENDING_PASSED)
+	if (ending != SCRIPT_PASSED)
 		return error_format("its inputs cannot be made again: %s", runner->breakage);
 	auto_free char *text = writer_script(excerpt, change);
 	auto_free char *path = xasprintf("%s/" WRITER_SCRIPT, runner->folder);
@@ -193,17 +192,15 @@ struct error *runner_observe(struct runner *runner, const struct excerpt *excerp
 	if (interrupted || !session_report(session))
 		err = error_format("%s", interrupted ? "interrupted" : session_trouble(session));
 	else
-		*ret = json_incref((json_t *)session_report(session));
+		*ret = report_hold(session_report(session));
 	session_destroy(session);
 	return err;
 }
 
-size_t count_findings(const json_t *report, const char *verdict)
+size_t count_findings(const struct report *report, enum verdict verdict)
 {
 	size_t count = 0;
-	size_t i;
-	json_t *finding;
-	json_array_foreach (field(report, "findings"), i, finding)
-		count += strcmp(field_string(finding, "verdict"), verdict) == 0;
+	foreach (finding, report->findings)
+		count += finding->verdict == verdict;
 	return count;
 }

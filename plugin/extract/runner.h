@@ -7,12 +7,6 @@
 #include "extract/writer.h"
 #include "process/options.h"
 
-enum ending {
-	ENDING_FAILED, // at its assertion
-	ENDING_PASSED,
-	ENDING_BROKE, // anywhere else
-};
-
 struct runner;
 
 // Both are borrowed. The interpreter and the debugger come from `options`.
@@ -20,16 +14,16 @@ struct error *runner_create(const struct recipe *recipe, const struct session_op
 			      struct runner **ret);
 void runner_destroy(struct runner *runner);
 
-// Runs an excerpt's script by itself, which is quick.
+// Runs an excerpt's script by itself, which is quick. It has failed only if its assertion has.
 struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
-			   enum ending *ret);
+			   enum script_ending *ret);
 // Why the latest script to break did so; or NULL.
 const char *runner_breakage(const struct runner *runner);
-// Runs it in a new process, under diverge, and gives that run's report. The caller owns it.
+// Runs it in a new process, under diverge, and gives that run's report. The caller releases it.
 struct error *runner_observe(struct runner *runner, const struct excerpt *excerpt,
-			       const struct change *change, json_t **ret);
+			       const struct change *change, const struct report **ret);
 // Where the latest script and its data lie.
 const char *runner_folder(const struct runner *runner);
 
 // How many of a report's findings have a verdict.
-size_t count_findings(const json_t *report, const char *verdict);
+size_t count_findings(const struct report *report, enum verdict verdict);

@@ -86,6 +86,11 @@ void message_deinit(struct message *message)
 	memset(message, 0, sizeof(*message));
 }
 
+struct error *message_out_of_turn(const struct message *message)
+{
+	return error_format("the agent said \"%s\" out of turn", event_types[message->event].name);
+}
+
 union reply reply_blank(enum event event)
 {
 	union reply reply;

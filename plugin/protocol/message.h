@@ -137,6 +137,8 @@ extern const struct event_type event_types[N_EVENTS];
 struct error *message_decode(const char *line, size_t length, struct message *ret);
 void message_deinit(struct message *message);
 #define auto_message __attribute__((cleanup(message_deinit)))
+// The error for a message that its receiver does not expect now.
+struct error *message_out_of_turn(const struct message *message);
 
 // The reply to an event with every field unset.
 union reply reply_blank(enum event event);

@@ -2,6 +2,7 @@
 
 #include "report/numbers.h"
 #include "process/helper.h"
+#include "rerun/orders.h"
 #include "debugger/gdb.h"
 #include "debugger/transcript.h"
 
@@ -17,13 +18,15 @@ enum {
 
 struct device {
 	enum device_state state;
-	json_t *orders;
-	json_t *found;
-	json_t *ready; // the agent's message of that name
+	const struct rerun_orders *orders;
+	const struct located_message *found;
+	const char *python;
+	struct arena *ready_arena; // NULL until the helper is ready
+	struct device_ready_message ready;
 	char *block;   // as cuda-gdb prints it
 	char *path;
 	struct mi_client *client;
-	struct helper child;
+	struct helper helper;
 	bool attached;
 	bool by_hand;
 	bool reads_work;
@@ -35,7 +38,8 @@ struct device {
 
 static long long block_index(const struct device *device, size_t axis)
 {
-	return json_integer_value(json_array_get(field(device->found, "block"), axis));
+	const int64_t *index = list_at(device->found->block, axis);
+	return index ? *index : 0;
 }
 
 // Consumes `note`.
@@ -51,9 +55,9 @@ void device_end(struct device *device, const char *why)
 		return;
 	set_note(device, xstrdup(why));
 	device->state = DEVICE_ENDED;
-	helper_kill(&device->child);
+	helper_kill(&device->helper);
 	mi_client_destroy(take(device->client));
-	helper_reap(&device->child);
+	helper_reap(&device->helper);
 }
 
 static struct error *expect_done(void *context, const struct mi_record *record)
@@ -70,19 +74,19 @@ static uint64_t value_of(const struct mi_record *record)
 }
 
 // Only an expression reaches the device; MI's commands for memory read the host's.
-static void read_device(struct device *device, mi_handler *on_reply, const char *key, size_t size)
+static void read_device(struct device *device, mi_handler *on_reply, int64_t address, size_t size)
 {
 	static const char *const types[] = {
 		[1] = "char", [2] = "short", [4] = "int", [8] = "long"
 	};
 	mi_client_send(device->client, on_reply,
 		       "-data-evaluate-expression \"*(@global unsigned %s*)%#" PRIx64 "\"",
-		       types[size], (uint64_t)field_integer(device->ready, key, 0));
+		       types[size], (uint64_t)address);
 }
 
 static const struct dtype *element_dtype(const struct device *device)
 {
-	const struct dtype *dtype = dtype_by_name(field_string(device->ready, "dtype"));
+	const struct dtype *dtype = dtype_by_name(device->ready.dtype);
 	return dtype && !dtype->part ? dtype : NULL;
 }
 
@@ -107,7 +111,7 @@ static struct error *on_pattern(void *context, const struct mi_record *record)
 	const struct dtype *dtype = element_dtype(device);
 	device->reads_work = !gdb_failed(record) && value_of(record) == PATTERN;
 	if (device->reads_work && dtype) {
-		read_device(device, on_element, "element", dtype->size);
+		read_device(device, on_element, device->ready.element, dtype->size);
 		return NULL;
 	}
 	set_note(device,
@@ -137,14 +141,14 @@ static struct error *on_device_stop(struct device *device, const struct mi_value
 	if (device->state == DEVICE_SEEKING)
 		mi_client_send(device->client, expect_done, "-break-delete");
 	device->state = DEVICE_BUSY;
-	if (strstr(mi_string(frame, "file"), field_string(device->ready, "file"))) {
+	if (strstr(mi_string(frame, "file"), device->ready.file)) {
 		device->line = strtoul(mi_string(frame, "line"), NULL, 10);
 	} else if (!device->by_hand && device->steps_elsewhere++ < MAX_STEPS_ELSEWHERE) {
 		step(device);
 		return NULL;
 	}
 	device->steps_elsewhere = 0;
-	read_device(device, on_pattern, "pattern", sizeof(uint64_t));
+	read_device(device, on_pattern, device->ready.pattern, sizeof(uint64_t));
 	return NULL;
 }
 
@@ -152,14 +156,14 @@ static struct error *on_armed(void *context, const struct mi_record *record)
 {
 	struct device *device = context;
 	TRY(expect_done(context, record));
-	helper_reply(&device->child, json_pack("{s:s}", "do", "rerun"));
+	channel_send_held(&device->helper.channel);
 	return NULL;
 }
 
 // The process has not loaded CUDA yet, which spares cuda-gdb a late attach to the device.
 static void arm(struct device *device)
 {
-	auto_free char *name = gdb_quote(field_string(device->found, "function"));
+	auto_free char *name = gdb_quote(device->found->function);
 	device->attached = true;
 	gdb_stop_at_device_faults(device->client);
 	// These need cuobjdump, which may be missing.
@@ -197,22 +201,32 @@ static struct error *on_attach(void *context, const struct mi_record *record)
 	return gdb_check_attach(device->path, record);
 }
 
-static struct error *on_message(void *context, const char *event, json_t *message)
+// The helper gets its orders once the breakpoint is set.
+static void attach(struct device *device)
+{
+	union reply reply = { .rerun = *device->orders };
+	const struct device_orders stepped = { device->found->way, PATTERN };
+	reply.rerun.device = &stepped;
+	channel_hold(&device->helper.channel, &reply);
+	mi_client_send(device->client, on_attach, "-target-attach %d", (int)device->helper.traced);
+}
+
+static struct error *on_message(void *context, const struct message *message)
 {
 	struct device *device = context;
-	if (strcmp(event, "hello") == 0) {
-		mi_client_send(device->client, on_attach, "-target-attach %d",
-			       (int)device->child.traced);
-	} else if (strcmp(event, "orders") == 0) {
-		helper_reply(&device->child, json_incref(device->orders));
-	} else if (strcmp(event, "ready") == 0 && !device->ready) {
-		device->ready = json_incref(message);
-		helper_reply(&device->child, json_object());
-	} else {
+	if (message->event == EVENT_RERUN) {
+		attach(device);
+	} else if (message->event == EVENT_DEVICE_READY && !device->ready_arena) {
+		device->ready_arena = arena_hold(message->arena);
+		device->ready = message->device_ready;
+		channel_reply(&device->helper.channel, NULL);
+	} else if (message->event == EVENT_FINISHED) {
 		return error_format(
 			device->state == DEVICE_SEEKING
 				? "cuda-gdb did not stop on the device, as in some sandboxes"
 				: "the kernel has run to its end");
+	} else {
+		return message_out_of_turn(message);
 	}
 	return NULL;
 }
@@ -222,22 +236,20 @@ static struct error *on_kind(void *context, const struct mi_record *record)
 	struct device *device = context;
 	if (!gdb_is_cuda(record))
 		return error_format("stepping on the device needs cuda-gdb");
-	const char *python = json_string_value(field(device->orders, "python"));
-	return helper_start(&device->child, python);
+	return orders_start_helper(&device->helper, device->python);
 }
 
-struct device *device_create(const json_t *orders, const json_t *found, const char *python,
-			     const char *debugger)
+struct device *device_create(const struct rerun_orders *orders, const struct located_message *found,
+			     const char *python, const char *debugger)
 {
 	struct device *device = xcalloc(1, sizeof(*device));
-	device->found = json_incref((json_t *)found);
-	device->orders = json_copy((json_t *)orders);
-	json_object_update_new(device->orders,
-			       json_pack("{s:O?, s:I, s:o}", "way", field(found, "way"), "pattern",
-					 (json_int_t)PATTERN, "python", json_text(python)));
+	device->orders = orders;
+	device->found = found;
+	device->python = python;
+	record_clear(&device_ready_message_type, &device->ready);
 	device->block = xasprintf("(%lld,%lld,%lld)", block_index(device, 0),
 				  block_index(device, 1), block_index(device, 2));
-	device->child = (struct helper){ .on_message = on_message, .context = device };
+	device->helper = (struct helper){ .on_message = on_message, .context = device };
 	set_note(device, xstrdup("the debugger is on its way to this block"));
 	auto_error struct error *err = gdb_find(debugger, &device->path);
 	if (!err)
@@ -256,9 +268,7 @@ void device_destroy(struct device *device)
 	if (!device)
 		return;
 	device_end(device, "");
-	json_decref(device->orders);
-	json_decref(device->found);
-	json_decref(device->ready);
+	arena_release(device->ready_arena);
 	buffer_deinit(&device->console);
 	free(device->block);
 	free(device->path);
@@ -268,7 +278,7 @@ void device_destroy(struct device *device)
 
 void device_pollfds(const struct device *device, struct pollfd *fds)
 {
-	fds[0] = helper_pollfd(&device->child);
+	fds[0] = helper_pollfd(&device->helper);
 	fds[1] = device->client ? mi_client_pollfd(device->client) : (struct pollfd){ .fd = -1 };
 }
 
@@ -277,10 +287,10 @@ static struct error *advance(struct device *device)
 	TRY(mi_client_dispatch(device->client));
 	if (!mi_client_is_open(device->client))
 		return error_format("the debugger has ended");
-	if (!device->child.pid)
+	if (!device->helper.pid)
 		return NULL;
-	TRY(helper_dispatch(&device->child));
-	return helper_is_listening(&device->child)
+	TRY(helper_dispatch(&device->helper));
+	return helper_is_listening(&device->helper)
 		       ? NULL
 		       : error_format("the process ended under cuda-gdb");
 }

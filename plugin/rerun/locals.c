@@ -90,27 +90,25 @@ void locals_init(struct locals *locals, const struct mi_value *variables,
 		qsort(locals->items, locals->count, sizeof(*locals->items), by_position);
 }
 
-void locals_init_probed(struct locals *locals, const json_t *variables,
-			const struct listing *listing, size_t line)
+void locals_init_probed(struct locals *locals, const struct located_message *found,
+			const struct listing *listing)
 {
 	*locals = (struct locals){ 0 };
-	size_t i;
-	json_t *variable;
-	json_array_foreach (variables, i, variable) {
-		const char *name = field_string(variable, "name");
-		const json_t *bytes = field(variable, "bytes");
-		const struct dtype *dtype = dtype_by_name(field_string(variable, "dtype"));
-		size_t defined = listing_definition(listing, name, line);
+	foreach (variable, found->variables) {
+		const char *name = variable->name;
+		struct numbers bytes = variable->bytes;
+		const struct dtype *dtype = dtype_by_name(variable->dtype);
+		size_t defined = listing_definition(listing, name, (size_t)found->line);
 		if (!dtype || (!defined && strstr(name, "tmp")))
 			continue;
 		struct local *local = append(locals->items, locals->count);
 		*local = (struct local){ .name = xstrdup(name),
 					 .origin = defined ? &listing->about[defined - 1] : NULL,
 					 .dtype = dtype,
-					 .bytes = xcalloc(json_array_size(bytes), 1),
-					 .lanes = json_array_size(bytes) / dtype->size };
-		for (size_t at = 0; at < json_array_size(bytes); at++)
-			local->bytes[at] = (char)json_integer_value(json_array_get(bytes, at));
+					 .bytes = xcalloc(bytes.count, 1),
+					 .lanes = bytes.count / dtype->size };
+		for (size_t at = 0; at < bytes.count; at++)
+			local->bytes[at] = (char)bytes.items[at];
 	}
 	if (locals->count)
 		qsort(locals->items, locals->count, sizeof(*locals->items), by_position);

@@ -1,7 +1,7 @@
 // What the rerun helper needs to run a saved launch again and stop at one element.
 #pragma once
 
-#include "protocol/helper_messages.h"
+#include "process/helper.h"
 #include "report/listing.h"
 
 struct rerun_target {
@@ -15,3 +15,5 @@ struct rerun_target {
 // borrow from the report and from `listing`.
 struct error *orders_make(const struct rerun_target *target, const struct listing *listing,
 			  struct arena *arena, struct rerun_orders *ret);
+// Starts the helper that will ask for them, as helper_start() does.
+struct error *orders_start_helper(struct helper *helper, const char *python);

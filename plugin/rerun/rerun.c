@@ -13,73 +13,73 @@ enum {
 
 struct rerun {
 	struct rerun_status status;
-	json_t *report;
+	const struct report *report;
 	struct listing listing;
-	json_t *orders;
+	struct arena *arena; // of the orders
+	struct rerun_orders orders;
 	char *python;
 	char *debugger;
-	struct helper child;
+	struct helper helper;
 	struct error *ending;
 
 	// For a C++ kernel.
 	struct stepper *stepper;
-	uint64_t marker;
 	uint64_t trap;
-	bool agent_waits; // for the debugger to be armed
 
 	// For a Triton kernel: what its probe found, and then the stepping.
-	json_t *found;
+	struct arena *found_arena; // NULL until it is found
+	struct located_message found;
 	struct locals probed;
 	struct locals shown; // borrows the first few of those
 	struct device *device;
 };
 
-// Returns the child's wait status.
+// Returns the helper's wait status.
 static int rerun_kill(struct rerun *rerun)
 {
-	helper_kill(&rerun->child);
+	helper_kill(&rerun->helper);
 	stepper_destroy(take(rerun->stepper));
-	return helper_reap(&rerun->child);
+	return helper_reap(&rerun->helper);
 }
 
-static void take_ready(struct rerun *rerun, const json_t *message)
+// The reply waits until the debugger is armed.
+static void take_ready(struct rerun *rerun, const struct ready_message *ready)
 {
-	rerun->trap = (uint64_t)field_integer(message, "trap", 0);
-	rerun->status.stored = field_flag(message, "watched");
-	rerun->status.value = strtod(field_string(message, "value"), NULL);
-	rerun->agent_waits = true;
-	stepper_attach(rerun->stepper, rerun->child.traced, rerun->marker,
-		       field_string(message, "library"));
+	rerun->trap = (uint64_t)ready->trap;
+	rerun->status.stored = ready->watched;
+	rerun->status.value = strtod(ready->value, NULL);
+	channel_hold(&rerun->helper.channel, NULL);
+	stepper_attach(rerun->stepper, rerun->helper.traced, rerun->helper.marker, ready->library);
 }
 
 // The end of a rerun is an error like any other, since either way there is a sentence to show.
-static struct error *on_message(void *context, const char *event, json_t *message)
+static struct error *on_message(void *context, const struct message *message)
 {
 	struct rerun *rerun = context;
-	if (strcmp(event, "hello") == 0) {
-		rerun->marker = (uint64_t)field_integer(message, "marker", 0);
-		helper_reply(&rerun->child, json_pack("{s:s}", "do", "rerun"));
-	} else if (strcmp(event, "orders") == 0) {
+	if (message->event == EVENT_RERUN) {
 		rerun->status.state = RERUN_BUILDING;
-		helper_reply(&rerun->child, json_incref(rerun->orders));
-	} else if (strcmp(event, "built") == 0) {
+		channel_reply(&rerun->helper.channel, &(union reply){ .rerun = rerun->orders });
+	} else if (message->event == EVENT_BUILT) {
 		rerun->status.state = RERUN_SEEKING;
-		helper_reply(&rerun->child, json_object());
-	} else if (strcmp(event, "ready") == 0 && rerun->stepper) {
-		take_ready(rerun, message);
-	} else if (strcmp(event, "located") == 0 && !rerun->found) {
-		rerun->found = json_incref(message);
-	} else if (strcmp(event, "never") == 0) {
+		channel_reply(&rerun->helper.channel, NULL);
+	} else if (message->event == EVENT_READY && rerun->stepper) {
+		take_ready(rerun, &message->ready);
+	} else if (message->event == EVENT_LOCATED && !rerun->found_arena) {
+		rerun->found_arena = arena_hold(message->arena);
+		rerun->found = message->located;
+	} else if (message->event == EVENT_NEVER) {
 		return error_format("no iteration of the kernel gives this element");
-	} else {
+	} else if (message->event == EVENT_FINISHED) {
 		return error_format("the kernel has run to its end");
+	} else {
+		return message_out_of_turn(message);
 	}
 	return NULL;
 }
 
-const char *rerun_python(const json_t *report, const char *named)
+const char *rerun_python(const struct report *report, const char *named)
 {
-	const char *recorded = field_string(report, "python");
+	const char *recorded = report ? report->run.python : "";
 	return named || access(recorded, X_OK) < 0 ? named : recorded;
 }
 
@@ -87,19 +87,20 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 			   const char *debugger, struct rerun **ret)
 {
 	struct rerun *rerun = xcalloc(1, sizeof(*rerun));
-	rerun->report = json_incref(target->report);
+	rerun->report = report_hold(target->report);
+	rerun->arena = arena_create(NULL);
 	rerun->python = python ? xstrdup(python) : NULL;
 	rerun->debugger = debugger ? xstrdup(debugger) : NULL;
 	rerun->status.listing = &rerun->listing;
-	rerun->child = (struct helper){ .on_message = on_message, .context = rerun };
+	rerun->helper = (struct helper){ .on_message = on_message, .context = rerun };
 	struct error *err =
-		listing_init(&rerun->listing, target->capture, target->report, target->tensor);
+		listing_init(&rerun->listing, target->capture, target->report, target->tensor->place.call, target->tensor->launch);
 	if (!err)
-		err = orders_make(target, &rerun->listing, &rerun->orders);
-	if (!err && !field(rerun->orders, "triton"))
+		err = orders_make(target, &rerun->listing, rerun->arena, &rerun->orders);
+	if (!err && !rerun->orders.triton)
 		err = stepper_create(debugger, &rerun->listing, &rerun->stepper);
 	if (!err)
-		err = helper_start(&rerun->child, python);
+		err = orders_start_helper(&rerun->helper, python);
 	if (err)
 		rerun_destroy(rerun);
 	else
@@ -115,9 +116,9 @@ void rerun_destroy(struct rerun *rerun)
 	device_destroy(rerun->device);
 	locals_deinit(&rerun->probed);
 	listing_deinit(&rerun->listing);
-	json_decref(rerun->found);
-	json_decref(rerun->orders);
-	json_decref(rerun->report);
+	arena_release(rerun->found_arena);
+	arena_release(rerun->arena);
+	report_release(rerun->report);
 	error_destroy(rerun->ending);
 	free(rerun->python);
 	free(rerun->debugger);
@@ -126,30 +127,27 @@ void rerun_destroy(struct rerun *rerun)
 
 static void enter_block(struct rerun *rerun)
 {
-	const json_t *found = rerun->found;
+	const struct located_message *found = &rerun->found;
 	rerun_kill(rerun);
-	locals_init_probed(&rerun->probed, field(found, "variables"), &rerun->listing,
-			   (size_t)field_integer(found, "line", 0));
+	locals_init_probed(&rerun->probed, found, &rerun->listing);
 	rerun->status.state = RERUN_INSIDE;
-	rerun->status.stored = field(field(found, "way"), "buffer") != NULL;
+	rerun->status.stored = found->way.buffer != NULL;
 	rerun->status.lane = -1;
-	rerun->status.block = field(found, "block");
-	rerun->status.value = strtod(field_string(found, "value"), NULL);
+	rerun->status.block = &found->block;
+	rerun->status.value = strtod(found->value, NULL);
 	rerun->status.device = rerun->device =
-		device_create(rerun->orders, found, rerun->python, rerun->debugger);
+		device_create(&rerun->orders, found, rerun->python, rerun->debugger);
 }
 
 static struct error *advance_stepper(struct rerun *rerun)
 {
 	TRY(stepper_dispatch(rerun->stepper));
 	struct stepper_view view = stepper_view(rerun->stepper);
-	if (rerun->agent_waits && view.armed) {
-		rerun->agent_waits = false;
-		helper_reply(&rerun->child, json_object());
-	}
+	if (view.armed)
+		channel_send_held(&rerun->helper.channel);
 	if (view.stopped && rerun->status.state == RERUN_SEEKING) {
 		struct shim_trap trap;
-		TRY(remote_read(rerun->child.traced, rerun->trap, &trap, sizeof(trap)));
+		TRY(remote_read(rerun->helper.traced, rerun->trap, &trap, sizeof(trap)));
 		rerun->status.lane = trap.lane;
 		rerun->status.state = RERUN_INSIDE;
 	}
@@ -158,14 +156,14 @@ static struct error *advance_stepper(struct rerun *rerun)
 
 static struct error *rerun_advance(struct rerun *rerun)
 {
-	TRY(helper_dispatch(&rerun->child));
-	if (rerun->found) {
+	TRY(helper_dispatch(&rerun->helper));
+	if (rerun->found_arena) {
 		enter_block(rerun);
 		return NULL;
 	}
 	if (rerun->stepper)
 		TRY(advance_stepper(rerun));
-	if (helper_is_listening(&rerun->child))
+	if (helper_is_listening(&rerun->helper))
 		return NULL;
 	int status = rerun_kill(rerun);
 	return WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL
@@ -189,7 +187,7 @@ bool rerun_is_running(const struct rerun *rerun)
 
 int rerun_pollfds(const struct rerun *rerun, struct pollfd *fds)
 {
-	fds[0] = helper_pollfd(&rerun->child);
+	fds[0] = helper_pollfd(&rerun->helper);
 	fds[1] = rerun->stepper ? stepper_pollfd(rerun->stepper) : (struct pollfd){ .fd = -1 };
 	if (rerun->device)
 		device_pollfds(rerun->device, fds);
@@ -229,7 +227,7 @@ struct stepper_view rerun_view(struct rerun *rerun)
 	return (struct stepper_view){
 		.stopped = device.state != DEVICE_BUSY,
 		.can_step = device.state == DEVICE_STOPPED || device.state == DEVICE_BUSY,
-		.line = stepping ? device.line : (size_t)field_integer(rerun->found, "line", 0),
+		.line = stepping ? device.line : (size_t)rerun->found.line,
 		.at_element = !stepping,
 		.locals = &rerun->shown,
 		.console = device.console,

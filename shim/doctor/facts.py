@@ -8,6 +8,8 @@ import os
 import sys
 import sysconfig
 from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 
@@ -28,6 +30,13 @@ def _headers() -> bool:
     return any(os.path.exists(os.path.join(folder, "Python.h")) for folder in folders)
 
 
+def _oldest_torch() -> str:
+    """The agent's `internals` does not import PyTorch."""
+    sys.modules["_diverge"] = package = ModuleType("_diverge")
+    package.__path__ = [str(Path(__file__).parent.parent / "agent")]
+    return ".".join(map(str, importlib.import_module("_diverge.internals").OLDEST))
+
+
 def _vectors() -> str | None:
     chosen = importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
     return str(chosen) if chosen else None
@@ -37,6 +46,7 @@ _QUESTIONS: dict[str, Callable[[], Any]] = {
     "python": lambda: sys.version.split()[0],
     "executable": lambda: sys.executable,
     "torch": lambda: str(importlib.import_module("torch").__version__),
+    "oldest_torch": _oldest_torch,
     "cuda": lambda: importlib.import_module("torch").version.cuda,
     "compiler": lambda: importlib.import_module("torch._inductor.cpp_builder").get_cpp_compiler(),
     "headers": _headers,

@@ -2,8 +2,8 @@
 // front ends do. FUZZ_CAPTURE names a copy of the fixture, which this damages.
 #include "fuzzer.h"
 
-#include "capture/capture.h"
 #include "capture/folder.h"
+#include "capture/load.h"
 #include "capture/mapped.h"
 #include "extract/writer.h"
 #include "report/markdown.h"
@@ -28,19 +28,19 @@ static const char *file_like(const uint8_t *bytes, size_t length)
 	return "tensors/0000.safetensors";
 }
 
-static void read_tensor(const char *capture, const json_t *entry)
+static void read_tensor(const char *capture, const struct tensor_record *tensor)
 {
 	struct mapped file = { 0 };
 	struct sides sides;
-	auto_error struct error *err = mapped_sides(&file, capture, entry, &sides);
+	auto_error struct error *err = mapped_sides(&file, capture, tensor, &sides);
 	if (!err && tensor_count(&sides.compiled)) {
 		compare(&sides.compiled, &sides.eager, &(struct compare_options){ .threads = 1 });
-		free(index_in_words(&sides.compiled, index_of_worst(&sides, entry)));
+		free(index_in_words(&sides.compiled, index_of_worst(&sides, tensor)));
 	}
 	mapped_deinit(&file);
 }
 
-static void read_recipe(const char *capture, const json_t *report)
+static void read_recipe(const char *capture, const struct report *report)
 {
 	struct recipe recipe;
 	auto_error struct error *err = recipe_init(&recipe, capture, report, 1);
@@ -58,16 +58,16 @@ static void read_recipe(const char *capture, const json_t *report)
 
 static void read_capture(const char *capture)
 {
-	auto_json json_t *report = NULL;
+	auto_report struct report *report = NULL;
 	auto_error struct error *err = capture_load_report(capture, &report);
-	FILE *nowhere = err ? NULL : fopen("/dev/null", "we");
-	if (!nowhere)
+	FILE *sink = err ? NULL : fopen("/dev/null", "we");
+	if (!sink)
 		return;
-	report_print_text(nowhere, report);
-	markdown_print(nowhere, capture, report);
-	fclose(nowhere);
-	for (size_t i = 0; i < json_array_size(field(report, "tensors")); i++)
-		read_tensor(capture, json_array_get(field(report, "tensors"), i));
+	report_print_text(sink, report);
+	markdown_print(sink, capture, report);
+	fclose(sink);
+	foreach (tensor, report->tensors)
+		read_tensor(capture, tensor);
 	read_recipe(capture, report);
 }
 
