@@ -2,8 +2,8 @@
 #include "doctor/doctor.h"
 
 #include "batch.h"
-#include "rerun/rerun.h"
 #include "process/script.h"
+#include "rerun/rerun.h"
 #include "util/clock.h"
 #include "util/scratch.h"
 #include "util/text.h"
@@ -52,8 +52,11 @@ static void try_element(struct doctor *doctor, const char *capture, const struct
 {
 	const struct tensor_record *sum = list_at(report->tensors, report->tensors.count - 1);
 	struct rerun *rerun = NULL;
-	auto_error struct error *err = !sum ? error_format("the capture has no tensor") :
-		rerun_create(&(struct rerun_target){ capture, report, sum, sum->elements - 1 }, doctor->options->python, doctor->options->debugger, &rerun);
+	auto_error struct error *err =
+		!sum ? error_format("the capture has no tensor")
+		     : rerun_create(
+			       &(struct rerun_target){ capture, report, sum, sum->elements - 1 },
+			       doctor->options->python, doctor->options->debugger, &rerun);
 	bool stopped = !err && wait_for_device(rerun);
 	struct rerun_status status =
 		err ? (struct rerun_status){ .ending = err->message } : rerun_status(rerun);

@@ -121,13 +121,13 @@ static void check_compiler(struct doctor *doctor)
 
 void doctor_check_python(struct doctor *doctor)
 {
-	auto_error struct error *err = ask_python(doctor->options->python, doctor->arena, &doctor->facts);
+	auto_error struct error *err =
+		ask_python(doctor->options->python, doctor->arena, &doctor->facts);
 	if (err) {
 		doctor_say(doctor, HEALTH_FAILED, "interpreter", "%s", err->message);
 		return;
 	}
-	doctor_say(doctor, HEALTH_OK, "interpreter", "Python %s, %s",
-		   doctor->facts->python,
+	doctor_say(doctor, HEALTH_OK, "interpreter", "Python %s, %s", doctor->facts->python,
 		   doctor->facts->executable);
 	const char *torch = doctor->facts->torch;
 	if (!*torch) {
@@ -136,7 +136,8 @@ void doctor_check_python(struct doctor *doctor)
 			   "with --python",
 			   doctor->facts->why.torch);
 	} else if (strverscmp(torch, doctor->facts->oldest_torch) < 0) {
-		doctor_say(doctor, HEALTH_FAILED, "PyTorch", "%s is too old; install %s or later", torch, doctor->facts->oldest_torch);
+		doctor_say(doctor, HEALTH_FAILED, "PyTorch", "%s is too old; install %s or later",
+			   torch, doctor->facts->oldest_torch);
 	} else {
 		doctor_say(doctor, HEALTH_OK, "PyTorch", "%s", torch);
 		check_compiler(doctor);

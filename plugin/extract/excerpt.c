@@ -202,9 +202,8 @@ bool *excerpt_inputs(const struct excerpt *excerpt)
 		for (size_t i = 0; excerpt->ops[n] && i < recipe->nodes[n].n_inputs; i++) {
 			size_t input = recipe->nodes[n].inputs[i];
 			const struct node *node = &recipe->nodes[input];
-			inputs[input] =
-				!excerpt->ops[input] &&
-				(node->tensor || (dynamic && node->integer));
+			inputs[input] = !excerpt->ops[input] &&
+					(node->tensor || (dynamic && node->integer));
 		}
 	}
 	return inputs;
@@ -219,8 +218,7 @@ bool *excerpt_outputs(const struct excerpt *excerpt)
 	for (size_t n = recipe->n_nodes; n-- > 0;) {
 		const struct node *node = &recipe->nodes[n];
 		bool mutates = node->mutates;
-		outputs[n] = excerpt->ops[n] && node->tensor &&
-			     (node->returned || !consumed[n]);
+		outputs[n] = excerpt->ops[n] && node->tensor && (node->returned || !consumed[n]);
 		bool is_number = *node->literal != '\0';
 		for (size_t i = 0; excerpt->ops[n] && !is_number && i < node->n_inputs; i++)
 			consumed[node->inputs[i]] |= !mutates || i > 0 || node->tensor;

@@ -34,8 +34,7 @@ char *extract_why_not(const struct extract_job *job)
 	for (size_t n = 0; n < recipe->n_nodes; n++)
 		if (*recipe->nodes[n].unspelled)
 			return xasprintf("a script cannot hold the op %s: %s",
-					 recipe->nodes[n].name,
-					 recipe->nodes[n].unspelled);
+					 recipe->nodes[n].name, recipe->nodes[n].unspelled);
 	if (runner_breakage(job->runner))
 		return xasprintf("written as a script, the call does not run: %s",
 				 runner_breakage(job->runner));
@@ -52,8 +51,7 @@ char *extract_why_not(const struct extract_job *job)
 		return xstrdup(
 			"it comes from a stale kernel in Inductor's cache, and a fresh compile"
 			" does not have it");
-	bool first = recipe->finding->call.graph == 0 &&
-		     recipe->finding->call.number == 1;
+	bool first = recipe->finding->call.graph == 0 && recipe->finding->call.number == 1;
 	return xasprintf(
 		"the call does not show it when it is compiled by itself, on its real inputs."
 		" It may need %s%sthe PyTorch that made the capture (%s)",
@@ -121,8 +119,8 @@ static struct error *write_files(const struct extract_job *job, const struct exc
 		TRY(copy_out(runner_folder(job->runner), folder, WRITER_DATA));
 	FILE *file = folder_create_file(folder, EXTRACT_REPORT);
 	if (file)
-		markdown_print_finding(file, job->capture, job->recipe->report,
-				       job->finding, repro);
+		markdown_print_finding(file, job->capture, job->recipe->report, job->finding,
+				       repro);
 	return !file || fclose(file) != 0 ? error_errno(EXTRACT_REPORT) : NULL;
 }
 
@@ -141,14 +139,13 @@ static struct error *deliver(const struct extract_job *job, const struct excerpt
 		.torch = report->run.torch,
 	};
 	extract_warn_unsaved(remedy_save_repro(job->capture, job->finding, &repro));
-	TRY(error_prefix(write_files(job, excerpt, &repro, folder),
-			 "cannot write the repro to %s", folder));
+	TRY(error_prefix(write_files(job, excerpt, &repro, folder), "cannot write the repro to %s",
+			 folder));
 	print_paragraph(stdout, "",
 			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
 			" PyTorch %s: its assertion fails, and its verdict is %s too.",
 			folder, ops, excerpt_count_ops(&whole),
-			text_plural((int64_t)excerpt_count_ops(&whole)),
-			report->run.torch,
+			text_plural((int64_t)excerpt_count_ops(&whole)), report->run.torch,
 			verdict_name(job->recipe->finding->verdict));
 	if (excerpt->real_data)
 		print_paragraph(

@@ -206,7 +206,8 @@ static struct error *find_data(struct recipe *recipe, const char *capture)
 	recipe->has_data = true;
 	for (size_t n = 0; n < recipe->n_nodes; n++) {
 		const struct node_tensor *tensor = recipe->nodes[n].tensor;
-		recipe->has_data &= !tensor || tensor->storage < (int64_t)recipe->orders.files.count;
+		recipe->has_data &=
+			!tensor || tensor->storage < (int64_t)recipe->orders.files.count;
 	}
 	return NULL;
 }

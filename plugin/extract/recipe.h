@@ -72,10 +72,10 @@ struct recipe {
 	size_t n_nodes;
 	struct setting *settings;
 	size_t n_settings;
-	struct texts unspelled;		   // the settings that a script cannot hold
-	const char *environment;	   // the variables to set, as a Python dict; or NULL
+	struct texts unspelled;		  // the settings that a script cannot hold
+	const char *environment;	  // the variables to set, as a Python dict; or NULL
 	struct fork_server_orders orders; // those again, and where each saved storage lies
-	bool has_data;			   // all were saved
+	bool has_data;			  // all were saved
 	bool backward;
 };
 

@@ -1,7 +1,7 @@
 #include "extract/runner.h"
 
-#include "rerun/rerun.h"
 #include "process/helper.h"
+#include "rerun/rerun.h"
 #include "session/session.h"
 #include "util/scratch.h"
 
@@ -22,9 +22,9 @@ struct runner {
 	struct sigaction before[ARRAY_SIZE(signals)];
 	char *folder;
 	struct helper helper;
-	bool idle; // the helper waits for a script
+	bool idle;		   // the helper waits for a script
 	enum script_ending ending; // of the latest
-	char *data_script; // that wrote the data now in the folder
+	char *data_script;	   // that wrote the data now in the folder
 	char *breakage;
 };
 
@@ -53,7 +53,7 @@ static struct error *on_message(void *context, const struct message *message)
 }
 
 struct error *runner_create(const struct recipe *recipe, const struct session_options *options,
-			      struct runner **ret)
+			    struct runner **ret)
 {
 	struct runner *runner = xcalloc(1, sizeof(*runner));
 	runner->recipe = recipe;
@@ -132,7 +132,8 @@ static struct error *run(struct runner *runner, const char *name, const char *te
 	auto_free char *path = xasprintf("%s/%s", runner->folder, name);
 	TRY(write_script(path, text));
 	if (!runner->helper.pid)
-		TRY(helper_start(&runner->helper, runner->options.python, "helpers.fork_server", NULL));
+		TRY(helper_start(&runner->helper, runner->options.python, "helpers.fork_server",
+				 NULL));
 	TRY(wait_until_idle(runner));
 	runner->idle = false;
 	channel_reply(&runner->helper.channel, &(union reply){ .idle = { path } });
@@ -158,7 +159,7 @@ static struct error *make_data(struct runner *runner, const struct excerpt *exce
 }
 
 struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
-			   enum script_ending *ret)
+			 enum script_ending *ret)
 {
 	TRY(make_data(runner, excerpt, ret));
 	auto_free char *text = writer_script(excerpt, &(struct change){ 0 });
@@ -166,7 +167,7 @@ struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
 }
 
 struct error *runner_observe(struct runner *runner, const struct excerpt *excerpt,
-			       const struct change *change, const struct report **ret)
+			     const struct change *change, const struct report **ret)
 {
 	enum script_ending ending;
 	TRY(make_data(runner, excerpt, &ending));

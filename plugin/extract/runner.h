@@ -11,17 +11,17 @@ struct runner;
 
 // Both are borrowed. The interpreter and the debugger come from `options`.
 struct error *runner_create(const struct recipe *recipe, const struct session_options *options,
-			      struct runner **ret);
+			    struct runner **ret);
 void runner_destroy(struct runner *runner);
 
 // Runs an excerpt's script by itself, which is quick. It has failed only if its assertion has.
 struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
-			   enum script_ending *ret);
+			 enum script_ending *ret);
 // Why the latest script to break did so; or NULL.
 const char *runner_breakage(const struct runner *runner);
 // Runs it in a new process, under diverge, and gives that run's report. The caller releases it.
 struct error *runner_observe(struct runner *runner, const struct excerpt *excerpt,
-			       const struct change *change, const struct report **ret);
+			     const struct change *change, const struct report **ret);
 // Where the latest script and its data lie.
 const char *runner_folder(const struct runner *runner);
 

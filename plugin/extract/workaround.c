@@ -57,8 +57,7 @@ static unsigned traits_of(const struct finding *finding)
 			? MEMORY
 			: 0) |
 	       (finding->stage == STAGE_CODEGEN ? 0 : PASS) | (in_graph ? 0 : KERNEL) |
-	       (strncmp(finding->kernel, "triton", strlen("triton")) != 0 ? CPP
-											  : 0);
+	       (strncmp(finding->kernel, "triton", strlen("triton")) != 0 ? CPP : 0);
 }
 
 // Rounding is mended where it arises, not where it grows.
@@ -70,8 +69,8 @@ static const struct place *op_to_leave(const struct finding *finding)
 
 // A graph break hides from diverge what one graph hands to the next, so after one, outputs must
 // agree unless the finding was about a single op.
-static bool is_removed(const struct finding *finding, const struct report *before, const struct report *after,
-		       bool splits)
+static bool is_removed(const struct finding *finding, const struct report *before,
+		       const struct report *after, bool splits)
 {
 	static const enum verdict grave[] = { VERDICT_CRASH, VERDICT_MISCOMPILE, VERDICT_UNKNOWN };
 	enum verdict verdict = finding->verdict;
@@ -84,8 +83,7 @@ static bool is_removed(const struct finding *finding, const struct report *befor
 	if (after->run.script_status == 0)
 		return true;
 	// Some other finding must account for the failure.
-	return after->findings.count &&
-	       (!splits || finding->verdict == VERDICT_MISCOMPILE);
+	return after->findings.count && (!splits || finding->verdict == VERDICT_MISCOMPILE);
 }
 
 static void recommend(const struct extract_job *job, const struct excerpt *whole, const char *line,
@@ -97,11 +95,11 @@ static void recommend(const struct extract_job *job, const struct excerpt *whole
 					       "The names are Dynamo's",
 					       op)
 				   : xstrdup("Put this before the first compiled call");
-	auto_free char *outcome = xasprintf(
-		"On PyTorch %s, with %s inputs, the finding was gone, and %s%s.",
-		after->run.torch, whole->real_data ? "the call's own" : "random",
-		agrees ? "the outputs were within tolerance" : "the verdict was ",
-		agrees ? "" : verdict_name(after->verdict));
+	auto_free char *outcome =
+		xasprintf("On PyTorch %s, with %s inputs, the finding was gone, and %s%s.",
+			  after->run.torch, whole->real_data ? "the call's own" : "random",
+			  agrees ? "the outputs were within tolerance" : "the verdict was ",
+			  agrees ? "" : verdict_name(after->verdict));
 	print_paragraph(stdout, "", "%s:", where);
 	print_line(stdout, "%s", "");
 	print_line(stdout, "    %s", line);
@@ -117,8 +115,7 @@ static struct error *try_change(const struct extract_job *job, const struct exce
 	const struct recipe *recipe = job->recipe;
 	const struct place *place = setting ? NULL : op_to_leave(recipe->finding);
 	size_t n = recipe_find(recipe, place);
-	if (!setting && (n == recipe->n_nodes || !whole->ops[n] ||
-			 recipe->nodes[n].statement))
+	if (!setting && (n == recipe->n_nodes || !whole->ops[n] || recipe->nodes[n].statement))
 		return NULL;
 	struct change change = { setting, setting ? NULL : &recipe->nodes[n] };
 	auto_free char *line = setting ? xasprintf("import torch._inductor.config; %s", setting)

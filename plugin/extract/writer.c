@@ -58,8 +58,7 @@ static size_t put_names(struct writer *writer, const bool *chosen, bool only_ten
 	size_t count = 0;
 	for (size_t n = 0; n < writer->recipe->n_nodes; n++)
 		if (chosen[n] && (writer->recipe->nodes[n].tensor || !only_tensors))
-			put(writer, "%s%s", count++ ? ", " : "",
-			    writer->recipe->nodes[n].name);
+			put(writer, "%s%s", count++ ? ", " : "", writer->recipe->nodes[n].name);
 	return count;
 }
 
@@ -82,7 +81,8 @@ static int64_t storage_length(const struct node_tensor *tensor)
 {
 	uint64_t length = 1;
 	for (size_t d = 0; d < tensor->shape.count && d < tensor->strides.count; d++)
-		length += ((uint64_t)tensor->shape.items[d] - 1) * (uint64_t)tensor->strides.items[d];
+		length +=
+			((uint64_t)tensor->shape.items[d] - 1) * (uint64_t)tensor->strides.items[d];
 	return (int64_t)length;
 }
 
@@ -101,8 +101,7 @@ static void put_random(struct writer *writer, const struct node_tensor *tensor)
 	const char *device = tensor->device;
 	if (tensor->high) {
 		int64_t high = *tensor->high;
-		put(writer, "torch.randint(%lld, %lld, %s",
-		    (long long)tensor->low,
+		put(writer, "torch.randint(%lld, %lld, %s", (long long)tensor->low,
 		    (long long)high + (high < INT64_MAX), size);
 	} else {
 		put(writer, "torch.rand%s(%s", tensor->is_signed ? "n" : "", size);
@@ -125,8 +124,8 @@ static void put_random(struct writer *writer, const struct node_tensor *tensor)
 static bool takes_gradient(const struct writer *writer, size_t n)
 {
 	const struct node_tensor *tensor = writer->recipe->nodes[n].tensor;
-	return writer->inputs[n] && excerpt_has_setting(writer->excerpt, SETTING_GRAD) &&
-	       tensor && tensor->requires_grad;
+	return writer->inputs[n] && excerpt_has_setting(writer->excerpt, SETTING_GRAD) && tensor &&
+	       tensor->requires_grad;
 }
 
 static void put_inputs(struct writer *writer)
@@ -172,8 +171,7 @@ static void put_call(struct writer *writer)
 	put(writer, "%*soutputs = fn(", indent, "");
 	for (size_t n = 0, count = 0; n < writer->recipe->n_nodes; n++)
 		if (writer->inputs[n])
-			put(writer, "%s%s%s", count++ ? ", " : "",
-			    writer->recipe->nodes[n].name,
+			put(writer, "%s%s%s", count++ ? ", " : "", writer->recipe->nodes[n].name,
 			    mutates && writer->recipe->backward && takes_gradient(writer, n)
 				    ? ".clone()"
 				    : "");
@@ -230,11 +228,11 @@ static void put_tolerance(struct writer *writer)
 {
 	const struct finding *finding = writer->finding;
 	size_t n = recipe_find(writer->recipe, finding->culprit);
-	const struct node_tensor *tensor = n < writer->recipe->n_nodes ? writer->recipe->nodes[n].tensor : NULL;
+	const struct node_tensor *tensor =
+		n < writer->recipe->n_nodes ? writer->recipe->nodes[n].tensor : NULL;
 	const struct dtype *dtype = tensor ? dtype_by_name(tensor->dtype) : NULL;
 	double error = finding->own_error;
-	if (dtype && finding->verdict == VERDICT_MISCOMPILE && error > 0 &&
-	    error < 4 * dtype->atol)
+	if (dtype && finding->verdict == VERDICT_MISCOMPILE && error > 0 && error < 4 * dtype->atol)
 		put(writer, ", rtol=%.2g, atol=%.1g", dtype->rtol, error / 16);
 }
 
@@ -258,8 +256,7 @@ static void put_assertion(struct writer *writer)
 static void put_settings(struct writer *writer, const char *extra)
 {
 	// Otherwise the script would fail on any PyTorch, for its draws alone.
-	bool same_draws =
-		excerpt_draws(writer->excerpt) && writer->finding->verdict != VERDICT_RNG;
+	bool same_draws = excerpt_draws(writer->excerpt) && writer->finding->verdict != VERDICT_RNG;
 	size_t start = writer->text.length;
 	for (size_t s = 0; s < writer->recipe->n_settings; s++) {
 		const struct setting *setting = &writer->recipe->settings[s];
@@ -309,8 +306,7 @@ static char *finish(struct writer *writer)
 	auto_free char *body = buffer_take(&writer->text);
 	auto_free char *summary =
 		xasprintf("On PyTorch %s, %s: %s", writer->recipe->report->run.torch,
-			  verdict_name(writer->finding->verdict),
-			  writer->finding->summary);
+			  verdict_name(writer->finding->verdict), writer->finding->summary);
 	auto_free char *comment = text_printable(summary);
 	put(writer, "# torch.compile and eager disagree here.\n#\n");
 	for (const char *rest = comment; *rest;) {
@@ -327,7 +323,9 @@ static char *finish(struct writer *writer)
 char *writer_script(const struct excerpt *excerpt, const struct change *change)
 {
 	auto_free bool *inputs = excerpt_inputs(excerpt);
-	struct writer writer = { excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 } };
+	struct writer writer = {
+		excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 }
+	};
 	put_settings(&writer, change->line);
 	put_function(&writer, change);
 	put_run(&writer);
@@ -338,7 +336,9 @@ char *writer_script(const struct excerpt *excerpt, const struct change *change)
 char *writer_left_to_eager(const struct excerpt *excerpt, const struct node *node)
 {
 	auto_free bool *inputs = excerpt_inputs(excerpt);
-	struct writer writer = { excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 } };
+	struct writer writer = {
+		excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 }
+	};
 	put_left_to_eager(&writer, node);
 	return buffer_take(&writer.text);
 }
@@ -349,9 +349,8 @@ static void put_saved(struct writer *writer, const struct node *node)
 	auto_free char *shape = numbers_in_words(tensor->shape);
 	auto_free char *strides = numbers_in_words(tensor->strides);
 	put(writer, "    %s = saved(%lld, torch.%s, %lld, %s, strides=%s, device=\"%s\")\n",
-	    node->name, (long long)(tensor->storage < 0 ? 0 : tensor->storage),
-	    tensor->dtype, (long long)tensor->offset, shape,
-	    strides, tensor->device);
+	    node->name, (long long)(tensor->storage < 0 ? 0 : tensor->storage), tensor->dtype,
+	    (long long)tensor->offset, shape, strides, tensor->device);
 }
 
 // The graph's own inputs are copied at once, so that they share what they shared.
@@ -373,22 +372,20 @@ char *writer_data_script(const struct excerpt *excerpt)
 		if (!node->is_op && node->tensor)
 			put_saved(&writer, node);
 		else if (inputs[n] && !node->tensor)
-			put(&writer, "    %s = %s\n", node->name,
-			    node->literal);
+			put(&writer, "    %s = %s\n", node->name, node->literal);
 	}
 	put(&writer, "    data = copy.deepcopy({");
 	for (size_t n = 0; n < recipe->n_nodes; n++)
 		if (wanted[n] && !recipe->nodes[n].is_op && recipe->nodes[n].tensor)
-			put(&writer, "\"%s\": %s, ", recipe->nodes[n].name,
-			    recipe->nodes[n].name);
+			put(&writer, "\"%s\": %s, ", recipe->nodes[n].name, recipe->nodes[n].name);
 	put(&writer, "})\n");
 	for (size_t n = 0; n < end; n++) {
 		const struct node *node = &recipe->nodes[n];
 		if (whole.ops[n])
 			put_op(&writer, node, false);
 		if (wanted[n] && node->is_op && node->tensor)
-			put(&writer, "    data[\"%s\"] = copy.deepcopy(%s.detach())\n",
-			    node->name, node->name);
+			put(&writer, "    data[\"%s\"] = copy.deepcopy(%s.detach())\n", node->name,
+			    node->name);
 	}
 	put(&writer, "    return data\ntorch.manual_seed(0)\n");
 	int indent = put_autocast(&writer, 0);

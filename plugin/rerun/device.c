@@ -1,10 +1,10 @@
 #include "rerun/device.h"
 
-#include "report/numbers.h"
-#include "process/helper.h"
-#include "rerun/orders.h"
 #include "debugger/gdb.h"
 #include "debugger/transcript.h"
+#include "process/helper.h"
+#include "report/numbers.h"
+#include "rerun/orders.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,7 +23,7 @@ struct device {
 	const char *python;
 	struct arena *ready_arena; // NULL until the helper is ready
 	struct device_ready_message ready;
-	char *block;   // as cuda-gdb prints it
+	char *block; // as cuda-gdb prints it
 	char *path;
 	struct mi_client *client;
 	struct helper helper;

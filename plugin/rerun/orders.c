@@ -104,7 +104,8 @@ struct error *orders_make(const struct rerun_target *target, const struct listin
 		return error_format(
 			"the inputs of its kernel were not saved; see --keep and --max-dump");
 	struct rerun_orders orders = {
-		.file = path_bytes(arena_printf(arena, "%s/%s", target->capture, saved->path), arena),
+		.file = path_bytes(arena_printf(arena, "%s/%s", target->capture, saved->path),
+				   arena),
 		.source = listing->source,
 		.argtypes = listing->launch->argtypes,
 		.taps = listing->launch->taps,

@@ -93,8 +93,8 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 	rerun->debugger = debugger ? xstrdup(debugger) : NULL;
 	rerun->status.listing = &rerun->listing;
 	rerun->helper = (struct helper){ .on_message = on_message, .context = rerun };
-	struct error *err =
-		listing_init(&rerun->listing, target->capture, target->report, target->tensor->place.call, target->tensor->launch);
+	struct error *err = listing_init(&rerun->listing, target->capture, target->report,
+					 target->tensor->place.call, target->tensor->launch);
 	if (!err)
 		err = orders_make(target, &rerun->listing, rerun->arena, &rerun->orders);
 	if (!err && !rerun->orders.triton)

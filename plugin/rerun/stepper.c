@@ -1,8 +1,8 @@
 #include "rerun/stepper.h"
 
 #include "debugger/gdb.h"
-#include "process/remote.h"
 #include "debugger/transcript.h"
+#include "process/remote.h"
 #include "util/buffer.h"
 
 #include <inttypes.h>
