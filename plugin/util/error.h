@@ -7,9 +7,11 @@ struct error {
 	char *message;
 };
 
-struct error *error_format(const char *format, ...) PRINTF_LIKE(1, 2);
+struct error *error_format(const char *format, ...) PRINTF_LIKE(1, 2)
+	__attribute__((returns_nonnull));
 // Ends the message with the words for the current errno.
-struct error *error_errno(const char *format, ...) PRINTF_LIKE(1, 2);
+struct error *error_errno(const char *format, ...) PRINTF_LIKE(1, 2)
+	__attribute__((returns_nonnull));
 // Puts words in front of `error` and returns it. NULL stays NULL.
 struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_destroy(struct error *error);
