@@ -5,8 +5,10 @@
 #include "rerun/rerun.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 
 const struct view_ops *const views[N_VIEWS] = {
 	[VIEW_TIMELINE] = &timeline_ops,    [VIEW_TENSOR] = &tensor_view_ops,
@@ -39,19 +41,24 @@ void app_deinit(struct app *app)
 	selection_deinit(&app->selection);
 	outline_deinit(&app->outline);
 	prompt_deinit(&app->prompt);
-	json_decref(app->report);
+	report_release(app->report);
 	free(app->message);
 }
 
-void app_set_report(struct app *app, json_t *report)
+void app_set_report(struct app *app, const struct report *report)
 {
 	outline_deinit(&app->outline);
-	json_decref(app->report);
+	report_release(app->report);
 	app->report = report;
 	outline_init(&app->outline, report);
 	for (int view = 0; view < N_VIEWS; view++)
 		if (views[view]->reload)
 			views[view]->reload(app, app->states[view]);
+}
+
+size_t app_count_findings(const struct app *app)
+{
+	return app->report ? app->report->findings.count : 0;
 }
 
 void app_show(struct app *app, enum view_id view)
@@ -119,20 +126,20 @@ char *app_expand_path(const char *path)
 
 bool app_draw_tensor_heading(struct app *app, struct area *area)
 {
-	const json_t *tensor = app->selection.tensor;
+	const struct tensor_record *tensor = app->selection.tensor;
 	const char *problem = selection_open(&app->selection, app->capture);
 	struct pen pen = area_next_pen(area);
-	auto_free char *name = selection_in_words(&app->selection, app->report);
-	auto_free char *shape = numbers_in_words(field(tensor, "shape"));
+	auto_free char *name = selection_in_words(&app->selection);
+	auto_free char *shape = numbers_in_words(tensor ? tensor->shape : (struct numbers){ 0 });
 	auto_free char *wrong = wrong_in_words(tensor);
-	auto_free char *facts = xasprintf("  %s %s  ", field_string(tensor, "dtype"), shape);
+	auto_free char *facts = xasprintf("  %s %s  ", tensor ? tensor->dtype : "", shape);
 	auto_free char *count = xasprintf("%s%s", *wrong ? wrong : "none", " wrong");
 	int room = pen.end - pen.x - draw_width(facts) - draw_width(count);
 	pen_field(&pen, STYLE_STRONG,
 		  tensor && room < draw_width(name) && room > 10 ? -room : -draw_width(name), name);
 	if (tensor)
 		pen_put(&pen, STYLE_PLAIN, facts);
-	if (tensor && field(tensor, "max_abs"))
+	if (tensor && !isnan(tensor->max_abs))
 		pen_put(&pen, *wrong ? STYLE_WRONG : STYLE_PLAIN, count);
 	if (problem)
 		page_draw_note(*area, problem);
@@ -154,9 +161,9 @@ static void export_selection(struct app *app)
 		app_say(app, "nothing to export: %s", problem);
 		return;
 	}
-	const json_t *tensor = app->selection.tensor;
-	auto_free char *name = xasprintf("%.60s-%lld.safetensors", field_string(tensor, "op"),
-					 (long long)field_integer(tensor, "id", 0));
+	const struct tensor_record *tensor = app->selection.tensor;
+	auto_free char *name = xasprintf("%.60s-%lld.safetensors", tensor->place.op,
+					 (long long)MAX(tensor->id, 0));
 	for (char *at = name; *at; at++)
 		if (!isascii(*at) || !(isalnum(*at) || strchr(".-", *at)))
 			*at = '_';

@@ -53,7 +53,7 @@ struct remedy {
 struct app {
 	const struct tui_options *options;
 	const char *capture;
-	json_t *report; // NULL until the run has begun
+	const struct report *report; // NULL until the run has begun
 	struct outline outline;
 	struct selection selection;
 	struct live live;
@@ -73,7 +73,9 @@ struct app {
 void app_init(struct app *app, const struct tui_options *options);
 void app_deinit(struct app *app);
 // Takes over `report`, which may be NULL.
-void app_set_report(struct app *app, json_t *report);
+void app_set_report(struct app *app, const struct report *report);
+// 0 until the run has begun.
+size_t app_count_findings(const struct app *app);
 void app_show(struct app *app, enum view_id view);
 void app_say(struct app *app, const char *format, ...) PRINTF_LIKE(2, 3);
 // Shows the error, if there is one, and consumes it. True if there was none.

@@ -9,7 +9,8 @@ enum {
 	WIDE = 76, // from here on, generated lines are labelled with their ops
 };
 
-char code_mark(const struct code *code, size_t line)
+// '>' for the line or the value, '|' for the rest of the op, and otherwise a space.
+static char code_mark(const struct code *code, size_t line)
 {
 	if (line == code->line)
 		return '>';
@@ -61,10 +62,9 @@ static void draw_line(const struct code *code, size_t line, struct layout layout
 		pen_printf(&pen, style, "%c", i ? ' ' : mark);
 		pen_printf(&pen, STYLE_FAINT, "%*.0zu ", layout.number - 1, i ? 0 : line);
 		if (layout.op) {
-			const json_t *op =
-				listing_op(code->listing, code->listing->about[line - 1].op);
-			pen_field(&pen, STYLE_HEADING, 1 - layout.op,
-				  i ? "" : field_string(op, "op"));
+			const struct op_origin *op = op_origin_at(
+				code->listing->origins.ops, code->listing->about[line - 1].op);
+			pen_field(&pen, STYLE_HEADING, 1 - layout.op, i || !op ? "" : op->op);
 			pen_put(&pen, STYLE_PLAIN, " ");
 		}
 		pen_put(&pen, style, page.lines[i].label);

@@ -13,8 +13,6 @@ struct code {
 	const char *value;
 };
 
-// '>' for the line or the value, '|' for the rest of the op, and otherwise a space.
-char code_mark(const struct code *code, size_t line);
 // The scroll counts lines of source, not of the screen.
 void code_draw(const struct code *code, struct scroll *scroll, struct area area);
 // Scrolls so that a line, from 1, is shown with some lines before it.

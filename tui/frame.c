@@ -22,8 +22,8 @@ static void draw_tabs(const struct app *app, struct pen pen)
 		pen_put(&pen, STYLE_PLAIN, pen.selected ? "]" : " ");
 	}
 	pen.selected = false;
-	const char *script = basename(app->report ? field_string(app->report, "script")
-						  : app->options->session->target);
+	const char *script =
+		basename(app->report ? app->report->run.script : app->options->session->target);
 	if (pen.end - pen.x > draw_width(script) + 2)
 		pen_field(&pen, STYLE_FAINT, pen.end - pen.x - 1, script);
 }

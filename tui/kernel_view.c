@@ -21,6 +21,12 @@ enum pane {
 	N_PANES,
 };
 
+// A step, or a line typed at the prompt, that came before the debugger was ready for it.
+struct pending {
+	enum action action;
+	char *command; // for ACTION_PROMPT
+};
+
 struct kernel_view {
 	int64_t serial;
 	size_t line; // that the code was scrolled to
@@ -28,22 +34,30 @@ struct kernel_view {
 	struct scroll scrolls[N_PANES];
 	struct page variables; // as of the last stop, so that stepping does not flicker
 	enum pane focus;
-	json_t *typed; // commands that wait for the debugger
+	LIST(struct pending) pending;
 };
 
 static void kernel_view_deinit(void *state)
 {
 	struct kernel_view *view = state;
 	page_deinit(&view->variables);
-	json_decref(view->typed);
+	foreach (next, view->pending)
+		free(next->command);
+	free(view->pending.items);
 	*view = (struct kernel_view){ 0 };
 }
 
 static void add_op(struct page *page, const struct listing *listing, int64_t op)
 {
-	const json_t *described = listing_op(listing, op);
-	auto_free char *words =
-		described ? place_in_words(described) : xstrdup("other temporaries");
+	const struct op_origin *origin = op_origin_at(listing->origins.ops, op);
+	if (!origin) {
+		page_add(page, STYLE_PLAIN, " ", STYLE_HEADING, "other temporaries");
+		return;
+	}
+	struct place place = {
+		origin->op, origin->file, origin->line, origin->module, NO_CALL, op
+	};
+	auto_free char *words = place_in_words(&place);
 	page_add(page, STYLE_PLAIN, " ", STYLE_HEADING, words);
 }
 
@@ -60,8 +74,8 @@ static void add_variables(struct page *page, const struct rerun_status *status,
 		if (!local->origin)
 			continue;
 		// A load holds the value that it reads.
-		const json_t *tap = local->origin->tap;
-		int64_t own = field_integer(tap, "op", local->origin->op);
+		const struct tap *tap = local->origin->tap;
+		int64_t own = tap && tap->op >= 0 ? tap->op : local->origin->op;
 		if (own != op)
 			add_op(page, status->listing, op = own);
 		auto_free char *label = xasprintf("   %-*s  ", width, local->name);
@@ -74,7 +88,7 @@ static void draw_indices(const struct rerun_status *status, const struct stepper
 			 struct pen pen)
 {
 	bool vectors = false;
-	auto_free char *block = status->block ? numbers_in_words(status->block) : NULL;
+	auto_free char *block = status->block ? numbers_in_words(*status->block) : NULL;
 	pen_put(&pen, STYLE_FAINT, block ? "block " : "loop");
 	pen_put(&pen, STYLE_STRONG, block ? block : "");
 	for (size_t i = 0; i < stop->locals->count; i++) {
@@ -212,30 +226,23 @@ static struct rerun *steppable(const struct app *app)
 	return inside && rerun_view(rerun).can_step ? rerun : NULL;
 }
 
-// Keys that come faster than the debugger answers wait their turn: a string is a command, and a
-// number an action.
+// Keys that come faster than the debugger answers wait their turn.
 static bool kernel_view_work(struct app *app, void *state)
 {
 	struct kernel_view *view = state;
 	struct rerun *rerun = steppable(app);
-	const json_t *next = json_array_get(view->typed, 0);
-	if (!next || !rerun || !rerun_view(rerun).stopped)
+	if (!view->pending.count || !rerun || !rerun_view(rerun).stopped)
 		return false;
-	if (json_is_string(next))
-		rerun_command(rerun, json_string_value(next));
-	else if (json_integer_value(next) == ACTION_STEP_LINE)
+	struct pending *next = view->pending.items;
+	if (next->action == ACTION_PROMPT)
+		rerun_command(rerun, next->command);
+	else if (next->action == ACTION_STEP_LINE)
 		rerun_next_line(rerun);
 	else
 		rerun_continue(rerun);
-	json_array_remove(view->typed, 0);
+	free(next->command);
+	list_remove(view->pending, 0);
 	return true;
-}
-
-static void enqueue(struct kernel_view *view, json_t *item)
-{
-	if (!view->typed)
-		view->typed = json_array();
-	json_array_append_new(view->typed, item);
 }
 
 static bool kernel_view_handle(struct app *app, void *state, enum action action)
@@ -248,7 +255,7 @@ static bool kernel_view_handle(struct app *app, void *state, enum action action)
 	else if (action == ACTION_PROMPT)
 		app_ask(app, "(gdb) ", "");
 	else if (steers)
-		enqueue(view, json_integer(action));
+		list_add(view->pending)->action = action;
 	else if (action == ACTION_TOGGLE)
 		view->focus = (view->focus + 1) % N_PANES;
 	else
@@ -258,9 +265,10 @@ static bool kernel_view_handle(struct app *app, void *state, enum action action)
 
 static void kernel_view_accept(struct app *app, void *state, const char *text)
 {
+	struct kernel_view *view = state;
 	if (!*text || !steppable(app))
 		return;
-	enqueue(state, json_text(text));
+	*list_add(view->pending) = (struct pending){ ACTION_PROMPT, text_valid(text) };
 	app_ask(app, "(gdb) ", "");
 }
 

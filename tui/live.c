@@ -53,7 +53,7 @@ void live_dispatch(struct app *app)
 	enum session_state state = session_status(live->session).state;
 	if (state == SESSION_ENDED) {
 		const char *trouble = session_trouble(live->session);
-		json_t *report = json_incref((json_t *)session_report(live->session));
+		const struct report *report = report_hold(session_report(live->session));
 		live->trouble = trouble ? xstrdup(trouble) : NULL;
 		session_destroy(take(live->session));
 		app_set_report(app, report);
@@ -63,29 +63,39 @@ void live_dispatch(struct app *app)
 	}
 }
 
-static void toggle_breakpoint(struct app *app, const char *name)
+// False if there was none of that name.
+static bool remove_breakpoint(struct lines *breakpoints, const char *name)
 {
-	json_t *breakpoints = app->options->breakpoints;
-	size_t i;
-	json_t *item;
-	json_array_foreach (breakpoints, i, item) {
-		if (strcmp(json_string_value(item), name) == 0) {
-			json_array_remove(breakpoints, i);
-			app_say(app, "no longer breaking on %s", name);
-			return;
+	for (size_t i = 0; i < breakpoints->count; i++) {
+		if (strcmp(breakpoints->items[i], name) == 0) {
+			free(breakpoints->items[i]);
+			list_remove(*breakpoints, i);
+			return true;
 		}
 	}
-	if (!*name)
-		return;
-	json_array_append_new(breakpoints, json_text(name));
-	app_say(app, "breaking on %s%s", name, app->live.session ? "" : "; r restarts the script");
+	return false;
+}
+
+static void toggle_breakpoint(struct app *app, const char *name)
+{
+	struct lines *breakpoints = app->options->breakpoints;
+	struct session *session = app->live.session;
+	if (remove_breakpoint(breakpoints, name)) {
+		app_say(app, "no longer breaking on %s", name);
+	} else if (*name) {
+		*list_add(*breakpoints) = text_valid(name);
+		app_say(app, "breaking on %s%s", name, session ? "" : "; r restarts the script");
+	}
+	if (session)
+		session_set_breakpoints(session, breakpoints);
 }
 
 static void ask_for_breakpoint(struct app *app)
 {
 	const struct selection *selection = &app->selection;
-	auto_free char *kernel = kernel_in_brief(field_string(selection->tensor, "kernel"));
-	const char *op = field_string(selection->place, "op");
+	auto_free char *kernel =
+		kernel_in_brief(selection->tensor ? selection->tensor->kernel : "");
+	const char *op = place_or_nowhere(selection->place)->op;
 	prompt_open(&app->prompt,
 		    "break on (kernel, op, module or line): ", selection->is_kernel ? kernel : op,
 		    toggle_breakpoint);
@@ -145,6 +155,6 @@ char *live_in_words(const struct live *live)
 void live_load_output(struct app *app)
 {
 	auto_buffer struct buffer text = { 0 };
-	error_destroy(folder_read_inside(app->capture, field_string(app->report, "output"), &text));
+	error_destroy(folder_read_inside(app->capture, app->report->run.output, &text));
 	scrollback_feed(&app->live.output, text.data, text.length);
 }

@@ -169,10 +169,10 @@ static void map_view_draw(struct app *app, void *state, struct area area)
 	const struct selection *selection = &app->selection;
 	if (!app_draw_tensor_heading(app, &area))
 		return;
-	const char *where = field_string(field(selection->tensor, "damage"), "where");
+	const struct damage *damage = selection->tensor->damage;
 	struct pen pen = area_next_pen(&area);
-	if (*where)
-		pen_printf(&pen, STYLE_PLAIN, "wrong: %s", where);
+	if (damage && *damage->where)
+		pen_printf(&pen, STYLE_PLAIN, "wrong: %s", damage->where);
 	struct pen legend = area_pen(area_take_bottom(&area, 1), 0);
 	struct pen cursor = area_pen(area_take_bottom(&area, 1), 0);
 	area.width--;

@@ -8,20 +8,20 @@
 void outline_lines_deinit(struct outline_lines *lines)
 {
 	free(lines->items);
-	json_decref(lines->toggled);
+	map_deinit(&lines->closed_headings);
+	map_deinit(&lines->open_ops);
 }
 
 struct line_key line_key(const struct line *line)
 {
-	const json_t *call = line->call->call;
 	int64_t own = 0;
 	if (line->kind == LINE_VALUE)
-		own = field_integer(line->tensor, "id", -1);
+		own = line->tensor->id;
 	else if (line->kind != LINE_CALL)
-		own = field_integer(line->row->place, "op_index", -1);
+		own = line->row->place->op_index;
 	struct line_key key;
 	snprintf(key.text, sizeof(key.text), "%c %lld %lld", "ckov"[line->kind],
-		 (long long)field_integer(call, "id", -1), (long long)own);
+		 (long long)line -> call -> call -> id, (long long)own);
 	return key;
 }
 
@@ -34,28 +34,28 @@ int64_t outline_lines_find(const struct outline_lines *lines, const char *key)
 	return -1;
 }
 
+static struct map *toggled_like(struct outline_lines *lines, const struct line *line)
+{
+	return line->kind < LINE_OP ? &lines->closed_headings : &lines->open_ops;
+}
+
 void outline_lines_toggle(struct outline_lines *lines, const struct line *line)
 {
-	if (!lines->toggled)
-		lines->toggled = json_object();
-	if (json_object_del(lines->toggled, line_key(line).text) < 0)
-		json_object_set_new(lines->toggled, line_key(line).text, json_true());
+	struct map *toggled = toggled_like(lines, line);
+	if (!map_add(toggled, line_key(line).text))
+		map_remove(toggled, line_key(line).text);
 }
 
 void outline_lines_unfold(struct outline_lines *lines)
 {
-	const char *key;
-	json_t *value;
-	void *next;
-	json_object_foreach_safe(lines->toggled, next, key, value) if (*key != 'o')
-		json_object_del(lines->toggled, key);
+	map_deinit(&lines->closed_headings);
 }
 
-// Headings begin open, and ops closed. Returns whether it is open.
+// Returns whether it is open.
 static bool add(struct outline_lines *lines, struct line line)
 {
-	bool toggled =
-		json_object_size(lines->toggled) && field(lines->toggled, line_key(&line).text);
+	const struct map *keys = toggled_like(lines, &line);
+	bool toggled = map_count(keys) && map_get(keys, line_key(&line).text) >= 0;
 	line.open = (line.kind < LINE_OP) != toggled;
 	*append(lines->items, lines->count) = line;
 	return line.open;
@@ -67,8 +67,9 @@ static void add_op(struct outline_lines *lines, const struct outline_call *call,
 	size_t own = lines->count;
 	if (!add(lines, (struct line){ LINE_OP, call, row, row_evidence(row), .parent = parent }))
 		return;
-	for (size_t i = 0; i < row->n_values; i++)
-		add(lines, (struct line){ LINE_VALUE, call, row, row->values[i], .parent = own });
+	for (size_t i = 0; i < row->values.count; i++)
+		add(lines,
+		    (struct line){ LINE_VALUE, call, row, row->values.items[i], .parent = own });
 }
 
 static void add_call(struct outline_lines *lines, const struct outline_call *call)
@@ -88,8 +89,8 @@ static void add_call(struct outline_lines *lines, const struct outline_call *cal
 			continue;
 		any = true;
 		// An op that was not seen stays with the one before it.
-		if (open && row->tensor && field_integer(row->tensor, "launch", -1) != launch) {
-			launch = field_integer(row->tensor, "launch", -1);
+		if (open && row->tensor && row->tensor->launch != launch) {
+			launch = row->tensor->launch;
 			parent = lines->count;
 			kernel_open = add(lines, (struct line){ LINE_KERNEL, call, row, row->tensor,
 								.parent = heading });

@@ -14,7 +14,7 @@ struct line {
 	enum line_kind kind;
 	const struct outline_call *call;
 	const struct row *row; // for a heading, the first under it; NULL if there is none
-	const json_t *tensor;  // may be NULL
+	const struct tensor_record *tensor; // may be NULL
 	bool open;
 	size_t parent; // the line of its heading or op
 };
@@ -28,7 +28,9 @@ struct outline_lines {
 	struct line *items;
 	size_t count;
 	bool only_diverging;
-	json_t *toggled; // the keys of lines that are not as they began
+	// The keys of lines that are not as they began: headings begin open, and ops closed.
+	struct map closed_headings;
+	struct map open_ops;
 };
 
 void outline_lines_deinit(struct outline_lines *lines);

@@ -31,7 +31,7 @@ static void output_view_draw(struct app *app, void *state, struct area area)
 	view->hidden = MIN(view->hidden, (int64_t)count);
 	if (count)
 		draw_lines(&app->live.output, count - (size_t)view->hidden, area);
-	else if (app->options->capture && !field(app->report, "output"))
+	else if (app->options->capture && !*app->report->run.output)
 		page_draw_note(area,
 			       "This capture has none of the script's output. A batch run passes"
 			       " it through instead.");

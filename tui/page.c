@@ -1,7 +1,5 @@
 #include "page.h"
 
-#include "report/paragraphs.h"
-
 #include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
@@ -33,7 +31,7 @@ void page_add(struct page *page, enum style label_style, const char *label, enum
 	} while (*rest);
 }
 
-enum style verdict_style(const char *verdict)
+static enum style verdict_style(const char *verdict)
 {
 	static const struct {
 		const char *verdict;
@@ -49,16 +47,11 @@ enum style verdict_style(const char *verdict)
 	return isalpha((unsigned char)*verdict) ? STYLE_STRONG : STYLE_PLAIN;
 }
 
-void page_add_paragraphs(struct page *page, json_t *paragraphs)
+void page_add_paragraphs(struct page *page, struct paragraphs paragraphs)
 {
-	size_t i;
-	json_t *item;
-	json_array_foreach (paragraphs, i, item) {
-		const char *label = field_string(item, "label");
-		page_add(page, verdict_style(label), label, STYLE_PLAIN,
-			 field_string(item, "text"));
-	}
-	json_decref(paragraphs);
+	foreach (item, paragraphs)
+		page_add(page, verdict_style(item->label), item->label, STYLE_PLAIN, item->text);
+	paragraphs_deinit(&paragraphs);
 }
 
 void page_draw(const struct page *page, struct area area, struct scroll *scroll)

@@ -3,7 +3,7 @@
 
 #include "draw.h"
 #include "keys.h"
-#include "util/json.h"
+#include "report/paragraphs.h"
 
 #include <stdint.h>
 
@@ -34,13 +34,12 @@ void page_deinit(struct page *page);
 
 void page_add(struct page *page, enum style label_style, const char *label, enum style style,
 	      const char *text);
-// Consumes a list from report/paragraphs.h.
-void page_add_paragraphs(struct page *page, json_t *paragraphs);
+// Consumes `paragraphs`.
+void page_add_paragraphs(struct page *page, struct paragraphs paragraphs);
 // `scroll` is first brought within the page. NULL shows the top.
 void page_draw(const struct page *page, struct area area, struct scroll *scroll);
 // A sentence in place of a view's contents.
 void page_draw_note(struct area area, const char *text);
-enum style verdict_style(const char *verdict);
 
 // Where a movement takes a position among `count`. False, with `*at` unchanged, for other actions.
 bool scroll_move(int64_t *at, enum action action, int64_t count, int page);

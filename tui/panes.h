@@ -5,6 +5,6 @@
 #include "page.h"
 
 // `finding` alone, or if that is NULL, all that the run concludes.
-void verdict_view_add(const struct app *app, const json_t *finding, struct page *page);
+void verdict_view_add(const struct app *app, const struct finding *finding, struct page *page);
 // The script's last lines that fit.
 void output_view_draw_tail(const struct app *app, struct area area);

@@ -43,11 +43,7 @@ void remedy_dispatch(struct remedy *remedy)
 static size_t finding_number(const struct app *app)
 {
 	const struct row *row = outline_find_row(&app->outline, app->selection.place);
-	const json_t *findings = field(app->report, "findings");
-	for (size_t i = 0; row && i < json_array_size(findings); i++)
-		if (json_array_get(findings, i) == row->finding)
-			return i + 1;
-	return 1;
+	return row && row->finding ? (size_t)(row->finding - app->report->findings.items) + 1 : 1;
 }
 
 static struct error *start(struct app *app, const char *command, const char *folder)
@@ -118,7 +114,7 @@ void remedy_act(struct app *app, enum action action)
 		prompt_open(&app->prompt, "write Markdown to: ", "report.md", write_markdown);
 	else if (app->remedy.pid)
 		app_show(app, VIEW_REMEDY);
-	else if (!json_array_size(field(app->report, "findings")))
+	else if (!app_count_findings(app))
 		app_say(app, "there is no finding");
 	else if (app->live.session)
 		app_say(app, "let the script end first, or interrupt it");

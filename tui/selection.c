@@ -3,27 +3,42 @@
 #include "report/numbers.h"
 #include "report/words.h"
 
-#include <string.h>
-
 void selection_deinit(struct selection *selection)
 {
-	json_decref(selection->place);
-	json_decref(selection->tensor);
+	report_release(selection->report);
 	error_destroy(selection->problem);
 	mapped_deinit(&selection->file);
 	*selection = (struct selection){ .serial = selection->serial + 1 };
 }
 
-void selection_set(struct selection *selection, const json_t *place, const json_t *tensor)
+bool selection_is_at(const struct selection *selection, const struct place *place)
 {
-	json_t *new_place = json_incref((json_t *)place);
-	if (tensor != selection->tensor || (!tensor && place != selection->place)) {
-		json_t *new_tensor = json_incref((json_t *)tensor);
+	const struct place *own = selection->place;
+	if (!own || !place)
+		return own == place;
+	return call_key_equal(own->call, place->call) && own->op_index == place->op_index;
+}
+
+// Each report of a live run has its own copy of a record.
+static bool has_tensor(const struct selection *selection, const struct report *report,
+		       const struct tensor_record *tensor)
+{
+	if (report == selection->report || !tensor || !selection->tensor)
+		return tensor == selection->tensor;
+	return tensor->id == selection->tensor->id;
+}
+
+void selection_set(struct selection *selection, const struct report *report,
+		   const struct place *place, const struct tensor_record *tensor)
+{
+	report_hold(report);
+	if (!has_tensor(selection, report, tensor) ||
+	    (!tensor && !selection_is_at(selection, place)))
 		selection_deinit(selection);
-		selection->tensor = new_tensor;
-	}
-	json_decref(selection->place);
-	selection->place = new_place;
+	report_release(selection->report);
+	selection->report = report;
+	selection->place = place;
+	selection->tensor = tensor;
 }
 
 static struct error *open_sides(struct selection *selection, const char *capture)
@@ -54,16 +69,16 @@ int64_t selection_worst(const struct selection *selection)
 	return index_of_worst(&selection->sides, selection->tensor);
 }
 
-char *selection_in_words(const struct selection *selection, const json_t *report)
+char *selection_in_words(const struct selection *selection)
 {
-	const json_t *tensor = selection->tensor;
+	const struct tensor_record *tensor = selection->tensor;
 	if (!selection->place)
 		return xstrdup("");
-	auto_free char *op = place_in_brief(tensor ? tensor : selection->place, report);
-	if (strcmp(field_string(tensor, "kind"), "inner") == 0)
-		return xasprintf("%s, inside %s", field_string(tensor, "value"), op);
-	if (field(tensor, "read_by"))
-		return xasprintf("%s as %s reads it", op,
-				 field_string(field(tensor, "read_by"), "op"));
+	auto_free char *op =
+		place_in_brief(tensor ? &tensor->place : selection->place, selection->report);
+	if (tensor && tensor->kind == TENSOR_INNER)
+		return xasprintf("%s, inside %s", tensor->value, op);
+	if (tensor && tensor->read_by)
+		return xasprintf("%s as %s reads it", op, tensor->read_by->op);
 	return take(op);
 }

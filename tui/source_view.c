@@ -6,6 +6,7 @@
 #include "report/words.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum side {
 	SIDE_GENERATED,
@@ -22,9 +23,9 @@ struct pane {
 };
 
 struct source_view {
-	json_t *report; // that the rest borrows from
-	json_t *place;
-	json_t *tensor;
+	const struct report *report; // that the rest borrows from
+	const struct place *place;
+	int64_t serial; // of the selection
 	bool is_value;
 	struct lines python;
 	struct listing listing;
@@ -40,21 +41,17 @@ static void source_view_deinit(void *state)
 	listing_deinit(&view->listing);
 	for (int side = 0; side < N_SIDES; side++)
 		error_destroy(view->panes[side].problem);
-	json_decref(view->report);
-	json_decref(view->place);
-	json_decref(view->tensor);
+	report_release(view->report);
 	*view = (struct source_view){ .focus = view->focus, .zoomed = view->zoomed };
 }
 
 static struct error *load_python(struct source_view *view, const char *capture)
 {
-	size_t i;
-	json_t *file;
-	json_array_foreach (field(view->report, "files"), i, file) {
-		if (!json_equal(field(file, "file"), field(view->place, "file")))
+	foreach (file, view->report->files) {
+		if (!*file->file || strcmp(file->file, view->place->file) != 0)
 			continue;
 		auto_buffer struct buffer text = { 0 };
-		TRY(folder_read_inside(capture, field_string(file, "path"), &text));
+		TRY(folder_read_inside(capture, file->path, &text));
 		lines_init(&view->python, buffer_text(&text));
 		return NULL;
 	}
@@ -64,31 +61,33 @@ static struct error *load_python(struct source_view *view, const char *capture)
 static void follow_selection(struct source_view *view, const struct app *app)
 {
 	const struct selection *selection = &app->selection;
-	if (view->place == selection->place && view->tensor == selection->tensor &&
+	if (view->serial == selection->serial && selection_is_at(selection, view->place) &&
 	    view->is_value == selection->is_value)
 		return;
 	source_view_deinit(view);
-	view->report = json_incref(app->report);
-	view->place = json_incref(selection->place);
-	view->tensor = json_incref(selection->tensor);
+	view->report = report_hold(selection->report);
+	view->place = selection->place;
+	view->serial = selection->serial;
 	view->is_value = selection->is_value;
 
 	struct pane *python = &view->panes[SIDE_PYTHON];
 	python->problem = load_python(view, app->capture);
-	python->anchor = (size_t)field_integer(view->place, "line", 0);
+	python->anchor = (size_t)MAX(view->place->line, 0);
 	python->code = (struct code){ &view->python, .line = python->anchor, .op = -1 };
 
 	struct pane *generated = &view->panes[SIDE_GENERATED];
-	generated->problem = listing_init(&view->listing, app->capture, view->report, view->tensor);
+	const struct tensor_record *tensor = selection->tensor;
+	const char *value = tensor ? tensor->value : "";
+	generated->problem =
+		listing_init(&view->listing, app->capture, view->report,
+			     tensor ? tensor->place.call : NO_CALL, tensor ? tensor->launch : -1);
 	generated->code =
 		(struct code){ &view->listing.lines, &view->listing, view->listing.call_line,
-			       field_integer(view->place, "op_index", -1),
-			       view->is_value ? field_string(view->tensor, "value") : NULL };
+			       view->place->op_index, view->is_value ? value : NULL };
 	generated->anchor = code_next_marked(&generated->code, 0, true);
 	// An op that only moves elements has no lines of its own, but a variable holds its result.
 	if (!generated->anchor)
-		generated->anchor = generated->code.line =
-			listing_holder(&view->listing, field_string(view->tensor, "value"));
+		generated->anchor = generated->code.line = listing_holder(&view->listing, value);
 }
 
 static void draw_pane(struct source_view *view, enum side side, struct area area)
@@ -97,7 +96,7 @@ static void draw_pane(struct source_view *view, enum side side, struct area area
 	auto_free char *kernel = kernel_in_brief(view->listing.name ? view->listing.name : "");
 	auto_free char *title =
 		side == SIDE_PYTHON
-			? xstrdup(basename(field_string(view->place, "file")))
+			? xstrdup(basename(view->place->file))
 			: xasprintf(view->listing.call_line ? "the call of %s" : "%s", kernel);
 	struct pen pen = area_next_pen(&area);
 	pen_rule(&pen, title, side == view->focus && !view->zoomed ? "scrolls" : "");
@@ -119,7 +118,7 @@ static void source_view_draw(struct app *app, void *state, struct area area)
 		return;
 	}
 	follow_selection(view, app);
-	auto_free char *name = selection_in_words(&app->selection, app->report);
+	auto_free char *name = selection_in_words(&app->selection);
 	struct pen pen = area_next_pen(&area);
 	pen_put(&pen, STYLE_STRONG, name);
 	const struct pane *generated = &view->panes[SIDE_GENERATED];

@@ -13,7 +13,13 @@ enum {
 	WIDE = 110,
 };
 
-void table_measure(struct table *table, const json_t *report, const struct outline *outline)
+// 0 if it is not known.
+static double difference_of(const struct tensor_record *tensor)
+{
+	return tensor ? fmax(tensor->max_abs, 0) : 0;
+}
+
+void table_measure(struct table *table, const struct report *report, const struct outline *outline)
 {
 	*table = (struct table){ report, .line_width = 4, .op_width = 18, .least = INFINITY };
 	for (size_t c = 0; c < outline->n_calls; c++) {
@@ -23,7 +29,7 @@ void table_measure(struct table *table, const json_t *report, const struct outli
 			auto_free char *op = op_in_words(row->place);
 			table->line_width = MAX(table->line_width, (int)strnlen(line, 24));
 			table->op_width = MAX(table->op_width, (int)strnlen(op, 48));
-			double difference = field_number(row_evidence(row), "max_abs");
+			double difference = difference_of(row_evidence(row));
 			table->least =
 				difference > 0 ? fmin(table->least, difference) : table->least;
 			table->most = fmax(table->most, difference);
@@ -67,7 +73,7 @@ void table_draw_titles(const struct table *table, struct pen pen)
 
 static const char *fold_of(const struct line *line)
 {
-	if (line->kind == LINE_VALUE || (line->kind == LINE_OP && !line->row->n_values))
+	if (line->kind == LINE_VALUE || (line->kind == LINE_OP && !line->row->values.count))
 		return " ";
 	return glyph(line->open ? GLYPH_OPEN : GLYPH_CLOSED);
 }
@@ -75,20 +81,19 @@ static const char *fold_of(const struct line *line)
 static void draw_kernel(const struct line *line, struct pen pen)
 {
 	pen_printf(&pen, STYLE_FAINT, "  %s ", fold_of(line));
-	if (field(line->tensor, "kernel")) {
+	if (*line->tensor->kernel) {
 		pen_printf(&pen, STYLE_FAINT, "kernel %lld  ",
-			   (long long)field_integer(line->tensor, "launch", 0) + 1);
-		pen_finish(&pen, STYLE_HEADING, field_string(line->tensor, "kernel"));
+			   (long long)MAX(line->tensor->launch, 0) + 1);
+		pen_finish(&pen, STYLE_HEADING, line->tensor->kernel);
 	} else {
 		pen_finish(&pen, STYLE_FAINT, "outside any kernel");
 	}
 }
 
-static double bar_share(const struct table *table, const json_t *tensor)
+static double bar_share(const struct table *table, const struct tensor_record *tensor)
 {
-	double difference = field_number(tensor, "max_abs");
-	if (field_integer(tensor, "nan_mismatches", 0) ||
-	    field_integer(tensor, "inf_mismatches", 0))
+	double difference = difference_of(tensor);
+	if (tensor && (tensor->nan_mismatches || tensor->inf_mismatches))
 		return 1;
 	if (difference <= 0)
 		return 0;
@@ -97,15 +102,13 @@ static double bar_share(const struct table *table, const json_t *tensor)
 	return (log10(difference) - floor) / fmax(log10(table->most) - floor, 6);
 }
 
-static char *value_in_words(const json_t *tensor)
+static char *value_in_words(const struct tensor_record *tensor)
 {
-	const char *kind = field_string(tensor, "kind");
-	if (field(tensor, "read_by"))
-		return xasprintf("  read by %s", field_string(field(tensor, "read_by"), "op"));
-	if (strcmp(kind, "output") == 0)
+	if (tensor->read_by)
+		return xasprintf("  read by %s", tensor->read_by->op);
+	if (tensor->kind == TENSOR_OUTPUT)
 		return xstrdup("  as returned");
-	return xasprintf("  %s%s", strcmp(kind, "result") == 0 ? "= " : "",
-			 field_string(tensor, "value"));
+	return xasprintf("  %s%s", tensor->kind == TENSOR_RESULT ? "= " : "", tensor->value);
 }
 
 static enum style style_of(const struct line *line)
@@ -133,21 +136,21 @@ static void draw_notes(const struct line *line, struct pen pen)
 static void draw_numbers(const struct table *table, const struct line *line, struct columns columns,
 			 struct pen pen)
 {
-	const json_t *tensor = line->tensor;
+	const struct tensor_record *tensor = line->tensor;
 	if (columns.shape) {
-		auto_free char *shape = numbers_in_words(field(tensor, "shape"));
-		auto_free char *both = xasprintf("  %s %s", field_string(tensor, "dtype"), shape);
+		auto_free char *shape = tensor ? numbers_in_words(tensor->shape) : NULL;
+		auto_free char *both = tensor ? xasprintf("  %s %s", tensor->dtype, shape) : NULL;
 		pen_field(&pen, STYLE_FAINT, -28, tensor ? both : "");
 	}
-	auto_free char *own = error_in_words(field(tensor, "own_error"));
-	auto_free char *difference = error_in_words(field(tensor, "max_abs"));
+	auto_free char *own = tensor ? error_in_words(tensor->own_error) : NULL;
+	auto_free char *difference = tensor ? error_in_words(tensor->max_abs) : NULL;
 	if (columns.own_error)
 		pen_field(&pen, STYLE_PLAIN, ERROR_WIDTH, tensor ? own : "");
 	pen_field(&pen, tensor ? STYLE_PLAIN : STYLE_FAINT, ERROR_WIDTH,
 		  tensor ? difference : "not seen");
 	pen_put(&pen, STYLE_PLAIN, " ");
-	pen_bar(&pen, field_integer(tensor, "out_of_tolerance", 0) ? STYLE_HEAT : STYLE_HEADING,
-		columns.bar, bar_share(table, tensor));
+	pen_bar(&pen, tensor && tensor->out_of_tolerance ? STYLE_HEAT : STYLE_HEADING, columns.bar,
+		bar_share(table, tensor));
 	draw_notes(line, pen);
 }
 
@@ -185,15 +188,14 @@ void table_draw_line(const struct table *table, const struct line *line, struct 
 
 void table_draw_detail(const struct line *line, struct pen pen)
 {
-	const json_t *tensor = line->tensor;
+	const struct tensor_record *tensor = line->tensor;
 	if (line->kind < LINE_OP)
 		return;
 	auto_free char *op = place_in_words(line->row->place);
-	auto_free char *shape = numbers_in_words(field(tensor, "shape"));
-	bool fused = strcmp(field_string(tensor, "held"), "fused") == 0;
+	auto_free char *shape = tensor ? numbers_in_words(tensor->shape) : NULL;
 	auto_free char *words =
-		tensor ? xasprintf(" %s: %s %s, %s", op, field_string(tensor, "dtype"), shape,
-				   fused ? "fused: never stored" : "stored")
+		tensor ? xasprintf(" %s: %s %s, %s", op, tensor->dtype, shape,
+				   tensor->held == HELD_FUSED ? "fused: never stored" : "stored")
 		       : xasprintf(" %s: a constant, or merged into another op", op);
 	pen_finish(&pen, STYLE_FAINT, words);
 }

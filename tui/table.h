@@ -5,7 +5,7 @@
 #include "outline_lines.h"
 
 struct table {
-	const json_t *report;
+	const struct report *report;
 	int line_width;
 	int op_width;
 	// The bars run on a log scale between these differences.
@@ -13,7 +13,7 @@ struct table {
 	double most;
 };
 
-void table_measure(struct table *table, const json_t *report, const struct outline *outline);
+void table_measure(struct table *table, const struct report *report, const struct outline *outline);
 void table_draw_titles(const struct table *table, struct pen pen);
 void table_draw_line(const struct table *table, const struct line *line, struct pen pen);
 // One line about a line's tensor, for what the columns leave out.

@@ -96,7 +96,7 @@ static void tensor_view_draw(struct app *app, void *state, struct area area)
 // Where nothing is out of tolerance, any difference counts.
 static enum match worth_finding(const struct selection *selection)
 {
-	return field_integer(selection->tensor, "out_of_tolerance", 0) ? MATCH_WRONG : MATCH_CLOSE;
+	return selection->tensor->out_of_tolerance ? MATCH_WRONG : MATCH_CLOSE;
 }
 
 static bool tensor_view_work(struct app *app, void *state)

@@ -39,7 +39,7 @@ static void go_to(struct app *app, struct timeline *timeline, int64_t at)
 {
 	timeline->cursor = MAX(MIN(at, (int64_t)timeline->lines.count - 1), 0);
 	const struct line *line = current(timeline);
-	selection_set(&app->selection, line && line->row ? line->row->place : NULL,
+	selection_set(&app->selection, app->report, line && line->row ? line->row->place : NULL,
 		      line ? line->tensor : NULL);
 	if (!line)
 		return;
@@ -66,11 +66,13 @@ static int64_t line_of(const struct timeline *timeline, const struct row *row)
 // The first divergence; or the culprit, where no value is wrong; or the latest op, while it runs.
 static int64_t natural_line(const struct app *app, const struct timeline *timeline)
 {
-	int64_t at = line_of(
-		timeline, outline_find_row(&app->outline, field(app->report, "first_divergence")));
-	if (at < 0)
+	const struct report *report = app->report;
+	int64_t at = -1;
+	if (report && report->first_divergence)
 		at = line_of(timeline,
-			     outline_find_row(&app->outline, field(app->report, "culprit")));
+			     outline_find_row(&app->outline, &report->first_divergence->place));
+	if (report && at < 0)
+		at = line_of(timeline, outline_find_row(&app->outline, report->culprit));
 	if (at >= 0 || app->live.session)
 		return at < 0 ? INT64_MAX : at;
 	for (at = 0; at < (int64_t)timeline->lines.count; at++)
@@ -91,8 +93,8 @@ static void timeline_reload(struct app *app, void *state)
 
 static char *verdict_note(const struct app *app, bool cut)
 {
-	int64_t findings = (int64_t)json_array_size(field(app->report, "findings"));
-	size_t unchecked = json_array_size(field(app->report, "unchecked"));
+	int64_t findings = (int64_t)app_count_findings(app);
+	size_t unchecked = app->report ? app->report->unchecked.count : 0;
 	struct buffer note = { 0 };
 	if (findings > 1)
 		buffer_printf(&note, "%lld findings; ", (long long)findings);
@@ -108,7 +110,7 @@ static char *verdict_note(const struct app *app, bool cut)
 static void draw_verdict(struct app *app, struct timeline *timeline, struct area *area)
 {
 	const struct line *line = current(timeline);
-	const json_t *finding = json_array_get(field(app->report, "findings"), 0);
+	const struct finding *finding = app->report ? list_at(app->report->findings, 0) : NULL;
 	if (timeline->moved && line && line->kind >= LINE_OP && line->row->finding)
 		finding = line->row->finding;
 	auto_page struct page page = { .width = area->width - 2 };
@@ -141,7 +143,7 @@ static void draw_output(struct app *app, struct area *area, int height)
 static void draw_panes(struct app *app, struct timeline *timeline, struct area *area)
 {
 	int printed = (int)MIN(scrollback_count(&app->live.output), 1000);
-	if (!app->live.session || json_array_size(field(app->report, "findings")))
+	if (!app->live.session || app_count_findings(app))
 		draw_verdict(app, timeline, area);
 	int spare = area->height - (int)MIN(timeline->lines.count, 1000) - 3;
 	if (app->live.session)
@@ -187,7 +189,7 @@ static bool matches(const struct timeline *timeline, const struct line *line)
 		return false;
 	if (line->kind != LINE_OP) {
 		const char *name =
-			field_string(line->tensor, line->kind == LINE_VALUE ? "value" : "kernel");
+			line->kind == LINE_VALUE ? line->tensor->value : line->tensor->kernel;
 		auto_free char *brief = kernel_in_brief(name);
 		// A kernel is named after its ops, which are better found in their own rows.
 		return strcasestr(line->kind == LINE_VALUE ? name : brief, timeline->search) ||

@@ -1,6 +1,7 @@
 // The one loop, which serves the terminal, the session and a rerun.
 #include "app.h"
 
+#include "capture/load.h"
 #include "rerun/rerun.h"
 #include "terminal.h"
 #include "util/clock.h"
@@ -93,7 +94,7 @@ static void loop(struct app *app)
 static struct error *begin(struct app *app)
 {
 	const struct tui_options *options = app->options;
-	json_t *report = NULL;
+	struct report *report = NULL;
 	TRY(options->capture ? capture_load_report(options->capture, &report) : live_start(app));
 	app_set_report(app, report);
 	if (report)
@@ -110,7 +111,7 @@ struct error *tui_run(const struct tui_options *options, struct tui_result *ret)
 	struct error *err = begin(&app);
 	if (!err) {
 		loop(&app);
-		*ret = (struct tui_result){ json_incref(app.report), take(app.live.trouble) };
+		*ret = (struct tui_result){ report_hold(app.report), take(app.live.trouble) };
 	}
 	terminal_deinit();
 	app_deinit(&app);

@@ -3,7 +3,7 @@
 
 #include "report/paragraphs.h"
 
-void verdict_view_add(const struct app *app, const json_t *finding, struct page *page)
+void verdict_view_add(const struct app *app, const struct finding *finding, struct page *page)
 {
 	if (finding)
 		page_add_paragraphs(page, paragraphs_of_finding(finding));
@@ -11,7 +11,7 @@ void verdict_view_add(const struct app *app, const json_t *finding, struct page 
 		page_add(page, STYLE_PLAIN, "", STYLE_PLAIN, "No finding so far.");
 	else if (app->report)
 		page_add_paragraphs(page, paragraphs_of_verdict(app->report));
-	if (!finding && app->live.trouble && !field(app->report, "trouble"))
+	if (!finding && app->live.trouble && !(app->report && *app->report->run.trouble))
 		page_add(page, STYLE_STRONG, "trouble: ", STYLE_PLAIN, app->live.trouble);
 }
 
@@ -20,20 +20,22 @@ static void verdict_view_draw(struct app *app, void *state, struct area area)
 	area_take_left(&area, 1);
 	area_take_top(&area, 1);
 	auto_page struct page page = { .width = area.width - 1 };
-	const json_t *findings = app->live.session ? field(app->report, "findings") : NULL;
-	for (size_t i = 0; i == 0 || i < json_array_size(findings); i++)
-		verdict_view_add(app, json_array_get(findings, i), &page);
+	if (app->live.session && app_count_findings(app)) {
+		foreach (finding, app->report->findings)
+			verdict_view_add(app, finding, &page);
+	} else {
+		verdict_view_add(app, NULL, &page);
+	}
 	if (app->report) {
 		page_add(&page, STYLE_PLAIN, "", STYLE_PLAIN, "");
 		page_add_paragraphs(&page, paragraphs_of_background(app->report));
-		auto_free char *run =
-			xasprintf("%s, PyTorch %s, seed %lld; capture %s",
-				  field_string(app->report, "script"),
-				  field(app->report, "torch") ? field_string(app->report, "torch")
-							      : "not imported",
-				  (long long)field_integer(app->report, "seed", 0), app->capture);
+		const struct run *run = &app->report->run;
+		auto_free char *words =
+			xasprintf("%s, PyTorch %s, seed %lld; capture %s", run->script,
+				  *run->torch ? run->torch : "not imported", (long long)run->seed,
+				  app->capture);
 		page_add(&page, STYLE_PLAIN, "", STYLE_PLAIN, "");
-		page_add(&page, STYLE_PLAIN, "", STYLE_FAINT, run);
+		page_add(&page, STYLE_PLAIN, "", STYLE_FAINT, words);
 	}
 	page_draw(&page, area, state);
 }

@@ -33,7 +33,7 @@ void visit_begin(struct app *app)
 					 "cannot stop there")))
 		return;
 	visit_deinit(&app->visit);
-	auto_free char *name = selection_in_words(selection, app->report);
+	auto_free char *name = selection_in_words(selection);
 	auto_free char *at = index_in_words(&sides->compiled, selection->element);
 	app->visit.rerun = rerun;
 	app->visit.subject = xasprintf("%s of %s", at, name);

@@ -12,7 +12,7 @@ int64_t bands_start(struct bands bands, int band)
 	return (band * bands.size + bands.count - 1) / bands.count;
 }
 
-int bands_find(struct bands bands, int64_t index)
+static int bands_find(struct bands bands, int64_t index)
 {
 	return (int)(index * bands.count / bands.size);
 }

@@ -44,4 +44,3 @@ void survey_locate(const struct survey *survey, int64_t index, int *row_ret, int
 
 // The first index in a band; the size, for the band after the last.
 int64_t bands_start(struct bands bands, int band);
-int bands_find(struct bands bands, int64_t index);

@@ -4,6 +4,7 @@
 #include "util/alloc.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #define LIST(type)                                                                                 \
 	struct {                                                                                   \
@@ -32,3 +33,8 @@ struct texts {
 
 // Appends a zeroed item to a list on the heap, and yields a pointer to it.
 #define list_add(list) append((list).items, (list).count)
+
+// Drops an item, and moves the later ones down.
+#define list_remove(list, index)                                                                   \
+	memmove((void *)&(list).items[index], (const void *)&(list).items[(index) + 1],            \
+		(--(list).count - (index)) * sizeof(*(list).items))
