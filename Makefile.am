@@ -14,20 +14,20 @@ bin_PROGRAMS = diverge
 diverge_SOURCES = \
 	plugin/batch.c plugin/batch.h plugin/dap/adapter.h plugin/dap/breakpoints.c \
 	plugin/dap/breakpoints.h plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h \
-	plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c \
-	plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h \
-	plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c \
-	plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c \
-	plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c \
-	plugin/doctor/doctor.h plugin/doctor/known_fault.c plugin/doctor/python.c \
-	plugin/doctor/tracing.c plugin/main.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c \
-	tui/draw.h tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
-	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
-	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
-	tui/panes.h tui/prompt.c tui/prompt.h tui/remedy_view.c tui/scrollback.c tui/scrollback.h \
-	tui/selection.c tui/selection.h tui/source_view.c tui/table.c tui/table.h \
-	tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c tui/tui.c tui/tui.h \
-	tui/verdict_view.c tui/visit.c
+	plugin/dap/entry.h plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c \
+	plugin/dap/launch.c plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c \
+	plugin/dap/references.h plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h \
+	plugin/dap/sources.c plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h \
+	plugin/dap/walk.c plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h \
+	plugin/doctor/doctor.c plugin/doctor/doctor.h plugin/doctor/known_fault.c \
+	plugin/doctor/python.c plugin/doctor/tracing.c plugin/main.c tui/app.c tui/app.h \
+	tui/code.c tui/code.h tui/draw.c tui/draw.h tui/element.c tui/element.h tui/frame.c \
+	tui/grid.c tui/grid.h tui/help_view.c tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c \
+	tui/live.h tui/map_view.c tui/outline_lines.c tui/outline_lines.h tui/output_view.c \
+	tui/page.c tui/page.h tui/panes.h tui/prompt.c tui/prompt.h tui/remedy_view.c \
+	tui/scrollback.c tui/scrollback.h tui/selection.c tui/selection.h tui/source_view.c \
+	tui/table.c tui/table.h tui/tensor_view.c tui/terminal.c tui/terminal.h tui/timeline.c \
+	tui/tui.c tui/tui.h tui/verdict_view.c tui/visit.c
 diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 
 ARFLAGS = cr

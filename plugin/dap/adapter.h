@@ -5,6 +5,7 @@
 #include "dap/breakpoints.h"
 #include "dap/references.h"
 #include "dap/wire.h"
+#include "report/paragraphs.h"
 #include "rerun/rerun.h"
 #include "session/session.h"
 
@@ -31,20 +32,32 @@ enum pace {
 };
 
 // What "launch" asked for.
-struct launch {
+struct launch_config {
 	json_t *arguments;
-	json_t *words; // the same, as a command line
-	char **argv;   // borrows from those
+	struct lines words; // the same, as a command line
+	char **argv;	    // borrows from those
 	struct cli cli;
 	char *capture; // absolute
 	bool is_saved;
 	json_t *request; // until it has been answered
 };
 
+enum step_kind {
+	STEP_LINE,
+	STEP_CONTINUE,
+	STEP_COMMAND,
+};
+
+// Something for a kernel's debugger to do.
+struct step {
+	enum step_kind kind;
+	char *command; // for STEP_COMMAND
+};
+
 // A stop inside the current op's kernel.
 struct inside {
-	struct rerun *rerun; // NULL while outside
-	json_t *commands;    // that wait for the debugger; null steps a line, and true continues
+	struct rerun *rerun;	 // NULL while outside
+	LIST(struct step) steps; // that wait for the debugger
 	bool continuing;
 };
 
@@ -60,15 +73,15 @@ struct adapter {
 	enum adapter_state state;
 	enum pace pace;
 	size_t call_to_leave;
-	struct launch launch;
+	struct launch_config config;
 	struct session *session; // NULL for a saved capture, and once the script has ended
 	bool pause_seen;	 // the walk has the report of the session's current pause
 	char *trouble;
 	struct buffer output; // the script's, up to a character that is not whole yet
 	struct walk walk;
 	struct breakpoints breakpoints;
-	size_t generated_line; // of the breakpoint that stopped here, or 0
-	const json_t *finding; // that stopped here, or NULL
+	size_t generated_line;	       // of the breakpoint that stopped here, or 0
+	const struct finding *finding; // that stopped here, or NULL
 	struct inside inside;
 	struct references references;
 
@@ -100,8 +113,8 @@ void adapter_show_progress(struct adapter *adapter, const char *words);
 handler on_step_in;
 void inside_dispatch(struct adapter *adapter);
 void inside_leave(struct adapter *adapter);
-// Consumes `command`, which is as in `struct inside`.
-void inside_send(struct adapter *adapter, json_t *command);
+// Consumes `step`.
+void inside_send(struct adapter *adapter, struct step step);
 // Runs to a breakpoint in the kernel's own source. False if it has none.
 bool inside_continue(struct adapter *adapter);
 
@@ -112,4 +125,4 @@ handler on_evaluate;
 void evaluate_dispatch(struct adapter *adapter);
 void evaluate_abandon(struct adapter *adapter);
 // Paragraphs as lines. It consumes them, and the caller frees the text.
-char *paragraphs_as_text(json_t *paragraphs);
+char *paragraphs_as_text(struct paragraphs paragraphs);

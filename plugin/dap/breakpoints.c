@@ -14,15 +14,27 @@ static const char *const meanings[] = {
 	[VERDICT_ROUNDING] = "The model amplifies rounding",
 };
 
+static void breakpoint_list_deinit(struct breakpoint_list *list)
+{
+	foreach (item, *list)
+		free(item->name);
+	free(list->items);
+	*list = (struct breakpoint_list){ 0 };
+}
+
 void breakpoints_init(struct breakpoints *breakpoints)
 {
-	*breakpoints = (struct breakpoints){ json_object(), json_array(), ~0U, 0 };
+	*breakpoints = (struct breakpoints){ .filter = ~0U };
 }
 
 void breakpoints_deinit(struct breakpoints *breakpoints)
 {
-	json_decref(breakpoints->lines);
-	json_decref(breakpoints->names);
+	foreach (file, breakpoints->files) {
+		free(file->path);
+		breakpoint_list_deinit(&file->lines);
+	}
+	free(breakpoints->files.items);
+	breakpoint_list_deinit(&breakpoints->names);
 }
 
 json_t *breakpoints_filters(void)
@@ -36,24 +48,43 @@ json_t *breakpoints_filters(void)
 	return filters;
 }
 
-// Each item gets an id, and keeps its `key`, which must be of this type.
-static struct error *read_list(struct breakpoints *breakpoints, const json_t *list, const char *key,
-			       json_type type, json_t **ret)
+// Each of the request's breakpoints gets an id. Its `key` is a line or a name, by this type.
+static struct error *read_list(struct breakpoints *breakpoints, const json_t *arguments,
+			       const char *key, json_type type, struct breakpoint_list *list_ret,
+			       json_t **body_ret)
 {
-	if (list && !json_is_array(list))
+	const json_t *given = field(arguments, "breakpoints");
+	if (given && !json_is_array(given))
 		return error_format("\"breakpoints\" must be a list");
-	auto_json json_t *kept = json_array();
+	struct breakpoint_list list = { 0 };
+	auto_json json_t *verified = json_array();
 	size_t i;
 	json_t *item;
-	json_array_foreach (list, i, item) {
+	json_array_foreach (given, i, item) {
 		json_t *value = field(item, key);
-		if (!value || json_typeof(value) != type)
+		if (!value || json_typeof(value) != type) {
+			breakpoint_list_deinit(&list);
 			return error_format("a breakpoint lacks its \"%s\"", key);
-		json_array_append_new(kept, json_pack("{s:I, s:b, s:O}", "id",
-						      (json_int_t)++breakpoints->last_id,
-						      "verified", true, key, value));
+		}
+		int64_t id = ++breakpoints->last_id;
+		*list_add(list) = (struct breakpoint){
+			.id = id,
+			.name = type == JSON_STRING ? xstrdup(json_string_value(value)) : NULL,
+			.line = (int32_t)json_integer_value(value),
+		};
+		json_array_append_new(verified, json_pack("{s:I, s:b, s:O}", "id", (json_int_t)id,
+							  "verified", true, key, value));
 	}
-	*ret = take(kept);
+	*list_ret = list;
+	*body_ret = json_pack("{s:O}", "breakpoints", verified);
+	return NULL;
+}
+
+static struct file_breakpoints *find_file(const struct breakpoints *breakpoints, const char *path)
+{
+	foreach (file, breakpoints->files)
+		if (strcmp(file->path, path) == 0)
+			return file;
 	return NULL;
 }
 
@@ -63,28 +94,28 @@ struct error *breakpoints_set_lines(struct breakpoints *breakpoints, const json_
 	const char *path = field_string(field(arguments, "source"), "path");
 	if (!*path)
 		return error_format("a breakpoint's source needs a path");
-	auto_json json_t *list = NULL;
-	TRY(read_list(breakpoints, field(arguments, "breakpoints"), "line", JSON_INTEGER, &list));
-	*ret = json_pack("{s:o}", "breakpoints", json_deep_copy(list));
-	size_t i;
-	json_t *item;
-	json_array_foreach (list, i, item)
-		json_object_set_new(item, "line",
-				    json_integer((int32_t)field_integer(item, "line", 0) -
-						 (int64_t)line_offset));
+	struct breakpoint_list list = { 0 };
+	TRY(read_list(breakpoints, arguments, "line", JSON_INTEGER, &list, ret));
+	foreach (item, list)
+		item->line -= line_offset;
 	auto_free char *resolved = source_resolved(path);
-	json_object_set_nocheck(breakpoints->lines, resolved, list);
+	struct file_breakpoints *file = find_file(breakpoints, resolved);
+	if (!file) {
+		file = list_add(breakpoints->files);
+		file->path = take(resolved);
+	}
+	breakpoint_list_deinit(&file->lines);
+	file->lines = list;
 	return NULL;
 }
 
 struct error *breakpoints_set_names(struct breakpoints *breakpoints, const json_t *arguments,
 				    json_t **ret)
 {
-	json_t *list = NULL;
-	TRY(read_list(breakpoints, field(arguments, "breakpoints"), "name", JSON_STRING, &list));
-	json_decref(breakpoints->names);
+	struct breakpoint_list list = { 0 };
+	TRY(read_list(breakpoints, arguments, "name", JSON_STRING, &list, ret));
+	breakpoint_list_deinit(&breakpoints->names);
 	breakpoints->names = list;
-	*ret = json_pack("{s:o}", "breakpoints", json_deep_copy(list));
 	return NULL;
 }
 
@@ -103,27 +134,30 @@ struct error *breakpoints_set_filter(struct breakpoints *breakpoints, const json
 	return NULL;
 }
 
-static void reach(json_t *breakpoint, json_t *ids)
+static void reach(struct breakpoint *breakpoint, json_t *ids)
 {
-	json_object_set_new(breakpoint, "reached", json_true());
-	json_array_append(ids, field(breakpoint, "id"));
+	breakpoint->reached = true;
+	json_array_append_new(ids, json_integer(breakpoint->id));
 }
 
-static bool is_at(const struct walk *walk, const json_t *frame, const char *path, int64_t line)
+static bool is_at(const struct walk *walk, struct source_line at, const char *path, int64_t line)
 {
-	return field_integer(frame, "line", -1) == line &&
-	       source_is_users(walk, field_string(frame, "file"), path);
+	return at.line == line && source_is_users(walk, at.file, path);
 }
 
 static bool lies_under(const struct walk *walk, const struct row *row, const char *path,
 		       int64_t line)
 {
-	bool under = is_at(walk, row->place, path, line) || is_at(walk, walk->call, path, line);
-	size_t i;
-	json_t *frame;
-	json_array_foreach (field(walk_origin(walk, row->place), "stack"), i, frame)
-		under = under || is_at(walk, frame, path, line);
-	return under;
+	const struct call *call = walk->call;
+	const struct op_origin *origin = walk_origin(walk, row->place);
+	if (origin)
+		foreach (frame, origin->stack)
+			if (is_at(walk, (struct source_line){ frame->file, frame->line }, path,
+				  line))
+				return true;
+	return is_at(walk, (struct source_line){ row->place->file, row->place->line }, path,
+		     line) ||
+	       (call && is_at(walk, (struct source_line){ call->file, call->line }, path, line));
 }
 
 static const struct row *next_row(const struct walk *walk)
@@ -139,53 +173,44 @@ static void reach_python_lines(struct breakpoints *breakpoints, const struct wal
 			       json_t *ids)
 {
 	const struct row *next = next_row(walk);
-	const char *path;
-	json_t *list;
-	json_object_foreach (breakpoints->lines, path, list) {
-		size_t i;
-		json_t *item;
-		json_array_foreach (list, i, item) {
-			int64_t line = field_integer(item, "line", 0);
-			if (lies_under(walk, walk_current(walk)->row, path, line) &&
-			    !(next && lies_under(walk, next, path, line)))
+	foreach (file, breakpoints->files)
+		foreach (item, file->lines)
+			if (lies_under(walk, walk_current(walk)->row, file->path, item->line) &&
+			    !(next && lies_under(walk, next, file->path, item->line)))
 				reach(item, ids);
-		}
-	}
 }
 
-const json_t *breakpoints_in_launch(const struct breakpoints *breakpoints, const struct walk *walk,
-				    int64_t launch)
+struct breakpoint_list breakpoints_in_launch(const struct breakpoints *breakpoints,
+					     const struct walk *walk, int64_t launch)
 {
-	auto_free char *path =
-		json_object_size(breakpoints->lines) ? source_of_launch(walk, launch) : NULL;
-	return path ? field(breakpoints->lines, path) : NULL;
+	auto_free char *path = breakpoints->files.count ? source_of_launch(walk, launch) : NULL;
+	const struct file_breakpoints *file = path ? find_file(breakpoints, path) : NULL;
+	return file ? file->lines : (struct breakpoint_list){ 0 };
 }
 
 static bool has_stop(const struct walk *walk, int64_t launch, int64_t op)
 {
 	for (size_t i = 0; i < walk->n_stops; i++)
 		if (walk->stops[i].row && walk->stops[i].launch == launch &&
-		    field_integer(walk->stops[i].row->place, "op_index", -1) == op)
+		    walk->stops[i].row->place->op_index == op)
 			return true;
 	return false;
 }
 
 // A generated line stops at the op that it belongs to, or else at the start of its kernel.
-static void reach_generated_lines(const json_t *list, const struct walk *walk, json_t *ids,
+static void reach_generated_lines(struct breakpoint_list list, const struct walk *walk, json_t *ids,
 				  size_t *line_ret)
 {
 	const struct stop *stop = walk_current(walk);
 	struct listing listing;
 	auto_error struct error *err = walk_listing(walk, stop->launch, &listing);
-	size_t i;
-	json_t *item;
-	json_array_foreach (err ? NULL : list, i, item) {
-		size_t line = (size_t)field_integer(item, "line", 0);
-		if (line - 1 >= listing.lines.count ||
+	foreach (item, list) {
+		size_t line = (size_t)item->line;
+		if (err || line - 1 >= listing.lines.count ||
 		    (listing.call_line && line != listing.call_line))
 			continue;
 		int64_t op = listing.about[line - 1].op;
-		if (stop->row ? op == field_integer(stop->row->place, "op_index", -2)
+		if (stop->row ? op >= 0 && op == stop->row->place->op_index
 			      : !has_stop(walk, stop->launch, op)) {
 			reach(item, ids);
 			*line_ret = *line_ret ? *line_ret : line;
@@ -199,46 +224,40 @@ json_t *breakpoints_reached(struct breakpoints *breakpoints, const struct walk *
 {
 	const struct stop *stop = walk_current(walk);
 	json_t *ids = json_array();
-	const json_t *generated = breakpoints_in_launch(breakpoints, walk, stop->launch);
+	struct breakpoint_list generated = breakpoints_in_launch(breakpoints, walk, stop->launch);
 	*line_ret = 0;
-	if (json_array_size(generated))
+	if (generated.count)
 		reach_generated_lines(generated, walk, ids, line_ret);
 	if (stop->row)
 		reach_python_lines(breakpoints, walk, ids);
-	const char *kernel = field_string(walk_launch(walk, stop->launch), "name");
-	size_t i;
-	json_t *item;
-	json_array_foreach (breakpoints->names, i, item) {
-		const char *name = field_string(item, "name");
-		if (*name && (stop->row ? breakpoint_names_result(name, stop->row->place)
-					: breakpoint_names_kernel(name, kernel)))
+	const struct kernel_file *kernel = walk_launch(walk, stop->launch);
+	foreach (item, breakpoints->names)
+		if (*item->name &&
+		    (stop->row ? breakpoint_names_result(item->name, stop->row->place)
+			       : breakpoint_names_kernel(item->name, kernel ? kernel->name : "")))
 			reach(item, ids);
-	}
 	return ids;
-}
-
-static json_t *all_of(const struct breakpoints *breakpoints)
-{
-	json_t *all = json_copy(breakpoints->names);
-	const char *path;
-	json_t *list;
-	json_object_foreach (breakpoints->lines, path, list)
-		json_array_extend(all, list);
-	return all;
 }
 
 void breakpoints_begin_run(struct breakpoints *breakpoints)
 {
-	auto_json json_t *all = all_of(breakpoints);
-	for (size_t i = 0; i < json_array_size(all); i++)
-		json_object_del(json_array_get(all, i), "reached");
+	foreach (item, breakpoints->names)
+		item->reached = false;
+	foreach (file, breakpoints->files)
+		foreach (item, file->lines)
+			item->reached = false;
 }
 
-json_t *breakpoints_unreached(const struct breakpoints *breakpoints)
+struct lines breakpoints_unreached(const struct breakpoints *breakpoints)
 {
-	json_t *all = all_of(breakpoints);
-	for (size_t i = json_array_size(all); i-- > 0;)
-		if (field_flag(json_array_get(all, i), "reached"))
-			json_array_remove(all, i);
-	return all;
+	struct lines unreached = { 0 };
+	foreach (item, breakpoints->names)
+		if (!item->reached)
+			*list_add(unreached) = xstrdup(item->name);
+	foreach (file, breakpoints->files)
+		foreach (item, file->lines)
+			if (!item->reached)
+				*list_add(unreached) =
+					xasprintf("line %lld", (long long)item->line);
+	return unreached;
 }

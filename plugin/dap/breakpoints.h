@@ -2,10 +2,28 @@
 #pragma once
 
 #include "dap/walk.h"
+#include "util/json.h"
+
+struct breakpoint {
+	int64_t id;
+	char *name;   // NULL for one on a line
+	int64_t line; // from 1
+	bool reached; // in this run
+};
+
+struct breakpoint_list {
+	struct breakpoint *items;
+	size_t count;
+};
+
+struct file_breakpoints {
+	char *path; // resolved
+	struct breakpoint_list lines;
+};
 
 struct breakpoints {
-	json_t *lines;	 // by resolved path: lists of objects with an "id" and a "line", from 1
-	json_t *names;	 // a list of objects with an "id" and a "name"
+	LIST(struct file_breakpoints) files;
+	struct breakpoint_list names;
 	unsigned filter; // a bit for each verdict that stops
 	int64_t last_id;
 };
@@ -22,13 +40,13 @@ struct error *breakpoints_set_names(struct breakpoints *breakpoints, const json_
 				    json_t **ret);
 struct error *breakpoints_set_filter(struct breakpoints *breakpoints, const json_t *arguments);
 
-// The ids of those on the current stop, in a new list. `*line_ret` is the generated line of one, or
-// 0.
+// The ids of those on the current stop, as a new "hitBreakpointIds". `*line_ret` is the generated
+// line of one, or 0.
 json_t *breakpoints_reached(struct breakpoints *breakpoints, const struct walk *walk,
 			    size_t *line_ret);
-// Those in a launch's generated source; or NULL.
-const json_t *breakpoints_in_launch(const struct breakpoints *breakpoints, const struct walk *walk,
-				    int64_t launch);
+// Those in a launch's generated source. They are borrowed until the client next sets some.
+struct breakpoint_list breakpoints_in_launch(const struct breakpoints *breakpoints,
+					     const struct walk *walk, int64_t launch);
 void breakpoints_begin_run(struct breakpoints *breakpoints);
-// Those that this run has not reached, in a new list.
-json_t *breakpoints_unreached(const struct breakpoints *breakpoints);
+// A new list of where those are that this run has not reached: a name, or "line 7".
+struct lines breakpoints_unreached(const struct breakpoints *breakpoints);

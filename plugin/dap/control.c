@@ -4,16 +4,14 @@
 #include "report/paragraphs.h"
 #include "util/text.h"
 
-char *paragraphs_as_text(json_t *paragraphs)
+char *paragraphs_as_text(struct paragraphs paragraphs)
 {
 	struct buffer text = { 0 };
-	size_t i;
-	json_t *paragraph;
-	json_array_foreach (paragraphs, i, paragraph) {
-		auto_free char *line = text_printable(field_string(paragraph, "text"));
-		buffer_printf(&text, "%s%s\n", field_string(paragraph, "label"), line);
+	foreach (paragraph, paragraphs) {
+		auto_free char *line = text_printable(paragraph->text);
+		buffer_printf(&text, "%s%s\n", paragraph->label, line);
 	}
-	json_decref(paragraphs);
+	paragraphs_deinit(&paragraphs);
 	return buffer_take(&text);
 }
 
@@ -42,15 +40,14 @@ static void try_to_stop(struct adapter *adapter, const struct stop *stop)
 {
 	auto_json json_t *ids = breakpoints_reached(&adapter->breakpoints, &adapter->walk,
 						    &adapter->generated_line);
-	const json_t *finding = walk_finding(&adapter->walk, adapter->breakpoints.filter);
+	const struct finding *finding = walk_finding(&adapter->walk, adapter->breakpoints.filter);
 	adapter->finding = finding;
 	if (finding) {
-		auto_free char *text = xasprintf("%s: %s", field_string(finding, "verdict"),
-						 field_string(finding, "summary"));
+		const char *verdict = verdict_name(finding->verdict);
+		auto_free char *text = xasprintf("%s: %s", verdict, finding->summary);
 		control_announce_stop(adapter, "exception",
-				      json_pack("{s:s, s:s, s:O}", "description",
-						field_string(finding, "verdict"), "text", text,
-						"hitBreakpointIds", ids));
+				      json_pack("{s:s, s:s, s:O}", "description", verdict, "text",
+						text, "hitBreakpointIds", ids));
 	} else if (json_array_size(ids)) {
 		control_announce_stop(adapter, "breakpoint",
 				      json_pack("{s:O}", "hitBreakpointIds", ids));
@@ -62,30 +59,26 @@ static void try_to_stop(struct adapter *adapter, const struct stop *stop)
 
 static void say_unreached(struct adapter *adapter)
 {
-	auto_json json_t *unreached = breakpoints_unreached(&adapter->breakpoints);
-	size_t i;
-	json_t *item;
-	json_array_foreach (unreached, i, item) {
-		auto_free char *where =
-			field(item, "name")
-				? xstrdup(field_string(item, "name"))
-				: xasprintf("line %lld", (long long)field_integer(item, "line", 0));
+	auto_lines struct lines unreached = breakpoints_unreached(&adapter->breakpoints);
+	foreach (where, unreached) {
 		auto_free char *text = xasprintf("The breakpoint on %s was not reached: no "
 						 "compiled op or kernel was examined there.\n",
-						 where);
+						 *where);
 		adapter_say(adapter, "console", text);
 	}
 }
 
 static void finish(struct adapter *adapter)
 {
-	const json_t *report = adapter->walk.report;
-	auto_free char *background = paragraphs_as_text(paragraphs_of_background(report));
-	auto_free char *verdict = paragraphs_as_text(paragraphs_of_verdict(report));
-	auto_free char *capture = text_printable(adapter->launch.capture);
+	const struct report *report = adapter->walk.report;
+	// A run may end without a report.
+	auto_report const struct report *told = report ? report_hold(report) : report_create(NULL);
+	auto_free char *background = paragraphs_as_text(paragraphs_of_background(told));
+	auto_free char *verdict = paragraphs_as_text(paragraphs_of_verdict(told));
+	auto_free char *capture = text_printable(adapter->config.capture);
 	auto_free char *text = xasprintf("%s%scapture: %s\n", background, verdict, capture);
 	adapter_show_progress(adapter, NULL);
-	if (!field_flag(adapter->launch.arguments, "noDebug"))
+	if (!field_flag(adapter->config.arguments, "noDebug"))
 		say_unreached(adapter);
 	adapter_say(adapter, "console", text);
 	if (adapter->trouble) {
@@ -93,15 +86,22 @@ static void finish(struct adapter *adapter)
 		auto_error struct error *err =
 			in_editors_words(error_format("diverge: %s\n", trouble));
 		adapter_say(adapter,
-			    field_flag(adapter->launch.arguments, "noDebug") ? "stderr"
+			    field_flag(adapter->config.arguments, "noDebug") ? "stderr"
 									     : "important",
 			    err->message);
 	}
 	enum exit_status status =
-		report_exit_status(report, adapter->trouble, adapter->launch.cli.allowed);
+		report_exit_status(report, adapter->trouble, adapter->config.cli.allowed);
 	wire_event(&adapter->wire, "exited", json_pack("{s:i}", "exitCode", status));
 	wire_event(&adapter->wire, "terminated", NULL);
 	adapter->state = ADAPTER_IDLE;
+}
+
+// The variables borrow from the report that this replaces.
+static void set_report(struct adapter *adapter, const struct report *report)
+{
+	references_clear(&adapter->references);
+	walk_set_report(&adapter->walk, adapter->config.capture, report);
 }
 
 // False if the script has yet to give more to walk through.
@@ -112,8 +112,7 @@ static bool fetch_report(struct adapter *adapter)
 	if (state == SESSION_ENDED) {
 		const char *trouble = session_trouble(session);
 		adapter->trouble = trouble ? xstrdup(trouble) : NULL;
-		walk_set_report(&adapter->walk, adapter->launch.capture,
-				json_incref((json_t *)session_report(session)));
+		set_report(adapter, report_hold(session_report(session)));
 		evaluate_abandon(adapter);
 		session_destroy(take(adapter->session));
 		return true;
@@ -122,7 +121,7 @@ static bool fetch_report(struct adapter *adapter)
 		return false;
 	adapter->pause_seen = !adapter->pause_seen;
 	if (adapter->pause_seen)
-		walk_set_report(&adapter->walk, adapter->launch.capture, session_snapshot(session));
+		set_report(adapter, session_snapshot(session));
 	else
 		session_run_to(session, GOAL_CALL);
 	return adapter->pause_seen;
@@ -131,10 +130,10 @@ static bool fetch_report(struct adapter *adapter)
 void control_advance(struct adapter *adapter)
 {
 	while (adapter->state == ADAPTER_RUNNING && adapter->configured &&
-	       !adapter->launch.request) {
+	       !adapter->config.request) {
 		adapter->finding = NULL;
 		const struct stop *stop = walk_next(&adapter->walk, !adapter->session);
-		if (stop && !field_flag(adapter->launch.arguments, "noDebug"))
+		if (stop && !field_flag(adapter->config.arguments, "noDebug"))
 			try_to_stop(adapter, stop);
 		else if (!stop && !adapter->session)
 			finish(adapter);
@@ -178,7 +177,7 @@ struct error *on_next(struct adapter *adapter, json_t *request, const json_t *ar
 	TRY(control_need_stop(adapter));
 	wire_respond(&adapter->wire, request, NULL);
 	if (adapter->inside.rerun && rerun_view(adapter->inside.rerun).can_step)
-		inside_send(adapter, json_null());
+		inside_send(adapter, (struct step){ .kind = STEP_LINE });
 	else
 		go(adapter, PACE_STEP);
 	return NULL;

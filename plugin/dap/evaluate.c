@@ -97,8 +97,8 @@ static struct error *evaluate_tensor(struct adapter *adapter, char *text, json_t
 	const char *rest = strchrnul(text, '[');
 	auto_free char *name = xasprintf("%.*s", (int)(rest - text), text);
 	side = side == N_SIDES ? take_side(name) : side;
-	const json_t *entry = *name ? find_by_name(walk, name) : NULL;
-	if (!entry)
+	struct entry entry = *name ? find_by_name(walk, name) : (struct entry){ 0 };
+	if (!entry_exists(entry))
 		return error_format("this call has no tensor '%.100s' that was seen; give a "
 				    "variable or an op, perhaps with "
 				    "a slice, or " DEBUGGER_PREFIX "and a gdb command",
@@ -115,7 +115,7 @@ static struct error *evaluate_tensor(struct adapter *adapter, char *text, json_t
 	if (*rest)
 		return error_format(
 			"only .eager, .compiled, .difference or .float64 can follow a slice");
-	side = side == N_SIDES && field(entry, "name") ? SIDE_EAGER : side;
+	side = side == N_SIDES && entry.input ? SIDE_EAGER : side;
 	if (!side_exists(sides, side))
 		return error_format("it has no float64 side");
 	*ret = side == N_SIDES ? variable_of_slice(&adapter->references, name, &slice)

@@ -7,11 +7,12 @@
 #include "util/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 struct error *on_threads(struct adapter *adapter, json_t *request, const json_t *arguments)
 {
 	(void)arguments;
-	auto_free char *call = call_in_words(adapter->walk.call);
+	auto_free char *call = call_in_words(walk_call_key(&adapter->walk));
 	wire_respond(&adapter->wire, request,
 		     json_pack("{s:[{s:i, s:o}]}", "threads", "id", THREAD_ID, "name",
 			       json_text(*call ? call : "script")));
@@ -45,15 +46,14 @@ static size_t line_of_stop(const struct walk *walk, const struct stop *stop)
 	struct listing listing;
 	auto_error struct error *err = walk_listing(walk, stop->launch, &listing);
 	size_t line = listing.call_line;
-	if (!err && !line && stop->row)
-		line = listing_holder(&listing, field_string(row_in_kernel(stop->row), "value"));
-	int64_t op = stop->row ? field_integer(stop->row->place, "op_index", -2) : -2;
-	for (size_t i = err ? 0 : listing.lines.count; i > 0 && !line; i--)
+	const struct tensor_record *tensor = stop->row ? row_in_kernel(stop->row) : NULL;
+	if (!err && !line && tensor)
+		line = listing_holder(&listing, tensor->value);
+	int64_t op = stop->row ? stop->row->place->op_index : -1;
+	for (size_t i = err || op < 0 ? 0 : listing.lines.count; i > 0 && !line; i--)
 		line = listing.about[i - 1].op == op ? i : 0;
-	for (size_t i = 0; !err && i < listing.lines.count && !line; i++)
-		if (strstr(listing.lines.items[i], " kernel(") ||
-		    strncmp(listing.lines.items[i], "def ", 4) == 0)
-			line = i + 1;
+	if (!err && !line)
+		line = listing_entry(&listing);
 	listing_deinit(&listing);
 	return line ? line : 1;
 }
@@ -66,11 +66,11 @@ static void add_kernel_frame(struct adapter *adapter, json_t *frames, const stru
 		return;
 	size_t line = adapter->inside.rerun ? rerun_view(adapter->inside.rerun).line
 					    : adapter->generated_line;
-	if (!line && field_integer(adapter->finding, "launch", -1) == stop->launch)
-		line = (size_t)field_integer(adapter->finding, "kernel_line", 0);
-	json_t *frame =
-		add_frame(adapter, frames, field_string(walk_launch(walk, stop->launch), "name"),
-			  path, (int64_t)(line ? line : line_of_stop(walk, stop)));
+	const struct finding *finding = adapter->finding;
+	if (!line && finding && finding->launch == stop->launch)
+		line = (size_t)MAX(finding->kernel_line, 0);
+	json_t *frame = add_frame(adapter, frames, walk_launch(walk, stop->launch)->name, path,
+				  (int64_t)(line ? line : line_of_stop(walk, stop)));
 	json_object_set_new(frame, "id", json_integer(KERNEL_FRAME));
 	// An editor then shows the user's own line first.
 	if (stop->row && !line)
@@ -79,27 +79,26 @@ static void add_kernel_frame(struct adapter *adapter, json_t *frames, const stru
 }
 
 static void add_user_frame(struct adapter *adapter, json_t *frames, const char *name,
-			   const json_t *place)
+			   const char *file, int64_t line)
 {
-	auto_free char *path = field(place, "file")
-				       ? source_of_user(&adapter->walk, field_string(place, "file"))
-				       : NULL;
-	add_frame(adapter, frames, name, path, field_integer(place, "line", 1));
+	auto_free char *path = *file ? source_of_user(&adapter->walk, file) : NULL;
+	add_frame(adapter, frames, name, path, line < 0 ? 1 : line);
 }
 
-static void add_op_frames(struct adapter *adapter, json_t *frames, const json_t *place)
+static void add_op_frames(struct adapter *adapter, json_t *frames, const struct place *place)
 {
-	const json_t *stack = field(walk_origin(&adapter->walk, place), "stack");
-	size_t depth = json_array_size(stack);
+	const struct op_origin *origin = walk_origin(&adapter->walk, place);
+	size_t depth = origin ? origin->stack.count : 0;
 	auto_free char *op = op_in_words(place);
-	const char *function = field_string(json_array_get(stack, depth - 1), "function");
-	bool backward = strcmp(field_string(place, "phase"), "backward") == 0;
+	const char *function = depth ? origin->stack.items[depth - 1].function : "";
+	bool backward = place->call.phase == PHASE_BACKWARD;
 	auto_free char *name = xasprintf("%s%s%s%s", function, *function ? ": " : "",
 					 backward ? "gradient of " : "", op);
-	add_user_frame(adapter, frames, name, place);
-	for (size_t i = depth ? depth - 1 : 0; i-- > 0;)
-		add_user_frame(adapter, frames, field_string(json_array_get(stack, i), "function"),
-			       json_array_get(stack, i));
+	add_user_frame(adapter, frames, name, place->file, place->line);
+	for (size_t i = depth ? depth - 1 : 0; i-- > 0;) {
+		const struct python_frame *caller = &origin->stack.items[i];
+		add_user_frame(adapter, frames, caller->function, caller->file, caller->line);
+	}
 }
 
 static void add_frames(struct adapter *adapter, json_t *frames)
@@ -114,11 +113,15 @@ static void add_frames(struct adapter *adapter, json_t *frames)
 		return;
 	}
 	add_kernel_frame(adapter, frames, stop);
-	const json_t *place = stop->row ? stop->row->place : field(adapter->finding, "culprit");
+	const struct place *culprit = adapter->finding ? adapter->finding->culprit : NULL;
+	const struct place *place = stop->row ? stop->row->place : culprit;
 	if (place)
 		add_op_frames(adapter, frames, place);
-	if (field(adapter->walk.call, "file") || !json_array_size(frames))
-		add_user_frame(adapter, frames, "the compiled call", adapter->walk.call);
+	const struct call *call = adapter->walk.call;
+	if (call && *call->file)
+		add_user_frame(adapter, frames, "the compiled call", call->file, call->line);
+	else if (!json_array_size(frames))
+		add_frame(adapter, frames, "the compiled call", NULL, 0);
 }
 
 struct error *on_stack_trace(struct adapter *adapter, json_t *request, const json_t *arguments)
@@ -140,14 +143,15 @@ struct error *on_stack_trace(struct adapter *adapter, json_t *request, const jso
 struct error *on_exception_info(struct adapter *adapter, json_t *request, const json_t *arguments)
 {
 	(void)arguments;
-	const json_t *finding = adapter->finding;
+	const struct finding *finding = adapter->finding;
 	if (!finding)
 		return error_format("it is not stopped at a finding");
-	json_t *paragraphs = paragraphs_of_finding(finding);
-	json_object_del(json_array_get(paragraphs, 0), "label");
+	struct paragraphs paragraphs = paragraphs_of_finding(finding);
+	// The editor shows the verdict itself, as the exception's id.
+	paragraphs.items[0].label[0] = '\0';
 	auto_free char *text = paragraphs_as_text(paragraphs);
 	wire_respond(&adapter->wire, request,
-		     json_pack("{s:s, s:o, s:s}", "exceptionId", field_string(finding, "verdict"),
+		     json_pack("{s:s, s:o, s:s}", "exceptionId", verdict_name(finding->verdict),
 			       "description", json_text(text), "breakMode", "always"));
 	return NULL;
 }

@@ -3,17 +3,18 @@
 
 #include "report/numbers.h"
 
-static struct error *begin_rerun(struct adapter *adapter, const json_t *tensor)
+static struct error *begin_rerun(struct adapter *adapter, const struct tensor_record *tensor)
 {
 	const struct walk *walk = &adapter->walk;
-	const struct session_options *options = &adapter->launch.cli.session;
+	const struct session_options *options = &adapter->config.cli.session;
 	if (!tensor)
 		return error_format("no kernel was seen to compute it");
-	if (adapter->launch.is_saved && !field_flag(adapter->launch.arguments, "trustCapture"))
+	if (adapter->config.is_saved && !field_flag(adapter->config.arguments, "trustCapture"))
 		return error_format("that builds and runs code from the capture; if you trust it, "
 				    "set \"trustCapture\" in launch.json");
 	const struct sides *sides;
-	TRY(references_open(&adapter->references, walk->capture, tensor, &sides));
+	TRY(references_open(&adapter->references, walk->capture, (struct entry){ .tensor = tensor },
+			    &sides));
 	if (!tensor_count(&sides->compiled))
 		return error_format("it has no elements");
 	int64_t worst = index_of_worst(sides, tensor);
@@ -22,13 +23,13 @@ static struct error *begin_rerun(struct adapter *adapter, const json_t *tensor)
 			 &adapter->inside.rerun));
 	auto_free char *at = index_in_words(&sides->compiled, worst);
 	auto_free char *text = xasprintf("Running the kernel again, up to element %s of %s.\n", at,
-					 field_string(tensor, "op"));
+					 tensor->place.op);
 	adapter_say(adapter, "console", text);
 	return NULL;
 }
 
 // The start of a kernel has no op of its own, so it takes the first that the kernel computes.
-static const json_t *tensor_to_enter(const struct walk *walk)
+static const struct tensor_record *tensor_to_enter(const struct walk *walk)
 {
 	const struct stop *stop = walk_current(walk);
 	for (const struct stop *at = stop; at < walk->stops + walk->n_stops; at++)
@@ -45,7 +46,6 @@ struct error *on_step_in(struct adapter *adapter, json_t *request, const json_t 
 	struct error *err = begin_rerun(adapter, tensor_to_enter(&adapter->walk));
 	if (err)
 		return in_editors_words(error_prefix(err, "cannot step into the kernel"));
-	adapter->inside.commands = json_array();
 	adapter->state = ADAPTER_IN_KERNEL;
 	wire_respond(&adapter->wire, request, NULL);
 	return NULL;
@@ -57,31 +57,32 @@ void inside_leave(struct adapter *adapter)
 		return;
 	evaluate_abandon(adapter);
 	rerun_destroy(adapter->inside.rerun);
-	json_decref(adapter->inside.commands);
+	foreach (step, adapter->inside.steps)
+		free(step->command);
+	free(adapter->inside.steps.items);
 	adapter->inside = (struct inside){ 0 };
 }
 
-void inside_send(struct adapter *adapter, json_t *command)
+void inside_send(struct adapter *adapter, struct step step)
 {
-	json_array_append_new(adapter->inside.commands, command);
-	adapter->inside.continuing = json_is_true(command);
+	*list_add(adapter->inside.steps) = step;
+	adapter->inside.continuing = step.kind == STEP_CONTINUE;
 	adapter->state = ADAPTER_IN_KERNEL;
 }
 
 bool inside_continue(struct adapter *adapter)
 {
-	const json_t *list = breakpoints_in_launch(&adapter->breakpoints, &adapter->walk,
-						   walk_current(&adapter->walk)->launch);
+	struct breakpoint_list list = breakpoints_in_launch(&adapter->breakpoints, &adapter->walk,
+							    walk_current(&adapter->walk)->launch);
 	// On a device, a line's breakpoint would stop other blocks too.
-	if (!json_array_size(list) || rerun_status(adapter->inside.rerun).block)
+	if (!list.count || rerun_status(adapter->inside.rerun).block)
 		return false;
-	inside_send(adapter, json_string("delete"));
-	size_t i;
-	json_t *item;
-	json_array_foreach (list, i, item)
+	inside_send(adapter, (struct step){ STEP_COMMAND, xstrdup("delete") });
+	foreach (item, list)
 		inside_send(adapter,
-			    json_sprintf("break %lld", (long long)field_integer(item, "line", 0)));
-	inside_send(adapter, json_true());
+			    (struct step){ STEP_COMMAND,
+					   xasprintf("break %lld", (long long)item->line) });
+	inside_send(adapter, (struct step){ .kind = STEP_CONTINUE });
 	return true;
 }
 
@@ -99,16 +100,22 @@ static void come_out(struct adapter *adapter, const char *why)
 	control_announce_stop(adapter, "step", NULL);
 }
 
-static void send_next_command(struct inside *inside)
+static void take_next_step(struct inside *inside)
 {
-	const json_t *next = json_array_get(inside->commands, 0);
-	if (json_is_string(next))
-		rerun_command(inside->rerun, json_string_value(next));
-	else if (json_is_true(next))
-		rerun_continue(inside->rerun);
-	else
+	struct step *next = inside->steps.items;
+	switch (next->kind) {
+	case STEP_LINE:
 		rerun_next_line(inside->rerun);
-	json_array_remove(inside->commands, 0);
+		break;
+	case STEP_CONTINUE:
+		rerun_continue(inside->rerun);
+		break;
+	case STEP_COMMAND:
+		rerun_command(inside->rerun, next->command);
+		break;
+	}
+	free(next->command);
+	list_remove(inside->steps, 0);
 }
 
 void inside_dispatch(struct adapter *adapter)
@@ -132,8 +139,8 @@ void inside_dispatch(struct adapter *adapter)
 		return;
 	}
 	struct stepper_view view = rerun_view(inside->rerun);
-	if (view.stopped && json_array_size(inside->commands)) {
-		send_next_command(inside);
+	if (view.stopped && inside->steps.count) {
+		take_next_step(inside);
 	} else if (view.stopped) {
 		control_announce_stop(adapter, inside->continuing ? "breakpoint" : "step",
 				      json_pack("{s:o*}", "description",

@@ -45,43 +45,41 @@ struct error *in_editors_words(struct error *error)
 	return take(original);
 }
 
-static void add_word(json_t *words, const char *word)
+static void add_word(struct lines *words, const char *word)
 {
-	json_array_append_new(words, json_string(word));
+	*list_add(*words) = xstrdup(word);
 }
 
-static struct error *add_strings(json_t *words, const json_t *list, const char *name)
+static struct error *add_strings(struct lines *words, const json_t *list, const char *name)
 {
 	bool fits = !list || json_is_array(list);
 	size_t i;
 	json_t *item;
 	json_array_foreach (list, i, item) {
 		fits &= json_is_string(item);
-		json_array_append(words, item);
+		if (fits)
+			add_word(words, json_string_value(item));
 	}
 	return fits ? NULL : error_format("\"%s\" must be a list of strings", name);
 }
 
-static void add_option(json_t *words, const char *option, const json_t *value)
+static void add_option(struct lines *words, const char *option, const json_t *value)
 {
 	if (json_is_true(value)) {
 		add_word(words, option);
 	} else if (json_is_array(value)) {
 		for (size_t i = 0; i < json_array_size(value); i++) {
 			const char *item = json_string_value(json_array_get(value, i));
-			json_array_append_new(words,
-					      json_sprintf("%s=%s", option, item ? item : "?"));
+			*list_add(*words) = xasprintf("%s=%s", option, item ? item : "?");
 		}
 	} else if (value && !json_is_false(value)) {
 		auto_free char *plain = json_dumps(value, JSON_ENCODE_ANY);
-		json_array_append_new(
-			words,
-			json_sprintf("%s=%s", option,
-				     json_is_string(value) ? json_string_value(value) : plain));
+		*list_add(*words) = xasprintf(
+			"%s=%s", option, json_is_string(value) ? json_string_value(value) : plain);
 	}
 }
 
-static struct error *make_words(const json_t *arguments, json_t *words)
+static struct error *make_words(const json_t *arguments, struct lines *words)
 {
 	static const char *const targets[] = { "capture", "module", "program" };
 	const char *target = NULL;
@@ -123,24 +121,24 @@ static struct error *enter_environment(const json_t *arguments)
 
 static struct error *start(struct adapter *adapter)
 {
-	struct launch *launch = &adapter->launch;
-	TRY(make_words(launch->arguments, launch->words));
-	launch->argv = (char **)xcalloc(json_array_size(launch->words) + 1, sizeof(char *));
-	for (size_t i = 0; i < json_array_size(launch->words); i++)
-		launch->argv[i] = (char *)json_string_value(json_array_get(launch->words, i));
-	TRY(cli_init(&launch->cli, launch->argv));
-	TRY(enter_environment(launch->arguments));
-	struct session_options *options = &launch->cli.session;
-	launch->is_saved = field(launch->arguments, "capture") != NULL;
-	if (launch->is_saved) {
-		json_t *report;
+	struct launch_config *config = &adapter->config;
+	TRY(make_words(config->arguments, &config->words));
+	config->argv = (char **)xcalloc(config->words.count + 1, sizeof(char *));
+	for (size_t i = 0; i < config->words.count; i++)
+		config->argv[i] = config->words.items[i];
+	TRY(cli_init(&config->cli, config->argv));
+	TRY(enter_environment(config->arguments));
+	struct session_options *options = &config->cli.session;
+	config->is_saved = field(config->arguments, "capture") != NULL;
+	if (config->is_saved) {
+		struct report *report;
 		auto_free char *folder = NULL;
 		TRY(ranks_load_report(options->target, &report, &folder));
-		launch->capture = source_resolved(folder);
-		walk_set_report(&adapter->walk, launch->capture, report);
+		config->capture = source_resolved(folder);
+		walk_set_report(&adapter->walk, config->capture, report);
 		return NULL;
 	}
-	launch->capture = xstrdup(options->capture.path);
+	config->capture = xstrdup(options->capture.path);
 	options->own_terminal = options->all_inputs = true;
 	TRY(session_create(options, &adapter->session));
 	session_run_to(adapter->session, GOAL_CALL);
@@ -153,11 +151,11 @@ struct error *on_launch(struct adapter *adapter, json_t *request, const json_t *
 		return error_format("a script has been launched already");
 	json_t *kept = json_incref((json_t *)arguments);
 	launch_end(adapter);
-	adapter->launch = (struct launch){ .arguments = kept, .words = json_array() };
+	adapter->config = (struct launch_config){ .arguments = kept };
 	struct error *err = start(adapter);
 	if (err)
 		return in_editors_words(err);
-	adapter->launch.request = json_incref(request);
+	adapter->config.request = json_incref(request);
 	adapter->state = ADAPTER_RUNNING;
 	adapter->pace = field_flag(arguments, "stopOnEntry") ? PACE_ENTRY : PACE_RUN;
 	breakpoints_begin_run(&adapter->breakpoints);
@@ -168,11 +166,11 @@ struct error *on_restart(struct adapter *adapter, json_t *request, const json_t 
 {
 	const json_t *latest = field(arguments, "arguments");
 	auto_json json_t *again =
-		json_incref((json_t *)(latest ? latest : adapter->launch.arguments));
+		json_incref((json_t *)(latest ? latest : adapter->config.arguments));
 	if (!again)
 		return error_format("nothing has been launched");
 	// A relative folder would be entered twice.
-	if (json_equal(field(again, "cwd"), field(adapter->launch.arguments, "cwd")))
+	if (json_equal(field(again, "cwd"), field(adapter->config.arguments, "cwd")))
 		json_object_del(again, "cwd");
 	launch_end(adapter);
 	wire_event(&adapter->wire, "continued", json_pack("{s:i}", "threadId", THREAD_ID));
@@ -193,7 +191,7 @@ struct error *on_terminate(struct adapter *adapter, json_t *request, const json_
 	inside_leave(adapter);
 	if (adapter->session)
 		session_interrupt(adapter->session, SIGINT);
-	json_object_set_new(adapter->launch.arguments, "noDebug", json_true());
+	json_object_set_new(adapter->config.arguments, "noDebug", json_true());
 	adapter->state = ADAPTER_RUNNING;
 	adapter->configured = true;
 	return NULL;
@@ -237,11 +235,11 @@ void launch_dispatch(struct adapter *adapter)
 		auto_free char *words = session_status_in_words(&status);
 		adapter_show_progress(adapter, words);
 	}
-	if (!adapter->launch.request || status.state == SESSION_STARTING ||
+	if (!adapter->config.request || status.state == SESSION_STARTING ||
 	    status.state == SESSION_STOPPING)
 		return;
 	// The answer waits for the debugger, so that a failure to start is the launch's own.
-	auto_json json_t *request = take(adapter->launch.request);
+	auto_json json_t *request = take(adapter->config.request);
 	if (status.state != SESSION_ENDED || session_report(session)) {
 		wire_respond(&adapter->wire, request, NULL);
 		return;
@@ -264,25 +262,25 @@ static void end_session(struct session *session)
 
 void launch_end(struct adapter *adapter)
 {
-	struct launch *launch = &adapter->launch;
+	struct launch_config *config = &adapter->config;
 	evaluate_abandon(adapter);
 	inside_leave(adapter);
 	adapter_show_progress(adapter, NULL);
-	if (launch->request)
-		wire_refuse(&adapter->wire, launch->request, error_format("cancelled"), false);
+	if (config->request)
+		wire_refuse(&adapter->wire, config->request, error_format("cancelled"), false);
 	if (adapter->session)
 		end_session(take(adapter->session));
 	references_clear(&adapter->references);
 	walk_deinit(&adapter->walk);
 	buffer_deinit(&adapter->output);
 	free(take(adapter->trouble));
-	cli_deinit(&launch->cli);
-	json_decref(launch->request);
-	json_decref(launch->arguments);
-	json_decref(launch->words);
-	free((void *)launch->argv);
-	free(launch->capture);
-	*launch = (struct launch){ 0 };
+	cli_deinit(&config->cli);
+	json_decref(config->request);
+	json_decref(config->arguments);
+	lines_deinit(&config->words);
+	free((void *)config->argv);
+	free(config->capture);
+	*config = (struct launch_config){ 0 };
 	adapter->state = ADAPTER_IDLE;
 	adapter->finding = NULL;
 	adapter->pause_seen = false;

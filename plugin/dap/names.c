@@ -2,32 +2,29 @@
 
 #include <string.h>
 
-char *name_of_result(const struct walk *walk, const json_t *place)
+// "" if it is not known.
+static const char *node_name(const struct walk *walk, const struct place *place)
 {
-	const char *name = field_string(walk_origin(walk, place), "name");
-	return xstrdup(*name ? name : field_string(place, "op"));
+	const struct op_origin *origin = walk_origin(walk, place);
+	return origin ? origin->name : "";
 }
 
-const json_t *find_tensor(const struct walk *walk, const json_t *id)
+char *name_of_result(const struct walk *walk, const struct place *place)
 {
-	size_t i;
-	json_t *tensor;
-	json_array_foreach (field(walk->report, "tensors"), i, tensor)
-		if (json_equal(field(tensor, "id"), id))
-			return tensor;
-	return NULL;
+	const char *name = node_name(walk, place);
+	return xstrdup(*name ? name : place->op);
 }
 
-const json_t *find_input(const struct walk *walk, const char *name)
+struct entry find_input(const struct walk *walk, const char *name)
 {
-	size_t i;
-	json_t *input;
-	json_array_foreach (field(walk->report, "inputs"), i, input)
-		if (strcmp(field_string(input, "name"), name) == 0 &&
-		    json_equal(field(input, "graph"), field(walk->call, "graph")) &&
-		    json_equal(field(input, "call"), field(walk->call, "call")))
-			return input;
-	return NULL;
+	struct call_key call = walk_call_key(walk);
+	if (call.graph < 0 || call.number < 0)
+		return (struct entry){ 0 };
+	foreach (input, walk->report->inputs)
+		if (strcmp(input->name, name) == 0 && input->call.graph == call.graph &&
+		    input->call.number == call.number)
+			return (struct entry){ .input = input };
+	return (struct entry){ 0 };
 }
 
 // Dynamo calls the later values of `x` x_1, x_2 and so on.
@@ -40,28 +37,30 @@ static bool is_called(const char *given, const char *name)
 	return !*rest || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
-static const json_t *find_in_row(const struct walk *walk, const struct row *row, const char *name)
+static const struct tensor_record *find_in_row(const struct walk *walk, const struct row *row,
+					       const char *name)
 {
 	if (!row)
 		return NULL;
-	if (is_called(field_string(walk_origin(walk, row->place), "name"), name) ||
-	    strcmp(field_string(row->place, "op"), name) == 0)
+	if (is_called(node_name(walk, row->place), name) || strcmp(row->place->op, name) == 0)
 		return row->tensor;
-	for (size_t i = 0; i < row->n_values; i++)
-		if (strcmp(field_string(row->values[i], "value"), name) == 0)
-			return row->values[i];
+	foreach (value, row->values)
+		if (strcmp((*value)->value, name) == 0)
+			return *value;
 	return NULL;
 }
 
-const json_t *find_by_name(const struct walk *walk, const char *name)
+struct entry find_by_name(const struct walk *walk, const char *name)
 {
-	const json_t *found = NULL;
-	for (size_t i = walk->passed; i-- > 0 && !found;)
-		found = find_in_row(walk, walk->stops[i].row, name);
-	found = found ? found : find_input(walk, name);
-	for (size_t i = walk->passed; i < walk->n_stops && !found; i++)
-		found = find_in_row(walk, walk->stops[i].row, name);
+	struct entry found = { 0 };
+	for (size_t i = walk->passed; i-- > 0 && !found.tensor;)
+		found.tensor = find_in_row(walk, walk->stops[i].row, name);
+	if (!found.tensor)
+		found = find_input(walk, name);
+	for (size_t i = walk->passed; i < walk->n_stops && !entry_exists(found); i++)
+		found.tensor = find_in_row(walk, walk->stops[i].row, name);
 	const struct stop *stop = walk_current(walk);
-	return !found && stop && stop->row && strcmp(name, "result") == 0 ? stop->row->tensor
-									  : found;
+	if (!entry_exists(found) && stop && stop->row && strcmp(name, "result") == 0)
+		found.tensor = stop->row->tensor;
+	return found;
 }

@@ -23,13 +23,13 @@ struct reference {
 	enum kind kind;
 	json_t *children;
 	const char *capture;
-	const json_t *entry;
+	struct entry entry;
 	struct slice slice;
 	enum side side;
 };
 
 struct opened {
-	const json_t *entry;
+	struct entry entry;
 	struct mapped file;
 	struct sides sides;
 };
@@ -51,15 +51,17 @@ void references_clear(struct references *references)
 }
 
 struct error *references_open(struct references *references, const char *capture,
-			      const json_t *entry, const struct sides **ret)
+			      struct entry entry, const struct sides **ret)
 {
 	for (size_t i = 0; i < references->n_files; i++) {
 		*ret = &references->files[i]->sides;
-		if (references->files[i]->entry == entry)
+		struct entry known = references->files[i]->entry;
+		if (known.tensor == entry.tensor && known.input == entry.input)
 			return NULL;
 	}
 	auto_free struct opened *opened = xcalloc(1, sizeof(*opened));
-	struct error *err = mapped_sides(&opened->file, capture, entry, &opened->sides);
+	struct tensor_record record = entry_record(entry);
+	struct error *err = mapped_sides(&opened->file, capture, &record, &opened->sides);
 	if (err) {
 		mapped_deinit(&opened->file);
 		return err;
@@ -98,9 +100,10 @@ json_t *variable_of_list(struct references *references, const char *name, const 
 }
 
 json_t *variable_of_tensor(struct references *references, const char *capture, const char *name,
-			   const json_t *entry)
+			   struct entry entry)
 {
-	auto_free char *words = summary_of_tensor(entry);
+	struct tensor_record record = entry_record(entry);
+	auto_free char *words = summary_of_tensor(&record);
 	return variable_of(references, name, words,
 			   &(struct reference){ KIND_TENSOR, .capture = capture, .entry = entry });
 }
@@ -150,11 +153,11 @@ static void show_worst_instead(json_t *list, const struct sides *sides, int64_t 
 
 static json_t *expand_tensor(struct references *references, const struct reference *reference)
 {
-	const json_t *entry = reference->entry;
-	bool is_input = field(entry, "name") != NULL;
+	const struct tensor_record *tensor = reference->entry.tensor;
+	bool is_input = !tensor;
 	const struct sides *sides;
 	auto_error struct error *err =
-		references_open(references, reference->capture, entry, &sides);
+		references_open(references, reference->capture, reference->entry, &sides);
 	struct slice whole = err ? (struct slice){ 0 } : slice_whole(sides);
 	json_t *list;
 	if (err)
@@ -166,17 +169,16 @@ static json_t *expand_tensor(struct references *references, const struct referen
 		list = sides_of(references, &whole);
 	if (is_input)
 		return list;
-	bool differs =
-		field_number(entry, "max_abs") > 0 || field_integer(entry, "out_of_tolerance", 0);
+	bool differs = tensor->max_abs > 0 || tensor->out_of_tolerance;
 	if (!err && differs && slice_count(&whole) > PREVIEW)
-		show_worst_instead(list, sides, index_of_worst(sides, entry));
+		show_worst_instead(list, sides, index_of_worst(sides, tensor));
 	if (!err && differs)
 		json_array_append_new(
 			list, variable_of(references, "worst elements", "",
 					  &(struct reference){ KIND_WORST, .slice = whole }));
-	auto_free char *words = summary_of_tensor(entry);
-	json_array_append_new(
-		list, variable_of_list(references, "statistics", words, summary_statistics(entry)));
+	auto_free char *words = summary_of_tensor(tensor);
+	json_array_append_new(list, variable_of_list(references, "statistics", words,
+						     summary_statistics(tensor)));
 	return list;
 }
 

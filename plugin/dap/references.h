@@ -2,7 +2,9 @@
 #pragma once
 
 #include "capture/mapped.h"
+#include "dap/entry.h"
 #include "dap/slice.h"
+#include "util/json.h"
 
 // A zeroed one is empty.
 struct references {
@@ -17,7 +19,7 @@ struct references {
 void references_clear(struct references *references);
 // The sides of a report's entry, which last until then.
 struct error *references_open(struct references *references, const char *capture,
-			      const json_t *entry, const struct sides **ret);
+			      struct entry entry, const struct sides **ret);
 
 // Each of these makes a protocol Variable, which the caller owns.
 json_t *variable_of_text(const char *name, const char *value);
@@ -25,7 +27,7 @@ json_t *variable_of_text(const char *name, const char *value);
 json_t *variable_of_list(struct references *references, const char *name, const char *value,
 			 json_t *children);
 json_t *variable_of_tensor(struct references *references, const char *capture, const char *name,
-			   const json_t *entry);
+			   struct entry entry);
 json_t *variable_of_side(struct references *references, const char *name, const struct slice *slice,
 			 enum side side);
 // Every side of a slice.

@@ -25,45 +25,45 @@ static void add_list(struct adapter *adapter, json_t *scopes, const char *name, 
 		json_decref(list);
 }
 
-static void add_tensor(struct adapter *adapter, json_t *list, const char *name, const json_t *entry)
+static void add_tensor(struct adapter *adapter, json_t *list, const char *name, struct entry entry)
 {
 	for (size_t i = 0; i < json_array_size(list); i++)
 		if (strcmp(field_string(json_array_get(list, i), "name"), name) == 0)
 			return;
-	json_array_append_new(list, entry ? variable_of_tensor(&adapter->references,
-							       adapter->walk.capture, name, entry)
-					  : variable_of_text(name, "not saved"));
+	json_array_append_new(list, entry_exists(entry)
+					    ? variable_of_tensor(&adapter->references,
+								 adapter->walk.capture, name, entry)
+					    : variable_of_text(name, "not saved"));
 }
 
 static json_t *inputs_of(struct adapter *adapter, const struct row *row)
 {
 	const struct walk *walk = &adapter->walk;
 	json_t *list = json_array();
-	size_t i;
-	json_t *item;
 	if (row->misread) {
-		auto_free char *name = name_of_result(walk, row->misread);
+		auto_free char *name = name_of_result(walk, &row->misread->place);
 		auto_free char *label = xasprintf("%s, as it was read", name);
-		add_tensor(adapter, list, label, row->misread);
+		add_tensor(adapter, list, label, (struct entry){ .tensor = row->misread });
 	}
-	json_array_foreach (field(row->tensor, "input_tensors"), i, item) {
-		const json_t *tensor = find_tensor(walk, item);
-		auto_free char *name = name_of_result(walk, tensor);
-		add_tensor(adapter, list, name, tensor);
+	if (!row->tensor)
+		return list;
+	foreach (id, row->tensor->input_tensors) {
+		const struct tensor_record *tensor = report_tensor(walk->report, *id);
+		auto_free char *name = name_of_result(walk, tensor ? &tensor->place : &nowhere);
+		add_tensor(adapter, list, name, (struct entry){ .tensor = tensor });
 	}
-	json_array_foreach (field(row->tensor, "input_names"), i, item)
-		if (json_is_string(item))
-			add_tensor(adapter, list, json_string_value(item),
-				   find_input(walk, json_string_value(item)));
+	foreach (name, row->tensor->input_names)
+		add_tensor(adapter, list, *name, find_input(walk, *name));
 	return list;
 }
 
 static void add_op_scopes(struct adapter *adapter, json_t *scopes, const struct row *row)
 {
-	auto_free char *title = xasprintf("Result of %s", field_string(row->place, "op"));
+	auto_free char *title = xasprintf("Result of %s", row->place->op);
 	if (row->tensor)
-		add_scope(scopes, variable_of_tensor(&adapter->references, adapter->walk.capture,
-						     title, row->tensor));
+		add_scope(scopes,
+			  variable_of_tensor(&adapter->references, adapter->walk.capture, title,
+					     (struct entry){ .tensor = row->tensor }));
 	else
 		add_list(adapter, scopes, title,
 			 json_pack("[o]",
@@ -72,12 +72,12 @@ static void add_op_scopes(struct adapter *adapter, json_t *scopes, const struct 
 					   "it is a constant, or it was merged into another op")));
 	add_list(adapter, scopes, "Inputs", inputs_of(adapter, row));
 	json_t *others = json_array();
-	for (size_t i = 0; i < row->n_values; i++) {
-		const json_t *value = row->values[i];
+	for (size_t i = 0; i < row->values.count; i++) {
+		const struct tensor_record *value = row->values.items[i];
+		const char *name =
+			*value->value ? value->value : choice_name(&tensor_kind_type, value->kind);
 		if (value != row->tensor)
-			add_tensor(adapter, others,
-				   field_string(value, field(value, "value") ? "value" : "kind"),
-				   value);
+			add_tensor(adapter, others, name, (struct entry){ .tensor = value });
 	}
 	add_list(adapter, scopes, "Other values of this op", others);
 }
@@ -90,9 +90,20 @@ static json_t *results_of(struct adapter *adapter, int64_t launch)
 		const struct row *row = walk->stops[i].row;
 		auto_free char *name = row ? name_of_result(walk, row->place) : NULL;
 		if (row && row->tensor && walk->stops[i].launch == launch)
-			add_tensor(adapter, list, name, row->tensor);
+			add_tensor(adapter, list, name, (struct entry){ .tensor = row->tensor });
 	}
 	return list;
+}
+
+// The op whose value a temporary holds, or "".
+static const char *owner_of(const struct listing *listing, const struct local *local)
+{
+	if (!local->origin)
+		return "";
+	const struct tap *tap = local->origin->tap;
+	const struct op_origin *origin = op_origin_at(
+		listing->origins.ops, tap && tap->op >= 0 ? tap->op : local->origin->op);
+	return origin ? origin->op : "";
 }
 
 static void add_kernel_scopes(struct adapter *adapter, json_t *scopes)
@@ -101,15 +112,12 @@ static void add_kernel_scopes(struct adapter *adapter, json_t *scopes)
 	struct stepper_view view = rerun_view(adapter->inside.rerun);
 	json_t *indices = json_array();
 	json_t *temporaries = json_array();
-	auto_free char *block = status.block ? numbers_in_words(status.block) : NULL;
+	auto_free char *block = status.block ? numbers_in_words(*status.block) : NULL;
 	if (block)
 		json_array_append_new(indices, variable_of_text("block", block));
 	for (size_t i = 0; view.stopped && i < view.locals->count; i++) {
 		const struct local *local = &view.locals->items[i];
-		int64_t op = local->origin
-				     ? field_integer(local->origin->tap, "op", local->origin->op)
-				     : -1;
-		const char *owner = field_string(listing_op(status.listing, op), "op");
+		const char *owner = owner_of(status.listing, local);
 		auto_free char *name = xasprintf(*owner ? "%s (%s)" : "%s%s", local->name, owner);
 		auto_free char *value =
 			local_in_words(local, view.at_element && local->origin ? status.lane : -1);

@@ -13,19 +13,16 @@ char *source_resolved(const char *path)
 
 static char *original_of(const struct walk *walk, const char *file)
 {
-	return file[0] == '/' ? xstrdup(file)
-			      : xasprintf("%s/%s", field_string(walk->report, "folder"), file);
+	return file[0] == '/' ? xstrdup(file) : xasprintf("%s/%s", walk->report->run.folder, file);
 }
 
 // Its path in the capture; "" if it has none.
 static const char *copy_of(const struct walk *walk, const char *original)
 {
-	size_t i;
-	json_t *entry;
-	json_array_foreach (field(walk->report, "files"), i, entry) {
-		auto_free char *path = original_of(walk, field_string(entry, "file"));
+	foreach (copy, walk->report->files) {
+		auto_free char *path = original_of(walk, copy->file);
 		if (strcmp(path, original) == 0)
-			return field_string(entry, "path");
+			return copy->path;
 	}
 	return "";
 }
@@ -63,9 +60,8 @@ bool source_is_users(const struct walk *walk, const char *file, const char *path
 
 char *source_of_launch(const struct walk *walk, int64_t launch)
 {
-	const json_t *entry = walk_launch(walk, launch);
-	if (!entry)
+	const struct kernel_file *kernel = walk_launch(walk, launch);
+	if (!kernel)
 		return NULL;
-	return in_capture(walk, field(entry, "path") ? field_string(entry, "path")
-						     : field_string(walk->code, "wrapper"));
+	return in_capture(walk, *kernel->path ? kernel->path : walk->code->wrapper);
 }

@@ -5,65 +5,68 @@
 #include "util/buffer.h"
 #include "util/text.h"
 
-#include <string.h>
+#include <math.h>
 #include <sys/param.h>
 
-char *summary_of_tensor(const json_t *entry)
+char *summary_of_tensor(const struct tensor_record *tensor)
 {
-	auto_free char *shape = numbers_in_words(field(entry, "shape"));
-	auto_free char *wrong = wrong_in_words(entry);
-	auto_free char *gap = error_in_words(field(entry, "max_abs"));
+	auto_free char *shape = numbers_in_words(tensor->shape);
+	auto_free char *wrong = wrong_in_words(tensor);
+	auto_free char *gap = error_in_words(tensor->max_abs);
 	struct buffer words = { 0 };
-	buffer_printf(&words, "%s %s", field_string(entry, "dtype"), shape);
-	if (field(entry, "max_abs"))
+	buffer_printf(&words, "%s %s", tensor->dtype, shape);
+	if (!isnan(tensor->max_abs))
 		buffer_printf(&words, ": %s%smax diff %s", wrong, *wrong ? " wrong, " : "", gap);
 	return buffer_take(&words);
 }
 
-static void add_line(json_t *list, const char *name, const json_t *value, const json_t *at)
+// These leave out what is unset.
+
+static void add_text(json_t *list, const char *name, const char *text)
 {
-	auto_free char *place = at ? numbers_in_words(at) : NULL;
-	auto_free char *figure = json_is_real(value)
-					 ? error_in_words(value)
-					 : xstrdup(text_count(json_integer_value(value)).text);
-	auto_free char *words =
-		xasprintf("%s%s%s", json_is_string(value) ? json_string_value(value) : figure,
-			  at ? " at " : "", at ? place : "");
-	if (value)
-		json_array_append_new(list, variable_of_text(name, words));
+	if (*text)
+		json_array_append_new(list, variable_of_text(name, text));
 }
 
-json_t *summary_statistics(const json_t *entry)
+static void add_count(json_t *list, const char *name, int64_t count)
 {
-	static const struct {
-		const char *name;
-		const char *key;
-		const char *part; // of that field; or NULL
-	} lines[] = {
-		{ "wrong", "damage", "where" },
-		{ "elements", "elements", NULL },
-		{ "seen", "seen", NULL },
-		{ "out of tolerance", "out_of_tolerance", NULL },
-		{ "own error", "own_error", NULL },
-		{ "max abs", "max_abs", NULL },
-		{ "max rel", "max_rel", NULL },
-		{ "max ULP", "max_ulp", NULL },
-		{ "compiled from float64", "compiled_vs_float64", "max_abs" },
-		{ "eager from float64", "eager_vs_float64", "max_abs" },
-		{ "NaN mismatches", "nan_mismatches", NULL },
-		{ "infinity mismatches", "inf_mismatches", NULL },
-		{ "zero sign mismatches", "zero_sign_mismatches", NULL },
-		{ "held", "held", NULL },
-		{ "kernel", "kernel", NULL },
-		{ "file", "path", NULL },
-	};
+	add_text(list, name, text_count(count).text);
+}
+
+// `at` may be NULL.
+static void add_error(json_t *list, const char *name, double error, const struct numbers *at)
+{
+	if (isnan(error))
+		return;
+	auto_free char *figure = error_in_words(error);
+	auto_free char *index = at && at->items ? numbers_in_words(*at) : NULL;
+	auto_free char *words = index ? xasprintf("%s at %s", figure, index) : take(figure);
+	add_text(list, name, words);
+}
+
+json_t *summary_statistics(const struct tensor_record *tensor)
+{
 	json_t *list = json_array();
-	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
-		const json_t *value = field(entry, lines[i].key);
-		auto_free char *at = xasprintf("%s_at", lines[i].key);
-		add_line(list, lines[i].name, lines[i].part ? field(value, lines[i].part) : value,
-			 field(entry, at));
-	}
+	if (tensor->damage)
+		add_text(list, "wrong", tensor->damage->where);
+	add_count(list, "elements", tensor->elements);
+	add_count(list, "seen", tensor->seen);
+	add_count(list, "out of tolerance", tensor->out_of_tolerance);
+	add_error(list, "own error", tensor->own_error, NULL);
+	add_error(list, "max abs", tensor->max_abs, &tensor->max_abs_at);
+	add_error(list, "max rel", tensor->max_rel, &tensor->max_rel_at);
+	add_error(list, "max ULP", tensor->max_ulp, &tensor->max_ulp_at);
+	if (tensor->compiled_vs_float64)
+		add_error(list, "compiled from float64", tensor->compiled_vs_float64->max_abs,
+			  NULL);
+	if (tensor->eager_vs_float64)
+		add_error(list, "eager from float64", tensor->eager_vs_float64->max_abs, NULL);
+	add_count(list, "NaN mismatches", tensor->nan_mismatches);
+	add_count(list, "infinity mismatches", tensor->inf_mismatches);
+	add_count(list, "zero sign mismatches", tensor->zero_sign_mismatches);
+	add_text(list, "held", choice_name(&held_type, tensor->held));
+	add_text(list, "kernel", tensor->kernel);
+	add_text(list, "file", tensor->path);
 	return list;
 }
 

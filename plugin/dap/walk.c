@@ -1,80 +1,92 @@
 #include "dap/walk.h"
 
+#include "capture/load.h"
+
 #include <string.h>
 
 static void leave_call(struct walk *walk)
 {
 	for (size_t i = 0; i < walk->n_stops; i++)
-		json_decref(walk->stops[i].findings);
+		free((void *)walk->stops[i].findings.items);
 	free(take(walk->stops));
-	json_decref(take(walk->origins));
-	json_decref(take(walk->findings));
-	walk->n_stops = walk->passed = 0;
-	walk->call = walk->code = NULL;
+	free((void *)take(walk->findings.items));
+	arena_release(take(walk->arena));
+	walk->ops = (struct op_origins){ 0 };
+	walk->n_stops = walk->passed = walk->findings.count = 0;
+	walk->key = NULL;
+	walk->call = NULL;
+	walk->code = NULL;
 }
 
 void walk_deinit(struct walk *walk)
 {
 	walk_set_report(walk, NULL, NULL);
 	outline_deinit(&walk->outline);
-	json_decref(walk->met);
+	map_deinit(&walk->met);
 	*walk = (struct walk){ 0 };
 }
 
-void walk_set_report(struct walk *walk, const char *capture, json_t *report)
+void walk_set_report(struct walk *walk, const char *capture, const struct report *report)
 {
 	leave_call(walk);
 	outline_deinit(&walk->outline);
-	json_decref(walk->report);
+	report_release(walk->report);
 	walk->capture = capture;
 	walk->report = report;
 	outline_init(&walk->outline, report);
 }
 
-const json_t *row_in_kernel(const struct row *row)
+static bool has_launch(const struct tensor_record *tensor)
 {
-	const json_t *best = row_evidence(row);
-	for (size_t i = row->n_values; i-- > 0 && !field(best, "launch");)
-		best = row->values[i];
-	return field(best, "launch") ? best : NULL;
+	return tensor && tensor->launch >= 0;
 }
 
-static void enter(struct walk *walk, const json_t *call)
+const struct tensor_record *row_in_kernel(const struct row *row)
+{
+	const struct tensor_record *best = row_evidence(row);
+	for (size_t i = row->values.count; i-- > 0 && !has_launch(best);)
+		best = row->values.items[i];
+	return has_launch(best) ? best : NULL;
+}
+
+static void enter(struct walk *walk, const struct call_key *key)
 {
 	leave_call(walk);
-	walk->call = call;
-	walk->code = report_code(walk->report, call);
-	walk->origins = listing_load_origins(walk->capture, walk->code);
-	walk->findings = json_array();
+	walk->key = key;
+	walk->code = report_code(walk->report, *key);
+	walk->arena = arena_create(NULL);
+	walk->ops = capture_load_origins(walk->capture, walk->code, walk->arena).ops;
 }
 
-// False if it had been met already.
-static bool meet(struct walk *walk, const json_t *finding)
+// False if it had been met already. A finding has no id, and moves as graver ones arrive, so it is
+// known by its contents.
+static bool meet(struct walk *walk, const struct finding *finding)
 {
-	auto_free char *key = json_dumps(finding, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
-	if (!walk->met)
-		walk->met = json_object();
-	return !field(walk->met, key) && json_object_set_new(walk->met, key, json_true()) == 0;
+	auto_free char *key = record_format(&finding_type, finding);
+	return map_add(&walk->met, key);
 }
 
-static void attach(struct walk *walk, json_t *finding, struct stop *stop)
+static void add_finding(struct finding_list *list, const struct finding *finding)
 {
-	if (!stop->findings)
-		stop->findings = json_array();
-	json_array_append(stop->findings, finding);
-	json_array_append(walk->findings, finding);
+	// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
+	*list_add(*list) = finding;
+}
+
+static void attach(struct walk *walk, const struct finding *finding, struct stop *stop)
+{
+	add_finding(&stop->findings, finding);
+	add_finding(&walk->findings, finding);
 }
 
 // An unknown has no culprit, but may say where the doubt lies.
-static struct stop *stop_for(struct walk *walk, const json_t *finding)
+static struct stop *stop_for(struct walk *walk, const struct finding *finding)
 {
-	const json_t *ops = field(finding, "ops");
-	const json_t *places[] = { field(finding, "culprit"), field(finding, "at"),
-				   json_array_get(ops, json_array_size(ops) - 1),
-				   field(finding, "first_divergence") };
+	const struct divergence *first = finding->first_divergence;
+	const struct place *places[] = { finding->culprit, finding->at,
+					 list_at(finding->ops, finding->ops.count - 1),
+					 first ? &first->place : NULL };
 	for (size_t p = 0; p < ARRAY_SIZE(places); p++) {
-		const struct row *row =
-			places[p] ? outline_find_row(&walk->outline, places[p]) : NULL;
+		const struct row *row = outline_find_row(&walk->outline, places[p]);
 		for (size_t i = 0; row && i < walk->n_stops; i++)
 			if (walk->stops[i].row == row)
 				return &walk->stops[i];
@@ -92,35 +104,34 @@ static void add_kernels(struct walk *walk, int64_t *next, int64_t last)
 
 static void enter_call(struct walk *walk, const struct outline_call *call)
 {
-	enter(walk, call->call);
+	enter(walk, &call->call->key);
+	walk->call = call->call;
 	int64_t next = 0;
 	for (size_t r = 0; r < call->n_rows; r++) {
-		int64_t launch = field_integer(row_in_kernel(&call->rows[r]), "launch", -1);
+		const struct tensor_record *tensor = row_in_kernel(&call->rows[r]);
+		int64_t launch = tensor ? tensor->launch : -1;
 		add_kernels(walk, &next, launch);
-		*append(walk->stops, walk->n_stops) = (struct stop){ &call->rows[r], launch, NULL };
+		*append(walk->stops, walk->n_stops) =
+			(struct stop){ .row = &call->rows[r], .launch = launch };
 	}
 	add_kernels(walk, &next, INT64_MAX - 1);
-	size_t i;
-	json_t *finding;
-	json_array_foreach (field(walk->report, "findings"), i, finding)
-		if (outline_find_call(&walk->outline, finding) == call && meet(walk, finding))
+	foreach (finding, walk->report->findings)
+		if (outline_find_call(&walk->outline, finding->call) == call && meet(walk, finding))
 			attach(walk, finding, stop_for(walk, finding));
 }
 
 static bool enter_loose_finding(struct walk *walk)
 {
-	size_t i;
-	json_t *finding;
-	json_array_foreach (field(walk->report, "findings"), i, finding) {
+	foreach (finding, walk->report->findings) {
 		if (!meet(walk, finding))
 			continue;
-		enter(walk, finding);
+		enter(walk, &finding->call);
 		struct stop *stop = append(walk->stops, walk->n_stops);
-		*stop = (struct stop){ outline_find_row(&walk->outline, field(finding, "culprit")),
-				       -1, NULL };
+		stop->row = outline_find_row(&walk->outline, finding->culprit);
+		stop->launch = -1;
 		for (int64_t at = 0; walk_launch(walk, at); at++)
-			if (json_equal(field(walk_launch(walk, at), "name"),
-				       field(finding, "kernel")))
+			if (*finding->kernel &&
+			    strcmp(walk_launch(walk, at)->name, finding->kernel) == 0)
 				stop->launch = at;
 		attach(walk, finding, stop);
 		return true;
@@ -133,7 +144,7 @@ const struct stop *walk_next(struct walk *walk, bool last)
 	while (walk->passed == walk->n_stops) {
 		if (walk->calls_begun < walk->outline.n_calls) {
 			enter_call(walk, &walk->outline.calls[walk->calls_begun++]);
-		} else if (!last || !enter_loose_finding(walk)) {
+		} else if (!last || !walk->report || !enter_loose_finding(walk)) {
 			leave_call(walk);
 			return NULL;
 		}
@@ -146,43 +157,41 @@ const struct stop *walk_current(const struct walk *walk)
 	return walk->passed ? &walk->stops[walk->passed - 1] : NULL;
 }
 
-static const json_t *first_wanted(const json_t *findings, unsigned filter)
+struct call_key walk_call_key(const struct walk *walk)
 {
-	size_t i;
-	json_t *finding;
-	enum verdict verdict;
-	json_array_foreach (findings, i, finding)
-		if (verdict_parse(field_string(finding, "verdict"), &verdict) &&
-		    filter & 1U << verdict)
-			return finding;
+	return walk->key ? *walk->key : NO_CALL;
+}
+
+static const struct finding *first_wanted(struct finding_list findings, unsigned filter)
+{
+	foreach (finding, findings)
+		if (filter & 1U << (*finding)->verdict)
+			return *finding;
 	return NULL;
 }
 
-const json_t *walk_finding(const struct walk *walk, unsigned filter)
+const struct finding *walk_finding(const struct walk *walk, unsigned filter)
 {
 	const struct stop *stop = walk_current(walk);
-	const json_t *here = stop ? first_wanted(stop->findings, filter) : NULL;
-	const json_t *gravest = first_wanted(walk->findings, filter);
+	const struct finding *here = stop ? first_wanted(stop->findings, filter) : NULL;
+	const struct finding *gravest = first_wanted(walk->findings, filter);
 	for (size_t i = 0; here && i < walk->passed; i++)
 		if (first_wanted(walk->stops[i].findings, filter) == gravest)
 			return here;
 	return NULL;
 }
 
-const json_t *walk_origin(const struct walk *walk, const json_t *place)
+const struct op_origin *walk_origin(const struct walk *walk, const struct place *place)
 {
-	return json_array_get(field(walk->origins, "ops"),
-			      (size_t)field_integer(place, "op_index", -1));
+	return op_origin_at(walk->ops, place->op_index);
 }
 
-const json_t *walk_launch(const struct walk *walk, int64_t launch)
+const struct kernel_file *walk_launch(const struct walk *walk, int64_t launch)
 {
-	return json_array_get(field(walk->code, "launches"), (size_t)launch);
+	return walk->code ? list_at(walk->code->launches, launch) : NULL;
 }
 
 struct error *walk_listing(const struct walk *walk, int64_t launch, struct listing *ret)
 {
-	auto_json json_t *place = json_pack("{s:I}", "launch", (json_int_t)launch);
-	fields_copy(place, walk->call, (const char *const[]){ "graph", "phase", NULL });
-	return listing_init(ret, walk->capture, walk->report, place);
+	return listing_init(ret, walk->capture, walk->report, walk_call_key(walk), launch);
 }
