@@ -39,3 +39,8 @@ static inline bool numbers_equal(struct numbers a, struct numbers b)
 
 // Appends a zeroed item to a list on the heap, and yields a pointer to it.
 #define list_add(list) append((list).items, (list).count)
+
+// Drops an item, and moves the later ones down.
+#define list_remove(list, index)                                                                   \
+	memmove((void *)&(list).items[index], (const void *)&(list).items[(index) + 1],            \
+		(--(list).count - (index)) * sizeof(*(list).items))
