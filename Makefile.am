@@ -106,27 +106,53 @@ dist_boot_DATA = shim/boot/sitecustomize.py
 doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
-dist_agent_DATA = \
-	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/backward.py shim/agent/bounds.py \
-	shim/agent/bypasses.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
-	shim/agent/children.py shim/agent/compiling.py shim/agent/confined.hpp \
-	shim/agent/confined.py shim/agent/devices.py shim/agent/draws.py shim/agent/eager_run.py \
-	shim/agent/examination.py shim/agent/generated.py shim/agent/generators.py \
-	shim/agent/given.py shim/agent/gradients.py shim/agent/guest.py shim/agent/hearing.py \
-	shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
-	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/later.py \
-	shim/agent/launches.py shim/agent/ledger.py shim/agent/lowering.py shim/agent/machine.py \
-	shim/agent/memory.py shim/agent/modes.py shim/agent/muting.py shim/agent/native.py \
-	shim/agent/noise.py shim/agent/operators.py shim/agent/options.py shim/agent/outcome.py \
-	shim/agent/phases.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
-	shim/agent/program.py shim/agent/provenance.py shim/agent/raising.py shim/agent/real_pass.py \
-	shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py \
-	shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/sandbox.py shim/agent/saved.py \
-	shim/agent/shadow.py shim/agent/signals.py shim/agent/spelling.py shim/agent/startup.py \
-	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
-	shim/agent/tracebacks.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
-	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
-	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
+dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/devices.py \
+	shim/agent/internals.py shim/agent/ledger.py shim/agent/native.py shim/agent/operators.py \
+	shim/agent/places.py shim/agent/startup.py shim/agent/tensors.py
+agent_guestdir = $(agentdir)/guest
+dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/generators.py \
+	shim/agent/guest/hooking.py shim/agent/guest/isolation.py shim/agent/guest/modes.py \
+	shim/agent/guest/muting.py shim/agent/guest/signals.py shim/agent/guest/tracebacks.py
+agent_shadowdir = $(agentdir)/shadow
+dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
+	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
+	shim/agent/shadow/provenance.py shim/agent/shadow/tap_index.py \
+	shim/agent/shadow/tap_lines.py shim/agent/shadow/tap_text.py
+agent_referencedir = $(agentdir)/reference
+dist_agent_reference_DATA = shim/agent/reference/__init__.py \
+	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
+	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
+	shim/agent/reference/local.py shim/agent/reference/precisions.py \
+	shim/agent/reference/program.py shim/agent/reference/real_results.py \
+	shim/agent/reference/record.py shim/agent/reference/sandbox.py
+agent_kernelsdir = $(agentdir)/kernels
+dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
+	shim/agent/kernels/bounds.py shim/agent/kernels/code.py shim/agent/kernels/confined.hpp \
+	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py shim/agent/kernels/parse.py \
+	shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
+	shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
+	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
+	shim/agent/kernels/wrapper.py
+agent_examinedir = $(agentdir)/examine
+dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
+	shim/agent/examine/dynamo.py shim/agent/examine/examination.py \
+	shim/agent/examine/later_calls.py shim/agent/examine/outcome.py \
+	shim/agent/examine/raising.py shim/agent/examine/trial.py
+agent_reprodir = $(agentdir)/repro
+dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
+	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
+agent_interceptdir = $(agentdir)/intercept
+dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
+	shim/agent/intercept/backward.py shim/agent/intercept/bypasses.py \
+	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
+	shim/agent/intercept/compiling.py shim/agent/intercept/hooks.py \
+	shim/agent/intercept/liveness.py shim/agent/intercept/phases.py \
+	shim/agent/intercept/real_pass.py
+agent_helpersdir = $(agentdir)/helpers
+dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
+	shim/agent/helpers/fork_server.py shim/agent/helpers/probes.py shim/agent/helpers/rerun.py \
+	shim/agent/helpers/rerun_cpp.py shim/agent/helpers/rerun_triton.py \
+	shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
@@ -134,7 +160,8 @@ doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing
 	docs/vscode.png docs/walks.md
 
 uninstall-local:
-	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
+	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
+		'$(DESTDIR)$(bootdir)/__pycache__'
 
 units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_ledger \
 	tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict

@@ -128,7 +128,7 @@ static struct error *run(struct workshop *workshop, const char *name, const char
 	auto_free char *path = xasprintf("%s/%s", workshop->folder, name);
 	TRY(write_script(path, text));
 	if (!workshop->runner.pid)
-		TRY(child_start_module(&workshop->runner, workshop->options.python, "trials",
+		TRY(child_start_module(&workshop->runner, workshop->options.python, "fork_server",
 				       NULL));
 	TRY(wait_for_runner(workshop));
 	json_decref(take(workshop->ready));

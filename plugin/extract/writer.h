@@ -14,7 +14,7 @@ struct change {
 
 // A script that runs it both ways, and asserts on its last line that they agree.
 char *writer_script(const struct excerpt *excerpt, const struct change *change);
-// A script for agent/trials.py that writes the real values of its inputs beside itself.
+// A script for helpers/fork_server.py that writes the real values of its inputs beside itself.
 char *writer_data_script(const struct excerpt *excerpt);
 // The expression that leaves an op to eager, as writer_script() has it.
 char *writer_left_to_eager(const struct excerpt *excerpt, const struct node *node);

@@ -1,4 +1,4 @@
-// What agent/rerun.py needs to run a saved launch again and stop at one element.
+// What helpers/rerun.py needs to run a saved launch again and stop at one element.
 #pragma once
 
 #include "report/listing.h"

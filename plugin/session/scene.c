@@ -139,7 +139,8 @@ bool scene_start_autopsy(struct scene *scene, const struct catalog *catalog, con
 		    (const char *const[]){ "library", "source", "argtypes", NULL });
 	fields_copy(scene->orders, phase->code, (const char *const[]){ "options", NULL });
 	scene->autopsy = (struct child){ .on_message = on_message, .context = scene };
-	auto_error struct error *err = child_start_module(&scene->autopsy, python, "autopsy", NULL);
+	auto_error struct error *err =
+	    child_start_module(&scene->autopsy, python, "crash_line", NULL);
 	return !err;
 }
 

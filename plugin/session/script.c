@@ -131,7 +131,7 @@ struct error *script_start_helper(const char *python, const char *module, const 
 {
 	// The empty entry would let files in the current folder hide modules.
 	auto_free char *program = xasprintf("import sys; sys.path[:] = filter(None, sys.path);"
-					    " from _diverge.%s import main; main()",
+					    " from _diverge.helpers.%s import main; main()",
 					    module);
 	char *argv[] = { NULL, (char *)"-c", program, NULL };
 	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);

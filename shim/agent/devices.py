@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 
-from .generated import Kernel
-
 _cpu_is_gpu = ContextVar("cpu_is_gpu", default=False)
 
 
@@ -19,9 +17,9 @@ def is_interpreted() -> bool:
 
 
 @contextmanager
-def judging(kernels: list[Kernel]) -> Iterator[None]:
-    """While a graph is examined. Its kernels show its backend, which each compile may choose."""
-    kinds = {kernel.kind for kernel in kernels if not kernel.is_users()}
+def judging(kinds: set[str]) -> Iterator[None]:
+    """While a graph is examined. The kinds of its generated kernels show its backend, which each
+    compile may choose."""
     before = _cpu_is_gpu.set(is_interpreted() and "triton" in kinds and "cpp" not in kinds)
     try:
         yield

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import guest
 from .channel import UnsupportedError
 
 OLDEST = (2, 10)
@@ -183,12 +182,12 @@ def _hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[
     return stand_in
 
 
-def install(name: str, hook: Callable[..., Any]) -> None:
-    """Hook a method for the life of the process, as guest.py does."""
+def locate(name: str) -> tuple[Any, str]:
+    """The owner of an attribute, and the attribute's own name."""
     owner, _, attribute = name.rpartition(".")
     if not hasattr(get(owner), attribute):
         raise MovedError(f"{_HOMES[owner].replace(':', '.').rstrip('.')}.{attribute}")
-    guest.install(get(owner), attribute, hook)
+    return get(owner), attribute
 
 
 @contextmanager

@@ -10,6 +10,9 @@ from . import internals
 from .channel import UnsupportedError
 
 USERS_KERNEL = "triton_kernel_wrapper_mutation"
+UNINITIALISED = frozenset(
+    ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+)
 _COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
 _PYTORCHS = frozenset(
     (

@@ -14,7 +14,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from . import bypasses, channel, children, hooks, internals, ledger, signals, tracebacks
+from . import channel, internals, ledger
+from .guest import signals, tracebacks
+from .intercept import bypasses, children, hooks
 
 
 class ImportWatcher:
@@ -96,13 +98,14 @@ def _run_eagerly(torch: Any, seed: int) -> None:
     torch.manual_seed(seed)
     with channel.attempting("Dynamo's graphs", essential=True):
         native.bind()
-        from . import uncompiled  # noqa: PLC0415 (it imports PyTorch)
+        from .examine import dynamo  # noqa: PLC0415 (it imports PyTorch)
 
-        uncompiled.watch_script()
+        dynamo.watch_script()
 
 
 def _say_hello(library: str) -> channel.Message:
-    from . import native, whereabouts  # noqa: PLC0415 (they import ctypes, which a child may not)
+    from . import native  # noqa: PLC0415 (they import ctypes, which a child may not)
+    from .intercept import liveness  # noqa: PLC0415 (they import ctypes, which a child may not)
 
     if importlib.util.find_spec("torch") is None:
         raise channel.UnsupportedError(
@@ -119,7 +122,7 @@ def _say_hello(library: str) -> channel.Message:
         python_version=sys.version.split()[0],
         marker=native.address(native.shim, "diverge_marker"),
         stop=native.address(native.shim, "diverge_current_stop"),
-        **whereabouts.prepare(),
+        **liveness.prepare(),
     )
 
 

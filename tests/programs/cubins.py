@@ -17,7 +17,8 @@ from torch._inductor.runtime import triton_helpers
 from torch._inductor.runtime.runtime_utils import cache_dir
 
 sys.path.insert(0, sys.argv[1])
-from agent import generated, probes, variants
+from agent.helpers import probes
+from agent.kernels import parse, triton_build
 
 capture, capability = Path(sys.argv[2]), int(sys.argv[3])
 DEVICE = (
@@ -45,8 +46,8 @@ def launch(autotuner, run):
 
 def check(source, saved, taps):
     source = re.sub(r"DeviceProperties\(type=.*?\)", DEVICE, source)
-    name = generated.triton_function(source).name
-    real = variants.load(source, {"os": os, "cache_dir": cache_dir})[name]
+    name = parse.triton_function(source).name
+    real = triton_build.load(source, {"os": os, "cache_dir": cache_dir})[name]
     real.configs = real.configs[-1:]
     real.inductor_meta["use_fast_triton_launcher"] = False
     arguments = [
@@ -64,7 +65,7 @@ def check(source, saved, taps):
         extras = ["diverge_probe", "diverge_shown", "diverge_sizes"]
         edits.append((probes.probed(source, site)[0], extras))
     for lines, extras in edits:
-        variant = variants.Variant(real, variants.chosen_config(real), lines, extras)
+        variant = triton_build.Variant(real, triton_build.chosen_config(real), lines, extras)
         run = lambda v=variant, e=extras: v.run(arguments, e, {"stream": 7})  # noqa: E731
         assert launch(variant.autotuner, run) == (warps, [*given, *extras])
     print(name, len(taps))

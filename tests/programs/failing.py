@@ -34,7 +34,7 @@ def call(compiled, x, scale):
 """
 # These stand between the script and a hook, and catch its failure. Nothing can catch theirs.
 GUARDS = (
-    "guest.py",
+    "hooking.py",
     "signals.py",
     "tracebacks.py",
     "_Current.",

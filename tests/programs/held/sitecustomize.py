@@ -16,7 +16,7 @@ def hold(frame, event, _argument):
 
 def on_event(event, _arguments):
     """Profiling begins late, as it slows everything down."""
-    if event == "compile" and "_diverge.in_triton" in sys.modules:
+    if event == "compile" and "_diverge.kernels.in_triton" in sys.modules:
         sys.setprofile(hold)
 
 

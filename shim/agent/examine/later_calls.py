@@ -1,0 +1,90 @@
+"""Shows diverge the outputs of a later call beside eager's, for it to say whether to examine."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from .. import channel, native, tensors
+from ..channel import Message
+from ..reference.eager_run import PlainRun
+from . import outcome
+from .examination import Defined, Examination
+from .outcome import Outcome
+
+# A role and a position, as in outcome.Output.
+_Key = tuple[str, int]
+
+
+def arguments(eager: PlainRun) -> Iterator[tuple[Any, Any]]:
+    """Each tensor that a custom op got from the compiled code, and from eager."""
+    for custom in eager.custom_calls:
+        if custom.match:
+            yield from zip(custom.match.call.arguments, custom.arguments, strict=True)
+
+
+def _as_tensors(compiled: Any, eager: Any) -> tuple[Any, Any] | None:
+    """None for two things that are alike and hold no tensor. One side is None if they differ."""
+    if isinstance(eager, float) and isinstance(compiled, float):
+        # A number read out of a tensor is usually a float32.
+        single = float(torch.tensor(eager, dtype=torch.float32, device="cpu")) == eager
+        dtype = torch.float32 if single else torch.float64
+        return tuple(torch.tensor([compiled, eager], dtype=dtype, device="cpu"))
+    if tensors.is_plain(compiled) and tensors.is_plain(eager):
+        return compiled, eager
+    if isinstance(compiled, torch.Tensor) or isinstance(eager, torch.Tensor):
+        return None, None
+    return None if outcome.spelled(compiled) == outcome.spelled(eager) else (None, None)
+
+
+def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, tuple[Any, Any]]:
+    roles: dict[str, Any] = {"argument": arguments(eager)}
+    if backward:
+        gradients = zip(received.outputs, eager.gradients, strict=True)
+        roles["gradient"] = (outcome.with_zeros(*pair) for pair in gradients)
+    else:
+        roles["output"] = zip(received.outputs, eager.outputs, strict=True)
+        roles["input"] = zip(received.inputs, eager.inputs, strict=True)
+    return {
+        (role, position): tensors
+        for role, pairs in roles.items()
+        for position, pair in enumerate(pairs)
+        if (tensors := _as_tensors(*pair))
+    }
+
+
+def _show(
+    place: Message, defined: Defined, pairs: dict[_Key, tuple[Any, Any]], wide: dict[_Key, Any]
+) -> Message:
+    with native.describing() as describe:
+        outputs = [
+            {
+                "role": role,
+                "position": position,
+                "compiled": describe(compiled),
+                "eager": describe(eager),
+                "float64": describe(wide.get((role, position))),
+                "seen": describe(defined.get((place["backward"], role, position))),
+            }
+            for (role, position), (compiled, eager) in pairs.items()
+        ]
+        return channel.ask("check", outputs=outputs, in_float64=bool(wide), **place)
+
+
+def agrees(
+    place: Message,
+    defined: Defined,
+    received: Outcome,
+    eager: PlainRun,
+    record: Callable[[], Examination],
+) -> bool:
+    """If so, diverge has closed the call's entry in its ledger."""
+    if not all(custom.match for custom in eager.custom_calls):
+        return False
+    pairs = _pairs(received, eager, backward=place["backward"])
+    request = _show(place, defined, pairs, {})
+    if request["do"] == "float64":
+        keys = [list(pairs)[at] for at in request["outputs"]]
+        wide = record().in_float64(keys, backward=place["backward"])
+        request = _show(place, defined, {key: pairs[key] for key in keys}, wide)
+    return bool(request["do"] == "continue")

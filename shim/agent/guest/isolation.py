@@ -1,0 +1,106 @@
+"""Keeps what the agent does on a thread from touching the script's modes and settings there."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .. import internals
+from . import generators, muting
+
+_DEVICES = ("cpu", "cuda")
+_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a graph's results depend on. `random` is only ever read, to start a sandbox from."""
+
+    random: list[Any]
+    grad: bool
+    autocast: list[tuple[bool, Any]]
+    autocast_cache: bool
+
+    @classmethod
+    def current(cls) -> "Settings":
+        return cls(
+            generators.default_state(),
+            torch.is_grad_enabled(),
+            [(torch.is_autocast_enabled(d), torch.get_autocast_dtype(d)) for d in _DEVICES],
+            torch.is_autocast_cache_enabled(),
+        )
+
+    def _apply(self) -> None:
+        torch.set_grad_enabled(self.grad)
+        torch.set_autocast_cache_enabled(self.autocast_cache)
+        for device, (enabled, dtype) in zip(_DEVICES, self.autocast, strict=True):
+            torch.set_autocast_enabled(device, enabled)
+            torch.set_autocast_dtype(device, dtype)
+
+    def autocast_dtypes(self) -> dict[str, str]:
+        pairs = zip(_DEVICES, self.autocast, strict=True)
+        return {device: str(dtype) for device, (enabled, dtype) in pairs if enabled}
+
+    def plain(self) -> "Settings":
+        """The same random state, with neither autograd nor autocast."""
+        return Settings(self.random, False, [(False, d) for _, d in self.autocast], False)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        before = Settings.current()
+        try:
+            self._apply()
+            # The cache is the script's, and would keep our copies of its weights alive.
+            torch.set_autocast_cache_enabled(False)
+            yield
+        finally:
+            before._apply()
+
+
+@contextmanager
+def unprofiled() -> Iterator[None]:
+    """Keeps this thread's ops out of the script's profiler. PyTorch's switch cannot be read."""
+    outer, _thread.unprofiled = getattr(_thread, "unprofiled", False), True
+    try:
+        internals.get("record_functions")(False)
+        yield
+    finally:
+        _thread.unprofiled = outer
+        internals.get("record_functions")(not outer)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Hides the agent's tensors from the script's modes, such as a FLOP counter."""
+    with (
+        unprofiled(),
+        internals.get("no_function_modes")(),
+        internals.get("no_dispatch_modes")(),
+    ):
+        yield
+
+
+@contextmanager
+def copying() -> Iterator[None]:
+    """For copying the script's tensors in the middle of its own call."""
+    with unobserved(), torch.inference_mode(False), torch.no_grad():
+        yield
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Plain eager PyTorch, in silence, with everything put back afterwards."""
+    with ExitStack() as stack:
+        stack.enter_context(unobserved())
+        stack.enter_context(muting.muted())
+        settings = Settings.current().plain()
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(settings.applied())
+        # A device's backward would run on autograd's thread for it, which is the script's too.
+        stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+        # Activation checkpointing counts the tensors that autograd saves.
+        stack.enter_context(torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda t: t))
+        yield

@@ -1,0 +1,36 @@
+"""A dispatch mode that only its own thread can notice."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .. import internals
+
+
+class Mode(internals.get("TorchDispatchMode")):  # type: ignore[misc]
+    """PyTorch's own `__enter__` also sets flags for the whole process, which Dynamo consults."""
+
+    supports_higher_order_operators = True
+
+    def __enter__(self) -> Any:
+        torch._C._push_on_torch_dispatch_stack(self)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        torch._C._pop_torch_dispatch_stack(None)
+
+    def __torch_dispatch__(
+        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return self.run(target, args, kwargs or {})
+
+    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def inside(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        return inside

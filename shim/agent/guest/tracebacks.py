@@ -1,0 +1,45 @@
+"""Keeps the agent's frames out of what the script sees of its own stack."""
+
+import os
+import sys
+from types import FrameType, TracebackType
+from typing import Any
+
+FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+
+def is_agents(file: str) -> bool:
+    return file.startswith(FOLDER + os.sep)
+
+
+def outside_agent(frame: FrameType | None) -> FrameType | None:
+    while frame and is_agents(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def scripts_line() -> dict[str, Any]:
+    """The line that called the compiled function, or else the innermost outside PyTorch."""
+    if "torch" not in sys.modules:
+        return {}
+    from .. import places  # noqa: PLC0415 (it imports PyTorch)
+
+    return places.call_site()
+
+
+def entries(error: BaseException) -> list[TracebackType]:
+    """From the outermost in."""
+    found, entry = [], error.__traceback__
+    while entry:
+        found.append(entry)
+        entry = entry.tb_next
+    return found
+
+
+def hide_agent(error: BaseException) -> None:
+    """Follow this with a bare `raise`, which adds no entry for its own frame."""
+    inner = None
+    for entry in reversed(entries(error)):
+        if not is_agents(entry.tb_frame.f_code.co_filename):
+            entry.tb_next, inner = inner, entry
+    error.__traceback__ = inner

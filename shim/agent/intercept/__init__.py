@@ -1,0 +1,1 @@
+"""Hooks PyTorch, and follows the script's own compiles and calls."""

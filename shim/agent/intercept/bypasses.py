@@ -1,0 +1,120 @@
+"""Opens an entry in the ledger for compiled code that reaches the script by an unobserved way."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from .. import channel, internals
+from ..guest import hooking, tracebacks
+
+_USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
+# They run the captured graph as it is, and PyTorch uses them for torch.cond and the like.
+_EAGER_BACKENDS = (
+    "torch._dynamo.backends.debugging.eager",
+    "torch._dynamo.backends.debugging.make_eager_backend",
+    "torch._higher_order_ops.",
+)
+_INDUCTOR_BACKENDS = (
+    "torch._TorchCompileInductorWrapper",
+    "torch._dynamo.backends.inductor.inductor",
+    f"{internals.COMPILER}.compile_fx",
+)
+# On a function that diverge observes: the text of the graph that it was compiled from.
+COMPILED_FROM = "_diverge_compiled_from"
+_first_process = os.getpid()
+is_child = False
+
+
+def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
+    if is_child or os.getpid() != _first_process:
+        what, why = (
+            "compiled code in a child process",
+            "diverge looks only inside the script that it started",
+        )
+        remedy = "Run that process's own script under diverge, or do its work in the main process."
+    channel.leave_open(what, why, remedy=remedy, **tracebacks.scripts_line())
+
+
+def note_unobserved() -> None:
+    note(
+        "compiled code",
+        "the script has closed diverge's socket",
+        "Run the part that compiles as a script of its own.",
+    )
+
+
+def note_without_dynamo() -> None:
+    note(
+        "Inductor's code outside a call that diverge knows",
+        "it was loaded, or compiled without Dynamo, or is a backward that was not recognised",
+    )
+
+
+def note_ahead_of_time() -> None:
+    note("an AOTInductor model", "diverge does not look inside those")
+
+
+def _innermost(backend: Any) -> Any:
+    """Dynamo wraps a backend for debugging, for its options, and to split a graph for DDP."""
+    owner = getattr(backend, "__self__", backend)
+    if type(owner).__module__.partition(".")[0] == "torch":
+        for name in ("_torchdynamo_orig_backend", "compiler_fn", "backend_compile_fn"):
+            if inner := vars(owner).get(name):
+                return _innermost(inner)
+    return backend
+
+
+def _full_name(backend: Any) -> str:
+    named = backend if hasattr(backend, "__qualname__") else type(backend)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def text_of(module: Any) -> str:
+    return "\n".join(str(part.graph) for part in module.modules() if hasattr(part, "graph"))
+
+
+def _call_backend(real: Callable[..., Any], output: Any, module: Any, *args: Any) -> Any:
+    backend = _innermost(output.compiler_fn)
+    name = _full_name(backend)
+    if output.export or name in _INDUCTOR_BACKENDS or name.startswith(_EAGER_BACKENDS):
+        return real(output, module, *args)
+    captured = text_of(module)
+    compiled = real(output, module, *args)
+    # A backend of the user's may only look at the graph, and hand it back or on to Inductor.
+    handed_back = getattr(compiled, "__self__", compiled) is module
+    if captured != (text_of(module) if handed_back else getattr(compiled, COMPILED_FROM, None)):
+        shown = getattr(output.compiler_fn, "__name__", None) or name
+        note(f"a graph that the backend {shown} compiled", "diverge compares only Inductor's")
+    return compiled
+
+
+def _load_model(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    result = real(*args, **kwargs)
+    note_ahead_of_time()
+    return result
+
+
+def _load_kernels(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Each generated module ends with this call. Those that Inductor loads are seen as they run."""
+    callers = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    if internals.LOADERS.isdisjoint(callers):
+        note("Inductor's generated code", "it was loaded without the graph that it came from")
+    return real(*args, **kwargs)
+
+
+def watch_ahead_of_time() -> None:
+    for name, runner in vars(internals.get("aoti")).items():
+        if name.startswith("AOTIModel"):
+            hooking.install(runner, "__init__", _load_model)
+
+
+def watch_backends() -> None:
+    hooking.install_private("OutputGraph.call_user_compiler", _call_backend)
+
+
+def watch_generated_modules() -> None:
+    hooking.install_private("AsyncCompile.wait", _load_kernels)

@@ -1,0 +1,145 @@
+"""Stands in for Inductor's compile: runs it, then the shadow, and wraps what it returns.
+
+The wrapper owns the comparison with eager. The hook on CompiledFxGraph, in hooks.py, owns kernels.
+They differ: AOTAutograd stands between them, and some graphs make no call to Inductor's code.
+"""
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .. import channel, internals, places
+from ..channel import Message, UnsupportedError
+from ..examine import raising
+from ..guest import hooking
+from ..reference import eager_run
+from ..shadow.compile import Shapes, compile_shadow, copy_graph
+from ..shadow.plan import Plan
+from . import bypasses, calls, phases
+from .phases import Graph
+
+_numbers = itertools.count()
+
+
+class _Thread(threading.local):
+    active = False
+    # What the latest compile raised, with its graph, inputs and options.
+    failure: tuple[Exception, Any, Any, Message] | None = None
+
+
+_thread = _Thread()
+
+
+def is_active() -> bool:
+    return _thread.active
+
+
+def _cache_hits() -> int:
+    return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
+
+
+def _announce(module: Any, options: Message) -> Graph:
+    """This opens the graph's entry in the ledger, which its first call takes over."""
+    reference = copy_graph(module)
+    state = eager_run.lift_state(reference)
+    number, nodes = next(_numbers), module.graph.nodes
+    request = channel.ask(
+        "graph",
+        graph=number,
+        source=places.graph_text(module),
+        ops=[places.describe(node) if node.op.startswith("call_") else None for node in nodes],
+        **places.call_site(),
+    )
+    patches = dict(options.get("config_patches") or {})
+    return Graph(number, reference, state, request["calls"], patches)
+
+
+def _plan(graph: Graph, make_plans: Callable[..., list[Plan]]) -> None:
+    with channel.attempting("the values inside it", graph=graph.number, backward=False):
+        try:
+            graph.plans = make_plans(taps=True)
+        except Exception as error:
+            graph.plans = make_plans(taps=False)
+            why = f"it does not compile with taps ({channel.explain(error)})"
+            channel.tell("unchecked", what="the values fused in it", why=why, graph=graph.number)
+
+
+def _observed(graph: Graph, compiled: Any, text: str) -> Any:
+    """Dynamo takes a function out of the wrapper that disables it, so the hook goes inside that."""
+    inner = internals.get("innermost_fn")(compiled)
+    call = hooking.hooked(inner, functools.partial(calls.observe, graph))
+    setattr(call, bypasses.COMPILED_FROM, text)
+    return call if inner is compiled else internals.get("disable_dynamo")(call)
+
+
+def _compile(real: hooking.Real, module: Any, inputs: Any, args: Any, options: Message) -> Any:
+    pristine = None
+    with channel.attempting("a graph", essential=True, **places.call_site()):
+        if args or not isinstance(module, torch.fx.GraphModule):
+            raise UnsupportedError("its backend calls Inductor in a way that diverge does not know")
+        shapes, text = Shapes(), bypasses.text_of(module)
+        pristine = copy_graph(module)
+    if pristine is None:
+        return real(module, inputs, *args, **options)
+    hits = _cache_hits()
+    try:
+        compiled = real(module, inputs, **options)
+    except Exception as error:
+        # Dynamo may yet restart the compile, or fall back to eager.
+        _thread.failure = error, pristine, inputs, options
+        raise
+    with channel.attempting("a graph", essential=True, **places.call_site()):
+        graph = _announce(pristine, options)
+        graph.cached = _cache_hits() > hits
+        arguments = real.function, pristine, inputs, options, shapes
+        _plan(graph, functools.partial(compile_shadow, *arguments))
+        return _observed(graph, compiled, text)
+    return compiled
+
+
+def compile_graph(real: hooking.Real, module: Any, inputs: Any, *args: Any, **options: Any) -> Any:
+    """Stands in for compile_fx, which calls itself to apply options."""
+    if _thread.active or phases.is_examining():
+        return real(module, inputs, *args, **options)
+    try:
+        _thread.active = True
+        if internals.get("V").aot_compilation is True:
+            bypasses.note_ahead_of_time()
+        elif internals.get("TracingContext").try_get() is None:
+            bypasses.note_without_dynamo()
+        else:
+            channel.tell("compiling", active=True)
+            return _compile(real, module, inputs, args, options)
+        return real(module, inputs, *args, **options)
+    finally:
+        _thread.active = False
+        channel.tell("compiling", active=False)
+
+
+def _real_value(example: Any) -> Any:
+    if isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool):
+        return example.node.hint
+    return example
+
+
+def end_frame(error: BaseException | None) -> None:
+    """Dynamo has finished with a frame. `error` is what it hands on to the script."""
+    failure, _thread.failure = _thread.failure, None
+    if error is None or raising.is_interruption(error) or phases.is_examining():
+        return
+    what = "a function that did not compile"
+    if failure is None or failure[0] not in raising.chain(error):
+        why = f"Dynamo raised {channel.describe(error)}; whether eager raises too is not known"
+        bypasses.note(what, why, "Call the function without torch.compile to find out.")
+        return
+    _, module, examples, options = failure
+    with channel.lock, channel.attempting(what, essential=True, **places.call_site()):
+        graph = _announce(module, options)
+        inputs = (*map(_real_value, examples), *graph.state)
+        call = calls.Call(graph, 1, inputs)
+        call.save(inputs)
+        call.show_exception(failure[0], call.forward, None, compiling=True)

@@ -1,0 +1,102 @@
+"""The hooks that stay in PyTorch, each put in as the script imports its module.
+
+They are in every Python process of the run. Where there is no channel, they only open entries in
+the ledger. This module does not import PyTorch, and so imports the rest only when it is needed.
+"""
+
+import functools
+import importlib
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from .. import channel, internals
+from ..guest import hooking
+from . import bypasses
+
+# Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
+_entries: dict[int, Any] = {}
+# Whether PyTorch has been seen to have every private name that the agent needs.
+_checked = False
+_thread = threading.local()
+
+
+@functools.cache
+def _module(name: str) -> Any:
+    return importlib.import_module(name, __package__)
+
+
+def _can_observe() -> bool:
+    global _checked
+    if channel.is_open() and not _checked:
+        try:
+            internals.check()
+            _module("..native").bind()
+            _checked = True
+        except internals.MovedError as error:
+            channel.give_up(str(error))
+    return channel.is_open()
+
+
+def _compile(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    if _can_observe():
+        return _module(".compiling").compile_graph(real, *args, **kwargs)
+    bypasses.note_unobserved()
+    return real(*args, **kwargs)
+
+
+def _convert_frame(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    """What the outermost converter raises reaches the script."""
+    if getattr(_thread, "converting", False):
+        return real(*args, **kwargs)
+    try:
+        _thread.converting = True
+        return real(*args, **kwargs)
+    finally:
+        _thread.converting = False
+        if real.raised and not _can_observe():
+            bypasses.note_unobserved()
+        elif real.raised or _checked:
+            _module(".compiling").end_frame(real.raised)
+
+
+def _watch_converters() -> None:
+    """A hook further out would show in the stacks that Dynamo prints for graph breaks."""
+    hooking.install_private("ConvertFrame.__call__", _convert_frame)
+    hooking.install_private("ConvertFrameAssert.__call__", _convert_frame)
+
+
+def _remember_entry(real: hooking.Real, compiled: Any, *args: Any, **kwargs: Any) -> Any:
+    """post_compile hides `call` behind wrappers for alignment and CUDA graphs."""
+    if id(compiled) not in _entries:
+        _entries[id(compiled)] = compiled.current_callable
+        weakref.finalize(compiled, _entries.pop, id(compiled), None)
+    return real(compiled, *args, **kwargs)
+
+
+def _run_compiled(real: hooking.Real, compiled: Any, inputs: list[Any]) -> Any:
+    if not _can_observe():
+        bypasses.note_unobserved()
+    elif phase := _module(".phases").take_expected():
+        run = functools.partial(real, compiled, inputs)
+        return phase.run_kernels(run, compiled, _entries.get(id(compiled)), inputs)
+    elif not _module(".compiling").is_active():
+        bypasses.note_without_dynamo()
+    return real(compiled, inputs)
+
+
+def _watch_compiled_graphs() -> None:
+    hooking.install_private("CompiledFxGraph.post_compile", _remember_entry)
+    hooking.install_private("CompiledFxGraph.__call__", _run_compiled)
+
+
+# By module, what to do once it has been imported.
+INSTALLERS: dict[str, Callable[[], None]] = {
+    internals.COMPILER: lambda: hooking.install_private("compiler.compile_fx", _compile),
+    "torch._inductor.output_code": _watch_compiled_graphs,
+    "torch._dynamo.convert_frame": _watch_converters,
+    "torch._dynamo.output_graph": bypasses.watch_backends,
+    "torch._inductor.async_compile": bypasses.watch_generated_modules,
+    "torch": bypasses.watch_ahead_of_time,
+}

@@ -1,0 +1,159 @@
+"""A compiled graph, and the forward or backward of one call of it, as its kernels run."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+
+from .. import channel, operators, places, tensors
+from ..channel import Message
+from ..examine.examination import Defined
+from ..guest import isolation
+from ..guest.isolation import Settings
+from ..kernels import wrapper
+from ..kernels.code import Code
+from ..kernels.relaunch import Run
+from ..reference.real_results import Recording
+from ..shadow.plan import Plan
+from . import real_pass
+
+
+@dataclass(eq=False)
+class Graph:
+    number: int
+    module: Any
+    # Tensors that the graph holds; `module` takes them after its own arguments.
+    state: list[Any]
+    # The ranges of calls to look at, each a first and a last; or None for all.
+    chosen: list[list[int]] | None
+    # What torch.compile was given; and from the first call on, every setting that is changed.
+    patches: dict[str, Any]
+    options: Message | None = None
+    cached: bool = False
+    calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    plans: list[Plan] = field(default_factory=list)
+    codes: dict[int, Code] = field(default_factory=dict)
+    # What examining has shown: the phases (True for a backward) whose ops need no sandbox; and
+    # which elements of its outputs are defined.
+    pure: set[bool] = field(default_factory=set)
+    defined: Defined = field(default_factory=dict)
+
+
+class Expected(Protocol):
+    def run_kernels(
+        self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
+    ) -> Any: ...
+
+
+class _Unwatched:
+    """Stands for a phase that the user has left out, or that the ledger already lists."""
+
+    def run_kernels(
+        self, real: Callable[[], Any], _compiled: Any, _entry: Any, _inputs: list[Any]
+    ) -> Any:
+        return real()
+
+
+UNWATCHED: Any = _Unwatched()
+
+
+class _Thread(threading.local):
+    expected: Expected | None = None
+    examining = False
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def expecting(phase: Expected) -> Iterator[None]:
+    """This thread's next compiled code belongs to this phase."""
+    outer, _thread.expected = _thread.expected, phase
+    try:
+        # This may be a call inside a custom op, whose own call has a listener.
+        with wrapper.unheard():
+            yield
+    finally:
+        _thread.expected = outer
+
+
+def take_expected() -> Expected | None:
+    phase, _thread.expected = _thread.expected, None
+    return phase
+
+
+def is_examining() -> bool:
+    return _thread.examining
+
+
+@contextmanager
+def examining(what: str, place: Message) -> Iterator[None]:
+    """A failure in this block leaves the call's entry in the ledger open."""
+    attempt = channel.attempting(what, essential=True, abandoned=True, **place)
+    try:
+        _thread.examining = True
+        with channel.lock, attempt, isolation.aside():
+            yield
+    finally:
+        _thread.examining = False
+
+
+class Phase:
+    """Making one opens its entry in the ledger."""
+
+    def __init__(self, graph: Graph, number: int, signature: str, forward: "Phase | None") -> None:
+        self.graph = graph
+        self.backward = forward is not None
+        where = forward.place if forward else places.call_site()
+        self.place: Message = {**where, "graph": graph.number, "backward": self.backward}
+        self.place["call"] = number
+        request = channel.ask("call", signature=signature, **self.place)
+        # "examine" for a call of a new kind; "check" or "reexamine" for a later one; or "skip".
+        self.treatment: str = request["do"]
+        self.traced: bool = request["trace"]
+        self.copier = tensors.Copier()
+        self.recording = Recording()
+        self.run: Run | None = None
+        # For a backward: the storages of large weights. Autograd sees that they are unchanged.
+        self.weights: set[int] = set()
+
+    def _code(self, compiled: Any, entry: Any) -> Code:
+        if id(compiled) not in self.graph.codes:
+            plans = [plan for plan in self.graph.plans if plan.backward == self.backward]
+            plan = plans[-1] if plans else None
+            code = Code(entry, compiled.source_code, plan)
+            code.announce(self.place, cached=self.graph.cached)
+            self.graph.codes[id(compiled)] = code
+        return self.graph.codes[id(compiled)]
+
+    def _save_run(self, code: Code, inputs: list[Any]) -> Run:
+        storages = {tensors.storage_id(given) for given in filter(tensors.is_plain, inputs)}
+        copies = self.copier.copy(inputs, only=storages - self.weights)
+        copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
+        weights = self.weights | {
+            tensors.storage_id(copy)
+            for copy, given in zip(copies, inputs, strict=True)
+            if isinstance(given, torch.nn.Parameter)
+        }
+        return Run(code, copies, Settings.current().plain(), weights, self.recording.calls)
+
+    def run_kernels(
+        self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
+    ) -> Any:
+        place: Message = {"graph": self.graph.number, "backward": self.backward}
+        with channel.attempting("the values inside it", **place), isolation.copying():
+            self.run = self._save_run(self._code(compiled, entry), inputs)
+        # The originals may be freed as the kernels run, as they would be without us.
+        self.copier = tensors.Copier()
+        if self.run:
+            stops = self.treatment == "examine"
+            with real_pass.observed(self.run.code, self.place, self.recording, stops=stops):
+                return real()
+        if operators.mentions_custom(compiled.source_code or ""):
+            with channel.lock, self.recording:
+                return real()
+        return real()

@@ -1,0 +1,107 @@
+"""Listens to the script's own call of a compiled graph, and changes nothing in it."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from .. import channel, devices, native
+from ..channel import Message
+from ..guest import hooking, isolation
+from ..kernels.arguments import in_place
+from ..kernels.code import Code
+from ..native import Stop
+from ..reference.real_results import Recording
+from . import liveness
+
+
+class _Listener:
+    """Waits for the device around each launch, so that a fault there is that launch's own."""
+
+    def __init__(self, code: Code, place: Message, recording: Recording, *, stops: bool) -> None:
+        self.recording = recording
+        self.code = code
+        self.place = place
+        self.stops = stops
+        self.running: int | None = None
+        # The functions that were heard to launch something.
+        self.heard: set[str] = set()
+        self.recorded = False
+
+    def settle(self) -> None:
+        fault = devices.finish_work()
+        if fault and self.running is not None:
+            channel.tell("device_fault", launch=self.running, message=fault, **self.place)
+        self.running = None
+
+    def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
+        # Before Python 3.13 the frame keeps this dictionary, which would keep dead buffers alive.
+        scope.clear()
+        self.heard.add(self.code.wrapper.launchers[index])
+        self.recorded |= devices.is_recording()
+        self.running = None if devices.finish_work() else index
+        if self.stops:
+            native.stop(Stop.ENTER, index)
+        kind = self.code.launches[index].kind
+        if kind == "cpp":
+            return functools.partial(
+                hooking.visit, function, functools.partial(self._run_in_sight, index)
+            )
+        return (
+            self.recording.around(function)
+            if kind == "subgraph"
+            else self.recording.recorded(function)
+        )
+
+    def _run_in_sight(self, index: int, kernel: Any, *args: Any) -> Any:
+        place = {key: self.place[key] for key in ("graph", "call", "backward")}
+        with isolation.unobserved():
+            arguments = in_place(args)
+        with liveness.running({**place, "launch": index, **arguments}):
+            return kernel(*args)
+
+    def boundary(self, index: int, scope: dict[str, Any]) -> None:
+        buffers = self.code.buffers(index, scope) if self.stops else []
+        scope.clear()
+        self.settle()
+        with ExitStack() as stack:
+            described: list[int] = []
+            if buffers and not devices.is_recording():
+                with contextlib.suppress(Exception), isolation.unobserved():
+                    described = list(map(stack.enter_context(native.describing()), buffers))
+            if self.stops:
+                native.stop(Stop.LEAVE, index, described)
+
+    def cuda_graph(self) -> str | None:
+        """A CUDA graph replays its kernels without the Python that launched them."""
+        if self.recorded:
+            return "recorded"
+        return None if self.heard.issuperset(self.code.wrapper.launchers) else "replayed"
+
+
+@contextmanager
+def _under_debugger(code: Code) -> Iterator[None]:
+    kernels = [k for k in code.wrapper.source.kernels.values() if k.kind == "cpp"]
+    addresses = {native.kernel_address(code.wrapper.binding(kernel)) for kernel in kernels}
+    native.stop(Stop.BEGIN, 0, sorted(filter(None, addresses)))
+    try:
+        yield
+    finally:
+        native.stop(Stop.END)
+
+
+@contextmanager
+def observed(code: Code, place: Message, recording: Recording, *, stops: bool) -> Iterator[None]:
+    """With `stops`, the debugger stops around each launch."""
+    listener = _Listener(code, place, recording, stops=stops)
+    with channel.lock, ExitStack() as stack:
+        if stops:
+            channel.tell("real", **place)
+            stack.enter_context(_under_debugger(code))
+        stack.enter_context(code.wrapper.listening(listener))
+        # A library call can meet its own fault, and raise before its boundary.
+        stack.callback(listener.settle)
+        yield
+    if how := listener.cuda_graph():
+        channel.tell("cuda_graph", how=how, **place)

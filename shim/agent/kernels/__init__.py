@@ -1,0 +1,1 @@
+"""Reads the generated code, and relaunches its kernels beside their twins."""

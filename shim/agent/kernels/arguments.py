@@ -1,0 +1,91 @@
+"""Describes a launch's arguments as they were before it ran, so that diverge can save them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from .. import channel, devices, native, tensors
+from ..channel import Message
+from . import triton_build
+from .parse import Kernel
+from .twin import Launch
+
+
+def _layout(tensor: Any, storage: int) -> Message:
+    return {
+        "storage": storage,
+        "dtype": tensors.dtype_name(tensor.dtype),
+        "offset": tensor.storage_offset(),
+        "shape": list(tensor.shape),
+        "strides": list(tensor.stride()),
+    }
+
+
+def _describe_argument(value: Any, numbers: dict[int, int]) -> Any:
+    if tensors.is_plain(value):
+        return _layout(value, numbers[tensors.storage_id(value)])
+    return (
+        value
+        if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        else None
+    )
+
+
+def in_place(args: tuple[Any, ...]) -> Message:
+    """Where a launch's arguments lie on the host, for diverge to read if it never returns."""
+    storages = {tensors.storage_id(t): t.untyped_storage() for t in filter(tensors.is_plain, args)}
+    numbers = {key: number for number, key in enumerate(storages)}
+    return {
+        "arguments": [_describe_argument(value, numbers) for value in args],
+        "storages": [{"bytes": s.nbytes(), "address": s.data_ptr()} for s in storages.values()],
+    }
+
+
+class Arguments:
+    """Made before the kernel runs. Memory that the kernel only reads is not copied."""
+
+    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+        self.kernel = kernel
+        self.launch = launch
+        self.args = args = launch.args
+        self.written = {tensors.storage_id(args[at]) for at in kernel.written()}
+        self.storages: dict[int, Any] = {}
+        for tensor in filter(tensors.is_plain, args):
+            if (key := tensors.storage_id(tensor)) not in self.storages:
+                row = tensors.flat(tensor, torch.uint8)
+                self.storages[key] = row.clone() if key in self.written else row
+
+    def _describe_triton(self) -> Message | None:
+        if self.kernel.kind != "triton":
+            return None
+        config = triton_build.chosen_config(self.launch.binding)
+        return {
+            "device": self.launch.device().type,
+            "interpreted": devices.is_interpreted(),
+            "blocks": config.kwargs,
+            "num_warps": config.num_warps,
+            "num_stages": config.num_stages,
+        }
+
+    def show(self, launch: int, stored: Iterable[tuple[str, Any]], sizes: list[int]) -> None:
+        """`stored` names the values that lie in buffers after the launch."""
+        numbers = {key: number for number, key in enumerate(self.storages)}
+        with native.describing() as describe:
+            channel.ask(
+                "launch",
+                launch=launch,
+                arguments=[_describe_argument(value, numbers) for value in self.args],
+                storages=[
+                    {"bytes": len(row), "data": describe(None if tensors.is_blank(row) else row)}
+                    for row in self.storages.values()
+                ],
+                buffers={
+                    name: _describe_argument(data, numbers)
+                    for name, data in stored
+                    if tensors.storage_id(data) in self.written
+                },
+                sizes=sizes,
+                triton=self._describe_triton(),
+            )

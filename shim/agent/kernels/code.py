@@ -1,0 +1,125 @@
+"""One compiled graph's generated code, with what the shadow compile says about it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import channel, native, operators, places, tensors
+from ..channel import Message, UnsupportedError
+from ..shadow.plan import Plan, Stored, Value
+from .parse import Kernel
+from .twin import Twin
+from .twin_cpp import CppTwin
+from .twin_triton import TritonTwin
+from .wrapper import NO_BUFFERS, Wrapper
+
+_TWINS: dict[str, Callable[..., Twin]] = {"cpp": CppTwin, "triton": TritonTwin}
+
+
+def fused_in(kernel: Kernel) -> str:
+    return f"the values fused in {kernel.name}"
+
+
+def _why_untapped(kernel: Kernel) -> str:
+    if kernel.kind == "subgraph":
+        return "taps do not reach into a branch or a loop"
+    if kernel.kind == "cpp" or kernel.heuristic == "template":
+        return "it is a template, so it is checked at its buffers"
+    return "taps do not reach into this kind of kernel, so it is checked at its buffers"
+
+
+class Code:
+    """One compiled graph's generated code, with the shadow's plan if that describes it."""
+
+    def __init__(self, entry: Any, text: str | None, plan: Plan | None) -> None:
+        if entry is None or not text:
+            raise UnsupportedError("its generated code is not available")
+        self.wrapper = Wrapper(entry, text, plan.source if plan else None)
+        self.launches = self.wrapper.launches
+        self.plan = plan if self.wrapper.grafted else None
+        self.twins: dict[int, Twin] = {}
+        self.tapped: set[Value] = set()
+
+    def generated_kinds(self) -> set[str]:
+        return {kernel.kind for kernel in self.launches if not kernel.is_users()}
+
+    def announce(self, place: Message, *, cached: bool) -> None:
+        shadow = self.wrapper.shadow
+        if self.plan and shadow:
+            self._make_twins(self.plan, shadow.kernels, place)
+        options = self.plan.build_options if self.plan else {}
+        channel.ask(
+            "code",
+            source=self.wrapper.source.text,
+            lowered=places.graph_text(self.plan.module) if self.plan else None,
+            launches=self._describe_launches(),
+            options={name: v for name, v in options.items() if isinstance(v, int | str | None)},
+            cached=cached,
+            unplanned=bool(shadow and not self.plan),
+            differs=bool(shadow and not (self.plan and self.wrapper.has_shadows_kernels())),
+            **place,
+        )
+
+    def _describe_launches(self) -> list[Message]:
+        stores: list[list[Message]] = [[] for _ in self.launches]
+        for boundary, launch in self.wrapper.boundaries.items():
+            arguments = self.wrapper.sites[launch][1] if launch >= 0 else []
+            for stored in self.stored_at(boundary):
+                if stored.variable in arguments and stored.layout is None:
+                    value, argument = stored.value, arguments.index(stored.variable)
+                    store = {"argument": argument, "value": value.node.name, "op": value.op}
+                    stores[launch].append(store)
+        return [
+            {
+                "name": kernel.name,
+                "kind": kernel.kind,
+                "source": kernel.source,
+                "line": self.wrapper.sites[index][0],
+                "argtypes": kernel.argtypes,
+                "library": native.kernel_library(self.wrapper.binding(kernel)),
+                "atomic": "atomic_add" in kernel.source.replace("atomic_add_found", ""),
+                "taps": self.twins[index].describe_taps() if index in self.twins else [],
+                "stores": stores[index],
+            }
+            for index, kernel in enumerate(self.launches)
+        ]
+
+    def _make_twins(self, plan: Plan, shadows: dict[str, Kernel], place: Message) -> None:
+        if plan.taps is None:
+            return
+        remaining = {name: iter(launches) for name, launches in plan.taps.items()}
+        place = {"graph": place["graph"], "backward": place["backward"]}
+        for index, kernel in enumerate(self.launches):
+            if kernel.kind == "library" or kernel.is_users():
+                continue
+            with channel.attempting(fused_in(kernel), **place):
+                if kernel.name not in remaining:
+                    raise UnsupportedError(_why_untapped(kernel))
+                if taps := next(remaining[kernel.name], None):
+                    twin = _TWINS[kernel.kind](plan, kernel, shadows[kernel.name], taps)
+                    self.twins[index] = twin
+                    self.tapped.update(slot.value for slot in twin.slots)
+
+    def stored_at(self, boundary: int) -> list[Stored]:
+        """A view is taken from its buffer only if no tap shows how kernels really read it."""
+        stored = self.plan.boundaries[boundary] if self.plan and boundary != NO_BUFFERS else []
+        return [s for s in stored if s.layout is None or s.value not in self.tapped]
+
+    def last_launches(self) -> dict[Value, int]:
+        """For each value that may be seen, the last launch that can show it."""
+        last: dict[Value, int] = {}
+        for boundary, launch in self.wrapper.boundaries.items():
+            last.update({stored.value: launch for stored in self.stored_at(boundary)})
+        for launch, twin in self.twins.items():
+            last.update({s.value: max(launch, last.get(s.value, launch)) for s in twin.slots})
+        return last
+
+    def buffers(self, boundary: int, scope: dict[str, Any]) -> list[Any]:
+        """The buffers that are whole at a boundary, for their digests."""
+        variables = {
+            stored.variable: scope.get(stored.variable)
+            for stored in self.stored_at(boundary)
+            if stored.layout is None
+            and self.wrapper.boundaries[boundary] >= 0
+            and operators.op_name(stored.value.node.target) not in operators.UNINITIALISED
+        }
+        return [buffer for buffer in variables.values() if tensors.is_plain(buffer)]

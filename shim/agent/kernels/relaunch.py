@@ -1,0 +1,201 @@
+"""Runs a compiled graph's kernels again, one at a time, each beside its twin."""
+
+import functools
+import itertools
+import os
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .. import channel, native, operators, tensors
+from ..channel import Message
+from ..guest.isolation import Settings
+from ..reference.real_results import Matcher, OpCall
+from ..reference.sandbox import Sandbox
+from ..shadow.plan import Plan, Value
+from . import bounds
+from .arguments import Arguments
+from .code import Code, fused_in
+from .parse import Kernel
+from .twin import Launch, Twin
+
+LARGE_WEIGHT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A value as the compiled side had it. `data` is borrowed until the next launch."""
+
+    value: Value
+    launch: int
+    data: Any
+    stored: bool = False  # it was read from the real kernel's buffer
+    seen: Any = None  # which elements of it, if not all
+    reader: Value | None = None
+    trusted: bool = True
+    variable: int = 0  # the same for taps of one launch that read the same variables
+
+
+class LaunchObserver(Protocol):
+    def clears(self, buffers: list[Observation]) -> bool:
+        """Whether a kernel's buffers are so plainly right that it needs no twin."""
+
+    def show(self, launch: int, observations: list[Observation], passed_by: set[Value]) -> None:
+        """Called after each launch. `passed_by` is what its twin would have shown."""
+
+
+@dataclass(eq=False)
+class Run:
+    """What one run of a compiled graph's code began with."""
+
+    code: Code
+    inputs: list[Any]
+    settings: Settings
+    # The storages of those inputs that are a model's weights.
+    weights: set[int]
+    calls: list[OpCall]
+
+    def _inputs_to_relaunch(self, plan: Plan) -> list[Any]:
+        """Large weights that the graph only reads are not copied again."""
+        nodes = plan.module.graph.nodes
+        changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
+        written = set(map(tensors.fake_storage, itertools.chain(*changed)))
+        placeholders = plan.module.graph.find_nodes(op="placeholder")
+        copied = {
+            tensors.storage_id(given)
+            for node, given in zip(placeholders, self.inputs, strict=True)
+            if tensors.is_plain(given)
+            and (
+                tensors.storage_id(given) not in self.weights
+                or tensors.fake_storage(node) in written
+                or given.nbytes < LARGE_WEIGHT
+            )
+        }
+        return tensors.Copier(tensors.guarded_bytes).copy(self.inputs, only=copied)
+
+    def relaunch(self, place: Message, observer: LaunchObserver, *, all_twins: bool) -> None:
+        plan = self.code.plan
+        if plan is None:
+            return
+        for node in plan.module.graph.nodes:
+            operators.refuse_effects(node.target)
+        inputs = self._inputs_to_relaunch(plan)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
+            symbols = plan.bind_symbols(self.inputs)
+            sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
+            builders = None if all_twins else workers
+            relaunch = _Relaunch(self.code, place, symbols, sandbox, observer, builders)
+            for twin in self.code.twins.values() if all_twins else ():
+                twin.start_building(workers)
+            self.code.wrapper.relaunch(relaunch, inputs)
+            relaunch.settle()
+
+
+class _Relaunch:
+    """With `workers` to build them, twins are run only where the buffers leave a doubt."""
+
+    def __init__(
+        self,
+        code: Code,
+        place: Message,
+        symbols: dict[str, Any],
+        sandbox: Sandbox,
+        observer: LaunchObserver,
+        workers: Executor | None,
+    ) -> None:
+        self.code = code
+        self.place = place
+        self.symbols = symbols
+        self.sandbox = sandbox
+        self.observer = observer
+        self.workers = workers
+        self.index = -1
+        self.observations: list[Observation] = []
+        self.arguments: Arguments | None = None
+        # The latest launch, and what its arguments were before it.
+        self.for_twin: tuple[Twin, Launch, list[Any]] | None = None
+
+    def settle(self) -> None:
+        observations, self.observations = self.observations, []
+        arguments, self.arguments = self.arguments, None
+        taps, passed_by = self._look_inside(observations)
+        self.observer.show(self.index, [*taps, *observations], passed_by)
+        if arguments and self.code.plan:
+            stored = [(s.value.node.name, s.data) for s in observations]
+            arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
+
+    def _look_inside(self, buffers: list[Observation]) -> tuple[list[Observation], set[Value]]:
+        if self.for_twin is None:
+            return [], set()
+        (twin, real, copies), self.for_twin = self.for_twin, None
+        with channel.attempting(fused_in(twin.kernel), **self.place):
+            if self.workers and self.observer.clears(buffers):
+                return [], {slot.value for slot in twin.slots}
+            if self.workers:
+                twin.start_building(self.workers)
+            return self._run_twin(twin, real, copies), set()
+        return [], set()
+
+    def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
+        # Sizes that depend on data are among the wrapper's variables.
+        self.symbols.update({name: n for name, n in scope.items() if isinstance(n, int)})
+        scope.clear()
+        self.settle()
+        self.index = index
+        request = channel.ask("kernel", launch=index)
+        kernel = self.code.launches[index]
+        if kernel.kind in ("library", "subgraph"):
+            return self.sandbox.around(function)
+        bare = function
+        if twin := self.code.twins.get(index):
+            function = functools.partial(self._run_keeping_copies, function, twin)
+        if self.code.plan and kernel.name in (self.code.plan.taps or ()):
+            function = functools.partial(self._run_after_fencing, function, bare, kernel)
+        if kernel.argtypes and not kernel.is_users() and request["save"]:
+            function = functools.partial(self._run_saving, function, kernel)
+        return function
+
+    def _run_after_fencing(
+        self, run: Any, bare: Any, kernel: Kernel, *args: Any, **kwargs: Any
+    ) -> None:
+        with channel.attempting(f"whether {kernel.name} stays inside its buffers", **self.place):
+            launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
+            options = self.code.plan.build_options if self.code.plan else {}
+            bounds.check(bare, kernel, launch, self.index, options)
+        run(*args, **kwargs)
+
+    def _run_saving(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
+        self.arguments = Arguments(kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs))
+        run(*args, **kwargs)
+
+    def _run_keeping_copies(self, kernel: Any, twin: Twin, *args: Any, **kwargs: Any) -> None:
+        real = Launch(self.code.wrapper.binding(twin.kernel), args, kwargs)
+        self.for_twin = twin, real, twin.copy_arguments(args)
+        kernel(*args, **kwargs)
+
+    def _run_twin(self, twin: Twin, real: Launch, copies: list[Any]) -> list[Observation]:
+        run = twin.run(real, copies, self.symbols)
+        with native.describing() as describe:
+            pairs = [[*map(describe, pair)] for pair in run.pairs]
+            reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.strays)
+        return [
+            Observation(
+                tap.slot.value,
+                self.index,
+                tap.data,
+                seen=tap.seen,
+                reader=tap.slot.reader,
+                trusted=reply["faithful"],
+                variable=twin.variables[tap.slot],
+            )
+            for tap in run.taps
+        ]
+
+    def boundary(self, index: int, scope: dict[str, Any]) -> None:
+        with native.describing() as describe:
+            if buffers := list(map(describe, self.code.buffers(index, scope))):
+                channel.ask("buffers", checkpoint=index, launch=self.index, tensors=buffers)
+        for stored in self.code.stored_at(index):
+            if (data := stored.find(scope, self.symbols)) is not None:
+                self.observations.append(Observation(stored.value, self.index, data, stored=True))
+        scope.clear()

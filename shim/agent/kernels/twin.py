@@ -1,0 +1,171 @@
+"""A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
+
+import difflib
+import re
+from abc import ABC, abstractmethod
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .. import tensors
+from ..channel import Message, UnsupportedError
+from ..shadow.plan import Plan, Slot, TapLine, tap_dtype
+from .parse import Kernel
+
+_DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
+
+# A tap's elements, and which of them were seen. None if its size is not known.
+Store = tuple[Any, Any] | None
+
+
+def _lines(source: str) -> list[str]:
+    return [line for line in source.splitlines() if line.strip()]
+
+
+def _places(shadow: list[str], real: list[str]) -> dict[int, int]:
+    """For a count of the shadow's lines, the count of the real kernel's lines that it matches.
+
+    The two differ when the cached kernel is stale or has been edited. Taps can still be placed,
+    and then show that kernel's values, as long as its variables kept their names.
+    """
+    if len(shadow) == len(real):
+        blocks = [(0, len(shadow), 0, len(real))]
+    else:
+        blocks = [b[1:] for b in difflib.SequenceMatcher(None, shadow, real, False).get_opcodes()]
+    places = {}
+    for start, end, real_start, real_end in blocks:
+        ours, theirs = shadow[start:end], real[real_start:real_end]
+        if ours and theirs and _declared(ours) != _declared(theirs):
+            raise UnsupportedError("compiling it again gave other code, so it has no twin")
+        if len(ours) == len(theirs):
+            places.update({start + n: real_start + n for n in range(1, len(ours) + 1)})
+        elif theirs and ours:
+            places[end] = real_end
+    return places
+
+
+def _declared(lines: list[str]) -> list[str]:
+    return [match[1] for line in lines if (match := _DECLARED.match(line))]
+
+
+def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:
+    names: dict[Slot, set[str]] = {}
+    for tap in taps:
+        names.setdefault(tap.slot, set()).add(tap.variable)
+    numbers: dict[frozenset[str], int] = {}
+    return {s: numbers.setdefault(frozenset(n), len(numbers) + 1) for s, n in names.items()}
+
+
+@dataclass(frozen=True)
+class Tapped:
+    slot: Slot
+    data: Any
+    seen: Any  # None if every element was
+
+
+def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
+    try:
+        shape = slot.value.shape(symbols)
+    except KeyError:
+        return None
+    data = torch.zeros(shape, dtype=tap_dtype(slot.value.dtype), device=device)
+    return data, torch.zeros_like(data, dtype=torch.bool)
+
+
+def _tapped(slot: Slot, data: Any, seen: Any) -> Tapped:
+    """An integer stays wide if the kernel held one that its dtype cannot."""
+    if not data.is_floating_point():
+        narrow = data.to(slot.value.dtype)
+        data = narrow if torch.equal(narrow.to(data.dtype), data) else data
+    return Tapped(slot, data, None if seen.all() else seen)
+
+
+@dataclass(frozen=True)
+class TwinRun:
+    # Each buffer that the real kernel wrote, with the twin's.
+    pairs: list[tuple[Any, Any]]
+    taps: list[Tapped]
+    strays: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A call of a real kernel."""
+
+    binding: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def device(self) -> Any:
+        return next(filter(tensors.is_plain, self.args)).device
+
+
+class Twin(ABC):
+    def __init__(self, plan: Plan, real: Kernel, shadow: Kernel, taps: list[TapLine]) -> None:
+        self.plan = plan
+        self.kernel = real
+        places = _places(_lines(shadow.source), _lines(real.source))
+        skipped = self._lines_before_taps(shadow)
+        numbers = [n for n, line in enumerate(real.source.split("\n"), 1) if line.strip()]
+        # Each tap, with the line of the real source that it follows.
+        self.placed = [
+            (numbers[places[skipped + tap.after] - 1], tap)
+            for tap in taps
+            if skipped + tap.after in places
+        ]
+        # Numbered afresh, so that identical layers have identical twins.
+        self.slots = list(dict.fromkeys(tap.slot for _, tap in self.placed))
+        self.variables = _number_variables([tap for _, tap in self.placed])
+
+    def _lines_before_taps(self, _kernel: Kernel) -> int:
+        return 0
+
+    @abstractmethod
+    def start_building(self, workers: Executor) -> None: ...
+
+    @abstractmethod
+    def _launch(
+        self, real: Launch, copies: list[Any], stores: list[Store], sizes: list[int]
+    ) -> int:
+        """Returns the number of taps that met an index outside their value."""
+
+    def tapped_lines(self) -> list[str]:
+        """An item for each line of the real source, which has that line's taps after it."""
+        lines = self.kernel.source.split("\n")
+        for line, tap in self.placed:
+            text = tap.text.replace("@", str(self.slots.index(tap.slot)))
+            lines[line - 1] += f"\n{tap.indent}{text}"
+        return lines
+
+    def describe_taps(self) -> list[Message]:
+        return [
+            {
+                "line": line,
+                "variable": tap.variable,
+                "slot": self.slots.index(tap.slot),
+                "value": tap.slot.value.node.name,
+                "op": tap.slot.value.op,
+                "read": tap.slot.reader is not None,
+                "reader": tap.slot.reader.op if tap.slot.reader else None,
+                "text": tap.text,
+            }
+            for line, tap in self.placed
+        ]
+
+    def copy_arguments(self, args: tuple[Any, ...]) -> list[Any]:
+        """Call this before the real kernel runs. What both only read is shared."""
+        written = {tensors.storage_id(args[at]) for at in self.kernel.written()}
+        return tensors.Copier(tensors.guarded_bytes).copy(args, only=written)
+
+    def run(self, real: Launch, copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
+        stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
+        strays = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
+        taps = [
+            _tapped(slot, *store)
+            for slot, store in zip(self.slots, stores, strict=True)
+            if store and store[1].any()
+        ]
+        pairs = [(real.args[at], copies[at]) for at in self.kernel.written()]
+        return TwinRun(pairs, taps, strays)

@@ -1,0 +1,211 @@
+"""Runs the graph that Dynamo captured op by op, on copies of a call's inputs."""
+
+import contextlib
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .. import internals, tensors
+from ..channel import UnsupportedError
+from ..guest.isolation import Settings
+from ..shadow import provenance
+from .real_results import Matcher, OpCall
+from .sandbox import CustomCall, Sandbox
+
+_TRANSFORMS = frozenset(
+    (
+        "_vmap_increment_nesting",
+        "_grad_increment_nesting",
+        "_jvp_increment_nesting",
+        "_enter_dual_level",
+    )
+)
+
+
+@dataclass(frozen=True)
+class Seed:
+    """Where a gradient enters the graph: at an output, or at the tensor that it is a view of.
+
+    The inputs, as they are afterwards, count as further outputs.
+    """
+
+    output: int
+    base: bool
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The state that a call began in."""
+
+    values: list[Any]
+    requires_grad: list[bool]
+    computed: list[bool]  # it has a grad_fn, so the graph may change it in place
+    settings: Settings
+    # The real forward's calls of custom ops.
+    calls: list[OpCall]
+
+    def sandbox(self, *, keeps: bool = False) -> Sandbox:
+        sandbox = Sandbox(self.settings.random, Matcher(self.calls), keeps=keeps)
+        sandbox.checks_layouts = True
+        return sandbox
+
+
+@dataclass(frozen=True)
+class Backward:
+    """What a call's backward began with, and its real calls of custom ops."""
+
+    seeds: list[Seed]
+    tangents: list[Any]
+    calls: list[OpCall]
+
+
+@dataclass(eq=False)
+class PlainRun:
+    """An eager run that is not recorded. `custom_calls` are those of its last phase."""
+
+    outputs: list[Any] = field(default_factory=list)
+    inputs: list[Any] = field(default_factory=list)
+    gradients: list[Any] = field(default_factory=list)
+    custom_calls: list[CustomCall] = field(default_factory=list)
+
+
+class _Computed(torch.autograd.Function):  # type: ignore[misc]
+    """Gives a tensor a grad_fn without moving it."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Any, _leaf: Any) -> Any:
+        context.mark_dirty(tensor)
+        return tensor
+
+    @staticmethod
+    def backward(_context: Any, gradient: Any) -> Any:
+        return None, gradient
+
+
+def lift_state(module: Any) -> list[Any]:
+    """Turn the tensors that a graph holds into further inputs, and return them.
+
+    A call may change them, as it does an optimizer's state, so they are saved like any input.
+    """
+    graph, state = module.graph, []
+    body = next(node for node in graph.nodes if node.op != "placeholder")
+    with graph.inserting_before(body):
+        lifted = {
+            node: graph.placeholder(f"state_{node.name}")
+            for node in list(graph.find_nodes(op="get_attr"))
+            if tensors.is_plain(operator.attrgetter(node.target)(module))
+        }
+    for node, placeholder in lifted.items():
+        state.append(operator.attrgetter(node.target)(module))
+        node.replace_all_uses_with(placeholder)
+        graph.erase_node(node)
+    for node in graph.nodes:
+        if node.op == "call_module" and list(module.get_submodule(node.target).buffers()):
+            raise UnsupportedError(f"running {node.target} again might change its buffers")
+    return state
+
+
+def refuse_transforms(module: Any) -> None:
+    """Their tensors have no storage to record, and all threads share forward-mode AD's level."""
+    for node in module.graph.nodes:
+        if getattr(node.target, "__name__", "") in _TRANSFORMS:
+            raise UnsupportedError("it uses vmap, grad or jvp of torch.func, or forward-mode AD")
+
+
+def scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
+    """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
+    values = tensors.Copier().copy(inputs.values)
+    leaves: list[Any] = [None] * len(values)
+    for at, value in enumerate(values):
+        if inputs.computed[at] and inputs.settings.grad:
+            leaves[at] = value.detach().requires_grad_()
+            _Computed.apply(value, leaves[at])
+        elif inputs.requires_grad[at]:
+            leaves[at] = value.requires_grad_()
+    return values, leaves
+
+
+def entries_of(outputs: list[Any], seeds: list[Seed]) -> list[Any]:
+    return [
+        outputs[s.output]._base if s.base and outputs[s.output]._is_view() else outputs[s.output]
+        for s in seeds
+    ]
+
+
+def differentiate(entries: list[Any], tangents: list[Any], leaves: list[Any]) -> list[Any]:
+    wanted = [leaf for leaf in leaves if leaf is not None]
+    found = iter(torch.autograd.grad(entries, wanted, tangents, allow_unused=True))
+    return [None if leaf is None else next(found) for leaf in leaves]
+
+
+class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+
+    def run(self, *args: Any, **options: Any) -> Any:
+        self.latest = None
+        try:
+            return super().run(*args, **options)
+        except BaseException:
+            self._leave_blocks()
+            raise
+
+    def fetch_args_kwargs_from_env(self, node: Any) -> Any:
+        self.latest = node
+        return super().fetch_args_kwargs_from_env(node)
+
+    def _leave_blocks(self) -> None:
+        """A `with` block is a pair of nodes that change PyTorch's state, and no tensor."""
+        node = self.latest
+        while node is not None and (node := node.next).op not in ("output", "root"):
+            if not all(source in self.env for source in node.all_input_nodes):
+                continue
+            args, kwargs = super().fetch_args_kwargs_from_env(node)
+            holds = tensors.tensors_in((args, kwargs, node.meta.get("example_value")))
+            is_op = isinstance(node.target, internals.get("OperatorBase"))
+            if node.op == "call_function" and not holds and not is_op:
+                with contextlib.suppress(Exception):
+                    self.env[node] = node.target(*args, **kwargs)
+
+
+def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
+    """Calls `note` with each op's node and results."""
+
+    class Noting(Interpreter):
+        def run_node(self, node: Any) -> Any:
+            arguments = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
+            result = super().run_node(node)
+            if node.op.startswith("call_"):
+                note(node, provenance.results_of(node, arguments, result))
+            return result
+
+    Noting(module).run(*scratch(inputs)[0])
+
+
+def run_plainly(
+    module: Any, inputs: Inputs, backward: Backward | None, run: PlainRun, *, pure: bool
+) -> None:
+    """Fills in `run`, as far as eager gets. A sandbox slows each op, so a `pure` graph has none."""
+    sandbox = inputs.sandbox(keeps=True)
+    mode = contextlib.nullcontext() if pure else sandbox
+    run.custom_calls = sandbox.custom_calls
+    with inputs.settings.applied():
+        run.inputs, leaves = scratch(inputs)
+        with mode:
+            run.outputs = internals.get("leaves")(Interpreter(module).run(*run.inputs))
+    if backward is None:
+        return
+    entries = entries_of([*run.outputs, *run.inputs], backward.seeds)
+    tangents = [
+        torch.zeros_like(entry) if tangent is None else tangent
+        for entry, tangent in zip(entries, backward.tangents, strict=True)
+    ]
+    sandbox.matcher = Matcher(backward.calls, inputs.calls)
+    sandbox.checks_layouts = False
+    sandbox.custom_calls.clear()
+    with mode:
+        run.gradients = differentiate(entries, tangents, leaves)

@@ -1,0 +1,292 @@
+"""A float64 precision that errs on purpose, as much as a correct kernel in eager's dtype might.
+
+Each run is one sample of what rounding can do to an op on its own inputs. Cancellation, poles,
+steps and ties need no rules of their own: where rounding matters, the samples scatter. diverge
+allows a compiled element a few times their scatter. docs/verdicts.md gives the sizes in a table.
+"""
+
+import math
+from typing import Any
+
+import torch
+
+from .. import devices, tensors
+from ..operators import UNINITIALISED
+from .precisions import HALVES, Float64
+from .program import Step, Storage, walk
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# They move, select or compare values, and round nothing.
+_EXACT = _names("""
+    abs all amax amin aminmax any as_strided_scatter cat ceil clamp clamp_max clamp_min clone
+    constant_pad_nd copy copysign diag_embed diagonal_backward diagonal_scatter embedding eq eye
+    fill flip floor fmax fmin full full_like gather ge gt hardtanh hardtanh_backward im2col index
+    index_copy index_fill index_select isinf isnan le lift_fresh_copy logical_and logical_not
+    logical_or logical_xor lt masked_fill masked_scatter masked_select maximum minimum nan_to_num
+    ne neg new_full new_ones new_zeros ones ones_like pixel_shuffle pixel_unshuffle
+    reflection_pad1d reflection_pad2d reflection_pad3d relu repeat replication_pad1d
+    replication_pad2d replication_pad3d roll round scalar_tensor select_backward select_scatter
+    sgn sign signbit slice_backward slice_scatter stack take threshold threshold_backward to_copy
+    tril triu trunc unsafe_index where zero zeros zeros_like
+""")
+# They are exact too, but may pick any of equal values.
+_TIES = _names("""
+    adaptive_max_pool2d adaptive_max_pool3d argmax argmin argsort cummax cummin
+    fractional_max_pool2d fractional_max_pool3d kthvalue max max_pool2d_with_indices
+    max_pool3d_with_indices median min mode nanmedian sort topk
+""")
+_ROUNDED_ONCE = _names("add sub rsub mul")
+# Their error is relative to their result. Other functions are often computed around 1.
+_RELATIVE = _names("""
+    addcdiv addcmul div exp exp2 floor_divide fmod frac hypot leaky_relu lerp pow reciprocal
+    remainder rsqrt sigmoid sqrt square true_divide
+""")
+_SCALED_BY_INPUT = _names("gelu hardswish mish silu")
+_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot linear matmul mm mv")
+# They add into memory of the tensor's own dtype, or else any one of several writers wins.
+_SCATTERS = _names("""
+    embedding_dense_backward index_add index_put index_put_impl scatter scatter_add
+""")
+_SUMS = _names("""
+    adaptive_avg_pool2d adaptive_avg_pool3d avg_pool2d avg_pool3d convolution convolution_backward
+    cumsum mean nansum sum trace
+""")
+_TF32_EPSILON = 2.0**-10
+_NARROW_ONLY_ROUNDINGS = 16
+
+
+def _is_inexact(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
+
+
+def _floats(value: Any) -> list[Any]:
+    return [tensor for tensor in tensors.tensors_in(value) if _is_inexact(tensor)]
+
+
+def _epsilons(step: Step) -> tuple[float, float]:
+    """The precision that the step computes in; and that it stores in, if that is narrower."""
+    outputs, everything = step.outputs(), [*step.reads, *step.outputs()]
+    storages = outputs if any(s.dtype.is_floating_point for s in outputs) else everything
+    dtypes = {storage.dtype.to_real() for storage in storages}
+    double = torch.float64 in dtypes and torch.float32 not in dtypes
+    narrow = max((torch.finfo(dtype).eps for dtype in dtypes if dtype in HALVES), default=0.0)
+    return torch.finfo(torch.float64 if double else torch.float32).eps, narrow
+
+
+def _is_on_gpu(step: Step) -> bool:
+    return any(devices.is_gpu(storage.device) for storage in step.outputs())
+
+
+def _may_use_tf32(step: Step) -> bool:
+    words = {"conv": "conv", "rnn": "rnn", "attention": "matmul"}
+    kinds = [kind for word, kind in words.items() if word in step.name]
+    kinds += ["matmul"] if step.name in _PRODUCTS else []
+    single = any(storage.dtype.to_real() == torch.float32 for storage in step.reads)
+    return single and _is_on_gpu(step) and any(map(devices.allows_tf32, kinds))
+
+
+def _adds_atomically(step: Step) -> bool:
+    args, kwargs = step.arguments
+    if step.name.startswith("index_put"):
+        return bool(kwargs.get("accumulate", any(args[3:4])))
+    return step.name in _SCATTERS - {"scatter"} or step.name == "scatter_reduce"
+
+
+def cause_of_rounding(steps: list[Step]) -> str | None:
+    """What lets these steps round more, or less repeatably, than float32 arithmetic does."""
+    if any(map(_may_use_tf32, steps)):
+        return "tf32"
+    return "atomic" if any(_is_on_gpu(s) and _adds_atomically(s) for s in steps) else None
+
+
+def _terms(step: Step, args: Any) -> int:
+    """About how many numbers go into one element of the result."""
+    name, operands = step.name, tensors.tensors_in(args)
+    if name in _PRODUCTS:
+        return max(
+            tensor.shape[-1] if tensor.dim() else 1 for tensor in operands[-2:-1] or operands
+        )
+    if name in _SCATTERS:
+        return max((t.numel() for t in operands if not _is_inexact(t)), default=1)
+    if name == "convolution":
+        return int(args[1].numel() // max(1, min(args[1].shape[:2])))
+    largest = max((tensor.numel() for tensor in operands), default=1)
+    if name == "convolution_backward":
+        return int(max(args[0].numel() // args[0].shape[1], args[2].numel() // args[2].shape[1]))
+    counts = [math.prod(ref.sizes) for _, ref in step.makes]
+    smallest = min(filter(None, counts), default=largest)
+    shapes = [*(tensor.shape for tensor in operands), *(ref.sizes for _, ref in step.makes)]
+    longest = max((max(shape, default=1) for shape in shapes), default=1)
+    ratio = largest // max(smallest, 1)
+    return int(max(1, ratio if name in _SUMS and name != "cumsum" else max(ratio, longest)))
+
+
+def _collisions(step: Step, args: Any, kwargs: Any) -> Any:
+    """Where a scatter that does not add has several writers; None if it adds."""
+    counts = torch.zeros(args[0].shape, device=args[0].device)
+    if step.name == "scatter" and len(args) == 4 and "reduce" not in kwargs:
+        return counts.scatter_add(args[1], args[2], counts.new_ones(args[2].shape)) > 1
+    if step.name.startswith("index_put") and not kwargs.get("accumulate", any(args[3:4])):
+        return torch.ops.aten.index_put(counts, args[1], counts.new_ones(()), True) > 1
+    return None
+
+
+class NoisyFloat64(Float64):
+    def __init__(self, sample: int) -> None:
+        self.generator = torch.Generator().manual_seed(sample)
+
+    def _draw(self, like: Any) -> Any:
+        """Between a half and one in size, of either sign."""
+        shape = (*like.shape, 2) if like.is_complex() else like.shape
+        unit = torch.rand(shape, generator=self.generator, dtype=torch.float32).sub_(0.5)
+        unit = unit.add_(torch.copysign(unit.new_full((), 0.5), unit)).to(like.device)
+        return torch.view_as_complex(unit) if like.is_complex() else unit
+
+    def _disturb(self, tensor: Any, size: Any) -> None:
+        tensor += self._draw(tensor) * size.nan_to_num(0, 0, 0)
+
+    def _shaken(self, tensor: Any, relative: float) -> Any:
+        copy = tensor.clone()
+        self._disturb(copy, tensor.abs() * relative)
+        # Adding zero would turn -0 into +0.
+        return torch.where(tensor == 0, tensor, copy)
+
+    def adopt(self, row: Any, storage: Storage) -> Any:
+        """A consumer may have had a narrow float before it was rounded, or after."""
+        if storage.dtype not in HALVES:
+            return row
+        return self._shaken(self.widen(row, storage), torch.finfo(storage.dtype).eps)
+
+    def run_narrowly(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
+        """Fused attention on a GPU is such an op, and its gradient differs from run to run."""
+        outputs = super().run_narrowly(step, rows)
+        eps, narrow = _epsilons(step)
+        eps = _TF32_EPSILON if _may_use_tf32(step) else eps * _NARROW_ONLY_ROUNDINGS
+        for storage, row in outputs.items():
+            if _is_inexact(row):
+                size, outputs[storage] = row.abs().nan_to_num(0, 0, 0), row.clone()
+                self._disturb(
+                    outputs[storage], (size + size.square().mean().sqrt()) * (eps + narrow)
+                )
+        return outputs
+
+    def _shake_arguments(
+        self, arguments: Any, written: list[Any], relative: float, absolute: float = 0
+    ) -> Any:
+        spared = set(map(tensors.storage_id, written))
+
+        def shake(value: Any) -> Any:
+            if not _is_inexact(value) or tensors.storage_id(value) in spared:
+                return value
+            shaken = self._shaken(value, relative)
+            return shaken + self._draw(value).to(value.dtype) * absolute if absolute else shaken
+
+        return walk(arguments, shake)
+
+    def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        name = step.name
+        eps, narrow = _epsilons(step)
+        if name in _TIES:
+            args = self._shake_arguments(args, written, eps, absolute=1e-300)
+        if name in _SCATTERS and (collisions := _collisions(step, args, kwargs)) is not None:
+            return self._racing(step.target(*args, **kwargs), collisions)
+        if name in UNINITIALISED:
+            return self._racing(step.target(*args, **kwargs), None)
+
+        if name in _EXACT or name in _TIES:
+            result = step.target(*args, **kwargs)
+            # A cast or a constant is rounded if the dtype cannot hold it.
+            outputs = [s.dtype for s in step.outputs() if s.dtype.is_floating_point]
+            for tensor in (written or _floats(result)) if outputs else ():
+                if tensor.is_floating_point() and outputs[0].itemsize > 1:
+                    inexact = tensor.to(outputs[0]) != tensor
+                    self._disturb(tensor, tensor.abs() * inexact * (eps + narrow))
+            return result
+        if name in _SUMS or name in _PRODUCTS or name in _SCATTERS:
+            return self._sum(step, args, kwargs, written)
+        if name in _ROUNDED_ONCE:
+            return self._arithmetic(step, args, kwargs, written)
+        return self._function(step, args, kwargs, written)
+
+    def _racing(self, result: Any, where: Any) -> Any:
+        """Elements whose value nobody promises."""
+        anything = math.nan if _is_inexact(result) else self._draw(result) > 0
+        where = torch.ones_like(result, dtype=torch.bool) if where is None else where
+        return result.copy_(torch.where(where, anything, result))
+
+    def _arithmetic(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        eps, narrow = _epsilons(step)
+        dtype = torch.float32 if eps > torch.finfo(torch.float64).eps else torch.float64
+
+        def rounded_constant(value: Any) -> Any:
+            if not isinstance(value, float) or float(torch.tensor(value, dtype=dtype)) == value:
+                return value
+            return value * (1 + (eps + narrow) * float(self._draw(torch.zeros(()))))
+
+        if kwargs.get("alpha", 1) != 1:
+            args = self._shake_arguments(args, written, eps + narrow)
+        result = step.target(*walk(args, rounded_constant), **kwargs)
+        for tensor in filter(_is_inexact, written or _floats(result)):
+            size = tensor.abs() * (2 * eps + narrow)
+            if tensor.is_complex():
+                size *= 2
+            elif dtype == torch.float32:
+                # A result that its dtype can hold is not rounded at all.
+                size *= tensor.to(step.outputs()[0].dtype if narrow else dtype) != tensor
+            self._disturb(tensor, size)
+        return result
+
+    def _sum(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        def magnitude(value: Any) -> Any:
+            if _is_inexact(value):
+                return value.abs().to(value.dtype)
+            return abs(value) if isinstance(value, float) else value
+
+        eps, narrow = _epsilons(step)
+        scales = {key: abs(kwargs[key]) for key in ("alpha", "beta") if key in kwargs}
+        totals = _floats(step.target(*walk(args, magnitude), **{**kwargs, **scales}))
+        cut = _TF32_EPSILON if _may_use_tf32(step) else 0
+        shaken = self._shake_arguments(args, written, cut) if cut else args
+        result = step.target(*shaken, **kwargs)
+        terms = _terms(step, args)
+        if step.name in _SCATTERS:
+            eps += narrow
+        for tensor, total in zip(_floats(result), totals, strict=True):
+            # Random roundings add up slowly. Those of like terms all lean one way.
+            scatter = total.abs() * (eps * (1 + math.sqrt(terms) / 8) + narrow / 8)
+            self._disturb(tensor, scatter + tensor.abs() * (eps * terms / 16 + narrow + cut))
+        return result
+
+    def _function(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        eps, narrow = _epsilons(step)
+        name, double = step.name, eps == torch.finfo(torch.float64).eps
+        pointwise = torch.Tag.pointwise in getattr(step.target, "tags", ()) or name in _RELATIVE
+        first = next(iter(_floats(args)), None)
+        first = None if first is None else first.abs()
+        if not pointwise:
+            terms = _terms(step, args)
+            # Interpolation computes its coordinates in floating point.
+            resamples = name.startswith(("upsample", "grid_sampler"))
+            eps *= 2 + math.sqrt(terms) / 4 + terms / (2 if resamples else 64)
+            eps += _TF32_EPSILON if _may_use_tf32(step) else 0
+        # A GPU's functions may flush a subnormal result to zero.
+        flushed = torch.finfo(torch.float32).tiny if _is_on_gpu(step) and not double else 0
+        args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
+        result = step.target(*args, **kwargs)
+        for tensor in filter(
+            _is_inexact, {id(t): t for t in [*_floats(result), *written]}.values()
+        ):
+            size = tensor.abs().nan_to_num(0, 0, 0)
+            if not pointwise:
+                floor = size.square().mean().sqrt()
+            elif name in _SCALED_BY_INPUT or name.endswith("_backward"):
+                floor = 0 if first is None else first
+            else:
+                floor = 0 if name in _RELATIVE else 1
+            error = (size + floor) * eps * (4 if pointwise else 1) + size * narrow
+            self._disturb(tensor, error + flushed * (size > 0))
+        return result

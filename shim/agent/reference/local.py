@@ -1,0 +1,117 @@
+"""What the compiled side really had, and references that start from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from . import evaluate, precisions
+from .evaluate import Evaluation
+from .precisions import Precision
+from .program import Ref, Step, Storage
+
+
+@dataclass
+class Patch:
+    """A compiled tensor, which gives some or all of a storage."""
+
+    ref: Ref
+    data: Any
+    seen: Any
+    stored: bool
+    id: int | None  # diverge's, within the current pass
+
+    def is_whole(self) -> bool:
+        return self.seen is None and self.ref.is_whole()
+
+
+class CompiledValues:
+    def __init__(self) -> None:
+        self.patches: dict[Storage, list[Patch]] = {}
+
+    def add(self, patch: Patch) -> None:
+        ref = patch.ref
+        overlaps = any(n > 1 and step == 0 for n, step in zip(ref.sizes, ref.strides, strict=True))
+        if ref.storage.step is None or overlaps or ref.dtype != ref.storage.dtype:
+            return
+        patches = self.patches.setdefault(ref.storage, [])
+        if not any(old.is_whole() and (old.stored or not patch.stored) for old in patches):
+            patches.append(patch)
+
+    def usable(self, storage: Storage, depth: str, own: Storage | None) -> list[Patch]:
+        """`depth` is "seen" for everything, "stored" for real buffers, or "inputs" for nothing."""
+        if storage is own or depth == "inputs":
+            return []
+        return [p for p in self.patches.get(storage, ()) if p.stored or depth == "seen"]
+
+    def keep_for(self, storages: Iterable[Storage]) -> None:
+        """Forget whatever no replay of these storages can start from."""
+        reached = set(storages)
+        pending = [read for storage in reached if storage.step for read in storage.step.reads]
+        expanded: set[Storage] = set()
+        while pending:
+            storage = pending.pop()
+            if storage in expanded:
+                continue
+            expanded.add(storage)
+            if storage.step and not any(p.is_whole() for p in self.usable(storage, "stored", None)):
+                pending += storage.step.reads
+        reached |= expanded
+        self.patches = {s: patches for s, patches in self.patches.items() if s in reached}
+
+    def end_pass(self) -> None:
+        for patches in self.patches.values():
+            for patch in patches:
+                patch.id = None
+
+
+class Local(Evaluation):
+    """Replays the ops behind one tensor, from the nearest tensors that the compiled side had.
+
+    `own` is the storage on trial, which must not vouch for itself.
+    """
+
+    def __init__(
+        self, precision: Precision, known: CompiledValues, depth: str, own: Storage | None
+    ) -> None:
+        super().__init__(precision)
+        self.known = known
+        self.depth = depth
+        self.own = own
+
+    def _patches(self, storage: Storage) -> list[Patch]:
+        return self.known.usable(storage, self.depth, self.own)
+
+    def has(self, storage: Storage) -> bool:
+        return super().has(storage) or any(patch.is_whole() for patch in self._patches(storage))
+
+    def fetch(self, storage: Storage) -> Any:
+        whole = [patch for patch in self._patches(storage) if patch.is_whole()]
+        if whole and storage not in self.rows:
+            self.rows[storage] = self.precision.adopt(
+                precisions.laid_out(whole[0].data, whole[0].ref), storage
+            )
+        return super().fetch(storage)
+
+    def finish(self, storage: Storage, row: Any) -> Any:
+        for patch in self._patches(storage):
+            part = precisions.window(row, patch.ref)
+            data = self.precision.adopt(patch.data, storage).to(part.dtype)
+            merged = data if patch.seen is None else torch.where(patch.seen, data, part)
+            row = precisions.laid_out(merged, patch.ref, row.clone())
+        return row
+
+    def steps(self, ref: Ref) -> list[Step]:
+        """Every step that a replay runs."""
+        return evaluate.steps_behind([ref.storage], self.has)
+
+    def unseen_steps(self, ref: Ref) -> list[Step]:
+        """Those of them of whose results nothing was seen."""
+        return evaluate.steps_behind([ref.storage], lambda s: self.has(s) or bool(self._patches(s)))
+
+    def starts(self, ref: Ref, steps: list[Step]) -> list[Storage]:
+        return list(dict.fromkeys([ref.storage, *(read for s in steps for read in s.reads)]))
+
+    def patches_under(self, ref: Ref, steps: list[Step]) -> list[Patch]:
+        return [patch for storage in self.starts(ref, steps) for patch in self._patches(storage)]

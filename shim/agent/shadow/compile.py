@@ -1,0 +1,159 @@
+"""Compiles a copy of a Dynamo graph a second time, to learn what the real compile does not tell.
+
+The real compile runs first and unchanged, so it uses and fills the user's caches as it
+always does. The shadow runs with the caches off, stops short of building kernels, and is never
+run. Whatever it changes in the compiler's state is put back.
+"""
+
+import copy
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from .. import internals
+from ..channel import UnsupportedError
+from ..guest import isolation, muting
+from . import provenance
+from .lowering import Watcher
+from .plan import Plan
+
+_INDUCTOR = {"fx_graph_cache": False, "fx_graph_remote_cache": False, "trace.enabled": False}
+_AOT = {
+    "enable_autograd_cache": False,
+    "enable_remote_autograd_cache": False,
+    "force_non_lazy_backward_lowering": True,
+}
+_CUDA_GRAPH_SETUP = (
+    "output_code.cudagraph_post_compile",
+    "output_code.cudagraph_partition_post_compile",
+)
+
+
+def copy_graph(module: Any) -> Any:
+    """A copy that passes can change freely. It shares the original's tensors."""
+    graph = torch.fx.Graph()
+    copies: dict[Any, Any] = {}
+    for position, node in enumerate(module.graph.nodes):
+        copies[node] = duplicate = graph.node_copy(node, copies.__getitem__)
+        duplicate.name = node.name
+        duplicate.meta[provenance.POSITION] = position
+        if hasattr(node, "_dynamo_source"):
+            duplicate._dynamo_source = node._dynamo_source
+    graph.set_codegen(module.graph._codegen)
+    result = torch.fx.GraphModule(module, graph)
+    for name, child in list(result.named_children()):
+        if isinstance(child, torch.fx.GraphModule):
+            setattr(result, name, _copy_subgraph(child))
+    result.meta = dict(module.meta)
+    for name, attribute in vars(module).items():
+        if name not in vars(result):
+            vars(result)[name] = attribute
+    return result
+
+
+def _copy_subgraph(module: Any) -> Any:
+    result = copy_graph(module)
+    for node in result.graph.nodes:
+        del node.meta[provenance.POSITION]
+    return result
+
+
+class _Snapshot:
+    """An object's attributes, and the contents of those that are containers."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+        self.attributes = dict(vars(owner))
+        containers = (v for v in self.attributes.values() if isinstance(v, dict | list | set))
+        self.contents = [(container, copy.copy(container)) for container in containers]
+
+    def restore(self) -> None:
+        vars(self.owner).clear()
+        vars(self.owner).update(self.attributes)
+        for container, saved in self.contents:
+            if isinstance(container, list):
+                container[:] = saved
+            else:
+                container.clear()
+                container.update(saved)
+
+
+class Shapes:
+    """What the compiler knows, at one moment, about symbolic sizes."""
+
+    def __init__(self) -> None:
+        mode = internals.get("TracingContext").get().fake_mode
+        self.known = mode.shape_env if mode else None
+        if self.known:
+            self.snapshot = _Snapshot(self.known)
+            self.asserts = {s: list(a) for s, a in self.known.deferred_runtime_asserts.items()}
+
+    def restore(self) -> None:
+        if not self.known:
+            return
+        self.snapshot.restore()
+        self.known.deferred_runtime_asserts.update({s: list(a) for s, a in self.asserts.items()})
+        for method in vars(type(self.known)).values():
+            if hasattr(method, "cache_clear"):
+                method.cache_clear()
+
+
+@contextmanager
+def _restoring_counts() -> Iterator[None]:
+    counters = internals.get("counters")
+    saved = {name: counter.copy() for name, counter in counters.items()}
+    metrics = vars(internals.get("inductor_metrics"))
+    numbers = {name: copy.copy(v) for name, v in metrics.items() if isinstance(v, int | list)}
+    try:
+        yield
+    finally:
+        counters.clear()
+        counters.update(saved)
+        metrics.update(numbers)
+
+
+@contextmanager
+def _leaving_no_trace() -> Iterator[None]:
+    context = internals.get("TracingContext").get()
+    specialized = set(internals.get("TensorifyState").force_specializations)
+    with ExitStack() as stack:
+        stack.enter_context(muting.muted())
+        stack.enter_context(isolation.unprofiled())
+        stack.enter_context(_restoring_counts())
+        stack.callback(_Snapshot(context).restore)
+        # A guard that the shadow added would cause recompiles, or hide a fault that lacks one.
+        stack.callback(Shapes().restore)
+        stack.enter_context(internals.replace("TensorifyState.force_specializations", specialized))
+        stack.enter_context(internals.replace("aot_autograd.AOT_COUNTER", itertools.count()))
+        stack.enter_context(internals.replace("GraphLowering.save_output_code", None))
+        # The shadow must not meet the script's CUDA graphs.
+        for name in _CUDA_GRAPH_SETUP:
+            stack.enter_context(internals.replace(name, lambda *_args, **_kwargs: None))
+        stack.enter_context(internals.get("aot_config").patch(_AOT))
+        yield
+
+
+def compile_shadow(
+    compile_fx: Callable[..., Any],
+    module: Any,
+    inputs: Any,
+    options: dict[str, Any],
+    shapes: Shapes,
+    *,
+    taps: bool,
+) -> list[Plan]:
+    """`shapes` is from before the real compile, which may have fixed a size only at its end."""
+    patches = {**(options.get("config_patches") or {}), **_INDUCTOR}
+    if patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper):
+        raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
+    origins, watcher = provenance.Provenance(), Watcher(taps=taps)
+    with _leaving_no_trace(), origins.tracking(), watcher.watching():
+        shapes.restore()
+        compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})
+    plans = [lowering.plan for lowering in watcher.lowerings if lowering.plan.source]
+    for plan in plans:
+        origins.label(plan)
+    return plans

@@ -1,0 +1,76 @@
+"""Names the gradients of an op alike in the eager run and in AOTAutograd's trace.
+
+("gradient", op, which) is what the op's backward gives to one of its arguments. ("total", op,
+which) is the gradient of one of the op's results, summed over everything that used it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .. import internals
+from .plan import Key
+
+Note = Callable[[Key, Any], None]
+
+
+def _note_one(note: Note, key: Key, position: int, gradients: Any, _incoming: Any) -> None:
+    if gradients[position] is not None:
+        note(key, gradients[position])
+
+
+def _note_total(note: Note, key: Key, gradient: Any) -> None:
+    if gradient is not None:
+        note(key, gradient)
+
+
+class Watch:
+    """Made just before an op runs, since an op that works in place changes its argument."""
+
+    def __init__(self, op: int, arguments: list[Any]) -> None:
+        self.op = op
+        self.arguments = [
+            (t, t.grad_fn, t.output_nr) if t.requires_grad else None for t in arguments
+        ]
+        self.first = internals.get("sequence_number")()
+
+    def numbers(self) -> range:
+        """The sequence numbers of the autograd nodes made since."""
+        return range(self.first, internals.get("sequence_number")())
+
+    def _argument_at(self, target: Any, output: int) -> int | None:
+        for which, argument in enumerate(self.arguments):
+            if argument is None:
+                continue
+            tensor, node, number = argument
+            leaf = getattr(target, "variable", None)
+            if (leaf is tensor) if node is None else (target is node and output == number):
+                return which
+        return None
+
+    def hook(self, results: list[Any], note: Note) -> None:
+        numbers = self.numbers()
+        pending = [t.grad_fn for t in results if t.grad_fn is not None]
+        visited = set()
+        edges: dict[int, list[tuple[Any, int]]] = {}
+        while pending:
+            node = pending.pop()
+            if node in visited or node._sequence_nr() not in numbers:
+                continue
+            visited.add(node)
+            for position, (target, output) in enumerate(node.next_functions):
+                if target is None:
+                    continue
+                which = self._argument_at(target, output)
+                if which is None:
+                    pending.append(target)
+                else:
+                    edges.setdefault(which, []).append((node, position))
+
+        # Over several edges, the op's share is never one tensor.
+        for which, ((node, position), *others) in edges.items():
+            if not others:
+                node.register_hook(partial(_note_one, note, ("gradient", self.op, which), position))
+        for which, result in enumerate(results):
+            if result.grad_fn in visited:
+                result.register_hook(partial(_note_total, note, ("total", self.op, which)))

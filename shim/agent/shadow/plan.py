@@ -1,0 +1,157 @@
+"""What a shadow compile learns about one lowered graph: its values, and where to find them."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+
+from .. import tensors
+
+# What an op gave the user: ("result", op, which), or a gradient (see gradients.py).
+Key = tuple[str, int, int]
+# The name by which an instrumented wrapper knows its listener.
+LISTENER = "_diverge_listener"
+
+
+@dataclass(eq=False)
+class Value:
+    """A node of the graph that Inductor lowered."""
+
+    node: Any
+    sizes: list[Any]
+    dtype: Any
+    # It is a tensor, and more than an input or a view that no op of the user's returned.
+    worth_seeing: bool = False
+    op: int | None = None
+    keys: list[Key] = field(default_factory=list)
+    rewritten: bool = False  # a graph pass made or changed it
+    # The ops whose own result a pass replaced with this value.
+    given_by_a_pass: set[int] = field(default_factory=set)
+
+    def shape(self, symbols: dict[str, Any]) -> list[int]:
+        return [evaluate(size, symbols) for size in self.sizes]
+
+    def traced_strides(self, symbols: dict[str, Any]) -> list[int] | None:
+        """The strides that the compiler believes eager gives it."""
+        strides = self.node.meta["val"].stride()
+        with contextlib.suppress(KeyError):
+            return [
+                evaluate(s.node.expr if isinstance(s, torch.SymInt) else s, symbols)
+                for s in strides
+            ]
+        return None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A value that lies in one of the wrapper's variables."""
+
+    value: Value
+    variable: str
+    # For a view of that variable: its strides and offset.
+    layout: tuple[list[Any], Any] | None
+
+    def find(self, scope: dict[str, Any], symbols: dict[str, Any]) -> Any:
+        """None if the variable has gone: a kernel that works in place takes over its memory."""
+        buffer: Any = scope.get(self.variable)
+        if not tensors.is_plain(buffer) or buffer.dtype != self.value.dtype:
+            return None
+        with contextlib.suppress(LookupError, RuntimeError):
+            symbols = {**scope, **symbols}
+            shape = self.value.shape(symbols)
+            if self.layout is None:
+                return buffer if list(buffer.shape) == shape else None
+            strides = [evaluate(stride, symbols) for stride in self.layout[0]]
+            offset = buffer.storage_offset() + evaluate(self.layout[1], symbols)
+            return buffer.as_strided(shape, strides, offset)
+        return None
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What one tap stores: a value as it is computed, or as one consumer reads it."""
+
+    value: Value
+    reader: Value | None
+
+
+@dataclass(frozen=True)
+class TapLine:
+    after: int  # this many lines that are not blank; in a Triton kernel, from its `def`
+    slot: Slot
+    variable: str
+    text: str  # with "@" for the slot's number
+    indent: str
+
+
+@dataclass(eq=False)
+class Plan:
+    module: Any
+    backward: bool
+    # Freezing deletes constants from the module once it has compiled.
+    constants: dict[str, Any]
+    # The settings that the C++ compiler's flags follow, which may have been this graph's alone.
+    build_options: dict[str, Any]
+    values: dict[Any, Value] = field(default_factory=dict)
+    boundaries: list[list[Stored]] = field(default_factory=list)
+    source: str = ""
+    # By kernel name, the taps of each of its launches; None if it was compiled without taps.
+    taps: dict[str, list[list[TapLine]]] | None = None
+    # The symbolic sizes that taps use.
+    tap_symbols: list[str] = field(default_factory=list)
+
+    def computed_values(self) -> list[Value]:
+        return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
+
+    def tap_sizes(self, symbols: dict[str, Any]) -> list[int]:
+        return [int(symbols.get(name, 1)) for name in self.tap_symbols]
+
+    def comes_from_a_pass(self, result: Value, op: int) -> bool:
+        """Whether a graph pass touched anything between an op's inputs and its result."""
+        pending, visited = [result], {result}
+        while pending:
+            value = pending.pop()
+            if value.rewritten or op in value.given_by_a_pass:
+                return True
+            for node in value.node.all_input_nodes:
+                source = self.values.get(node)
+                if source and source.op == result.op and not source.keys and source not in visited:
+                    visited.add(source)
+                    pending.append(source)
+        return False
+
+    def bind_symbols(self, inputs: list[Any]) -> dict[str, Any]:
+        symbols: dict[str, Any] = {}
+        placeholders = self.module.graph.find_nodes(op="placeholder")
+        for node, given in zip(placeholders, inputs, strict=True):
+            example = node.meta.get("val")
+            pairs = [(example, given)]
+            if isinstance(example, torch.Tensor) and isinstance(given, torch.Tensor):
+                examples = [*example.shape, *example.stride()]
+                pairs = list(zip(examples, [*given.shape, *given.stride()], strict=False))
+            for size, number in pairs:
+                if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
+                    symbols.setdefault(str(size.node.expr), number)
+        return symbols
+
+
+def boundary_line(index: int) -> str:
+    """The statement that marks, in a wrapper, where `Plan.boundaries[index]` are whole."""
+    return f"{LISTENER}.boundary({index}, locals())"
+
+
+def tap_dtype(dtype: Any) -> Any:
+    """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
+    if dtype in (torch.float64, torch.bool):
+        return dtype
+    return torch.float32 if dtype.is_floating_point else torch.int64
+
+
+def evaluate(expression: Any, symbols: dict[str, Any]) -> int:
+    """Raises KeyError for a size that is not known yet."""
+    free = getattr(expression, "free_symbols", ())
+    if free:
+        expression = expression.xreplace({s: sympy.Integer(symbols[str(s)]) for s in free})
+    return int(expression)

@@ -1,0 +1,214 @@
+"""Follows each of the user's ops through the shadow compile, to the values that it becomes.
+
+Inductor's own `from_node` says which op a value came from, but not which value is the op's result.
+That is known exactly only while AOTAutograd traces the op, so the result's node is tagged then.
+When a pass replaces a node it vouches that the new one is equal, so the tags follow.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import internals, tensors
+from ..operators import USERS_KERNEL, op_name
+from . import gradients
+from .plan import Key, Plan, Value
+
+# On a node of the Dynamo graph, its position there.
+POSITION = "diverge_position"
+# On traced nodes: the op; and that one of Inductor's passes made or changed the node.
+_OP = "diverge_op"
+_REWRITTEN = "diverge_rewritten"
+# One entry for each key, since passes merge one node's meta into another's.
+_KEY = "diverge_key"
+
+
+class _Tag(NamedTuple):
+    key: Key
+    node: str  # its name, which tells it from a node that was only given a copy of its meta
+    replacements: int
+    by_a_pass: bool
+    # The launch of a Triton kernel of the user's, until which the node does not hold this result.
+    awaits: int | None
+
+
+def _users_launch(node: Any) -> int | None:
+    return node.kwargs["constant_args_idx"] if op_name(node.target) == USERS_KERNEL else None
+
+
+def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
+    """An assignment to a slice, or a Triton kernel, has for its result what it changed."""
+    if op_name(node.target) == USERS_KERNEL:
+        return arguments
+    return arguments[:1] if node.target is operator.setitem else tensors.tensors_in(result)
+
+
+def _tags(node: Any) -> list[_Tag]:
+    return [entry for entry in node.meta.values() if isinstance(entry, _Tag)]
+
+
+def is_tagged(node: Any) -> bool:
+    return bool(_tags(node))
+
+
+def _tag(
+    node: Any,
+    key: Key,
+    replacements: int = 0,
+    *,
+    by_a_pass: bool = False,
+    awaits: int | None = None,
+) -> None:
+    node.meta.setdefault(f"{_KEY}{key}", _Tag(key, node.name, replacements, by_a_pass, awaits))
+
+
+def written_by(launch: Any, argument: Any) -> Any:
+    """A Triton kernel's result has no node. This makes one up for an argument that is a result."""
+    number = _users_launch(launch)
+    tags = [tag for tag in _tags(argument) if number is not None and tag.awaits == number]
+    if not tags:
+        return None
+    node = torch.fx.Graph().create_node(
+        "call_function", launch.target, name=f"{argument.name}_written"
+    )
+    node.meta = {"val": argument.meta["val"], _OP: tags[0].key[1]}
+    for tag in tags:
+        _tag(node, tag.key)
+    return node
+
+
+def _signature(node: Any) -> tuple[str, int]:
+    """Turning a view into a reshape, or an op into its in-place form, is not rewriting it."""
+    name = str(node.target).replace("reshape", "view").replace("_.", ".")
+    return name, len(node.all_input_nodes)
+
+
+class Provenance:
+    def __init__(self) -> None:
+        self.tracer: Any = None
+        self.passes = 0
+        self.backward_ops: dict[int, int] = {}
+        # Tensors changed through a view: functionalization updates them when they are next used.
+        self.stale: list[tuple[Key, Any, Any, int]] = []
+
+    def _node_of(self, tensor: Any) -> Any:
+        if isinstance(tensor, internals.get("FunctionalTensor")):
+            tensor = internals.get("from_functional")(tensor.elem)
+        slot = self.tracer.tensor_tracker.get(tensor)
+        return slot.proxy.node if slot else None
+
+    def _note(self, key: Key, tensor: Any, awaits: int | None = None) -> None:
+        if (node := self._node_of(tensor)) is not None:
+            _tag(node, key, awaits=awaits)
+
+    def _note_refreshed(self) -> None:
+        waiting, self.stale = self.stale, []
+        for key, tensor, node, version in waiting:
+            if tensor._version != version:
+                continue
+            if self._node_of(tensor) is node:
+                self.stale.append((key, tensor, node, version))
+            else:
+                self._note(key, tensor)
+
+    def _trace_op(self, original: Callable[..., Any], interpreter: Any, node: Any) -> Any:
+        op = node.meta.get(POSITION)
+        mode = internals.get("get_proxy_mode")()
+        if op is None or mode is None or not node.op.startswith("call_"):
+            return original(interpreter, node)
+        self.tracer = mode.tracer
+        arguments = tensors.tensors_in(interpreter.fetch_args_kwargs_from_env(node))
+        before = {id(tensor): self._node_of(tensor) for tensor in arguments}
+        last = next(iter(reversed(self.tracer.graph.nodes)), None)
+        watch = gradients.Watch(op, arguments)
+
+        result = original(interpreter, node)
+
+        for made in reversed(self.tracer.graph.nodes):
+            if made is last:
+                break
+            made.meta[_OP] = op
+        self._note_refreshed()
+        results = results_of(node, arguments, result)
+        for which, tensor in enumerate(results):
+            key = ("result", op, which)
+            if id(tensor) not in before or before[id(tensor)] is not self._node_of(tensor):
+                self._note(key, tensor, _users_launch(node))
+            elif node.target is operator.setitem:
+                self.stale.append((key, tensor, before[id(tensor)], tensor._version))
+        watch.hook(results, self._note)
+        self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
+        return result
+
+    def _op_of(self, node: Any) -> int | None:
+        op: int | None = node.meta.get(_OP)
+        return self.backward_ops.get(node.meta.get("seq_nr")) if op is None else op
+
+    def _replace(self, original: Callable[..., Any], old: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(old, *args, **kwargs)
+        new = args[0] if args else kwargs["replace_with"]
+        if not isinstance(new, torch.fx.Node):
+            return result
+        for tag in _tags(old):
+            by_a_pass = tag.by_a_pass or self.passes > 0
+            _tag(new, tag.key, tag.replacements + 1, by_a_pass=by_a_pass, awaits=tag.awaits)
+        op, pending = self._op_of(old), [new]
+        while op is not None and pending:
+            node = pending.pop()
+            if node.op == "call_function" and self._op_of(node) is None:
+                node.meta[_OP] = op
+                pending += node.all_input_nodes
+        return result
+
+    def _rewire(
+        self, original: Callable[..., Any], user: Any, old_input: Any, new_input: Any
+    ) -> None:
+        """PyTorch 2.16 puts a Triton kernel's result back in its argument one user at a time."""
+        original(user, old_input, new_input)
+        if isinstance(new_input, torch.fx.Node) and not old_input.users:
+            for tag in _tags(old_input):
+                if tag.awaits is not None:
+                    _tag(new_input, tag.key, tag.replacements + 1, awaits=tag.awaits)
+
+    def _run_passes(
+        self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        before = {node: _signature(node) for node in module.graph.nodes}
+        self.passes += 1
+        try:
+            return original(module, *args, **kwargs)
+        finally:
+            self.passes -= 1
+            for node in module.graph.nodes:
+                if before.get(node) != _signature(node):
+                    node.meta[_REWRITTEN] = True
+
+    @contextmanager
+    def tracking(self) -> Iterator[None]:
+        """Relies on AOTAutograd running the Dynamo graph through one interpreter class."""
+        with (
+            internals.wrap("AotInterpreter.run_node", self._trace_op),
+            internals.wrap("Node.replace_all_uses_with", self._replace),
+            internals.wrap("Node.replace_input_with", self._rewire),
+            internals.wrap("compiler._recursive_joint_graph_passes", self._run_passes),
+            internals.wrap("compiler._recursive_post_grad_passes", self._run_passes),
+        ):
+            yield
+
+    def label(self, plan: Plan) -> None:
+        """Give each value its op, and each key to the value that has the best claim to it."""
+        claims: dict[Key, list[tuple[_Tag, Value]]] = {}
+        for node, value in plan.values.items():
+            value.op = self._op_of(node)
+            value.rewritten = _REWRITTEN in node.meta
+            for tag in _tags(node) if value.worth_seeing else ():
+                if (tag.key[0] != "result") == plan.backward and tag.awaits is None:
+                    claims.setdefault(tag.key, []).append((tag, value))
+        for key, rivals in claims.items():
+            tag, value = min(rivals, key=lambda r: (r[0].node != r[1].node.name, r[0].replacements))
+            value.keys.append(key)
+            if tag.by_a_pass:
+                value.given_by_a_pass.add(key[1])

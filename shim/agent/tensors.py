@@ -1,0 +1,138 @@
+"""Tensors and their memory. Copies keep their strides, and go on sharing what they shared."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+
+from . import internals
+from .channel import UnsupportedError
+
+# That of CUDA's allocator. Libraries choose their kernels by a pointer's alignment.
+ALIGNMENT = 512
+_GUARD = 1 << 16
+_LARGEST_GUARD = 1 << 19
+# A storage above this size is copied only in the part that the tensors reach.
+_COPY_WHOLE = 1 << 24
+
+Allocator = Callable[[int, Any], Any]
+
+
+def is_plain(value: Any) -> bool:
+    return (
+        type(value) in (torch.Tensor, torch.nn.Parameter)
+        and value.layout == torch.strided
+        and not (value.is_nested or value.is_quantized or value.is_meta)
+    )
+
+
+def tensors_in(value: Any) -> list[Any]:
+    return [leaf for leaf in internals.get("leaves")(value) if isinstance(leaf, torch.Tensor)]
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def storage_id(tensor: Any) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def fake_storage(node: Any) -> int | None:
+    """The id of the storage that a node's tensor had when the node was traced."""
+    example = node.meta.get("val") if isinstance(node, torch.fx.Node) else None
+    if isinstance(example, torch.Tensor) and example.layout == torch.strided:
+        return storage_id(example)
+    return None
+
+
+def flat(tensor: Any, dtype: Any = None) -> Any:
+    """The whole storage of a tensor, as one row."""
+    row = torch.empty(0, dtype=dtype or tensor.dtype, device=tensor.device)
+    storage = tensor.untyped_storage()
+    return row.set_(storage, 0, (storage.nbytes() // row.element_size(),), (1,))
+
+
+def reach(sizes: Sequence[int], strides: Sequence[int]) -> int:
+    """The number of elements from the first of a view to its last."""
+    if 0 in sizes:
+        return 0
+    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+
+
+def plain_bytes(count: int, device: Any) -> Any:
+    return torch.empty(count, dtype=torch.uint8, device=device)
+
+
+def guarded_bytes(count: int, device: Any) -> Any:
+    """Memory with spare room on both sides, all of which reads as NaN until it is written.
+
+    A kernel that strays a little outside it does no harm, and does the same thing every time.
+    """
+    guard = max(_GUARD, min(count, _LARGEST_GUARD) // ALIGNMENT * ALIGNMENT)
+    block = torch.full((count + 2 * guard,), 0xFF, dtype=torch.uint8, device=device)
+    # A slice of a storage is a storage, so the tensor's own offset is still zero.
+    return plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
+
+
+def is_blank(row: Any) -> bool:
+    """Whether bytes are still as guarded_bytes() gave them."""
+    return len(row) == 0 or bool(row[0] == 0xFF and row.min() == 0xFF)
+
+
+def guarded_empty(device: str, sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
+    block = guarded_bytes(reach(sizes, strides) * dtype.itemsize, device)
+    tensor = torch.empty(0, dtype=dtype, device=block.device)
+    return tensor.set_(block.untyped_storage(), 0, sizes, strides)
+
+
+def _window(tensors: list[Any], *, whole: bool) -> tuple[int, int]:
+    total = tensors[0].untyped_storage().nbytes()
+    if whole or total <= _COPY_WHOLE:
+        return 0, total
+    start = min(t.storage_offset() * t.element_size() for t in tensors)
+    end = max((t.storage_offset() + reach(t.shape, t.stride())) * t.element_size() for t in tensors)
+    return start // ALIGNMENT * ALIGNMENT, end
+
+
+def _placed(tensor: Any, block: Any, start: int) -> Any:
+    copy = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+    offset = tensor.storage_offset() - start // tensor.element_size()
+    copy.set_(block.untyped_storage(), offset, tensor.shape, tensor.stride())
+    copy = copy.conj() if tensor.is_conj() else copy
+    return torch._neg_view(copy) if tensor.is_neg() else copy
+
+
+class Copier:
+    """Copies each storage once, however many lists it appears in."""
+
+    def __init__(self, allocate: Allocator = plain_bytes, *, whole: bool = False) -> None:
+        self.whole = whole
+        self.allocate = allocate
+        # The original is kept so that its identity is not given to another storage.
+        self.blocks: dict[tuple[int, int, int], tuple[Any, Any]] = {}
+
+    def copy(self, values: Iterable[Any], only: set[int] | None = None) -> list[Any]:
+        """Other values than tensors, and storages whose id is not in `only`, stay as they are."""
+        values = list(values)
+        groups: dict[int, list[Any]] = {}
+        for value in values:
+            if is_plain(value):
+                groups.setdefault(storage_id(value), []).append(value)
+            elif isinstance(value, torch.Tensor):
+                raise UnsupportedError(
+                    f"a {type(value).__name__} with layout {value.layout} is not a plain tensor"
+                )
+
+        copies = {}
+        for key, tensors in groups.items():
+            if only is not None and key not in only:
+                continue
+            start, end = _window(tensors, whole=self.whole)
+            if (key, start, end) not in self.blocks:
+                source = flat(tensors[0], torch.uint8)[start:end]
+                block = self.allocate(end - start, source.device).copy_(source)
+                self.blocks[key, start, end] = source, block
+            block = self.blocks[key, start, end][1]
+            copies.update({id(tensor): _placed(tensor, block, start) for tensor in tensors})
+        return [copies.get(id(value), value) for value in values]
