@@ -1,8 +1,11 @@
-"""A float64 precision that errs on purpose, as much as a correct kernel in eager's dtype might.
+"""The error model: float64 that errs on purpose, as much as a correct kernel might.
 
 Each run is one sample of what rounding can do to an op on its own inputs. Cancellation, poles,
 steps and ties need no rules of their own: where rounding matters, the samples scatter. diverge
-allows a compiled element a few times their scatter. docs/verdicts.md gives the sizes in a table.
+allows a compiled element a few times their scatter.
+
+op_classes.py gives each op its class, and NoisyFloat64.call() each class its rule.
+docs/verdicts.md gives the sizes in a table.
 """
 
 import math
@@ -11,51 +14,12 @@ from typing import Any
 import torch
 
 from .. import devices, tensors
-from ..operators import UNINITIALISED
+from .op_classes import OpClass, class_of
 from .precisions import HALVES, Float64
 from .program import Step, Storage, walk
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# They move, select or compare values, and round nothing.
-_EXACT = _names("""
-    abs all amax amin aminmax any as_strided_scatter cat ceil clamp clamp_max clamp_min clone
-    constant_pad_nd copy copysign diag_embed diagonal_backward diagonal_scatter embedding eq eye
-    fill flip floor fmax fmin full full_like gather ge gt hardtanh hardtanh_backward im2col index
-    index_copy index_fill index_select isinf isnan le lift_fresh_copy logical_and logical_not
-    logical_or logical_xor lt masked_fill masked_scatter masked_select maximum minimum nan_to_num
-    ne neg new_full new_ones new_zeros ones ones_like pixel_shuffle pixel_unshuffle
-    reflection_pad1d reflection_pad2d reflection_pad3d relu repeat replication_pad1d
-    replication_pad2d replication_pad3d roll round scalar_tensor select_backward select_scatter
-    sgn sign signbit slice_backward slice_scatter stack take threshold threshold_backward to_copy
-    tril triu trunc unsafe_index where zero zeros zeros_like
-""")
-# They are exact too, but may pick any of equal values.
-_TIES = _names("""
-    adaptive_max_pool2d adaptive_max_pool3d argmax argmin argsort cummax cummin
-    fractional_max_pool2d fractional_max_pool3d kthvalue max max_pool2d_with_indices
-    max_pool3d_with_indices median min mode nanmedian sort topk
-""")
-_ROUNDED_ONCE = _names("add sub rsub mul")
-# Their error is relative to their result. Other functions are often computed around 1.
-_RELATIVE = _names("""
-    addcdiv addcmul div exp exp2 floor_divide fmod frac hypot leaky_relu lerp pow reciprocal
-    remainder rsqrt sigmoid sqrt square true_divide
-""")
-_SCALED_BY_INPUT = _names("gelu hardswish mish silu")
-_PRODUCTS = _names("addbmm addmm addmv baddbmm bmm dot linear matmul mm mv")
-# They add into memory of the tensor's own dtype, or else any one of several writers wins.
-_SCATTERS = _names("""
-    embedding_dense_backward index_add index_put index_put_impl scatter scatter_add
-""")
-_SUMS = _names("""
-    adaptive_avg_pool2d adaptive_avg_pool3d avg_pool2d avg_pool3d convolution convolution_backward
-    cumsum mean nansum sum trace
-""")
 _TF32_EPSILON = 2.0**-10
+# How many roundings an op is allowed if it cannot be run in float64.
 _NARROW_ONLY_ROUNDINGS = 16
 
 
@@ -84,7 +48,7 @@ def _is_on_gpu(step: Step) -> bool:
 def _may_use_tf32(step: Step) -> bool:
     words = {"conv": "conv", "rnn": "rnn", "attention": "matmul"}
     kinds = [kind for word, kind in words.items() if word in step.name]
-    kinds += ["matmul"] if step.name in _PRODUCTS else []
+    kinds += ["matmul"] if class_of(step.name) is OpClass.PRODUCT else []
     single = any(storage.dtype.to_real() == torch.float32 for storage in step.reads)
     return single and _is_on_gpu(step) and any(map(devices.allows_tf32, kinds))
 
@@ -93,7 +57,8 @@ def _adds_atomically(step: Step) -> bool:
     args, kwargs = step.arguments
     if step.name.startswith("index_put"):
         return bool(kwargs.get("accumulate", any(args[3:4])))
-    return step.name in _SCATTERS - {"scatter"} or step.name == "scatter_reduce"
+    adds = class_of(step.name) is OpClass.SCATTER and step.name != "scatter"
+    return adds or step.name == "scatter_reduce"
 
 
 def cause_of_rounding(steps: list[Step]) -> str | None:
@@ -105,12 +70,12 @@ def cause_of_rounding(steps: list[Step]) -> str | None:
 
 def _terms(step: Step, args: Any) -> int:
     """About how many numbers go into one element of the result."""
-    name, operands = step.name, tensors.tensors_in(args)
-    if name in _PRODUCTS:
+    name, op_class, operands = step.name, class_of(step.name), tensors.tensors_in(args)
+    if op_class is OpClass.PRODUCT:
         return max(
             tensor.shape[-1] if tensor.dim() else 1 for tensor in operands[-2:-1] or operands
         )
-    if name in _SCATTERS:
+    if op_class is OpClass.SCATTER:
         return max((t.numel() for t in operands if not _is_inexact(t)), default=1)
     if name == "convolution":
         return int(args[1].numel() // max(1, min(args[1].shape[:2])))
@@ -122,7 +87,8 @@ def _terms(step: Step, args: Any) -> int:
     shapes = [*(tensor.shape for tensor in operands), *(ref.sizes for _, ref in step.makes)]
     longest = max((max(shape, default=1) for shape in shapes), default=1)
     ratio = largest // max(smallest, 1)
-    return int(max(1, ratio if name in _SUMS and name != "cumsum" else max(ratio, longest)))
+    reduces = op_class is OpClass.SUM and name != "cumsum"
+    return int(max(1, ratio if reduces else max(ratio, longest)))
 
 
 def _collisions(step: Step, args: Any, kwargs: Any) -> Any:
@@ -188,29 +154,43 @@ class NoisyFloat64(Float64):
         return walk(arguments, shake)
 
     def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
-        name = step.name
-        eps, narrow = _epsilons(step)
-        if name in _TIES:
-            args = self._shake_arguments(args, written, eps, absolute=1e-300)
-        if name in _SCATTERS and (collisions := _collisions(step, args, kwargs)) is not None:
-            return self._racing(step.target(*args, **kwargs), collisions)
-        if name in UNINITIALISED:
-            return self._racing(step.target(*args, **kwargs), None)
+        rules = {
+            OpClass.EXACT: self._exact,
+            OpClass.TIES: self._ties,
+            OpClass.UNDEFINED: self._undefined,
+            OpClass.ROUNDED_ONCE: self._arithmetic,
+            OpClass.SUM: self._sum,
+            OpClass.PRODUCT: self._sum,
+            OpClass.SCATTER: self._scatter,
+            OpClass.RELATIVE: self._function,
+            OpClass.SCALED_BY_INPUT: self._function,
+            OpClass.OTHER: self._function,
+        }
+        return rules[class_of(step.name)](step, args, kwargs, written)
 
-        if name in _EXACT or name in _TIES:
-            result = step.target(*args, **kwargs)
-            # A cast or a constant is rounded if the dtype cannot hold it.
-            outputs = [s.dtype for s in step.outputs() if s.dtype.is_floating_point]
-            for tensor in (written or _floats(result)) if outputs else ():
-                if tensor.is_floating_point() and outputs[0].itemsize > 1:
-                    inexact = tensor.to(outputs[0]) != tensor
-                    self._disturb(tensor, tensor.abs() * inexact * (eps + narrow))
-            return result
-        if name in _SUMS or name in _PRODUCTS or name in _SCATTERS:
-            return self._sum(step, args, kwargs, written)
-        if name in _ROUNDED_ONCE:
-            return self._arithmetic(step, args, kwargs, written)
-        return self._function(step, args, kwargs, written)
+    def _exact(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        eps, narrow = _epsilons(step)
+        result = step.target(*args, **kwargs)
+        # A cast or a constant is rounded if the dtype cannot hold it.
+        outputs = [s.dtype for s in step.outputs() if s.dtype.is_floating_point]
+        for tensor in (written or _floats(result)) if outputs else ():
+            if tensor.is_floating_point() and outputs[0].itemsize > 1:
+                inexact = tensor.to(outputs[0]) != tensor
+                self._disturb(tensor, tensor.abs() * inexact * (eps + narrow))
+        return result
+
+    def _ties(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        """The absolute part breaks ties between zeros."""
+        args = self._shake_arguments(args, written, _epsilons(step)[0], absolute=1e-300)
+        return self._exact(step, args, kwargs, written)
+
+    def _undefined(self, step: Step, args: Any, kwargs: Any, _written: list[Any]) -> Any:
+        return self._racing(step.target(*args, **kwargs), None)
+
+    def _scatter(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        if (collisions := _collisions(step, args, kwargs)) is not None:
+            return self._racing(step.target(*args, **kwargs), collisions)
+        return self._sum(step, args, kwargs, written)
 
     def _racing(self, result: Any, where: Any) -> Any:
         """Elements whose value nobody promises."""
@@ -253,7 +233,7 @@ class NoisyFloat64(Float64):
         shaken = self._shake_arguments(args, written, cut) if cut else args
         result = step.target(*shaken, **kwargs)
         terms = _terms(step, args)
-        if step.name in _SCATTERS:
+        if class_of(step.name) is OpClass.SCATTER:
             eps += narrow
         for tensor, total in zip(_floats(result), totals, strict=True):
             # Random roundings add up slowly. Those of like terms all lean one way.
@@ -264,7 +244,9 @@ class NoisyFloat64(Float64):
     def _function(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         eps, narrow = _epsilons(step)
         name, double = step.name, eps == torch.finfo(torch.float64).eps
-        pointwise = torch.Tag.pointwise in getattr(step.target, "tags", ()) or name in _RELATIVE
+        op_class = class_of(name)
+        tagged = torch.Tag.pointwise in getattr(step.target, "tags", ())
+        pointwise = tagged or op_class is OpClass.RELATIVE
         first = next(iter(_floats(args)), None)
         first = None if first is None else first.abs()
         if not pointwise:
@@ -283,10 +265,10 @@ class NoisyFloat64(Float64):
             size = tensor.abs().nan_to_num(0, 0, 0)
             if not pointwise:
                 floor = size.square().mean().sqrt()
-            elif name in _SCALED_BY_INPUT or name.endswith("_backward"):
+            elif op_class is OpClass.SCALED_BY_INPUT or name.endswith("_backward"):
                 floor = 0 if first is None else first
             else:
-                floor = 0 if name in _RELATIVE else 1
+                floor = 0 if op_class is OpClass.RELATIVE else 1
             error = (size + floor) * eps * (4 if pointwise else 1) + size * narrow
             self._disturb(tensor, error + flushed * (size > 0))
         return result
