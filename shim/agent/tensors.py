@@ -10,8 +10,11 @@ from .channel import UnsupportedError
 
 # That of CUDA's allocator. Libraries choose their kernels by a pointer's alignment.
 ALIGNMENT = 512
-_GUARD = 1 << 16
+# The least size of a guard zone, in bytes.
+GUARD = 1 << 16
 _LARGEST_GUARD = 1 << 19
+# Every float made of this byte is a NaN.
+_BLANK = 0xFF
 # A storage above this size is copied only in the part that the tensors reach.
 _COPY_WHOLE = 1 << 24
 
@@ -64,20 +67,25 @@ def plain_bytes(count: int, device: Any) -> Any:
     return torch.empty(count, dtype=torch.uint8, device=device)
 
 
+def between_guards(count: int, guard: int, filler: int, device: Any) -> tuple[Any, Any]:
+    """A block of one byte repeated, and the `count` bytes that lie between its two guard zones."""
+    block = torch.full((count + 2 * guard,), filler, dtype=torch.uint8, device=device)
+    # A slice of a storage is a storage, so the tensor's own offset is still zero.
+    return block, plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
+
+
 def guarded_bytes(count: int, device: Any) -> Any:
     """Memory with spare room on both sides, all of which reads as NaN until it is written.
 
     A kernel that strays a little outside it does no harm, and does the same thing every time.
     """
-    guard = max(_GUARD, min(count, _LARGEST_GUARD) // ALIGNMENT * ALIGNMENT)
-    block = torch.full((count + 2 * guard,), 0xFF, dtype=torch.uint8, device=device)
-    # A slice of a storage is a storage, so the tensor's own offset is still zero.
-    return plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
+    guard = max(GUARD, min(count, _LARGEST_GUARD) // ALIGNMENT * ALIGNMENT)
+    return between_guards(count, guard, _BLANK, device)[1]
 
 
 def is_blank(row: Any) -> bool:
     """Whether bytes are still as guarded_bytes() gave them."""
-    return len(row) == 0 or bool(row[0] == 0xFF and row.min() == 0xFF)
+    return len(row) == 0 or bool(row[0] == _BLANK and row.min() == _BLANK)
 
 
 def guarded_empty(device: str, sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:

@@ -10,12 +10,12 @@ import torch
 
 from .. import channel, native, tensors
 from ..channel import Message, UnsupportedError
+from ..tensors import GUARD
 from . import confined
 from .parse import Kernel
 from .twin import Launch
 
 _WRITE = 2
-_GUARD = 1 << 16
 # Not the NaN that lies around the inputs, which a stray write may merely pass on.
 _UNTOUCHED = 0xA5
 # Threads that race give other bits by chance, but hardly ever the same two this many times over.
@@ -131,19 +131,19 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
     blocks = []
 
     def allocate(count: int, device: Any) -> Any:
-        blocks.append(tensors.plain_bytes(count + 2 * _GUARD, device).fill_(_UNTOUCHED))
-        inside = blocks[-1].untyped_storage()[_GUARD : _GUARD + count]
-        return tensors.plain_bytes(0, device).set_(inside)
+        block, inside = tensors.between_guards(count, GUARD, _UNTOUCHED, device)
+        blocks.append(block)
+        return inside
 
     written = {tensors.storage_id(launch.args[at]) for at in kernel.written()}
     copies = tensors.Copier(allocate, whole=True).copy(launch.args, only=written)
     run(*copies, **launch.kwargs)
     for block in blocks:
-        size = len(block) - 2 * _GUARD
-        block[_GUARD:-_GUARD] = _UNTOUCHED
+        size = len(block) - 2 * GUARD
+        block[GUARD:-GUARD] = _UNTOUCHED
         if size and any(end != _UNTOUCHED for end in block.aminmax()):
-            where = {"bytes": size, "offset": int((block != _UNTOUCHED).nonzero()[0]) - _GUARD}
-            yield {"argument": _position(copies, block.data_ptr() + _GUARD), "write": True, **where}
+            where = {"bytes": size, "offset": int((block != _UNTOUCHED).nonzero()[0]) - GUARD}
+            yield {"argument": _position(copies, block.data_ptr() + GUARD), "write": True, **where}
 
 
 def check(run: Any, kernel: Kernel, launch: Launch, index: int, options: dict[str, Any]) -> None:
