@@ -23,13 +23,15 @@ _PYTORCHS = frozenset(
 )
 # They set or read the default generator around another op.
 RNG_WRAPPERS = ("run_and_save_rng_state", "run_with_rng_state", "graphsafe_run_with_rng_state")
-# How generated Python and generated C++ name an op.
-_MENTION = re.compile(r'torch\.ops\.(\w+)\.|"(\w+)::\w+"')
 
 
 def op_name(target: Any) -> str:
     name: str = getattr(target, "__name__", "")
     return name.split(".", maxsplit=1)[0].removeprefix("_foreach_").strip("_")
+
+
+def is_pytorchs(namespace: str) -> bool:
+    return namespace in _PYTORCHS
 
 
 def is_higher_order(target: Any) -> bool:
@@ -41,13 +43,9 @@ def is_custom(target: Any) -> bool:
     """An op that is not PyTorch's. A `triton_op` is not one: the compiler traces through it."""
     return (
         isinstance(target, internals.get("OpOverload"))
-        and target.namespace not in _PYTORCHS
+        and not is_pytorchs(target.namespace)
         and target._schema.name not in internals.get("triton_ops")
     )
-
-
-def mentions_custom(source: str) -> bool:
-    return any((python or cpp) not in _PYTORCHS for python, cpp in _MENTION.findall(source))
 
 
 @functools.cache

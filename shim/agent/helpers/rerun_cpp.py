@@ -15,34 +15,19 @@ import torch
 
 from .. import channel, internals, native
 from ..channel import Message, UnsupportedError
-from ..kernels import twin_cpp
+from ..kernels import parse, twin_cpp
 from .saved import SavedArguments
-
-_WRITES = re.compile(r"\s*(?!auto |return ).*out_ptr\d+.*;$")
-_VECTOR_STORE = re.compile(r"\.store\((.*)\);$")
-
-
-def _first_argument(arguments: str) -> str:
-    depth = 0
-    for at, character in enumerate(arguments):
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth == 0:
-            return arguments[:at]
-    return arguments
 
 
 def _debug_source(source: str, taps: list[Message]) -> str:
     lines = source.split("\n")
-    for at, line in enumerate(lines):
-        if _WRITES.match(line):
-            vector = _VECTOR_STORE.search(line)
-            start = _first_argument(vector[1]) if vector else "nullptr"
-            # Without the nop, the call would return to the start of the next line.
-            lines[at] += f' diverge_trap_store({start}); __asm__("nop");'
+    for at, start in parse.stores(lines):
+        # Without the nop, the call would return to the start of the next line.
+        lines[at] += f' diverge_trap_store({start or "nullptr"}); __asm__("nop");'
     for tap in taps:
         text = tap["text"].replace("diverge::tap(@", "diverge::trap(lane")
         lines[tap["line"] - 1] += f" if (diverge_trap.slot == {tap['slot']}) {text}"
-    last = max(at for at, line in enumerate(lines) if line.startswith("#include"))
+    last = parse.last_include(lines)
     ours = [twin_cpp.header(), Path(__file__).with_name("trap.hpp").read_text("utf-8")]
     _, header = internals.get("write_to_cache")("\n".join([lines[last], *ours]), "h")
     lines[last] = f'#include "{header}"'

@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 import torch
 
-from .. import channel, operators, places, tensors
+from .. import channel, places, tensors
 from ..channel import Message
 from ..examine.examination import Defined
 from ..guest import isolation
 from ..guest.isolation import Settings
-from ..kernels import wrapper
+from ..kernels import parse, wrapper
 from ..kernels.code import Code
 from ..kernels.relaunch import Run
 from ..reference.real_results import Recording
@@ -153,7 +153,7 @@ class Phase:
             stops = self.treatment == "examine"
             with real_pass.observed(self.run.code, self.place, self.recording, stops=stops):
                 return real()
-        if operators.mentions_custom(compiled.source_code or ""):
+        if parse.mentions_custom(compiled.source_code or ""):
             with channel.lock, self.recording:
                 return real()
         return real()

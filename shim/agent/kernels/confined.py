@@ -8,38 +8,18 @@ with the filler, the lanes are not discarded.
 
 import functools
 import math
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from .. import internals, tensors
+from . import parse
 from .parse import Kernel
 
-_SIGNATURE = re.compile(r"\bkernel\(([^)]*)\)")
-# What ops.masked() computes is a named lambda. Other lambdas are called where they stand.
-_REGION = re.compile(r"\bauto \w+ = \[&\]$")
-# The pointer of a load: before an index, before an offset, or alone as a call's first argument.
-_POINTER = re.compile(r"\b\w+_ptr\d+(?=\[| \+ )|(?<=\()\w+_ptr\d+(?=[,)])")
-# PyTorch 2.10 loads a whole vector of bools as a mask even in a loop's tail: there is no count.
-_WHOLE_MASK = re.compile(r"VecMask<[^>]*>::from\(\w+_ptr\d+( \+ [^,]*)?\);$")
 # Each is a value that some op would let through where it swallows the others.
 _FLOAT_FILLERS = (math.nan, math.inf, -math.inf)
 _INTEGER_FILLERS = (1, -1)
-
-
-def _lines(source: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether its loads are masked."""
-    depth, region = 0, None
-    for line in source.split("\n"):
-        yield line, region is not None or bool(_WHOLE_MASK.search(line))
-        depth += line.count("{") - line.count("}")
-        if region is None and _REGION.search(line):
-            region = depth
-        elif region == depth:
-            region = None
 
 
 @functools.cache
@@ -65,31 +45,25 @@ class ConfinedKernel:
 
     def __init__(self, kernel: Kernel, build_options: dict[str, Any]) -> None:
         self._build_options = build_options
-        signature = _SIGNATURE.search(kernel.source)
-        self._names = re.findall(r"(\w+)\s*(?:,|$)", signature[1]) if signature else []
+        self._names = kernel.parameters()
         self._argtypes = [*kernel.argtypes, "const int64_t*"]
         self.masked: set[int] = set()
-        self._lines = [
-            _POINTER.sub(self._confine, line) if is_masked else line
-            for line, is_masked in _lines(kernel.source)
-        ]
+        self._lines = parse.with_masked_loads(kernel.source, self._confine)
 
-    def _confine(self, pointer: re.Match[str]) -> str:
-        if pointer[0] not in self._names:
-            return pointer[0]
-        at = self._names.index(pointer[0])
+    def _confine(self, pointer: str, alone: bool) -> str:
+        if pointer not in self._names:
+            return pointer
+        at = self._names.index(pointer)
         self.masked.add(at)
-        confined = f"diverge::Confined({pointer[0]}, diverge_extents + 3 * {at})"
-        return f"{confined} + 0" if pointer.string[pointer.end()] in ",)" else confined
+        confined = f"diverge::Confined({pointer}, diverge_extents + 3 * {at})"
+        return f"{confined} + 0" if alone else confined
 
     @functools.cached_property
     def _built(self) -> Any:
         """It lands in Inductor's own cache of built kernels, keyed by its source."""
         lines = list(self._lines)
-        last_include = max(n for n, line in enumerate(lines) if line.startswith("#include"))
-        lines.insert(last_include + 1, _header())
-        with_table = r"kernel(\1, const int64_t* diverge_extents)"
-        source = _SIGNATURE.sub(with_table, "\n".join(lines), count=1)
+        lines.insert(parse.last_include(lines) + 1, _header())
+        source = parse.with_parameter("\n".join(lines), "const int64_t* diverge_extents")
         with internals.get("inductor_config").patch(self._build_options):
             return internals.get("KernelCache").load_pybinding_async(self._argtypes, source)()
 

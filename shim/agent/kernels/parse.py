@@ -1,14 +1,34 @@
-"""Reads the Python module that Inductor generates: its kernels, and what launches them."""
+"""Reads the code that Inductor generates: its Python module, and the kernels in that.
+
+What the agent assumes about the spelling of that code belongs here.
+"""
 
 import ast
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from .. import operators
 from ..channel import UnsupportedError
 
 _LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quantized.")
 _PARTITION = re.compile(r"self\.partitions\[(\d+)\]")
 _HEURISTICS = "triton_heuristics."
+# How generated Python and generated C++ name an op.
+_MENTION = re.compile(r'torch\.ops\.(\w+)\.|"(\w+)::\w+"')
+_DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
+
+# The rest are for C++ kernels.
+_BINDINGS = "// Python bindings to call"
+_WRITES = re.compile(r"\s*(?!auto |return ).*out_ptr\d+.*;$")
+_VECTOR_STORE = re.compile(r"\.store\((.*)\);$")
+_SIGNATURE = re.compile(r"\bkernel\(([^)]*)\)")
+# What ops.masked() computes is a named lambda. Other lambdas are called where they stand.
+_REGION = re.compile(r"\bauto \w+ = \[&\]$")
+# The pointer of a load: before an index, before an offset, or alone as a call's first argument.
+_POINTER = re.compile(r"\b\w+_ptr\d+(?=\[| \+ )|(?<=\()\w+_ptr\d+(?=[,)])")
+# PyTorch 2.10 loads a whole vector of bools as a mask even in a loop's tail: there is no count.
+_WHOLE_MASK = re.compile(r"VecMask<[^>]*>::from\(\w+_ptr\d+( \+ [^,]*)?\);$")
 
 
 @dataclass(frozen=True)
@@ -25,8 +45,79 @@ class Kernel:
         kinds = enumerate(self.argtypes)
         return [at for at, kind in kinds if kind.endswith("*") and not kind.startswith("const ")]
 
+    def parameters(self) -> list[str]:
+        """The names of a C++ kernel's arguments; none if its signature is not recognised."""
+        signature = _SIGNATURE.search(self.source)
+        return re.findall(r"(\w+)\s*(?:,|$)", signature[1]) if signature else []
+
     def is_users(self) -> bool:
         return self.heuristic == "user_autotune"
+
+
+def mentions_custom(text: str) -> bool:
+    """Whether a wrapper, in either language, calls an op that is not PyTorch's."""
+    return not all(operators.is_pytorchs(python or cpp) for python, cpp in _MENTION.findall(text))
+
+
+def declared(lines: list[str]) -> list[str]:
+    """The temporaries that these lines of a kernel declare, in order."""
+    return [match[1] for line in lines if (match := _DECLARED.match(line))]
+
+
+def without_bindings(built: str) -> str | None:
+    """A C++ kernel's own source, from the file that Inductor built; None if that is not one."""
+    source, bindings, _ = built.partition(_BINDINGS)
+    return source if bindings else None
+
+
+def last_include(lines: list[str]) -> int:
+    """The position of the line of a C++ kernel after which more declarations may go."""
+    return max(at for at, line in enumerate(lines) if line.startswith("#include"))
+
+
+def with_parameter(source: str, declaration: str) -> str:
+    """A C++ kernel that takes one more argument, after its own."""
+    return _SIGNATURE.sub(lambda own: f"kernel({own[1]}, {declaration})", source, count=1)
+
+
+def with_masked_loads(source: str, replace: Callable[[str, bool], str]) -> list[str]:
+    """The lines of a C++ kernel, with `replace(name, alone)` for the pointer of each masked load.
+
+    A pointer is `alone` if neither an index nor an offset follows it.
+    """
+
+    def replaced(pointer: re.Match[str]) -> str:
+        return replace(pointer[0], pointer.string[pointer.end()] in ",)")
+
+    lines = []
+    depth, region = 0, None
+    for line in source.split("\n"):
+        is_masked = region is not None or _WHOLE_MASK.search(line)
+        lines.append(_POINTER.sub(replaced, line) if is_masked else line)
+        depth += line.count("{") - line.count("}")
+        if region is None and _REGION.search(line):
+            region = depth
+        elif region == depth:
+            region = None
+    return lines
+
+
+def _first_argument(arguments: str) -> str:
+    depth = 0
+    for at, character in enumerate(arguments):
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth == 0:
+            return arguments[:at]
+    return arguments
+
+
+def stores(lines: list[str]) -> list[tuple[int, str | None]]:
+    """The position of each line of a C++ kernel that writes a buffer, and a vector's address."""
+    return [
+        (at, _first_argument(vector[1]) if (vector := _VECTOR_STORE.search(line)) else None)
+        for at, line in enumerate(lines)
+        if _WRITES.match(line)
+    ]
 
 
 def _heuristic(statement: ast.stmt) -> str | None:

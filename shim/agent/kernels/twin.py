@@ -1,7 +1,6 @@
 """A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
 
 import difflib
-import re
 from abc import ABC, abstractmethod
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -12,9 +11,8 @@ import torch
 from .. import tensors
 from ..channel import Message, UnsupportedError
 from ..shadow.plan import Plan, Slot, TapLine, tap_dtype
+from . import parse
 from .parse import Kernel
-
-_DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
 
 # A tap's elements, and which of them were seen. None if its size is not known.
 Store = tuple[Any, Any] | None
@@ -37,17 +35,13 @@ def _places(shadow: list[str], real: list[str]) -> dict[int, int]:
     places = {}
     for start, end, real_start, real_end in blocks:
         ours, theirs = shadow[start:end], real[real_start:real_end]
-        if ours and theirs and _declared(ours) != _declared(theirs):
+        if ours and theirs and parse.declared(ours) != parse.declared(theirs):
             raise UnsupportedError("compiling it again gave other code, so it has no twin")
         if len(ours) == len(theirs):
             places.update({start + n: real_start + n for n in range(1, len(ours) + 1)})
         elif theirs and ours:
             places[end] = real_end
     return places
-
-
-def _declared(lines: list[str]) -> list[str]:
-    return [match[1] for line in lines if (match := _DECLARED.match(line))]
 
 
 def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from .. import internals, native
+from . import parse
 from .twin import Launch, Store, Twin
 
 # In the order of enum shim_tap_kind.
@@ -36,8 +37,7 @@ class CppTwin(Twin):
         if self.built:
             return
         lines = self.tapped_lines()
-        last_include = max(n for n, line in enumerate(lines) if line.startswith("#include"))
-        lines.insert(last_include + 1, header())
+        lines.insert(parse.last_include(lines) + 1, header())
         with internals.get("inductor_config").patch(self.plan.build_options):
             self.built = internals.get("KernelCache").load_pybinding_async(
                 list(self.kernel.argtypes), "\n".join(lines), submit_fn=workers.submit

@@ -19,12 +19,11 @@ from typing import Any, Protocol
 from .. import tensors
 from ..guest import hooking
 from ..shadow.plan import LISTENER, boundary_line
-from .parse import Kernel, Source, partition_called_by
+from .parse import Kernel, Source, partition_called_by, without_bindings
 
 # The boundary after a launch that leaves no known buffer.
 NO_BUFFERS = -1
 
-_BINDINGS = "// Python bindings to call"
 _BLOCKS = ("body", "orelse")
 
 
@@ -111,13 +110,12 @@ class Wrapper:
         """The source beside a kernel's library is what runs, even if the wrapper's text is not."""
         try:
             library = Path(self.binding(kernel).__self__.__file__)
-            source, bindings, _ = (
-                library.with_suffix(".cpp").read_text("utf-8").partition(_BINDINGS)
-            )
+            source = without_bindings(library.with_suffix(".cpp").read_text("utf-8"))
         except (AttributeError, OSError, ValueError):
             return kernel
-        differs = bindings and source.strip() != kernel.source.strip()
-        return dataclasses.replace(kernel, source=source) if differs else kernel
+        if source is None or source.strip() == kernel.source.strip():
+            return kernel
+        return dataclasses.replace(kernel, source=source)
 
     def _instrument(self, statements: list[ast.stmt], launcher: str) -> list[ast.stmt]:
         result = []
