@@ -1,4 +1,13 @@
-"""PyTorch's private names. Each is listed here once and checked before the first compile."""
+"""The names in PyTorch's compiler that the agent looks up or hooks, checked before a compile.
+
+Two kinds of private name are used where they are needed, and are not checked:
+
+- the members of an object that PyTorch hands over, such as a tensor's `_base`, an op's `_schema`,
+  or the `_load_mask` of a kernel that is being generated;
+- a few names in PyTorch's core, written out as `torch._...`.
+
+If one of those has moved, the step that uses it fails, and is reported as not checked.
+"""
 
 import functools
 import importlib
@@ -106,6 +115,12 @@ _ATTRIBUTES = (
     "inductor_config.fx_graph_remote_cache",
     "TensorifyState.force_specializations",
     "AotInterpreter.run_node",
+    "Node.replace_all_uses_with",
+    "Node.replace_input_with",
+    "ConvertFrame.__call__",
+    "ConvertFrameAssert.__call__",
+    "OutputGraph.call_user_compiler",
+    "AsyncCompile.wait",
     "CompiledFxGraph.__call__",
     "CompiledFxGraph.post_compile",
     "GraphLowering.run",
@@ -115,6 +130,7 @@ _ATTRIBUTES = (
     "Scheduler.free_buffers",
     "SchedulerNode.mark_run",
     "ExpandView.create",
+    "LoopBody.__call__",
     "LoopBody._init_with_tracing",
     "LoopBody._init_with_copy",
     "LoopBody.replace_indirect",

@@ -25,7 +25,7 @@ class Tap(ctypes.Structure):
         ("seen", c_void_p),
         ("count", c_int64),
         ("kind", c_int64),
-        ("strays", c_int64),
+        ("misplaced", c_int64),
     )
 
 

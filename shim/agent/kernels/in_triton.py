@@ -16,7 +16,7 @@ def tap(
     mask: tl.tensor,
     dtype: tl.constexpr,
 ) -> None:
-    """A slot's row of the table has its data, its marks, its count, and a flag for strays."""
+    """A slot's row has its data, its marks, its count, and a flag for an index beyond that."""
     row = table + 4 * slot
     index, value = tl.broadcast(tl.cast(index, tl.int64), tl.cast(value, dtype))
     index, mask = tl.broadcast(index, mask)

@@ -177,7 +177,7 @@ class _Relaunch:
         run = twin.run(real, copies, self.symbols)
         with native.describing() as describe:
             pairs = [[*map(describe, pair)] for pair in run.pairs]
-            reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.strays)
+            reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.misplaced)
         return [
             Observation(
                 tap.slot.value,

@@ -68,11 +68,18 @@ def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
     return data, torch.zeros_like(data, dtype=torch.bool)
 
 
+def _narrowed_unless_unwrapped(data: Any, dtype: Any) -> Any:
+    """A kernel may compute a small integer in a wider type, and never wrap it round as eager does.
+
+    Narrowing the tap would hide that, so it stays wide, which is how diverge knows the fault.
+    """
+    narrow = data.to(dtype)
+    return narrow if torch.equal(narrow.to(data.dtype), data) else data
+
+
 def _tapped(slot: Slot, data: Any, seen: Any) -> Tapped:
-    """An integer stays wide if the kernel held one that its dtype cannot."""
     if not data.is_floating_point():
-        narrow = data.to(slot.value.dtype)
-        data = narrow if torch.equal(narrow.to(data.dtype), data) else data
+        data = _narrowed_unless_unwrapped(data, slot.value.dtype)
     return Tapped(slot, data, None if seen.all() else seen)
 
 
@@ -81,7 +88,8 @@ class TwinRun:
     # Each buffer that the real kernel wrote, with the twin's.
     pairs: list[tuple[Any, Any]]
     taps: list[Tapped]
-    strays: int
+    # How many taps met an index outside their value, and so dropped a store.
+    misplaced: int
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,7 @@ class Twin(ABC):
     def _launch(
         self, real: Launch, copies: list[Any], stores: list[Store], sizes: list[int]
     ) -> int:
-        """Returns the number of taps that met an index outside their value."""
+        """Returns `TwinRun.misplaced`."""
 
     def tapped_lines(self) -> list[str]:
         """An item for each line of the real source, which has that line's taps after it."""
@@ -155,11 +163,11 @@ class Twin(ABC):
 
     def run(self, real: Launch, copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
         stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
-        strays = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
+        misplaced = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
         taps = [
             _tapped(slot, *store)
             for slot, store in zip(self.slots, stores, strict=True)
             if store and store[1].any()
         ]
         pairs = [(real.args[at], copies[at]) for at in self.kernel.written()]
-        return TwinRun(pairs, taps, strays)
+        return TwinRun(pairs, taps, misplaced)

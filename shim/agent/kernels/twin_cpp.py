@@ -51,4 +51,4 @@ class CppTwin(Twin):
         numbers = (ctypes.c_int64 * len(sizes))(*sizes)
         native.shim.diverge_use_taps(table, numbers)
         self.built()(*copies)
-        return sum(tap.strays > 0 for tap in table)
+        return sum(tap.misplaced > 0 for tap in table)

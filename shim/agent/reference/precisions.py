@@ -63,6 +63,7 @@ class Precision:
         try:
             return self._run(step, rows)
         except (RuntimeError, NotImplementedError):
+            # PyTorch has no exception of its own for a dtype that an op does not take.
             if not self.dtypes:
                 raise
         return self.run_narrowly(step, rows)

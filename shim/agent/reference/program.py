@@ -118,6 +118,11 @@ class Custom:
 
 
 def walk(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Changes each leaf of an op's arguments.
+
+    Unlike PyTorch's `tree_map`, it leaves a subclass of tuple and a class that the script has
+    registered whole, and it enters any subclass of list or dict, for which it gives a plain one.
+    """
     if isinstance(value, list):
         return [walk(item, change) for item in value]
     if type(value) is tuple:

@@ -79,6 +79,11 @@ def identities(values: list[Any]) -> list[int]:
     return [first.setdefault(id(value), at) for at, value in enumerate(values)]
 
 
+def _addresses_memory(node: Any) -> bool:
+    """What `as_strided` shows depends on its argument's layout, even if it shows every element."""
+    return "as_strided" in str(node.target)
+
+
 class _EagerInterpreter(Interpreter):
     def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
@@ -134,7 +139,7 @@ class _EagerInterpreter(Interpreter):
             # An op that hands on its argument unchanged has no result of its own.
             if tensors.is_plain(tensor) and before.get(id(tensor)) != self.recorder.ref(tensor):
                 own = self.add_result(("result", op, which), self.recorder.ref(tensor), op)
-                own.selects = not own.ref.is_whole() or "as_strided" in str(node.target)
+                own.selects = not own.ref.is_whole() or _addresses_memory(node)
         watch.hook(results, self.note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
@@ -241,6 +246,8 @@ class _LoweredInterpreter(Interpreter):
         if self.failed.isdisjoint(node.all_input_nodes) and not getattr(
             node.target, "_inductor_lowering_function", False
         ):
+            # A node that fails leaves its value, and all after it, without an inner reference.
+            # The ops' own results do not need one: they are compared with eager's program.
             with contextlib.suppress(Exception):
                 result = super().run_node(node)
                 if value and value.worth_seeing and tensors.is_plain(result):
