@@ -6,7 +6,8 @@ Two kinds of private name are used where they are needed, and are not checked:
   or the `_load_mask` of a kernel that is being generated;
 - a few names in PyTorch's core, written out as `torch._...`.
 
-If one of those has moved, the step that uses it fails, and is reported as not checked.
+If one of those has moved, the step that needs it is reported as not checked. A member that only
+some objects have is read with a default, so its loss would not show.
 """
 
 import functools
