@@ -45,6 +45,14 @@ class Subject:
     lowered: Callable[[], Any] | None = None
 
 
+def _accumulates(step: Step) -> bool:
+    """In a backward, autograd adds up the gradients of a tensor that several ops used.
+
+    That sum is no op's doing, though it is recorded under the op whose gradient came last.
+    """
+    return step.name == "add"
+
+
 class Trials:
     """What one call's trials have established, which the later ones build on."""
 
@@ -95,9 +103,9 @@ class Trials:
         steps, unseen = local.steps(ref), local.unseen_steps(ref)
         storages = [*local.starts(ref, steps), *(s for step in steps for s in step.outputs())]
         random = self.draws.open_steps(storages)
-        # A constant cannot be tapped, and autograd's own additions belong to no op.
+        # A constant cannot be tapped.
         doers = [
-            s for s in unseen if not self._is_constant(s) and not (backward and s.name == "add")
+            s for s in unseen if not self._is_constant(s) and not (backward and _accumulates(s))
         ]
         patches = local.patches_under(ref, steps)
         return {
