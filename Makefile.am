@@ -108,7 +108,8 @@ dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
 dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/devices.py \
 	shim/agent/internals.py shim/agent/ledger.py shim/agent/native.py shim/agent/operators.py \
-	shim/agent/places.py shim/agent/startup.py shim/agent/tensors.py
+	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
+	shim/agent/wire.py
 agent_guestdir = $(agentdir)/guest
 dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/generators.py \
 	shim/agent/guest/hooking.py shim/agent/guest/isolation.py shim/agent/guest/modes.py \
@@ -129,31 +130,33 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 agent_kernelsdir = $(agentdir)/kernels
 dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
 	shim/agent/kernels/bounds.py shim/agent/kernels/code.py shim/agent/kernels/confined.hpp \
-	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py shim/agent/kernels/parse.py \
+	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py \
+	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
 	shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
 	shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
 	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
 	shim/agent/kernels/wrapper.py
 agent_examinedir = $(agentdir)/examine
 dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
-	shim/agent/examine/dynamo.py shim/agent/examine/examination.py \
-	shim/agent/examine/later_calls.py shim/agent/examine/outcome.py \
-	shim/agent/examine/raising.py shim/agent/examine/trial.py
+	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
+	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
+	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
+	shim/agent/examine/outputs.py shim/agent/examine/raising.py shim/agent/examine/trial.py
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
 	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
 agent_interceptdir = $(agentdir)/intercept
-dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
-	shim/agent/intercept/backward.py shim/agent/intercept/bypasses.py \
+dist_agent_intercept_DATA = shim/agent/intercept/__init__.py shim/agent/intercept/backward.py \
+	shim/agent/intercept/backward_calls.py shim/agent/intercept/bypasses.py \
 	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
 	shim/agent/intercept/compiling.py shim/agent/intercept/hooks.py \
 	shim/agent/intercept/liveness.py shim/agent/intercept/phases.py \
 	shim/agent/intercept/real_pass.py
 agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
-	shim/agent/helpers/fork_server.py shim/agent/helpers/probes.py shim/agent/helpers/rerun.py \
-	shim/agent/helpers/rerun_cpp.py shim/agent/helpers/rerun_triton.py \
-	shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
+	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \
+	shim/agent/helpers/probes.py shim/agent/helpers/rerun.py shim/agent/helpers/rerun_cpp.py \
+	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \

@@ -1,16 +1,24 @@
-"""The agent's line to diverge: one JSON event out, one JSON request back."""
+"""The agent's line to diverge: one message out, one reply back. protocol.py specifies both.
 
-import json
+Every Python child of the script imports this module. protocol.py is imported only once there is
+something to say: it takes time, and needs modules such as `ast` and `copy`, whose names a child may
+have given to files of its own.
+"""
+
+from __future__ import annotations
+
 import os
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import ledger
 
-Message = dict[str, Any]
+if TYPE_CHECKING:
+    from .protocol import Unchecked, Where
+    from .wire import Message, Reply
 
 
 class _Lock:
@@ -78,10 +86,8 @@ def is_open() -> bool:
         return False
 
 
-def ask(event: str, **fields: Any) -> Message:
-    """Report an event, and stay parked until diverge says what to do."""
-    line = json.dumps({"event": event, **fields}, ensure_ascii=False) + "\n"
-    unsent = memoryview(line.replace("\\u0000", "\\ufffd").encode(errors="replace"))
+def _exchange(line: bytes) -> bytes:
+    unsent = memoryview(line)
     with lock:
         if not is_open():
             raise ClosedError
@@ -101,20 +107,28 @@ def ask(event: str, **fields: Any) -> Message:
             # After an interrupt, the next reply would answer the wrong question.
             close()
             raise
-    request: Message = json.loads(reply)
-    return request
+    return reply
 
 
-def tell(event: str, **fields: Any) -> None:
-    """Report an event that needs no answer."""
+def ask(message: Message[Reply]) -> Reply:
+    """Report an event, and stay parked until diverge says what to do."""
+    from . import wire  # noqa: PLC0415 (see above)
+
+    return wire.decode(message.reply, _exchange(wire.encode(message)))
+
+
+def tell(message: Message[object]) -> None:
+    """Report an event that matters only if diverge is still listening."""
     try:
-        ask(event, **fields)
+        ask(message)
     except ClosedError:
         return
 
 
-def give_up(message: str) -> None:
-    tell("fatal", message=message)
+def give_up(why: str) -> None:
+    from .protocol import Fatal  # noqa: PLC0415 (see above)
+
+    tell(Fatal(why))
     close()
 
 
@@ -123,37 +137,79 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
 
 
+def trace(error: Exception) -> None:
+    """Prints a failure of the agent's own, if DIVERGE_TRACE_AGENT asks for that."""
+    if os.environ.get("DIVERGE_TRACE_AGENT") and not isinstance(error, UnsupportedError):
+        os.write(2, "".join(traceback.format_exception(error)).encode(errors="replace"))
+
+
 def explain(error: Exception) -> str:
     """In words, a failure of the agent's own."""
-    if isinstance(error, UnsupportedError):
-        return str(error)
-    if os.environ.get("DIVERGE_TRACE_AGENT"):
-        os.write(2, "".join(traceback.format_exception(error)).encode(errors="replace"))
-    return describe(error)
+    trace(error)
+    return str(error) if isinstance(error, UnsupportedError) else describe(error)
 
 
-def leave_open(what: str, why: str, **fields: Any) -> None:
+def _unchecked(
+    what: str,
+    why: str,
+    where: Where | None,
+    *,
+    essential: bool,
+    abandoned: bool = False,
+    remedy: str | None = None,
+) -> Unchecked:
+    from .protocol import Unchecked, Where  # noqa: PLC0415 (see above)
+
+    return Unchecked(
+        *(where or Where()).parts(),
+        what=what,
+        why=why,
+        essential=essential,
+        abandoned=abandoned,
+        remedy=remedy,
+    )
+
+
+def note_unchecked(what: str, why: str, where: Where | None = None) -> None:
+    """Lists something that was not checked, though the results can be judged without it."""
+    tell(_unchecked(what, why, where, essential=False))
+
+
+def leave_open(
+    what: str,
+    why: str,
+    where: Where | None = None,
+    *,
+    abandoned: bool = False,
+    remedy: str | None = None,
+) -> None:
     """Opens an entry in the ledger that nothing will close: nobody knows if these results agree."""
-    entry = {"what": what, "why": why, "essential": True, **fields}
+    from . import wire  # noqa: PLC0415 (see above)
+
+    entry = _unchecked(what, why, where, essential=True, abandoned=abandoned, remedy=remedy)
     try:
-        ask("unchecked", **entry)
+        ask(entry)
     except Exception:
-        ledger.append(entry)
+        ledger.append(wire.encode(entry))
 
 
 @contextmanager
-def attempting(what: str, *, essential: bool = False, **place: Any) -> Iterator[None]:
+def attempting(
+    what: str, where: Where | None = None, *, essential: bool = False, abandons: bool = False
+) -> Iterator[None]:
     """A failure of ours never reaches the script; it is reported as something not checked.
 
-    `essential` says that without this, nobody knows whether the results agree.
+    `essential` says that without this, nobody knows whether the results agree. A failure of such a
+    block that `abandons` also ends the examination in progress.
     """
     try:
         yield
     except ClosedError:
         if essential:
-            leave_open(what, "the agent lost its socket to diverge", **place)
+            leave_open(what, "the agent lost its socket to diverge", where, abandoned=abandons)
     except Exception as error:
         if essential:
-            leave_open(what, explain(error), remedy=getattr(error, "remedy", None), **place)
+            remedy = error.remedy if isinstance(error, UnsupportedError) else None
+            leave_open(what, explain(error), where, abandoned=abandons, remedy=remedy)
         else:
-            tell("unchecked", what=what, why=explain(error), **place)
+            note_unchecked(what, explain(error), where)

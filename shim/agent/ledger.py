@@ -5,13 +5,11 @@ file in memory, which any process of the same user can append to through /proc.
 """
 
 import contextlib
-import json
 import os
-from typing import Any
 
 # The file's path, a space, and where that path leads.
 address = ""
-_written: set[str] = set()
+_written: set[bytes] = set()
 
 
 def is_reachable() -> bool:
@@ -23,10 +21,10 @@ def is_reachable() -> bool:
         return False
 
 
-def append(entry: dict[str, Any]) -> None:
-    line = json.dumps(entry, ensure_ascii=False) + "\n"
+def append(line: bytes) -> None:
+    """`line` is an encoded protocol.Unchecked."""
     if line in _written or not is_reachable():
         return
     with contextlib.suppress(OSError), open(address.partition(" ")[0], "ab", buffering=0) as file:
-        file.write(line.encode(errors="replace"))
+        file.write(line)
         _written.add(line)

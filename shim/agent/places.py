@@ -10,7 +10,8 @@ from typing import Any
 
 import torch
 
-from .channel import Message
+from . import protocol
+from .protocol import Where
 
 _NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
 
@@ -52,12 +53,14 @@ def _frames(trace: str) -> Iterator[re.Match[str]]:
     return re.finditer(frame, trace, re.MULTILINE)
 
 
-def caller(frame: FrameType | None = None) -> Message:
+def caller(frame: FrameType | None = None) -> Where:
     """The innermost line outside PyTorch on this thread's stack, from `frame` outwards."""
     frame = frame or inspect.currentframe()
     while frame and not _is_users(frame.f_code.co_filename):
         frame = frame.f_back
-    return {"file": _absolute(frame.f_code.co_filename), "line": frame.f_lineno} if frame else {}
+    return (
+        Where(file=_absolute(frame.f_code.co_filename), line=frame.f_lineno) if frame else Where()
+    )
 
 
 def compile_frames() -> list[FrameType]:
@@ -71,7 +74,7 @@ def compile_frames() -> list[FrameType]:
     return frames
 
 
-def call_site() -> Message:
+def call_site() -> Where:
     """The line that called the compiled function or model."""
     return caller(next(iter(compile_frames()), None))
 
@@ -105,16 +108,16 @@ def _module(node: Any) -> str:
     return ".".join(words[1:] if words[:1] in (["self"], ["fn"]) else words)
 
 
-def describe(node: Any) -> Message:
+def describe(node: Any) -> protocol.Op:
     """An op inside a stock module has no line of the user's; diverge gives it the caller's."""
     frames = _frames(node.meta.get("stack_trace") or "")
     stack = [
-        {"file": _absolute(file), "line": int(line), "function": function}
+        protocol.Frame(_absolute(file), int(line), function)
         for file, line, function in (frame.groups("") for frame in frames)
         if _is_users(file)
     ]
-    place: Message = {"op": _name(node), "module": _module(node), "name": node.name, "stack": stack}
-    return {**place, "file": stack[-1]["file"], "line": stack[-1]["line"]} if stack else place
+    file, line = (stack[-1].file, stack[-1].line) if stack else (None, None)
+    return protocol.Op(_name(node), _module(node), node.name, stack, file, line)
 
 
 def _escaped(text: str) -> str:

@@ -12,11 +12,14 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import channel, internals, ledger
 from .guest import signals, tracebacks
 from .intercept import bypasses, children, hooks
+
+if TYPE_CHECKING:
+    from .protocol import HelloReply
 
 
 class ImportWatcher:
@@ -79,8 +82,10 @@ def _hook_callbacks() -> dict[str, Callable[[Any], None]]:
 
 
 def _meet_torch(torch: Any, seed: int) -> None:
+    from . import protocol  # noqa: PLC0415 (as below)
+
     torch.manual_seed(seed)
-    channel.tell("torch", version=str(torch.__version__))
+    channel.tell(protocol.Torch(str(torch.__version__)))
     version = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
     folders = [os.path.join(folder, "_inductor") for folder in torch.__path__]
     if version < internals.OLDEST:
@@ -103,9 +108,9 @@ def _run_eagerly(torch: Any, seed: int) -> None:
         dynamo.watch_script()
 
 
-def _say_hello(library: str) -> channel.Message:
-    from . import native  # noqa: PLC0415 (they import ctypes, which a child may not)
-    from .intercept import liveness  # noqa: PLC0415 (they import ctypes, which a child may not)
+def _say_hello(library: str) -> "HelloReply":
+    from . import native, protocol  # noqa: PLC0415 (a child is spared these, and ctypes)
+    from .intercept import liveness  # noqa: PLC0415 (likewise)
 
     if importlib.util.find_spec("torch") is None:
         raise channel.UnsupportedError(
@@ -113,41 +118,44 @@ def _say_hello(library: str) -> channel.Message:
             " activate its environment, or name another interpreter with --python"
         )
     native.load(library)
-    native.shim.diverge_allow_tracing(channel.ask("starting")["tracer"])
-    return channel.ask(
-        "hello",
+    native.shim.diverge_allow_tracing(channel.ask(protocol.Starting()).tracer)
+    hello = protocol.Hello(
         abi=native.shim.diverge_abi(),
         pid=os.getpid(),
         python=sys.executable,
         python_version=sys.version.split()[0],
         marker=native.address(native.shim, "diverge_marker"),
         stop=native.address(native.shim, "diverge_current_stop"),
-        **liveness.prepare(),
+        running=liveness.running_address(),
+        stacks=liveness.prepare(),
+        stacks_signal=liveness.STACKS_SIGNAL,
+        libraries=[os.path.dirname(os.__file__), tracebacks.FOLDER],
     )
+    return channel.ask(hello)
 
 
 def start(fd: int, library: str) -> None:
     """In the process that diverge started."""
     channel.connect(fd)
     try:
-        request = _say_hello(library)
+        reply = _say_hello(library)
     except Exception as error:
         channel.give_up(channel.explain(error))
         os._exit(2)
 
-    if request["do"] == "rerun":
+    if reply.do == "help":
         return
-    seed = request["seed"]
+    seed = reply.seed
     signals.install()
     callbacks: dict[str, Callable[[Any], None]] = {
         "random": lambda module: module.seed(seed),
         # PyTorch takes the low half, and NumPy would draw the very same bits from that.
         "numpy.random": lambda module: module.seed((seed ^ seed >> 32) % 2**32),
     }
-    if request["do"] == "run_eagerly":
+    if reply.do == "run_eagerly":
         callbacks["torch"] = lambda module: _run_eagerly(module, seed)
     else:
-        ledger.address = request["ledger"]
+        ledger.address = reply.ledger or ""
         children.follow(library)
         callbacks.update(_hook_callbacks(), torch=lambda module: _meet_torch(module, seed))
     ImportWatcher(callbacks, None).install()

@@ -93,12 +93,12 @@ class Saboteur:
             if not any(guard in name for guard in GUARDS) and self.fails("function", name):
                 raise MemoryError
 
-    def on_message(self, event, **fields):
-        if self.fails("message", event):
+    def on_message(self, message):
+        if self.fails("message", message.event):
             if not lost:
                 raise MemoryError
             os.close(self.channel._fd)
-        return self.ask(event, **fields)
+        return self.ask(message)
 
     def on_tensor(self, *arguments):
         description = self.describe(*arguments)

@@ -8,17 +8,17 @@ import torch
 channel = sys.modules["_diverge.channel"]
 ask = channel.ask
 ADDRESSES = {
-    "twin": lambda fields: fields["pairs"][0],
-    "buffers": lambda fields: fields["tensors"],
-    "forms": lambda fields: fields["forms"][0]["unchanged"],
+    "twin": lambda message: vars(message.pairs[0]).values(),
+    "buffers": lambda message: message.tensors,
+    "forms": lambda message: vars(message.forms[0].unchanged).values(),
 }
 
 
-def spoiling(event, **fields):
-    for address in ADDRESSES[event](fields) if event == victim else ():
+def spoiling(message):
+    for address in ADDRESSES[victim](message) if message.event == victim else ():
         # A description begins with the address of its data.
         ctypes.c_uint64.from_address(address).value = 8
-    return ask(event, **fields)
+    return ask(message)
 
 
 channel.ask = spoiling

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..kernels.relaunch import Observation
+from ..kernels.observation import Observation
 from ..reference.evaluate import References
 from ..reference.program import Ref, Step, Storage
 

@@ -12,18 +12,16 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .. import channel, internals, places, tensors
-from ..channel import Message
+from .. import channel, internals, native, places, protocol, tensors
 from ..guest import hooking
 from ..guest.modes import Mode
 from ..operators import UNINITIALISED, op_name
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..shadow import provenance
-from . import trial
 
 
-def _compiled_call() -> Message | None:
+def _compiled_call() -> protocol.TraceCall | None:
     """Where the outermost torch.compile on this stack was called, and whether it is a new call."""
     frames = places.compile_frames()
     if not frames:
@@ -31,12 +29,23 @@ def _compiled_call() -> Message | None:
     outermost = frames[-1]
     # Holding the frame would keep its tensors alive, so it is marked in a field of its own.
     fresh, outermost.f_trace_lines = outermost.f_trace_lines, False
-    return {"site": places.caller(outermost), "fresh": fresh}
+    site = places.caller(outermost)
+    return protocol.TraceCall(site.file, site.line, fresh)
 
 
-def _show(role: str, tensor: Any = None, **fields: Any) -> None:
-    if tensor is None or tensors.is_plain(tensor):
-        trial.show("trace", {"role": role, **fields}, tensor=tensor)
+def _show(
+    tensor: Any,
+    file: str | None = None,
+    line: int | None = None,
+    *,
+    call: protocol.Place | None = None,
+    op: int | None = None,
+    output: bool = False,
+) -> None:
+    """Without a line, it is a tensor that the call starts from."""
+    if tensors.is_plain(tensor):
+        with native.describing() as describe:
+            channel.ask(protocol.Trace(describe(tensor), file, line, call, op, output))
 
 
 class _Zeroing(Mode):
@@ -49,26 +58,27 @@ class _Zeroing(Mode):
         return result
 
 
-def show_graph(module: Any, inputs: Inputs, place: Message) -> None:
+def show_graph(module: Any, inputs: Inputs, place: protocol.Place) -> None:
     call = _compiled_call()
-    if call is None or channel.ask("trace", role="call", **call)["do"] == "skip":
+    if call is None or channel.ask(call).skip:
         return
     returned = set(module.graph.find_nodes(op="output")[0].all_input_nodes)
 
     def note(node: Any, results: list[Any]) -> None:
-        line = {**call["site"], **places.describe(node)}
-        which = {"call": place, "op": node.meta[provenance.POSITION], "output": node in returned}
+        described = places.describe(node)
+        site = described if described.stack else call
+        op, output = node.meta[provenance.POSITION], node in returned
         for tensor in results:
-            _show("result", tensor, file=line.get("file"), line=line.get("line"), **which)
+            _show(tensor, site.file, site.line, call=place, op=op, output=output)
 
     for value in inputs.values:
         # Dynamo passes a Python float as a tensor with no dimensions.
         if tensors.is_plain(value) and (value.dim() or value.dtype != torch.float64):
-            _show("input", value)
+            _show(value)
     with inputs.settings.applied(), inputs.sandbox() as sandbox, _Zeroing():
         eager_run.run_noting(module, inputs, lambda *_: None)
     if sandbox.generators.draws:
-        _show("input", inputs.settings.random[0])
+        _show(inputs.settings.random[0])
     with inputs.settings.applied(), inputs.sandbox(), _Zeroing():
         eager_run.run_noting(module, inputs, note)
 
@@ -90,14 +100,14 @@ class _Watching(_Zeroing):
         if channel.is_open() and self.stance.stance != "force_eager":
             call = _compiled_call()
         with channel.attempting("what Dynamo captured"):
-            if call and call["fresh"]:
-                self.wanted = channel.ask("trace", role="call", **call)["do"] != "skip"
+            if call and call.fresh:
+                self.wanted = not channel.ask(call).skip
                 self.shown.clear()
-                _show("input", torch.get_rng_state())
+                _show(torch.get_rng_state())
             for tensor in tensors.tensors_in((args, kwargs)) if call and self.wanted else ():
                 if tensor not in self.shown:
                     self.shown[tensor] = True
-                    _show("input", tensor)
+                    _show(tensor)
         result = super().run(target, args, kwargs)
         with channel.attempting("what Dynamo captured"):
             # An assignment to a slice changes the whole of the tensor that it is a view of.
@@ -105,7 +115,8 @@ class _Watching(_Zeroing):
             for tensor in tensors.tensors_in(result) if call and self.wanted else ():
                 self.shown[tensor] = True
                 for shown in (tensor, tensor._base) if changes and tensor._is_view() else (tensor,):
-                    _show("result", shown, **places.caller())
+                    site = places.caller()
+                    _show(shown, site.file, site.line)
         return result
 
 

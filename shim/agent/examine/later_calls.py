@@ -5,15 +5,14 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, tensors
-from ..channel import Message
+from .. import channel, native, protocol, tensors
 from ..reference.eager_run import PlainRun
 from . import outcome
-from .examination import Defined, Examination
-from .outcome import Outcome
+from .outcome import Defined, Outcome
+from .trial import Trials
 
 # A role and a position, as in outcome.Output.
-_Key = tuple[str, int]
+_Key = tuple[protocol.Role, int]
 
 
 def arguments(eager: PlainRun) -> Iterator[tuple[Any, Any]]:
@@ -38,7 +37,7 @@ def _as_tensors(compiled: Any, eager: Any) -> tuple[Any, Any] | None:
 
 
 def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, tuple[Any, Any]]:
-    roles: dict[str, Any] = {"argument": arguments(eager)}
+    roles: dict[protocol.Role, Any] = {"argument": arguments(eager)}
     if backward:
         gradients = zip(received.outputs, eager.gradients, strict=True)
         roles["gradient"] = (outcome.with_zeros(*pair) for pair in gradients)
@@ -54,37 +53,49 @@ def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, 
 
 
 def _show(
-    place: Message, defined: Defined, pairs: dict[_Key, tuple[Any, Any]], wide: dict[_Key, Any]
-) -> Message:
+    place: protocol.Place,
+    defined: Defined,
+    pairs: dict[_Key, tuple[Any, Any]],
+    wide: dict[_Key, Any],
+) -> protocol.CheckReply:
     with native.describing() as describe:
         outputs = [
-            {
-                "role": role,
-                "position": position,
-                "compiled": describe(compiled),
-                "eager": describe(eager),
-                "float64": describe(wide.get((role, position))),
-                "seen": describe(defined.get((place["backward"], role, position))),
-            }
+            protocol.CheckedOutput(
+                role=role,
+                position=position,
+                compiled=describe(compiled),
+                eager=describe(eager),
+                float64=describe(wide.get((role, position))),
+                seen=describe(defined.get((place.backward, role, position))),
+            )
             for (role, position), (compiled, eager) in pairs.items()
         ]
-        return channel.ask("check", outputs=outputs, in_float64=bool(wide), **place)
+        return channel.ask(protocol.Check(*place.parts(), outputs, in_float64=bool(wide)))
+
+
+def _in_float64(trials: Trials, keys: list[_Key], *, backward: bool) -> dict[_Key, Any]:
+    """An output that has no tensor is None."""
+    outputs = outcome.outputs_of(trials.eager, backward=backward)
+    refs = {(o.role, o.position): o.ref for o in outputs if (o.role, o.position) in keys}
+    references = trials.references
+    references.wanted.update(ref.storage for ref in refs.values())
+    return {key: references.float64.tensor(refs[key]) if key in refs else None for key in keys}
 
 
 def agrees(
-    place: Message,
+    place: protocol.Place,
     defined: Defined,
     received: Outcome,
     eager: PlainRun,
-    record: Callable[[], Examination],
+    record: Callable[[], Trials],
 ) -> bool:
     """If so, diverge has closed the call's entry in its ledger."""
     if not all(custom.match for custom in eager.custom_calls):
         return False
-    pairs = _pairs(received, eager, backward=place["backward"])
-    request = _show(place, defined, pairs, {})
-    if request["do"] == "float64":
-        keys = [list(pairs)[at] for at in request["outputs"]]
-        wide = record().in_float64(keys, backward=place["backward"])
-        request = _show(place, defined, {key: pairs[key] for key in keys}, wide)
-    return bool(request["do"] == "continue")
+    pairs = _pairs(received, eager, backward=place.backward)
+    reply = _show(place, defined, pairs, {})
+    if reply.do == "float64":
+        keys = [list(pairs)[at] for at in reply.outputs]
+        wide = _in_float64(record(), keys, backward=place.backward)
+        reply = _show(place, defined, {key: pairs[key] for key in keys}, wide)
+    return reply.do == "agree"

@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, operators, tensors
-from ..channel import Message
-from ..kernels.relaunch import Run
-from ..reference import record
-from ..reference.eager_run import Inputs
-from ..reference.program import Custom, Ref, Storage
-from ..reference.record import Eager, Number
+from .. import protocol, tensors
+from ..reference.program import Custom, Ref
+from ..reference.record import Eager
+
+# By phase (True for a backward), role and position: the elements that are defined in an output
+# that is partly uninitialised.
+Defined = dict[tuple[bool, protocol.Role, int], Any]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Outcome:
 class Output:
     """A tensor that leaves the compiled code: for the script, or as a custom op's argument."""
 
-    role: str  # "output", "input", "gradient" or "argument"
+    role: protocol.Role
     position: int
     ref: Ref
     argument: Any = field(default=None, compare=False)
@@ -94,122 +94,3 @@ def spelled(value: Any) -> tuple[str, str | None]:
     """The type of an output that is no tensor; and its value, if that can be compared."""
     plain = isinstance(value, int | float | complex | str | torch.dtype | torch.device)
     return type(value).__name__, repr(value) if plain else None
-
-
-def _changer(run: Run | None, before: Any) -> int | None:
-    """The op that Inductor made work in place on an input."""
-    if run is None or run.code.plan is None:
-        return None
-    plan = run.code.plan
-    placeholders = zip(plan.module.graph.find_nodes(op="placeholder"), run.inputs, strict=True)
-    storages = {
-        tensors.fake_storage(node)
-        for node, given in placeholders
-        if tensors.is_plain(given) and tensors.storage_id(given) == tensors.storage_id(before)
-    }
-    for node, value in plan.values.items():
-        written = operators.written_arguments(node.target, node.args, node.kwargs)
-        if not storages.isdisjoint(map(tensors.fake_storage, written)):
-            return value.op
-    return None
-
-
-def _extent(tensor: Any) -> range:
-    start = tensor.storage_offset() * tensor.element_size()
-    return range(
-        start, start + tensors.reach(tensor.shape, tensor.stride()) * tensor.element_size()
-    )
-
-
-def _first_sharing(values: list[Any], refs: list[Ref | None]) -> list[list[int]]:
-    """For each value, the first that shares its memory: on the compiled side, and in eager.
-
-    Tensors that Inductor only packed side by side in one allocation share nothing.
-    """
-    compiled: dict[int, list[int]] = {}
-    eager: dict[Storage, int] = {}
-    firsts = [[at, at] for at in range(len(values))]
-    for at, (value, ref) in enumerate(zip(values, refs, strict=True)):
-        if ref is None or not tensors.is_plain(value) or not value.numel():
-            continue
-        firsts[at][1] = eager.setdefault(ref.storage, at)
-        neighbours = compiled.setdefault(tensors.storage_id(value), [])
-        neighbours.append(at)
-        own = _extent(value)
-        for other in neighbours:
-            theirs = _extent(values[other])
-            if firsts[other][1] == firsts[at][1] or (
-                own.start < theirs.stop and theirs.start < own.stop
-            ):
-                firsts[at][0] = other
-                break
-    return firsts
-
-
-def _number_form(value: Any, number: Number | None, eager_type: str) -> Message:
-    kind, text = spelled(value)
-    form: Message = {"dtype": [kind, eager_type]}
-    if number and not number.source:
-        form.update(number=[text, spelled(number.value)[1]], ops=number.ops)
-        form.update(from_data=number.from_data)
-    return form
-
-
-def _argument_forms(customs: list[Custom], first: int) -> list[Message]:
-    """A custom op that writes over its own input gives another result, which was taken on trust."""
-    forms: list[Message] = []
-    for custom in customs:
-        if not custom.match:
-            continue
-        call, start = custom.match.call, first + len(forms)
-        for at, (compiled, eager) in enumerate(_first_sharing(call.arguments, [*custom.arguments])):
-            harmful = compiled not in (at, eager) and not call.written.keys().isdisjoint(
-                (at, compiled)
-            )
-            shares = [start + compiled, start + eager] if harmful else [start + at] * 2
-            form = {"role": "argument", "position": at, "op": custom.step.op, "memory": shares}
-            forms.append(form)
-    return forms
-
-
-def show_backward_forms(eager: Eager) -> None:
-    channel.ask("forms", forms=_argument_forms(eager.customs[True], 0))
-
-
-def show_forms(
-    eager: Eager, inputs: Inputs, run: Run | None, outcome: Outcome, ids: dict[Output, int]
-) -> None:
-    """Everything about the inputs and outputs of a forward, other than the outputs' values."""
-    values = [*outcome.inputs, *outcome.outputs]
-    refs = [*eager.inputs_after, *eager.outputs]
-    memories = _first_sharing(values, refs)
-    objects = zip(record.identities(values), eager.identities, strict=True)
-    ops = [None] * len(outcome.inputs) + eager.output_ops
-    forms: list[Message | None] = []
-    with native.describing() as describe:
-        for at, (value, ref, shares, same) in enumerate(
-            zip(values, refs, memories, objects, strict=True)
-        ):
-            is_input = at < len(outcome.inputs)
-            role, position = ("input", at) if is_input else ("output", at - len(outcome.inputs))
-            place = {"role": role, "position": position, "op": ops[at]}
-            if ref is None or not isinstance(value, torch.Tensor):
-                number = None if is_input else eager.numbers.get(position)
-                kind = spelled(number.value)[0] if number else "Tensor"
-                forms.append(None if is_input else place | _number_form(value, number, kind))
-                continue
-            form = {
-                **place,
-                "id": ids.get(Output(role, position, ref)),
-                "dtype": [tensors.dtype_name(t.dtype) for t in (value, ref)],
-                "shape": [list(value.shape), ref.sizes],
-                "strides": [value.stride(), ref.strides],
-                "dense": ref.is_dense(),
-                "memory": shares,
-                "object": same,
-            }
-            if is_input and ref == eager.inputs_before[at]:
-                before = inputs.values[at]
-                form.update(unchanged=[describe(value), describe(before)], op=_changer(run, before))
-            forms.append(form)
-        channel.ask("forms", forms=[*forms, *_argument_forms(eager.customs[False], len(forms))])

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import torch
 
-from .. import channel, native
-from ..channel import Message, UnsupportedError
+from .. import channel, native, protocol
+from ..channel import UnsupportedError
 from ..guest import signals, tracebacks
 from ..reference.eager_run import PlainRun
 from ..reference.real_results import RaisedAgainError
@@ -53,13 +53,17 @@ def _is_an_ops_refusal(error: Exception) -> bool:
 
 
 def show(
-    error: BaseException, place: Message, run: Callable[[PlainRun], object], *, compiling: bool
+    error: BaseException,
+    place: protocol.Place,
+    run: Callable[[PlainRun], object],
+    *,
+    compiling: bool,
 ) -> None:
     """`run` runs eager on the same inputs."""
     # Dynamo and Inductor wrap what the compiler raised.
     inner = getattr(error, "inner_exception", error)
     raised = channel.describe(inner)
-    eager, refusal = PlainRun(), None
+    eager, eager_raised = PlainRun(), False
     try:
         if any(words in str(error) for words in _ABOUT_SAVED_TENSORS):
             raise UnsupportedError("whether eager needs those saved tensors too is not known")
@@ -69,13 +73,15 @@ def show(
     except Exception as own:
         if not _is_an_ops_refusal(own) or not all(c.match for c in eager.custom_calls):
             raise UnsupportedError(f"it raised {raised}; {channel.explain(own)}") from own
-        refusal = channel.describe(own)
+        eager_raised = True
     with native.describing() as describe:
-        channel.ask(
-            "raised",
+        message = protocol.Raised(
+            *place.parts(),
             exception=raised,
             compiling=compiling or any("_inductor/compile_fx" in file for file in _files(error)),
-            eager_raised=refusal,
-            arguments=[[*map(describe, pair)] for pair in later_calls.arguments(eager)],
-            **place,
+            eager_raised=eager_raised,
+            arguments=[
+                protocol.TensorPair(*map(describe, pair)) for pair in later_calls.arguments(eager)
+            ],
         )
+        channel.ask(message)

@@ -2,47 +2,58 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from .. import channel, native
-from ..channel import Message
+from .. import channel, native, places, protocol
 from ..reference import evaluate, experiments, precisions
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage
+from ..reference.record import Eager
+from ..shadow.plan import Plan
 from .draws import Draws
+from .outcome import Defined
 
 _PRECISIONS = {
     "eager": precisions.EAGER,
+    "redrawn": precisions.EAGER,
     "float64": precisions.FLOAT64,
     "float32": precisions.FLOAT32,
 }
 
 
-def show(event: str, fields: Message, **tensors: Any) -> Message:
+def show_tensor(
+    compiled: Patch,
+    references: References,
+    *,
+    op: int | None,
+    order: int | None = None,
+    origin: protocol.Origin | None = None,
+    result: protocol.ResultFacts | None = None,
+    output: protocol.OutputFacts | None = None,
+    region: protocol.Region | None = None,
+    written: Any = None,
+) -> protocol.TensorReply:
+    """Shows it beside its references. With a region, the reply is for `Trial.run`."""
+    expected = references.of(compiled.ref)
     with native.describing() as describe:
-        described = {name: describe(tensor) for name, tensor in tensors.items()}
-        return channel.ask(event, **fields, **described)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A compiled tensor, and the tensor of eager's program that it should equal."""
-
-    ref: Ref
-    data: Any
-    seen: Any
-    stored: bool
-    # It is only a window on a storage that something else made.
-    is_view: bool
-    is_output: bool = False
-    # It may not be the tensor that `ref` stands for.
-    doubtful: bool = False
-    # Replays it through the graph that Inductor lowered.
-    lowered: Callable[[], Any] | None = None
+        message = protocol.Tensor(
+            kind="output" if output else "result" if region else "read" if result else "inner",
+            op=op,
+            order=order,
+            origin=origin,
+            result=result,
+            output=output,
+            region=region,
+            compiled=describe(compiled.data),
+            seen=describe(compiled.seen),
+            eager=describe(expected["eager"]),
+            float64=describe(expected["float64"]),
+            written=describe(written),
+        )
+        return channel.ask(message)
 
 
 def _accumulates(step: Step) -> bool:
@@ -54,30 +65,49 @@ def _accumulates(step: Step) -> bool:
 
 
 class Trials:
-    """What one call's trials have established, which the later ones build on."""
+    """A call's recorded eager run, and what its trials have established for the later ones."""
 
-    def __init__(self, references: References) -> None:
-        self.references = references
+    def __init__(self, module: Any, eager: Eager) -> None:
+        self.eager = eager
+        self.references = References()
         self.known = CompiledValues()
-        self.draws = Draws(references)
-        # By diverge's id, for the tensors that it may ask to carry to the outputs.
-        self.errors: dict[int, OwnError] = {}
-        self.steps: dict[int, list[Step]] = {}
+        self.draws = Draws(self.references)
+        self.draws.offers = {op: [] for op in eager.random_ops}
+        self.defined: Defined = {}
         self.constant: dict[Step, bool] = {}
         # Whatever a trial has replayed, or begun from.
         self.reached: set[Storage] = set()
-        # The call's own inputs, by where they lie; and those that this pass has shown.
+        # The call's own inputs, by where they lie.
         self.inputs: dict[Storage, tuple[str, Ref]] = {}
+        names = map(places.input_name, module.graph.find_nodes(op="placeholder"))
+        for name, ref in zip(names, eager.inputs_before, strict=False):
+            self.name_input(name, ref)
+
+        # The rest is about the current pass.
+        self.backward = False
+        # The ops whose results are in the lowered graph; None if that is not known.
+        self.surviving: set[int] | None = None
+        # By diverge's id, for the tensors that an experiment may be about.
+        self.errors: dict[int, OwnError] = {}
+        self.steps: dict[int, list[Step]] = {}
         self.inputs_shown: set[str] = set()
 
     def name_input(self, name: str, ref: Ref | None) -> None:
         if ref:
             self.inputs.setdefault(ref.storage, (name, ref))
 
-    def _show_inputs(self, given: dict[str, Ref]) -> None:
+    def show_inputs(self, given: dict[str, Ref]) -> None:
         for name in [name for name in given if name not in self.inputs_shown]:
             self.inputs_shown.add(name)
-            show("input", {"name": name}, tensor=self.references.eager.read(given[name]))
+            tensor = self.references.eager.read(given[name])
+            with native.describing() as describe:
+                channel.ask(protocol.Input(name, describe(tensor)))
+
+    def begin_pass(self, plan: Plan | None, *, backward: bool) -> None:
+        self.backward, self.surviving = backward, None
+        if plan:
+            keys = (key for value in plan.values.values() for key in value.keys)
+            self.surviving = {result.op for key in keys if (result := self.eager.results.get(key))}
 
     def end_pass(self) -> None:
         self.known.end_pass()
@@ -85,113 +115,124 @@ class Trials:
         self.steps.clear()
         self.inputs_shown.clear()
 
-    def _local(self, subject: Subject, precision: precisions.Precision, depth: str) -> Local:
-        # An output is first held against the same value as a kernel left it.
-        trusts_own = subject.is_view and not (subject.is_output and depth != "seen")
-        own: Storage | None = None if trusts_own else subject.ref.storage
-        return Local(precision, self.known, depth, own)
-
-    def _is_constant(self, step: Step) -> bool:
+    def is_constant(self, step: Step) -> bool:
         """Called in the order of steps, so that what is missing here was seen, and is data."""
         makers = [storage.step for storage in step.reads]
         takes_shape = step.name.endswith("_like") or step.name.startswith("new_")
         self.constant[step] = takes_shape or all(m and self.constant.get(m) for m in makers)
         return self.constant[step]
 
-    def _region(self, subject: Subject, local: Local, *, backward: bool) -> Message:
-        ref = subject.ref
-        steps, unseen = local.steps(ref), local.unseen_steps(ref)
-        storages = [*local.starts(ref, steps), *(s for step in steps for s in step.outputs())]
-        random = self.draws.open_steps(storages)
-        # A constant cannot be tapped.
-        doers = [
-            s for s in unseen if not self._is_constant(s) and not (backward and _accumulates(s))
-        ]
-        patches = local.patches_under(ref, steps)
-        return {
-            "ops": [op for op in dict.fromkeys(s.op for s in doers or unseen) if op is not None],
-            "inputs": [p.id for p in local.patches_under(ref, unseen) if p.id is not None],
-            "from_buffers": all(patch.stored for patch in patches),
-            "half": any(storage.dtype in precisions.HALVES for storage in storages),
-            "cause": cause_of_rounding(unseen),
-            "inexact": subject.doubtful or any(step.inexact for step in steps),
-            "random_op": random[0].op if random else None,
-        }
-
-    def _replay(self, subject: Subject, request: Message, random: list[Step]) -> Any:
-        name = request["lane"]
-        if name == "lowered":
-            return subject.lowered() if subject.lowered else None
-        if name == "redrawn":
-            self.draws.redraw(random)
-        precision = (
-            NoisyFloat64(request["sample"])
-            if name == "noisy"
-            else _PRECISIONS.get(name, precisions.EAGER)
-        )
-        return self._local(subject, precision, request["depth"]).tensor(subject.ref)
-
-    def run(
-        self, subject: Subject, fields: Message, surviving: set[int] | None, *, backward: bool
-    ) -> Message:
-        """`surviving` has the ops whose results the compiler kept, if that is known."""
-        ref = subject.ref
-        local = self._local(subject, precisions.EAGER, "seen")
-        steps = local.steps(ref)
-        random = self.draws.open_steps(local.starts(ref, steps))
-        self.reached.update(local.starts(ref, steps), *(step.outputs() for step in steps))
-        fields = {**fields, **self._region(subject, local, backward=backward)}
-        fields["hidden"] = [op for op in fields["ops"][:-1] if surviving is None or op in surviving]
-        starts = local.starts(ref, local.unseen_steps(ref))
-        given = dict(self.inputs[storage] for storage in starts if storage in self.inputs)
-        fields["given"] = list(given)
-        tensors = {**self.references.of(ref), "compiled": subject.data, "seen": subject.seen}
-        request = show("tensor", fields, **tensors)
-
-        replayed = None
-        while request["do"] == "replay":
-            try:
-                tensor, why = self._replay(subject, request, random), None
-            except Exception as error:
-                tensor, why = None, channel.explain(error)
-            if request["lane"] in ("eager", "redrawn") and request["depth"] == "seen":
-                replayed = tensor
-            request = show("replayed", {"why": why}, tensor=tensor)
-
-        # A later op, or a part of this one, could agree without depending on the draws.
-        if request.get("agreed") and subject.seen is None:
-            self.draws.agreed.update(step for step in random if step.op == fields["op"])
-        if request.get("inputs"):
-            self._show_inputs(given)
-        if request.get("pin"):
-            self.references.pin(ref, subject.data, subject.seen)
-        if request.get("adopt"):
-            self.known.add(Patch(ref, subject.data, subject.seen, subject.stored, request["id"]))
-        if request.get("keep") and replayed is not None:
-            self.errors[request["id"]] = OwnError(ref, subject.data, replayed, subject.seen)
-        if "id" in request:
-            self.steps[request["id"]] = steps
-        return request
-
-    def _changed_run(self, request: Message) -> evaluate.Evaluation:
-        if request["what"] == "error":
-            return experiments.WithError(self.errors[request["ids"][0]])
-        if request["what"] == "unrounded":
-            steps = (self.steps[number] for number in request["ids"])
+    def changed_run(self, experiment: protocol.Experiment) -> evaluate.Evaluation:
+        if experiment.what == "error":
+            return experiments.WithError(self.errors[experiment.ids[0]])
+        if experiment.what == "unrounded":
+            steps = (self.steps[number] for number in experiment.ids)
             return experiments.WithoutRounding(set(itertools.chain(*steps)))
         return experiments.WithInputsMoved()
 
-    def carry(self, request: Message, outputs: dict[int, tuple[Ref, Any]]) -> Message:
-        """Show some outputs of a changed eager run, each beside eager's and the compiled one."""
-        chosen = [outputs[number] for number in request["outputs"]]
-        with native.describing() as describe:
-            triples = []
+
+class Trial:
+    """The replays that decide whether one compiled tensor is wrong.
+
+    A view is only a window on a storage that something else made. `lowered` computes the tensor
+    through the graph that Inductor lowered.
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        compiled: Patch,
+        op: int | None,
+        *,
+        is_view: bool,
+        is_output: bool = False,
+        lowered: Callable[[], Any] | None = None,
+    ) -> None:
+        self.trials = trials
+        self.compiled = compiled
+        self.op = op
+        self.is_view = is_view
+        self.is_output = is_output
+        self.lowered = lowered
+
+        ref = compiled.ref
+        self.nearest = nearest = self._local(precisions.EAGER, "seen")
+        self.steps, self.unseen = nearest.steps(ref), nearest.unseen_steps(ref)
+        starts = nearest.starts(ref, self.steps)
+        self.random = trials.draws.open_steps(starts)
+        self.storages = [*starts, *(storage for step in self.steps for storage in step.outputs())]
+        trials.reached.update(self.storages)
+        # The call's own inputs that the unseen steps read.
+        read = nearest.starts(ref, self.unseen)
+        self.given = dict(trials.inputs[storage] for storage in read if storage in trials.inputs)
+
+    def _local(self, precision: precisions.Precision, depth: str) -> Local:
+        # An output is first held against the same value as a kernel left it.
+        trusts_own = self.is_view and not (self.is_output and depth != "seen")
+        own = None if trusts_own else self.compiled.ref.storage
+        return Local(precision, self.trials.known, depth, own)
+
+    def region(self, *, doubtful: bool) -> protocol.Region:
+        """`doubtful` says that the tensor may not be the one that its ref stands for."""
+        trials, ref, nearest = self.trials, self.compiled.ref, self.nearest
+        # A constant cannot be tapped.
+        doers = [
+            step
+            for step in self.unseen
+            if not trials.is_constant(step) and not (trials.backward and _accumulates(step))
+        ]
+        ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
+        random = trials.draws.open_steps(self.storages)
+        return protocol.Region(
+            ops=ops,
+            hidden=[op for op in ops[:-1] if trials.surviving is None or op in trials.surviving],
+            inputs=[p.id for p in nearest.patches_under(ref, self.unseen) if p.id is not None],
+            given=list(self.given),
+            from_buffers=all(patch.stored for patch in nearest.patches_under(ref, self.steps)),
+            half=any(storage.dtype in precisions.HALVES for storage in self.storages),
+            cause=cause_of_rounding(self.unseen),
+            doubtful=doubtful or any(step.inexact for step in self.steps),
+            random_op=random[0].op if random else None,
+        )
+
+    def _replay(self, replay: protocol.Replay) -> Any:
+        name = replay.precision
+        if name == "lowered":
+            return self.lowered() if self.lowered else None
+        if name == "redrawn":
+            self.trials.draws.redraw(self.random)
+        precision = NoisyFloat64(replay.sample) if name == "noisy" else _PRECISIONS[name]
+        return self._local(precision, replay.depth).tensor(self.compiled.ref)
+
+    def run(self, reply: protocol.TensorReply) -> protocol.TensorReply:
+        """Takes the reply to the tensor's message. Obeys the last reply, and returns it."""
+        replayed = None
+        while replay := reply.replay:
             try:
-                changed = self._changed_run(request)
-                changed.wanted = {ref.storage for ref, _ in chosen}.__contains__
-                for ref, compiled in chosen:
-                    tensors = changed.tensor(ref).to(ref.dtype), self.references.eager.tensor(ref)
-                    triples.append([*map(describe, tensors), describe(compiled)])
+                tensor, why = self._replay(replay), None
             except Exception as error:
-                return channel.ask("carried", why=channel.explain(error))
-            return channel.ask("carried", triples=triples)
+                tensor, why = None, channel.explain(error)
+            if replay.precision in ("eager", "redrawn") and replay.depth == "seen":
+                replayed = tensor
+            with native.describing() as describe:
+                reply = channel.ask(protocol.Replayed(describe(tensor), why))
+        self._conclude(reply, replayed)
+        return reply
+
+    def _conclude(self, reply: protocol.TensorReply, replayed: Any) -> None:
+        trials, compiled = self.trials, self.compiled
+        # A later op, or a part of this one, could agree without depending on the draws.
+        if reply.agreed and compiled.seen is None:
+            trials.draws.agreed.update(step for step in self.random if step.op == self.op)
+        if reply.inputs:
+            trials.show_inputs(self.given)
+        if reply.pin:
+            trials.references.pin(compiled.ref, compiled.data, compiled.seen)
+        if reply.id is None:
+            return
+        compiled.id = reply.id
+        trials.steps[reply.id] = self.steps
+        if reply.adopt:
+            trials.known.add(compiled)
+        if reply.keep and replayed is not None:
+            trials.errors[reply.id] = OwnError(compiled.ref, compiled.data, replayed, compiled.seen)

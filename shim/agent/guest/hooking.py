@@ -44,7 +44,7 @@ def _run_hook(hook: Callable[..., Any], real: Real, args: Any, kwargs: Any) -> A
             raise
         with contextlib.suppress(Exception):
             what = "a call that diverge failed to observe"
-            channel.leave_open(what, channel.explain(error), **tracebacks.scripts_line())
+            channel.leave_open(what, channel.explain(error), tracebacks.scripts_line())
     if real.raised:
         raise real.raised
     return real.returned[0] if real.returned else real(*args, **kwargs)

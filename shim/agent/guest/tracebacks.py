@@ -3,7 +3,10 @@
 import os
 import sys
 from types import FrameType, TracebackType
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..protocol import Where
 
 FOLDER = os.path.dirname(os.path.dirname(__file__))
 
@@ -18,10 +21,10 @@ def outside_agent(frame: FrameType | None) -> FrameType | None:
     return frame
 
 
-def scripts_line() -> dict[str, Any]:
+def scripts_line() -> "Where | None":
     """The line that called the compiled function, or else the innermost outside PyTorch."""
     if "torch" not in sys.modules:
-        return {}
+        return None
     from .. import places  # noqa: PLC0415 (it imports PyTorch)
 
     return places.call_site()

@@ -4,6 +4,7 @@ Each runs in a fork, so that PyTorch is imported once and no script sees another
 """
 
 import contextlib
+import dataclasses
 import json
 import os
 import runpy
@@ -12,8 +13,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from .. import channel, internals
-from ..channel import Message
+from .. import channel, internals, protocol
 
 _PATIENCE_S = 900
 
@@ -21,7 +21,7 @@ _PATIENCE_S = 900
 class _Saved:
     """Gives a script the inputs that a capture holds."""
 
-    def __init__(self, files: list[Message]) -> None:
+    def __init__(self, files: list[protocol.InputFile]) -> None:
         self.files = files
         self.storages: dict[int, Any] = {}
 
@@ -31,33 +31,33 @@ class _Saved:
         if number not in self.storages:
             file = self.files[number]
             # PyTorch takes only a path that is UTF-8.
-            with open(bytes(file["path"]), "rb") as opened:
+            with open(bytes(file.path), "rb") as opened:
                 path = f"/proc/self/fd/{opened.fileno()}"
-                whole = torch.from_file(path, size=file["end"], dtype=torch.uint8)
-            self.storages[number] = whole[file["start"] :].to(where["device"], copy=True)
+                whole = torch.from_file(path, size=file.end, dtype=torch.uint8)
+            self.storages[number] = whole[file.start :].to(where["device"], copy=True)
         row = self.storages[number]
         strides = where.get("strides") or torch.empty(shape, device="meta").stride()
         return row.new_empty(0, dtype=dtype).set_(row.untyped_storage(), offset, shape, strides)
 
 
-def _run(path: str, saved: _Saved) -> Message:
+def _run(path: str, saved: _Saved) -> protocol.Idle:
     """A script has failed only if its last line, the assertion, says so."""
     try:
         runpy.run_path(path, {"saved": saved}, "__main__")
     except BaseException as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
         if isinstance(error, AssertionError) and lines == [Path(path).read_bytes().count(b"\n")]:
-            return {"ending": "failed"}
+            return protocol.Idle("failed", None)
         why = channel.explain(error) if isinstance(error, Exception) else "it exited"
-        return {"ending": "broke", "why": why}
-    return {"ending": "passed"}
+        return protocol.Idle("broke", why)
+    return protocol.Idle("passed", None)
 
 
-def _run_in_fork(path: str, saved: _Saved) -> Message:
+def _run_in_fork(path: str, saved: _Saved) -> protocol.Idle:
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         signal.alarm(_PATIENCE_S)
-        os.write(writer, json.dumps(_run(path, saved)).encode())
+        os.write(writer, json.dumps(dataclasses.astuple(_run(path, saved))).encode())
         os._exit(0)
     os.close(writer)
     status = os.waitpid(child, 0)[1]
@@ -66,21 +66,20 @@ def _run_in_fork(path: str, saved: _Saved) -> Message:
     with open(reader, "rb") as pipe:
         said = pipe.read()
     how = signal.strsignal(os.WTERMSIG(status)) if os.WIFSIGNALED(status) else "it exited"
-    ending: Message = json.loads(said) if said else {"ending": "broke", "why": how}
-    return ending
+    return protocol.Idle(*json.loads(said)) if said else protocol.Idle("broke", how)
 
 
 def main() -> None:
     try:
-        orders = channel.ask("orders")
-        os.environ.update(orders["environment"])
+        orders = channel.ask(protocol.ForkServer())
+        os.environ.update(orders.environment)
         internals.get("compiler")
         # This builds and loads test programs, once in each process.
         with contextlib.suppress(Exception):
             internals.get("vector_instructions")()
-        ending: Message = {}
+        idle = protocol.Idle(None, None)
         while True:
-            ending = _run_in_fork(channel.ask("ready", **ending)["path"], _Saved(orders["files"]))
+            idle = _run_in_fork(channel.ask(idle).path, _Saved(orders.files))
     except Exception as error:
-        channel.tell("fatal", message=channel.explain(error))
+        channel.give_up(channel.explain(error))
     os._exit(0)

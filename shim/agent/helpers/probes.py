@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..channel import Message
 from ..kernels import parse
 
 _SHOWN = re.compile(r"\w*tmp\d\w*|[xyz]\d+|r\d_\d+")
@@ -49,10 +48,11 @@ def stores(source: str) -> Iterator[Site]:
                 yield _site(statement.end_lineno or 0, to, value, next(iter(rest), None))
 
 
-def tap(described: Message) -> Site:
-    call = ast.parse(described["text"].replace("@", "0"), mode="eval").body
+def tap(line: int, text: str) -> Site:
+    """From those fields of a protocol.Tap."""
+    call = ast.parse(text.replace("@", "0"), mode="eval").body
     assert isinstance(call, ast.Call)
-    return _site(described["line"], *call.args[2:5])
+    return _site(line, *call.args[2:5])
 
 
 def probed(source: str, site: Site) -> tuple[list[str], list[str]]:

@@ -2,19 +2,19 @@
 
 import os
 
-from .. import channel
+from .. import channel, protocol
 from . import rerun_cpp, rerun_triton
 
 
 def main() -> None:
     try:
-        orders = channel.ask("orders")
-        if not orders["triton"]:
+        orders = channel.ask(protocol.Rerun())
+        if not orders.triton:
             rerun_cpp.rerun(orders)
-        elif "way" in orders:
-            rerun_triton.launch_for_debugger(orders)
+        elif orders.device:
+            rerun_triton.launch_for_debugger(orders, orders.device)
         else:
             rerun_triton.locate(orders)
     except Exception as error:
-        channel.tell("fatal", message=channel.explain(error))
+        channel.give_up(channel.explain(error))
     os._exit(0)

@@ -5,6 +5,7 @@ the shim, which calls the debugger's marker.
 """
 
 import ctypes
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -13,20 +14,21 @@ from typing import Any
 
 import torch
 
-from .. import channel, internals, native
-from ..channel import Message, UnsupportedError
+from .. import channel, internals, native, protocol
+from ..channel import UnsupportedError
 from ..kernels import parse, twin_cpp
+from . import debug_build
 from .saved import SavedArguments
 
 
-def _debug_source(source: str, taps: list[Message]) -> str:
+def _debug_source(source: str, taps: list[protocol.Tap]) -> str:
     lines = source.split("\n")
     for at, start in parse.stores(lines):
         # Without the nop, the call would return to the start of the next line.
         lines[at] += f' diverge_trap_store({start or "nullptr"}); __asm__("nop");'
     for tap in taps:
-        text = tap["text"].replace("diverge::tap(@", "diverge::trap(lane")
-        lines[tap["line"] - 1] += f" if (diverge_trap.slot == {tap['slot']}) {text}"
+        text = tap.text.replace("diverge::tap(@", "diverge::trap(lane")
+        lines[tap.line - 1] += f" if (diverge_trap.slot == {tap.slot}) {text}"
     last = parse.last_include(lines)
     ours = [twin_cpp.header(), Path(__file__).with_name("trap.hpp").read_text("utf-8")]
     _, header = internals.get("write_to_cache")("\n".join([lines[last], *ours]), "h")
@@ -34,83 +36,73 @@ def _debug_source(source: str, taps: list[Message]) -> str:
     return "\n".join(lines)
 
 
-def _build(orders: Message) -> Any:
-    config = internals.get("inductor_config")
-    known = config.get_config_copy()
-    options = {name: value for name, value in orders["options"].items() if name in known}
-    # A precompiled header for these flags would cost more than the kernel.
-    options.update({"aot_inductor.debug_compile": True, "cpp_cache_precompile_headers": False})
-    with config.patch(options):
-        source = _debug_source(orders["source"], orders["taps"])
-        return internals.get("KernelCache").load_pybinding_async(orders["argtypes"], source)()
-
-
 class _Launch:
-    def __init__(self, orders: Message, kernel: Callable[..., Any]) -> None:
+    def __init__(self, orders: protocol.RerunOrders, kernel: Callable[..., Any]) -> None:
         self.orders = orders
         self.kernel = kernel
         self.trap = native.Trap.in_dll(native.shim, "diverge_trap")
-        self.sizes = (ctypes.c_int64 * len(orders["sizes"]))(*orders["sizes"])
+        self.sizes = (ctypes.c_int64 * len(orders.sizes))(*orders.sizes)
         native.shim.diverge_use_taps(None, self.sizes)
 
-    def run(self, way: Message, stop_at: int = 0) -> tuple[int, Any, Any]:
+    def run(
+        self, way: protocol.Way, stop_at: int = 0, *, spoil: bool = False
+    ) -> tuple[int, Any, Any]:
         """Returns how often the element was met, and its value before and after."""
         saved = SavedArguments(self.orders, "cpu")
         trap = self.trap
-        trap.slot, trap.index = way.get("slot", -1), way.get("index", -1)
+        trap.slot, trap.index = way.slot, way.index
         trap.watched, trap.hits, trap.stop_at = None, 0, stop_at
-        if "slot" in way:
+        if way.buffer is None:
             self.kernel(*saved.values)
             return trap.hits, None, trap.value
         element = saved.element(way)
         before = element.item()
-        if way.get("spoil"):
+        if spoil:
             element.view(torch.uint8).bitwise_xor_(1)
         trap.watched, trap.size = element.data_ptr(), element.element_size()
         ctypes.memmove(trap.last, element.data_ptr(), trap.size)
         self.kernel(*saved.values)
         return trap.hits, before, element.item()
 
-    def rehearse(self) -> tuple[Message, int, Any] | None:
-        """The first way that meets the element, the meeting to stop at, and the value it gives."""
-        for way in self.orders["ways"]:
+    def rehearse(self) -> tuple[protocol.Way, Callable[[], object], Any] | None:
+        """The first way that meets the element, the run that stops there, and its value."""
+        for way in self.orders.ways:
             hits, before, after = self.run(way)
-            if "slot" in way:
-                if hits:
-                    return way, 1, after
-                continue
             if hits:
-                return way, hits, after
+                stop_at = 1 if way.buffer is None else hits
+                return way, functools.partial(self.run, way, stop_at), after
+            if way.buffer is None:
+                continue
             # A store of the bits that were there already shows only if they are spoiled first.
-            spoiled = {**way, "spoil": True}
-            hits, _, after = self.run(spoiled)
+            hits, _, after = self.run(way, spoil=True)
             if hits and repr(after) == repr(before):
-                return spoiled, hits, after
+                return way, functools.partial(self.run, way, hits, spoil=True), after
         return None
 
 
-def rerun(orders: Message) -> None:
+def rerun(orders: protocol.RerunOrders) -> None:
     # One thread meets the element in the same order each time, and is simple to step.
     torch.set_num_threads(1)
     try:
-        kernel = _build(orders)
+        source = _debug_source(orders.source, orders.taps)
+        kernel = debug_build.build(source, orders.argtypes, orders.options, unoptimised=True)
     except Exception as error:
         said = re.search(r"error: .*", str(error))
         why = said[0] if said else channel.explain(error)
         raise UnsupportedError(f"its debug build failed: {why}") from error
-    channel.ask("built")
+    channel.ask(protocol.Built())
     launch = _Launch(orders, kernel)
     found = launch.rehearse()
     if found is None:
-        channel.ask("never")
+        channel.ask(protocol.Never())
         return
-    way, stop_at, value = found
-    channel.ask(
-        "ready",
+    way, run_and_stop, value = found
+    ready = protocol.Ready(
         library=os.path.basename(kernel.__self__.__file__),
         trap=ctypes.addressof(launch.trap),
-        watched="slot" not in way,
+        watched=way.buffer is not None,
         value=repr(float(value.real)),
     )
-    launch.run(way, stop_at)
-    channel.ask("finished")
+    channel.ask(ready)
+    run_and_stop()
+    channel.ask(protocol.Finished())

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, internals, tensors
-from ..channel import Message, UnsupportedError
+from .. import channel, devices, internals, protocol, tensors
+from ..channel import UnsupportedError
 from ..kernels import parse, triton_build
 from . import probes
 from .probes import Site
@@ -16,9 +16,9 @@ from .saved import SavedArguments
 
 
 class _Kernel:
-    def __init__(self, orders: Message) -> None:
-        self.source = orders["source"]
-        how = orders["triton"]
+    def __init__(self, orders: protocol.RerunOrders) -> None:
+        self.source = orders.source
+        how: protocol.Json = orders.triton
         if how["interpreted"]:
             os.environ["TRITON_INTERPRET"] = "1"
         if how["device"] == "cuda" and not torch.cuda.is_available():
@@ -43,13 +43,14 @@ class _Kernel:
             raise UnsupportedError(f"the device faulted: {fault}")
 
 
-def _sites(orders: Message) -> Iterator[tuple[Message, Site]]:
+def _sites(orders: protocol.RerunOrders) -> Iterator[tuple[protocol.Way, Site]]:
     """The last store to an element gives the value that stays."""
-    for way in orders["ways"]:
-        if "slot" in way:
-            yield from ((way, probes.tap(t)) for t in orders["taps"] if t["slot"] == way["slot"])
+    for way in orders.ways:
+        if way.buffer is None:
+            taps = (tap for tap in orders.taps if tap.slot == way.slot)
+            yield from ((way, probes.tap(tap.line, tap.text)) for tap in taps)
         else:
-            yield from ((way, site) for site in reversed([*probes.stores(orders["source"])]))
+            yield from ((way, site) for site in reversed([*probes.stores(orders.source)]))
 
 
 def _lanes(row: Any) -> Any:
@@ -58,39 +59,41 @@ def _lanes(row: Any) -> Any:
     return bits.view(torch.float64)[widths > 0].to(dtype)
 
 
-def _describe(name: str, lanes: Any) -> Message:
+def _describe(name: str, lanes: Any) -> protocol.Variable:
     dtype = tensors.dtype_name(lanes.dtype)
-    return {"name": name, "dtype": dtype, "bytes": lanes.view(torch.uint8).tolist()}
+    return protocol.Variable(name, dtype, lanes.view(torch.uint8).tolist())
 
 
-def _try_site(kernel: _Kernel, orders: Message, way: Message, site: Site) -> Message | None:
+def _try_site(
+    kernel: _Kernel, orders: protocol.RerunOrders, way: protocol.Way, site: Site
+) -> protocol.Located | None:
     from ..kernels.in_triton import LANES  # noqa: PLC0415 (it imports Triton)
 
     lines, names = probes.probed(kernel.source, site)
     variant = kernel.variant(lines, ("diverge_probe", "diverge_shown", "diverge_sizes"))
     saved = SavedArguments(orders, kernel.device)
-    element = saved.element(way) if "buffer" in way else None
-    target = way["index"] if element is None else element.data_ptr()
+    element = None if way.buffer is None else saved.element(way)
+    target = way.index if element is None else element.data_ptr()
     probe = torch.tensor([target, 0, 0, 0, 0], device=kernel.device)
     shown = probe.new_zeros(1 + len(names), 2, LANES.value)
-    kernel.run(variant, saved, probe, shown, probe.new_tensor([*orders["sizes"], 0]))
+    kernel.run(variant, saved, probe, shown, probe.new_tensor([*orders.sizes, 0]))
     _, met, *block = probe.tolist()
     if not met:
         return None
     value, *variables = map(_lanes, shown)
-    return {
-        "way": way,
-        "line": site.line,
-        "block": block,
-        "function": variant.name,
-        "value": repr(float((value if element is None else element)[0])),
-        "variables": [*map(_describe, names, variables)],
-    }
+    return protocol.Located(
+        way=way,
+        line=site.line,
+        block=block,
+        function=variant.name,
+        value=repr(float((value if element is None else element)[0])),
+        variables=[*map(_describe, names, variables)],
+    )
 
 
-def locate(orders: Message) -> None:
+def locate(orders: protocol.RerunOrders) -> None:
     kernel = _Kernel(orders)
-    channel.ask("built")
+    channel.ask(protocol.Built())
     failure = None
     for way, site in _sites(orders):
         try:
@@ -100,27 +103,27 @@ def locate(orders: Message) -> None:
             failure = failure or error
             continue
         if found:
-            channel.ask("located", **found)
+            channel.ask(found)
             return
     if failure:
         raise failure
-    channel.ask("never")
+    channel.ask(protocol.Never())
 
 
-def launch_for_debugger(orders: Message) -> None:
+def launch_for_debugger(orders: protocol.RerunOrders, stepped: protocol.DeviceOrders) -> None:
     """The debugger has a breakpoint on the kernel's name already."""
     kernel = _Kernel(orders)
     variant = kernel.variant(kernel.source.split("\n"))
     saved = SavedArguments(orders, kernel.device)
-    pattern = torch.tensor([orders["pattern"]], device=kernel.device)
-    element = saved.element(orders["way"]) if "buffer" in orders["way"] else None
+    pattern = torch.tensor([stepped.pattern], device=kernel.device)
+    element = None if stepped.way.buffer is None else saved.element(stepped.way)
     devices.finish_work()
-    channel.ask(
-        "ready",
+    ready = protocol.DeviceReady(
         file=os.path.basename(variant.path),
         pattern=pattern.data_ptr(),
         element=None if element is None else element.data_ptr(),
         dtype=None if element is None else tensors.dtype_name(element.dtype),
     )
+    channel.ask(ready)
     kernel.run(variant, saved)
-    channel.ask("finished")
+    channel.ask(protocol.Finished())

@@ -34,7 +34,7 @@ def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
             "diverge looks only inside the script that it started",
         )
         remedy = "Run that process's own script under diverge, or do its work in the main process."
-    channel.leave_open(what, why, remedy=remedy, **tracebacks.scripts_line())
+    channel.leave_open(what, why, tracebacks.scripts_line(), remedy=remedy)
 
 
 def note_unobserved() -> None:

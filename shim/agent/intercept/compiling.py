@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 
-from .. import channel, internals, places
-from ..channel import Message, UnsupportedError
+from .. import channel, internals, places, protocol
+from ..channel import UnsupportedError
 from ..examine import raising
 from ..guest import hooking
 from ..reference import eager_run
@@ -28,7 +28,7 @@ _numbers = itertools.count()
 class _Thread(threading.local):
     active = False
     # What the latest compile raised, with its graph, inputs and options.
-    failure: tuple[Exception, Any, Any, Message] | None = None
+    failure: tuple[Exception, Any, Any, dict[str, Any]] | None = None
 
 
 _thread = _Thread()
@@ -42,30 +42,25 @@ def _cache_hits() -> int:
     return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
 
 
-def _announce(module: Any, options: Message) -> Graph:
+def _announce(module: Any, options: dict[str, Any]) -> Graph:
     """This opens the graph's entry in the ledger, which its first call takes over."""
     reference = copy_graph(module)
     state = eager_run.lift_state(reference)
     number, nodes = next(_numbers), module.graph.nodes
-    request = channel.ask(
-        "graph",
-        graph=number,
-        source=places.graph_text(module),
-        ops=[places.describe(node) if node.op.startswith("call_") else None for node in nodes],
-        **places.call_site(),
-    )
+    ops = [places.describe(node) if node.op.startswith("call_") else None for node in nodes]
+    reply = channel.ask(protocol.Graph(number, places.graph_text(module), ops))
     patches = dict(options.get("config_patches") or {})
-    return Graph(number, reference, state, request["calls"], patches)
+    return Graph(number, reference, state, reply.calls, patches)
 
 
 def _plan(graph: Graph, make_plans: Callable[..., list[Plan]]) -> None:
-    with channel.attempting("the values inside it", graph=graph.number, backward=False):
+    with channel.attempting("the values inside it", protocol.Where(graph.number, backward=False)):
         try:
             graph.plans = make_plans(taps=True)
         except Exception as error:
             graph.plans = make_plans(taps=False)
             why = f"it does not compile with taps ({channel.explain(error)})"
-            channel.tell("unchecked", what="the values fused in it", why=why, graph=graph.number)
+            channel.note_unchecked("the values fused in it", why, protocol.Where(graph.number))
 
 
 def _observed(graph: Graph, compiled: Any, text: str) -> Any:
@@ -76,9 +71,11 @@ def _observed(graph: Graph, compiled: Any, text: str) -> Any:
     return call if inner is compiled else internals.get("disable_dynamo")(call)
 
 
-def _compile(real: hooking.Real, module: Any, inputs: Any, args: Any, options: Message) -> Any:
+def _compile(
+    real: hooking.Real, module: Any, inputs: Any, args: Any, options: dict[str, Any]
+) -> Any:
     pristine = None
-    with channel.attempting("a graph", essential=True, **places.call_site()):
+    with channel.attempting("a graph", places.call_site(), essential=True):
         if args or not isinstance(module, torch.fx.GraphModule):
             raise UnsupportedError("its backend calls Inductor in a way that diverge does not know")
         shapes, text = Shapes(), bypasses.text_of(module)
@@ -92,7 +89,7 @@ def _compile(real: hooking.Real, module: Any, inputs: Any, args: Any, options: M
         # Dynamo may yet restart the compile, or fall back to eager.
         _thread.failure = error, pristine, inputs, options
         raise
-    with channel.attempting("a graph", essential=True, **places.call_site()):
+    with channel.attempting("a graph", places.call_site(), essential=True):
         graph = _announce(pristine, options)
         graph.cached = _cache_hits() > hits
         arguments = real.function, pristine, inputs, options, shapes
@@ -112,12 +109,12 @@ def compile_graph(real: hooking.Real, module: Any, inputs: Any, *args: Any, **op
         elif internals.get("TracingContext").try_get() is None:
             bypasses.note_without_dynamo()
         else:
-            channel.tell("compiling", active=True)
+            channel.tell(protocol.Compiling(active=True))
             return _compile(real, module, inputs, args, options)
         return real(module, inputs, *args, **options)
     finally:
         _thread.active = False
-        channel.tell("compiling", active=False)
+        channel.tell(protocol.Compiling(active=False))
 
 
 def _real_value(example: Any) -> Any:
@@ -137,9 +134,10 @@ def end_frame(error: BaseException | None) -> None:
         bypasses.note(what, why, "Call the function without torch.compile to find out.")
         return
     _, module, examples, options = failure
-    with channel.lock, channel.attempting(what, essential=True, **places.call_site()):
+    with channel.lock, channel.attempting(what, places.call_site(), essential=True):
         graph = _announce(module, options)
         inputs = (*map(_real_value, examples), *graph.state)
-        call = calls.Call(graph, 1, inputs)
-        call.save(inputs)
-        call.show_exception(failure[0], call.forward, None, compiling=True)
+        forward = phases.Phase(graph, calls.place_of(graph, 1), calls.signature_of(inputs))
+        examination = calls.save(forward, inputs)
+        with phases.examining("its exception", forward.place):
+            examination.show_exception(failure[0], forward.place, None, compiling=True)

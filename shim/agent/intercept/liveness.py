@@ -3,45 +3,37 @@
 import atexit
 import ctypes
 import faulthandler
-import json
-import os
 import signal
 import sys
-import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .. import channel
-from ..channel import Message
-from ..guest import tracebacks
+from .. import channel, protocol, wire
 
-# The address and length of a JSON object about the generated kernel that is running; or zeros.
+# The address and length of an encoded protocol.Running; or 0 while no generated kernel runs.
 _running = (ctypes.c_uint64 * 2)()
-_SIGNAL = signal.SIGRTMAX - 3
+STACKS_SIGNAL = signal.SIGRTMAX - 3
 _MFD_CLOEXEC = 1
 
 
-def prepare() -> Message:
-    """On that signal, Python writes the stack of each thread to that file."""
+def prepare() -> int:
+    """Returns the file that Python writes each thread's stack to, on STACKS_SIGNAL."""
     # conda-forge's Python is built without os.memfd_create.
-    stacks = ctypes.CDLL(None).memfd_create(b"diverge-stacks", _MFD_CLOEXEC)
-    faulthandler.register(_SIGNAL, stacks)
-    atexit.register(channel.tell, "exiting")
+    stacks: int = ctypes.CDLL(None).memfd_create(b"diverge-stacks", _MFD_CLOEXEC)
+    faulthandler.register(STACKS_SIGNAL, stacks)
+    atexit.register(channel.tell, protocol.Exiting())
     atexit.register(_tell_exception)
-    return {
-        "running": ctypes.addressof(_running),
-        "stacks": stacks,
-        "stacks_signal": _SIGNAL,
-        "libraries": [os.path.dirname(os.__file__), tracebacks.FOLDER],
-    }
+    return stacks
+
+
+def running_address() -> int:
+    return ctypes.addressof(_running)
 
 
 @contextmanager
-def running(launch: Message) -> Iterator[None]:
-    text = ctypes.create_string_buffer(
-        json.dumps({**launch, "since_ms": time.monotonic_ns() // 10**6}).encode()
-    )
+def running(kernel: protocol.Running) -> Iterator[None]:
+    text = ctypes.create_string_buffer(wire.encode(kernel))
     _running[:] = [ctypes.addressof(text), len(text) - 1]
     try:
         yield
@@ -58,4 +50,4 @@ def _tell_exception() -> None:
     asked = any(f.name == "_lazy_init" and "cuda" in f.filename for f in frames)
     asked |= "CUDA" in str(error) or "NVIDIA" in str(error)
     no_cuda = bool(asked and torch and not torch.cuda.is_available())
-    channel.tell("exception", message=channel.describe(error), no_cuda=no_cuda)
+    channel.tell(protocol.Uncaught(channel.describe(error), no_cuda))

@@ -9,9 +9,10 @@ from typing import Any, Protocol
 
 import torch
 
-from .. import channel, places, tensors
-from ..channel import Message
-from ..examine.examination import Defined
+from .. import channel, devices, protocol, tensors
+from ..channel import UnsupportedError
+from ..examine import raising
+from ..examine.examination import Learnt, SavedPhase
 from ..guest import isolation
 from ..guest.isolation import Settings
 from ..kernels import parse, wrapper
@@ -28,19 +29,16 @@ class Graph:
     module: Any
     # Tensors that the graph holds; `module` takes them after its own arguments.
     state: list[Any]
-    # The ranges of calls to look at, each a first and a last; or None for all.
-    chosen: list[list[int]] | None
+    # The calls to look at; or None for all.
+    chosen: list[protocol.CallRange] | None
     # What torch.compile was given; and from the first call on, every setting that is changed.
     patches: dict[str, Any]
-    options: Message | None = None
+    options: protocol.Json | None = None
     cached: bool = False
     calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
-    # What examining has shown: the phases (True for a backward) whose ops need no sandbox; and
-    # which elements of its outputs are defined.
-    pure: set[bool] = field(default_factory=set)
-    defined: Defined = field(default_factory=dict)
+    learnt: Learnt = field(default_factory=Learnt)
 
 
 class Expected(Protocol):
@@ -86,14 +84,33 @@ def take_expected() -> Expected | None:
     return phase
 
 
+def run_unwatched(place: protocol.Place, real: Callable[..., Any], *args: Any) -> Any:
+    """Runs a phase that is not observed. If it raises, that is left open."""
+    try:
+        with expecting(UNWATCHED):
+            return real(*args)
+    except Exception as error:
+        if not raising.is_scripts(error):
+            why = f"it raised {channel.describe(error)}, and was not compared with eager"
+            channel.leave_open("its exception", why, place.where())
+        raise
+
+
+def refuse_recording() -> None:
+    if devices.is_recording():
+        raise UnsupportedError(
+            "the script records it into a CUDA graph of its own, whose replays cannot be seen"
+        )
+
+
 def is_examining() -> bool:
     return _thread.examining
 
 
 @contextmanager
-def examining(what: str, place: Message) -> Iterator[None]:
+def examining(what: str, place: protocol.Place) -> Iterator[None]:
     """A failure in this block leaves the call's entry in the ledger open."""
-    attempt = channel.attempting(what, essential=True, abandoned=True, **place)
+    attempt = channel.attempting(what, place.where(), essential=True, abandons=True)
     try:
         _thread.examining = True
         with channel.lock, attempt, isolation.aside():
@@ -102,31 +119,25 @@ def examining(what: str, place: Message) -> Iterator[None]:
         _thread.examining = False
 
 
-class Phase:
+class Phase(SavedPhase):
     """Making one opens its entry in the ledger."""
 
-    def __init__(self, graph: Graph, number: int, signature: str, forward: "Phase | None") -> None:
+    def __init__(self, graph: Graph, place: protocol.Place, signature: str) -> None:
+        reply = channel.ask(protocol.Call(*place.parts(), signature))
+        super().__init__(place, reply.do, reply.trace)
         self.graph = graph
-        self.backward = forward is not None
-        where = forward.place if forward else places.call_site()
-        self.place: Message = {**where, "graph": graph.number, "backward": self.backward}
-        self.place["call"] = number
-        request = channel.ask("call", signature=signature, **self.place)
-        # "examine" for a call of a new kind; "check" or "reexamine" for a later one; or "skip".
-        self.treatment: str = request["do"]
-        self.traced: bool = request["trace"]
+        self.signature = signature
         self.copier = tensors.Copier()
         self.recording = Recording()
-        self.run: Run | None = None
         # For a backward: the storages of large weights. Autograd sees that they are unchanged.
         self.weights: set[int] = set()
 
     def _code(self, compiled: Any, entry: Any) -> Code:
         if id(compiled) not in self.graph.codes:
-            plans = [plan for plan in self.graph.plans if plan.backward == self.backward]
+            plans = [plan for plan in self.graph.plans if plan.backward == self.place.backward]
             plan = plans[-1] if plans else None
             code = Code(entry, compiled.source_code, plan)
-            code.announce(self.place, cached=self.graph.cached)
+            code.announce(self.graph.number, backward=self.place.backward, cached=self.graph.cached)
             self.graph.codes[id(compiled)] = code
         return self.graph.codes[id(compiled)]
 
@@ -144,8 +155,8 @@ class Phase:
     def run_kernels(
         self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
     ) -> Any:
-        place: Message = {"graph": self.graph.number, "backward": self.backward}
-        with channel.attempting("the values inside it", **place), isolation.copying():
+        where = protocol.Where(self.graph.number, backward=self.place.backward)
+        with channel.attempting("the values inside it", where), isolation.copying():
             self.run = self._save_run(self._code(compiled, entry), inputs)
         # The originals may be freed as the kernels run, as they would be without us.
         self.copier = tensors.Copier()

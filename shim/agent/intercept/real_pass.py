@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Literal
 
-from .. import channel, devices, native
-from ..channel import Message
+from .. import channel, devices, native, protocol
 from ..guest import hooking, isolation
 from ..kernels.arguments import in_place
 from ..kernels.code import Code
@@ -19,26 +19,28 @@ from . import liveness
 class _Listener:
     """Waits for the device around each launch, so that a fault there is that launch's own."""
 
-    def __init__(self, code: Code, place: Message, recording: Recording, *, stops: bool) -> None:
+    def __init__(
+        self, code: Code, place: protocol.Place, recording: Recording, *, stops: bool
+    ) -> None:
         self.recording = recording
         self.code = code
         self.place = place
         self.stops = stops
         self.running: int | None = None
-        # The functions that were heard to launch something.
-        self.heard: set[str] = set()
+        # The functions that were seen to launch something.
+        self.launchers: set[str] = set()
         self.recorded = False
 
     def settle(self) -> None:
         fault = devices.finish_work()
         if fault and self.running is not None:
-            channel.tell("device_fault", launch=self.running, message=fault, **self.place)
+            channel.tell(protocol.DeviceFault(*self.place.parts(), self.running, fault))
         self.running = None
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Before Python 3.13 the frame keeps this dictionary, which would keep dead buffers alive.
         scope.clear()
-        self.heard.add(self.code.wrapper.launchers[index])
+        self.launchers.add(self.code.wrapper.launchers[index])
         self.recorded |= devices.is_recording()
         self.running = None if devices.finish_work() else index
         if self.stops:
@@ -46,7 +48,7 @@ class _Listener:
         kind = self.code.launches[index].kind
         if kind == "cpp":
             return functools.partial(
-                hooking.visit, function, functools.partial(self._run_in_sight, index)
+                hooking.visit, function, functools.partial(self._run_announced, index)
             )
         return (
             self.recording.around(function)
@@ -54,11 +56,14 @@ class _Listener:
             else self.recording.recorded(function)
         )
 
-    def _run_in_sight(self, index: int, kernel: Any, *args: Any) -> Any:
-        place = {key: self.place[key] for key in ("graph", "call", "backward")}
+    def _run_announced(self, index: int, kernel: Any, *args: Any) -> Any:
         with isolation.unobserved():
-            arguments = in_place(args)
-        with liveness.running({**place, "launch": index, **arguments}):
+            arguments, storages = in_place(args)
+        place, now_ms = self.place, time.monotonic_ns() // 10**6
+        running = protocol.Running(
+            place.graph, place.call, place.backward, index, arguments, storages, now_ms
+        )
+        with liveness.running(running):
             return kernel(*args)
 
     def boundary(self, index: int, scope: dict[str, Any]) -> None:
@@ -73,11 +78,11 @@ class _Listener:
             if self.stops:
                 native.stop(Stop.LEAVE, index, described)
 
-    def cuda_graph(self) -> str | None:
+    def cuda_graph(self) -> Literal["recorded", "replayed"] | None:
         """A CUDA graph replays its kernels without the Python that launched them."""
         if self.recorded:
             return "recorded"
-        return None if self.heard.issuperset(self.code.wrapper.launchers) else "replayed"
+        return None if self.launchers.issuperset(self.code.wrapper.launchers) else "replayed"
 
 
 @contextmanager
@@ -92,16 +97,18 @@ def _under_debugger(code: Code) -> Iterator[None]:
 
 
 @contextmanager
-def observed(code: Code, place: Message, recording: Recording, *, stops: bool) -> Iterator[None]:
+def observed(
+    code: Code, place: protocol.Place, recording: Recording, *, stops: bool
+) -> Iterator[None]:
     """With `stops`, the debugger stops around each launch."""
     listener = _Listener(code, place, recording, stops=stops)
     with channel.lock, ExitStack() as stack:
         if stops:
-            channel.tell("real", **place)
+            channel.tell(protocol.Real(*place.parts()))
             stack.enter_context(_under_debugger(code))
         stack.enter_context(code.wrapper.listening(listener))
         # A library call can meet its own fault, and raise before its boundary.
         stack.callback(listener.settle)
         yield
     if how := listener.cuda_graph():
-        channel.tell("cuda_graph", how=how, **place)
+        channel.tell(protocol.CudaGraph(*place.parts(), how))

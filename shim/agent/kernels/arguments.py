@@ -6,14 +6,13 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, native, tensors
-from ..channel import Message
+from .. import channel, devices, native, protocol, tensors
 from . import triton_build
 from .parse import Kernel
 from .twin import Launch
 
 
-def _layout(tensor: Any, storage: int) -> Message:
+def _layout(tensor: Any, storage: int) -> protocol.Json:
     return {
         "storage": storage,
         "dtype": tensors.dtype_name(tensor.dtype),
@@ -23,7 +22,7 @@ def _layout(tensor: Any, storage: int) -> Message:
     }
 
 
-def _describe_argument(value: Any, numbers: dict[int, int]) -> Any:
+def _describe_argument(value: Any, numbers: dict[int, int]) -> protocol.Json:
     if tensors.is_plain(value):
         return _layout(value, numbers[tensors.storage_id(value)])
     return (
@@ -33,14 +32,14 @@ def _describe_argument(value: Any, numbers: dict[int, int]) -> Any:
     )
 
 
-def in_place(args: tuple[Any, ...]) -> Message:
+def in_place(args: tuple[Any, ...]) -> tuple[protocol.Json, list[protocol.RunningStorage]]:
     """Where a launch's arguments lie on the host, for diverge to read if it never returns."""
     storages = {tensors.storage_id(t): t.untyped_storage() for t in filter(tensors.is_plain, args)}
     numbers = {key: number for number, key in enumerate(storages)}
-    return {
-        "arguments": [_describe_argument(value, numbers) for value in args],
-        "storages": [{"bytes": s.nbytes(), "address": s.data_ptr()} for s in storages.values()],
-    }
+    return (
+        [_describe_argument(value, numbers) for value in args],
+        [protocol.RunningStorage(s.nbytes(), s.data_ptr()) for s in storages.values()],
+    )
 
 
 class Arguments:
@@ -57,7 +56,7 @@ class Arguments:
                 row = tensors.flat(tensor, torch.uint8)
                 self.storages[key] = row.clone() if key in self.written else row
 
-    def _describe_triton(self) -> Message | None:
+    def _describe_triton(self) -> protocol.Json | None:
         if self.kernel.kind != "triton":
             return None
         config = triton_build.chosen_config(self.launch.binding)
@@ -73,12 +72,13 @@ class Arguments:
         """`stored` names the values that lie in buffers after the launch."""
         numbers = {key: number for number, key in enumerate(self.storages)}
         with native.describing() as describe:
-            channel.ask(
-                "launch",
+            message = protocol.Launch(
                 launch=launch,
                 arguments=[_describe_argument(value, numbers) for value in self.args],
                 storages=[
-                    {"bytes": len(row), "data": describe(None if tensors.is_blank(row) else row)}
+                    protocol.LaunchStorage(
+                        len(row), describe(None if tensors.is_blank(row) else row)
+                    )
                     for row in self.storages.values()
                 ],
                 buffers={
@@ -89,3 +89,4 @@ class Arguments:
                 sizes=sizes,
                 triton=self._describe_triton(),
             )
+            channel.ask(message)

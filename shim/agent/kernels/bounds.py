@@ -1,6 +1,7 @@
 """Runs a kernel on fenced copies of its arguments, to see whether it stays inside them."""
 
 import ctypes
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -9,7 +10,8 @@ from typing import Any
 import torch
 
 from .. import channel, native, tensors
-from ..channel import Message, UnsupportedError
+from ..channel import UnsupportedError
+from ..protocol import Stray
 from ..tensors import GUARD
 from . import confined
 from .parse import Kernel
@@ -30,7 +32,7 @@ def _position(copies: list[Any], start: int) -> int:
     )
 
 
-def _at_one_end(run: Any, args: tuple[Any, ...], *, at_end: bool) -> Iterator[Message]:
+def _at_one_end(run: Any, args: tuple[Any, ...], index: int, *, at_end: bool) -> Iterator[Stray]:
     fences = (native.Fence * len(args))()
     used: list[native.Fence] = []
 
@@ -54,17 +56,15 @@ def _at_one_end(run: Any, args: tuple[Any, ...], *, at_end: bool) -> Iterator[Me
             if not any(fence.strayed for fence in used):
                 raise
         for fence in (fence for fence in used if fence.strayed):
-            where = {"bytes": fence.size, "offset": fence.offset}
-            yield {
-                "argument": _position(copies, fence.data),
-                "write": fence.strayed == _WRITE,
-                **where,
-            }
+            argument = _position(copies, fence.data)
+            yield Stray(index, argument, fence.strayed == _WRITE, fence.size, fence.offset)
 
 
-def _on_host(run: Any, args: tuple[Any, ...]) -> list[Message]:
+def _on_host(run: Any, args: tuple[Any, ...], index: int) -> list[Stray]:
     """A page fences one end of a buffer to the byte, so each end takes a run."""
-    return [stray for at_end in (True, False) for stray in _at_one_end(run, args, at_end=at_end)]
+    return [
+        stray for at_end in (True, False) for stray in _at_one_end(run, args, index, at_end=at_end)
+    ]
 
 
 def _results(run: Any, kernel: Kernel, args: tuple[Any, ...]) -> list[Any] | None:
@@ -93,20 +93,20 @@ def _differ_repeatably(*runs: Callable[[], list[Any] | None]) -> bool:
 
 
 def _with_masks_told_apart(
-    strays: list[Message], kernel: Kernel, args: tuple[Any, ...], options: dict[str, Any]
-) -> Iterator[Message]:
+    strays: list[Stray], kernel: Kernel, args: tuple[Any, ...], options: dict[str, Any]
+) -> Iterator[Stray]:
     """A read is "masked" if nothing but masked loads leaves that buffer, and is then "used" if what
     they find outside it changes a result."""
     inside = confined.ConfinedKernel(kernel, options)
     loaded: dict[int, list[int]] = {}
     for at in inside.masked:
         loaded.setdefault(tensors.storage_id(args[at]), []).append(at)
-    doubtful: dict[int, Message] = {}
+    doubtful: dict[int, Stray] = {}
     for stray in strays:
-        if stray["write"] or tensors.storage_id(args[stray["argument"]]) not in loaded:
+        if stray.write or tensors.storage_id(args[stray.argument]) not in loaded:
             yield stray
         else:
-            doubtful.setdefault(stray["argument"], stray)
+            doubtful.setdefault(stray.argument, stray)
     if not doubtful:
         return
 
@@ -114,8 +114,8 @@ def _with_masks_told_apart(
         return functools.partial(_results, inside.launcher(filled), kernel, args)
 
     # Such a kernel is a finding whatever its masked loads do, and is safe only between fences.
-    if unmasked := _on_host(inside.launcher({}), args):
-        yield from (stray for stray in unmasked if stray["argument"] in doubtful)
+    if unmasked := _on_host(inside.launcher({}), args, strays[0].launch):
+        yield from (stray for stray in unmasked if stray.argument in doubtful)
         return
     for at, stray in doubtful.items():
         sharing = loaded[tensors.storage_id(args[at])]
@@ -123,10 +123,10 @@ def _with_masks_told_apart(
             _differ_repeatably(results({}), results(dict.fromkeys(sharing, filler)))
             for filler in confined.fillers(args[sharing[0]])
         )
-        yield {**stray, "masked": True, "used": used}
+        yield dataclasses.replace(stray, masked=True, used=used)
 
 
-def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
+def _on_device(run: Any, kernel: Kernel, launch: Launch, index: int) -> Iterator[Stray]:
     """A device has no fences, so only writes show, in the guard zones."""
     blocks = []
 
@@ -142,16 +142,17 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch) -> Iterator[Message]:
         size = len(block) - 2 * GUARD
         block[GUARD:-GUARD] = _UNTOUCHED
         if size and any(end != _UNTOUCHED for end in block.aminmax()):
-            where = {"bytes": size, "offset": int((block != _UNTOUCHED).nonzero()[0]) - GUARD}
-            yield {"argument": _position(copies, block.data_ptr() + GUARD), "write": True, **where}
+            offset = int((block != _UNTOUCHED).nonzero()[0]) - GUARD
+            argument = _position(copies, block.data_ptr() + GUARD)
+            yield Stray(index, argument, write=True, bytes=size, offset=offset)
 
 
 def check(run: Any, kernel: Kernel, launch: Launch, index: int, options: dict[str, Any]) -> None:
     if kernel.kind != "cpp":
-        strays = _on_device(run, kernel, launch)
-    elif found := sorted(_on_host(run, launch.args), key=lambda stray: not stray["write"]):
+        strays = _on_device(run, kernel, launch, index)
+    elif found := sorted(_on_host(run, launch.args, index), key=lambda stray: not stray.write):
         strays = _with_masks_told_apart(found, kernel, launch.args, options)
     else:
         return
     for stray in strays:
-        channel.ask("stray", launch=index, **stray)
+        channel.ask(stray)

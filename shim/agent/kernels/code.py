@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from .. import channel, native, operators, places, tensors
-from ..channel import Message, UnsupportedError
+from .. import channel, native, operators, places, protocol, tensors
+from ..channel import UnsupportedError
 from ..shadow.plan import Plan, Stored, Value
 from .parse import Kernel
 from .twin import Twin
@@ -42,13 +42,14 @@ class Code:
     def generated_kinds(self) -> set[str]:
         return {kernel.kind for kernel in self.launches if not kernel.is_users()}
 
-    def announce(self, place: Message, *, cached: bool) -> None:
+    def announce(self, graph: int, *, backward: bool, cached: bool) -> None:
         shadow = self.wrapper.shadow
         if self.plan and shadow:
-            self._make_twins(self.plan, shadow.kernels, place)
+            self._make_twins(self.plan, shadow.kernels, protocol.Where(graph, backward=backward))
         options = self.plan.build_options if self.plan else {}
-        channel.ask(
-            "code",
+        message = protocol.Code(
+            graph=graph,
+            backward=backward,
             source=self.wrapper.source.text,
             lowered=places.graph_text(self.plan.module) if self.plan else None,
             launches=self._describe_launches(),
@@ -56,42 +57,40 @@ class Code:
             cached=cached,
             unplanned=bool(shadow and not self.plan),
             differs=bool(shadow and not (self.plan and self.wrapper.has_shadows_kernels())),
-            **place,
         )
+        channel.ask(message)
 
-    def _describe_launches(self) -> list[Message]:
-        stores: list[list[Message]] = [[] for _ in self.launches]
+    def _describe_launches(self) -> list[protocol.CodeLaunch]:
+        stores: list[list[protocol.Store]] = [[] for _ in self.launches]
         for boundary, launch in self.wrapper.boundaries.items():
             arguments = self.wrapper.sites[launch][1] if launch >= 0 else []
             for stored in self.stored_at(boundary):
                 if stored.variable in arguments and stored.layout is None:
                     value, argument = stored.value, arguments.index(stored.variable)
-                    store = {"argument": argument, "value": value.node.name, "op": value.op}
-                    stores[launch].append(store)
+                    stores[launch].append(protocol.Store(argument, value.node.name, value.op))
         return [
-            {
-                "name": kernel.name,
-                "kind": kernel.kind,
-                "source": kernel.source,
-                "line": self.wrapper.sites[index][0],
-                "argtypes": kernel.argtypes,
-                "library": native.kernel_library(self.wrapper.binding(kernel)),
-                "atomic": "atomic_add" in kernel.source.replace("atomic_add_found", ""),
-                "taps": self.twins[index].describe_taps() if index in self.twins else [],
-                "stores": stores[index],
-            }
+            protocol.CodeLaunch(
+                name=kernel.name,
+                kind=kernel.kind,
+                source=kernel.source,
+                line=self.wrapper.sites[index][0],
+                argtypes=list(kernel.argtypes),
+                library=native.kernel_library(self.wrapper.binding(kernel)),
+                atomic="atomic_add" in kernel.source.replace("atomic_add_found", ""),
+                taps=self.twins[index].describe_taps() if index in self.twins else [],
+                stores=stores[index],
+            )
             for index, kernel in enumerate(self.launches)
         ]
 
-    def _make_twins(self, plan: Plan, shadows: dict[str, Kernel], place: Message) -> None:
+    def _make_twins(self, plan: Plan, shadows: dict[str, Kernel], where: protocol.Where) -> None:
         if plan.taps is None:
             return
         remaining = {name: iter(launches) for name, launches in plan.taps.items()}
-        place = {"graph": place["graph"], "backward": place["backward"]}
         for index, kernel in enumerate(self.launches):
             if kernel.kind == "library" or kernel.is_users():
                 continue
-            with channel.attempting(fused_in(kernel), **place):
+            with channel.attempting(fused_in(kernel), where):
                 if kernel.name not in remaining:
                     raise UnsupportedError(_why_untapped(kernel))
                 if taps := next(remaining[kernel.name], None):

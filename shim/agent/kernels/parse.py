@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .. import operators
 from ..channel import UnsupportedError
+from ..protocol import KernelKind
 
 _LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quantized.")
 _PARTITION = re.compile(r"self\.partitions\[(\d+)\]")
@@ -34,7 +35,7 @@ _WHOLE_MASK = re.compile(r"VecMask<[^>]*>::from\(\w+_ptr\d+( \+ [^,]*)?\);$")
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    kind: str  # "cpp", "triton", "library", "subgraph" or "other"
+    kind: KernelKind
     source: str = ""
     argtypes: tuple[str, ...] = ()
     # For a Triton kernel, how Inductor configures it: "pointwise", "template", "user_autotune"...

@@ -7,8 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .. import channel, native, operators, tensors
-from ..channel import Message
+from .. import channel, native, operators, protocol, tensors
 from ..guest.isolation import Settings
 from ..reference.real_results import Matcher, OpCall
 from ..reference.sandbox import Sandbox
@@ -16,24 +15,11 @@ from ..shadow.plan import Plan, Value
 from . import bounds
 from .arguments import Arguments
 from .code import Code, fused_in
+from .observation import Observation
 from .parse import Kernel
 from .twin import Launch, Twin
 
 LARGE_WEIGHT = 1 << 20
-
-
-@dataclass(frozen=True)
-class Observation:
-    """A value as the compiled side had it. `data` is borrowed until the next launch."""
-
-    value: Value
-    launch: int
-    data: Any
-    stored: bool = False  # it was read from the real kernel's buffer
-    seen: Any = None  # which elements of it, if not all
-    reader: Value | None = None
-    trusted: bool = True
-    variable: int = 0  # the same for taps of one launch that read the same variables
 
 
 class LaunchObserver(Protocol):
@@ -73,7 +59,7 @@ class Run:
         }
         return tensors.Copier(tensors.guarded_bytes).copy(self.inputs, only=copied)
 
-    def relaunch(self, place: Message, observer: LaunchObserver, *, all_twins: bool) -> None:
+    def relaunch(self, where: protocol.Where, observer: LaunchObserver, *, all_twins: bool) -> None:
         plan = self.code.plan
         if plan is None:
             return
@@ -84,7 +70,7 @@ class Run:
             symbols = plan.bind_symbols(self.inputs)
             sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
             builders = None if all_twins else workers
-            relaunch = _Relaunch(self.code, place, symbols, sandbox, observer, builders)
+            relaunch = _Relaunch(self.code, where, symbols, sandbox, observer, builders)
             for twin in self.code.twins.values() if all_twins else ():
                 twin.start_building(workers)
             self.code.wrapper.relaunch(relaunch, inputs)
@@ -97,14 +83,14 @@ class _Relaunch:
     def __init__(
         self,
         code: Code,
-        place: Message,
+        where: protocol.Where,
         symbols: dict[str, Any],
         sandbox: Sandbox,
         observer: LaunchObserver,
         workers: Executor | None,
     ) -> None:
         self.code = code
-        self.place = place
+        self.where = where
         self.symbols = symbols
         self.sandbox = sandbox
         self.observer = observer
@@ -128,12 +114,12 @@ class _Relaunch:
         if self.for_twin is None:
             return [], set()
         (twin, real, copies), self.for_twin = self.for_twin, None
-        with channel.attempting(fused_in(twin.kernel), **self.place):
+        with channel.attempting(fused_in(twin.kernel), self.where):
             if self.workers and self.observer.clears(buffers):
                 return [], {slot.value for slot in twin.slots}
             if self.workers:
                 twin.start_building(self.workers)
-            return self._run_twin(twin, real, copies), set()
+            return twin.run(self.index, real, copies, self.symbols), set()
         return [], set()
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
@@ -142,7 +128,7 @@ class _Relaunch:
         scope.clear()
         self.settle()
         self.index = index
-        request = channel.ask("kernel", launch=index)
+        save = channel.ask(protocol.Kernel(index)).save
         kernel = self.code.launches[index]
         if kernel.kind in ("library", "subgraph"):
             return self.sandbox.around(function)
@@ -151,14 +137,14 @@ class _Relaunch:
             function = functools.partial(self._run_keeping_copies, function, twin)
         if self.code.plan and kernel.name in (self.code.plan.taps or ()):
             function = functools.partial(self._run_after_fencing, function, bare, kernel)
-        if kernel.argtypes and not kernel.is_users() and request["save"]:
+        if kernel.argtypes and not kernel.is_users() and save:
             function = functools.partial(self._run_saving, function, kernel)
         return function
 
     def _run_after_fencing(
         self, run: Any, bare: Any, kernel: Kernel, *args: Any, **kwargs: Any
     ) -> None:
-        with channel.attempting(f"whether {kernel.name} stays inside its buffers", **self.place):
+        with channel.attempting(f"whether {kernel.name} stays inside its buffers", self.where):
             launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
             options = self.code.plan.build_options if self.code.plan else {}
             bounds.check(bare, kernel, launch, self.index, options)
@@ -173,28 +159,10 @@ class _Relaunch:
         self.for_twin = twin, real, twin.copy_arguments(args)
         kernel(*args, **kwargs)
 
-    def _run_twin(self, twin: Twin, real: Launch, copies: list[Any]) -> list[Observation]:
-        run = twin.run(real, copies, self.symbols)
-        with native.describing() as describe:
-            pairs = [[*map(describe, pair)] for pair in run.pairs]
-            reply = channel.ask("twin", launch=self.index, pairs=pairs, strays=run.misplaced)
-        return [
-            Observation(
-                tap.slot.value,
-                self.index,
-                tap.data,
-                seen=tap.seen,
-                reader=tap.slot.reader,
-                trusted=reply["faithful"],
-                variable=twin.variables[tap.slot],
-            )
-            for tap in run.taps
-        ]
-
     def boundary(self, index: int, scope: dict[str, Any]) -> None:
         with native.describing() as describe:
             if buffers := list(map(describe, self.code.buffers(index, scope))):
-                channel.ask("buffers", checkpoint=index, launch=self.index, tensors=buffers)
+                channel.ask(protocol.Buffers(index, self.index, buffers))
         for stored in self.code.stored_at(index):
             if (data := stored.find(scope, self.symbols)) is not None:
                 self.observations.append(Observation(stored.value, self.index, data, stored=True))

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
-from .. import tensors
-from ..channel import Message, UnsupportedError
+from .. import channel, native, protocol, tensors
+from ..channel import UnsupportedError
 from ..shadow.plan import Plan, Slot, TapLine, tap_dtype
 from . import parse
+from .observation import Observation
 from .parse import Kernel
 
 # A tap's elements, and which of them were seen. None if its size is not known.
@@ -52,13 +53,6 @@ def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:
     return {s: numbers.setdefault(frozenset(n), len(numbers) + 1) for s, n in names.items()}
 
 
-@dataclass(frozen=True)
-class Tapped:
-    slot: Slot
-    data: Any
-    seen: Any  # None if every element was
-
-
 def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
     try:
         shape = slot.value.shape(symbols)
@@ -77,19 +71,12 @@ def _narrowed_unless_unwrapped(data: Any, dtype: Any) -> Any:
     return narrow if torch.equal(narrow.to(data.dtype), data) else data
 
 
-def _tapped(slot: Slot, data: Any, seen: Any) -> Tapped:
-    if not data.is_floating_point():
-        data = _narrowed_unless_unwrapped(data, slot.value.dtype)
-    return Tapped(slot, data, None if seen.all() else seen)
-
-
-@dataclass(frozen=True)
-class TwinRun:
-    # Each buffer that the real kernel wrote, with the twin's.
-    pairs: list[tuple[Any, Any]]
-    taps: list[Tapped]
-    # How many taps met an index outside their value, and so dropped a store.
-    misplaced: int
+def _narrowed(data: Any, dtype: Any) -> Any:
+    """An integer stays wide if the kernel held one that its dtype cannot."""
+    if data.is_floating_point():
+        return data
+    narrow = data.to(dtype)
+    return narrow if torch.equal(narrow.to(data.dtype), data) else data
 
 
 @dataclass(frozen=True)
@@ -141,18 +128,18 @@ class Twin(ABC):
             lines[line - 1] += f"\n{tap.indent}{text}"
         return lines
 
-    def describe_taps(self) -> list[Message]:
+    def describe_taps(self) -> list[protocol.Tap]:
         return [
-            {
-                "line": line,
-                "variable": tap.variable,
-                "slot": self.slots.index(tap.slot),
-                "value": tap.slot.value.node.name,
-                "op": tap.slot.value.op,
-                "read": tap.slot.reader is not None,
-                "reader": tap.slot.reader.op if tap.slot.reader else None,
-                "text": tap.text,
-            }
+            protocol.Tap(
+                line=line,
+                variable=tap.variable,
+                slot=self.slots.index(tap.slot),
+                value=tap.slot.value.node.name,
+                op=tap.slot.value.op,
+                read=tap.slot.reader is not None,
+                reader=tap.slot.reader.op if tap.slot.reader else None,
+                text=tap.text,
+            )
             for line, tap in self.placed
         ]
 
@@ -161,13 +148,28 @@ class Twin(ABC):
         written = {tensors.storage_id(args[at]) for at in self.kernel.written()}
         return tensors.Copier(tensors.guarded_bytes).copy(args, only=written)
 
-    def run(self, real: Launch, copies: list[Any], symbols: dict[str, Any]) -> TwinRun:
+    def run(
+        self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
+    ) -> list[Observation]:
+        """What its taps show of a launch. diverge says whether they are to be trusted."""
         stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
-        misplaced = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
-        taps = [
-            _tapped(slot, *store)
+        outside = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
+        with native.describing() as describe:
+            pairs = [
+                protocol.TensorPair(describe(real.args[at]), describe(copies[at]))
+                for at in self.kernel.written()
+            ]
+            faithful = channel.ask(protocol.Twin(index, pairs, outside)).faithful
+        return [
+            Observation(
+                slot.value,
+                index,
+                _narrowed(store[0], slot.value.dtype),
+                seen=None if store[1].all() else store[1],
+                reader=slot.reader,
+                trusted=faithful,
+                variable=self.variables[slot],
+            )
             for slot, store in zip(self.slots, stores, strict=True)
             if store and store[1].any()
         ]
-        pairs = [(real.args[at], copies[at]) for at in self.kernel.written()]
-        return TwinRun(pairs, taps, misplaced)

@@ -9,7 +9,7 @@ docs/verdicts.md gives the sizes in a table.
 """
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -61,7 +61,7 @@ def _adds_atomically(step: Step) -> bool:
     return adds or step.name == "scatter_reduce"
 
 
-def cause_of_rounding(steps: list[Step]) -> str | None:
+def cause_of_rounding(steps: list[Step]) -> Literal["tf32", "atomic"] | None:
     """What lets these steps round more, or less repeatably, than float32 arithmetic does."""
     if any(map(_may_use_tf32, steps)):
         return "tf32"

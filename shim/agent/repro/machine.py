@@ -9,8 +9,7 @@ from pathlib import Path
 
 import torch
 
-from .. import internals
-from ..channel import Message
+from .. import internals, protocol
 
 
 def _processor() -> str:
@@ -26,8 +25,8 @@ def _compiler() -> str:
 
 
 @functools.cache
-def describe() -> Message:
-    """Whatever cannot be found out is left out."""
+def describe() -> protocol.Machine:
+    """Whatever cannot be found out is None."""
     facts = {"processor": _processor, "compiler": _compiler}
     if torch.cuda.is_initialized():
         facts["gpu"] = lambda: f"{torch.cuda.get_device_name()}, CUDA {torch.version.cuda}"
@@ -36,4 +35,4 @@ def describe() -> Message:
     for name, fact in facts.items():
         with contextlib.suppress(Exception):
             found[name] = fact()
-    return found
+    return protocol.Machine(**found)

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from .. import internals
-from ..channel import Message, UnsupportedError
+from .. import internals, protocol
+from ..channel import UnsupportedError
 from . import python_source
 
 _CONFIGS = ("inductor_config", "aot_config", "dynamo_config")
@@ -28,8 +28,8 @@ def _changed(config: Any, patches: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value != config._config[name].default}
 
 
-def describe(patches: dict[str, Any]) -> Message:
-    """`patches` are the options that were given to torch.compile."""
+def describe(patches: dict[str, Any]) -> protocol.Json:
+    """`patches` are the options that were given to torch.compile. This is part of a recipe."""
     lines, unspelled = [], []
     for config in map(internals.get, _CONFIGS):
         own = patches if config is internals.get("inductor_config") else {}

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, places, tensors
-from ..channel import Message, UnsupportedError
+from .. import channel, native, places, protocol, tensors
+from ..channel import UnsupportedError
+from ..protocol import Json
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..reference.sandbox import Sandbox
@@ -22,7 +23,7 @@ _RESERVED = frozenset(
 )
 
 
-def _size_of(tensor: Any) -> Message:
+def _size_of(tensor: Any) -> Json:
     """Enough to draw numbers of the same kind, and too little to give a weight away."""
     if not tensor.numel() or tensor.is_complex():
         return {"signed": True, "exponent": 0}
@@ -38,7 +39,7 @@ def _size_of(tensor: Any) -> Message:
     }
 
 
-def _describe_value(value: Any) -> Message:
+def _describe_value(value: Any) -> Json:
     if tensors.is_plain(value):
         tensor = {
             "dtype": tensors.dtype_name(value.dtype),
@@ -65,7 +66,7 @@ class _Describer(eager_run.Interpreter):
     def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
         self.sandbox = sandbox
-        self.nodes: list[Message] = []
+        self.nodes: list[Json] = []
         self.numbers: dict[Any, int] = {}
         self.names = set(_RESERVED)
 
@@ -78,7 +79,7 @@ class _Describer(eager_run.Interpreter):
         self.names.add(name)
         return name
 
-    def _code(self, node: Any) -> Message:
+    def _code(self, node: Any) -> Json:
         if node.op == "placeholder" or _is_wrapped_float(node):
             return {}
         try:
@@ -116,7 +117,7 @@ def _is_dynamic(module: Any) -> bool:
     return any(isinstance(example, torch.SymInt) for example in examples)
 
 
-def show(module: Any, inputs: Inputs, options: Message, place: Message) -> None:
+def show(module: Any, inputs: Inputs, options: Json, place: protocol.Place) -> None:
     describer = _Describer(module, inputs.sandbox())
     with inputs.settings.applied():
         describer.run(*eager_run.scratch(inputs)[0])
@@ -137,9 +138,7 @@ def show(module: Any, inputs: Inputs, options: Message, place: Message) -> None:
         "autocast": inputs.settings.autocast_dtypes(),
     }
     size = sum(map(len, storages.values()))
-    if channel.ask("recipe", recipe=recipe, bytes=size, machine=machine.describe(), **place)[
-        "save"
-    ]:
+    if channel.ask(protocol.Recipe(*place.parts(), recipe, size, machine.describe())).save:
         for number, row in enumerate(storages.values()):
             with native.describing() as describe:
-                channel.ask("storage", number=number, tensor=describe(row), **place)
+                channel.ask(protocol.Storage(*place.parts(), number, describe(row)))

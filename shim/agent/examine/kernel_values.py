@@ -1,0 +1,199 @@
+"""Shows diverge the values that buffers and taps give, as the kernels are run again."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import torch
+
+from .. import channel, native, protocol, tensors
+from ..kernels.observation import Observation
+from ..kernels.relaunch import Run
+from ..reference import precisions, record
+from ..reference.local import Local, Patch
+from ..reference.program import Ref, defined_elements
+from ..reference.record import Result
+from ..shadow.plan import Plan, Value
+from .lifetimes import Lifetimes, Lowered
+from .trial import Trial, Trials, show_tensor
+
+
+def _defined_part(observation: Observation, ref: Ref) -> Patch | None:
+    """Leaves out the elements that are uninitialised in eager. None if that leaves nothing."""
+    seen, defined = observation.seen, defined_elements(ref)
+    if defined is not None:
+        seen = defined if seen is None else defined & seen
+        if not seen.any():
+            return None
+    return Patch(ref, observation.data, seen, observation.stored, id=None)
+
+
+def _preference(observation: Observation) -> tuple[bool, bool, int]:
+    seen = observation.seen
+    unseen = 0 if seen is None else int(seen.numel() - seen.sum())
+    return not observation.stored, observation.reader is not None, unseen
+
+
+class KernelValues:
+    """A LaunchObserver."""
+
+    def __init__(
+        self,
+        trials: Trials,
+        place: protocol.Place,
+        run: Run,
+        plan: Plan,
+        symbols: dict[str, Any],
+        outputs: list[Ref],
+    ) -> None:
+        self.trials = trials
+        self.place = place
+        self.plan = plan
+        self.symbols = symbols
+        self.lowered = Lowered(record.record_lowered(plan, run.inputs, run.settings, run.calls))
+        kept = list(outputs)
+        if not place.backward:
+            kept += [result.ref for result in trials.eager.ordered if result.backward]
+            kept += filter(None, trials.eager.gradients)
+        self.lifetimes = Lifetimes(trials, self.lowered, plan, run.code.last_launches(), kept)
+        self.deferred: list[tuple[Result, list[Observation]]] = []
+
+    def _expected(self, buffer: Observation) -> Any:
+        """What eager makes of a buffer's inputs, as the compiled side had them; None if unknown."""
+        ref, known = self.lowered.refs.get(buffer.value), self.lowered.known
+        if results := self.lifetimes.results[buffer.value]:
+            ref, known = results[0].ref, self.trials.known
+        if ref is None or defined_elements(ref) is not None:
+            return None
+        return Local(precisions.EAGER, known, "seen", ref.storage).tensor(ref)
+
+    def clears(self, buffers: list[Observation]) -> bool:
+        with native.describing() as describe:
+            pairs = [
+                protocol.TensorPair(describe(buffer.data), describe(self._expected(buffer)))
+                for buffer in buffers
+            ]
+            return channel.ask(protocol.Screen(pairs)).cleared
+
+    def show(self, launch: int, observations: list[Observation], passed_by: set[Value]) -> None:
+        self.lifetimes.passed_by |= passed_by
+        by_value: dict[Value, list[Observation]] = {}
+        for observation in sorted(observations, key=_preference):
+            by_value.setdefault(observation.value, []).append(observation)
+        self.lifetimes.seen.update(by_value)
+        for value, (best, *_) in by_value.items():
+            with channel.attempting("a value inside an op", self.place.where(value.op)):
+                self._show_inner(best)
+        results = self.lifetimes.results
+        fresh = [(result, seen) for value, seen in by_value.items() for result in results[value]]
+        self._show_results(fresh, self.lifetimes.coming_ops())
+        self.lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])
+
+    def finish(self) -> None:
+        """Call this after the last launch."""
+        self._show_results([], set())
+
+    def _show_results(
+        self, fresh: list[tuple[Result, list[Observation]]], coming: set[int]
+    ) -> None:
+        """A result waits for those before it that a later kernel will show, as when a pass has
+        made it an input of the graph."""
+        ready, self.deferred = [*self.deferred, *fresh], []
+        for result, observations in sorted(ready, key=lambda pair: pair[0].order):
+            with channel.attempting("an op's result", self.place.where(result.op)):
+                own = None if result.is_view else result.ref.storage
+                local = Local(precisions.EAGER, self.trials.known, "seen", own)
+                steps = local.unseen_steps(result.ref)
+                if any(step.op in coming and step.op != result.op for step in steps):
+                    kept = [dataclasses.replace(o, data=o.data.clone()) for o in observations]
+                    self.deferred.append((result, kept))
+                    coming.add(result.op)
+                else:
+                    self._show_result(result, observations)
+
+    def _origin(self, observation: Observation) -> protocol.Origin:
+        return protocol.Origin(
+            value=observation.value.node.name,
+            launch=observation.launch,
+            stored=observation.stored,
+            in_memory=observation.stored or observation.value in self.lifetimes.in_memory,
+            trusted=observation.trusted,
+            variable=observation.variable,
+            reader=observation.reader.op if observation.reader else None,
+        )
+
+    def _facts(self, result: Result, made: Value | None) -> protocol.ResultFacts:
+        """`made` is the value that gives the result. A read has none."""
+        ref, dtype, strides = result.ref, None, None
+        if made:
+            dtype = protocol.TextSides(
+                tensors.dtype_name(made.dtype), tensors.dtype_name(ref.dtype)
+            )
+            if (traced := made.traced_strides(self.symbols)) is not None:
+                strides = protocol.SizesSides(traced, list(ref.strides))
+        return protocol.ResultFacts(
+            view=result.is_view,
+            selects=result.is_view and result.selects,
+            writer=ref.storage.step.op if ref.storage.step else None,
+            dtype=dtype,
+            strides=strides,
+            rewritten=made is not None and self.plan.comes_from_a_pass(made, result.op),
+        )
+
+    def _show_inner(self, observation: Observation) -> None:
+        value, whole = observation.value, self.lifetimes.whole
+        ref, references = self.lowered.refs.get(value), self.lowered.references
+        if ref is None or value in whole or tuple(observation.data.shape) != ref.sizes:
+            return
+        if observation.seen is None:
+            whole[value] = None
+        is_draw = bool(ref.storage.step and ref.storage.step.random)
+        self.trials.draws.offer(observation, is_draw=is_draw)
+        if is_draw:
+            # The lowered graph, run eagerly, draws from another stream. It follows the kernel's.
+            references.pin(ref, observation.data, observation.seen)
+            return
+        compiled = _defined_part(observation, ref)
+        if compiled and self.lifetimes.inner_ref(value) and value.op is not None:
+            show_tensor(compiled, references, op=value.op, origin=self._origin(observation))
+
+    def _show_result(self, result: Result, observations: list[Observation]) -> None:
+        whole = self.lifetimes.whole
+        for observation in observations:
+            compiled = _defined_part(observation, result.ref)
+            if compiled is None or tuple(observation.data.shape) != result.ref.sizes:
+                continue
+            if result not in whole and observation is observations[0]:
+                self._try_result(result, observation, compiled)
+            elif observation.reader and (written := whole.get(result)) is not None:
+                show_tensor(
+                    compiled,
+                    self.trials.references,
+                    op=result.op,
+                    order=result.order,
+                    origin=self._origin(observation),
+                    result=self._facts(result, None),
+                    written=written,
+                )
+
+    def _try_result(self, result: Result, observation: Observation, compiled: Patch) -> None:
+        # An observation's data is only borrowed.
+        compiled.data = compiled.data.clone(memory_format=torch.contiguous_format)
+        inner, lowered = self.lowered.refs.get(observation.value), None
+        if inner:
+            local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
+            lowered = functools.partial(local.tensor, inner)
+        trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)
+        reply = show_tensor(
+            compiled,
+            self.trials.references,
+            op=result.op,
+            order=result.order,
+            origin=self._origin(observation),
+            result=self._facts(result, observation.value),
+            region=trial.region(doubtful=False),
+        )
+        if trial.run(reply).adopt and inner:
+            self.lowered.known.add(Patch(inner, compiled.data, compiled.seen, stored=True, id=None))
+        if compiled.seen is None:
+            self.lifetimes.whole[result] = compiled.data

@@ -1,0 +1,78 @@
+"""Follows which values of a lowered graph may still be seen, and frees what only the rest need."""
+
+import itertools
+from typing import Any
+
+from ..reference.evaluate import References
+from ..reference.local import CompiledValues
+from ..reference.program import Ref
+from ..reference.record import Result
+from ..shadow.plan import Plan, Value
+from .trial import Trials
+
+
+class Lowered:
+    """The lowered graph, recorded as a program of its own."""
+
+    def __init__(self, refs: dict[Value, Ref]) -> None:
+        self.refs = refs
+        self.references = References()
+        # The results of ops, as this program has them.
+        self.known = CompiledValues()
+
+
+class Lifetimes:
+    def __init__(
+        self, trials: Trials, lowered: Lowered, plan: Plan, last: dict[Value, int], kept: list[Ref]
+    ) -> None:
+        """`kept` will be replayed after the last launch."""
+        self.trials = trials
+        self.lowered = lowered
+        self.kept = kept
+        # For each value still to be seen, the last launch that can show it.
+        self.last = last
+        # The results of eager's ops that each value stands for.
+        self.results: dict[Value, list[Result]] = {}
+        self.in_memory = {stored.value for stored in itertools.chain(*plan.boundaries)}
+        self.seen: set[Value] = set()
+        # What twins would have shown, had they been run.
+        self.passed_by: set[Value] = set()
+        # What was seen whole. A result's data is kept while kernels may still read it.
+        self.whole: dict[Result | Value, Any] = {}
+        for value in last:
+            found = (trials.eager.results.get(key) for key in value.keys)
+            self.results[value] = list(dict.fromkeys(filter(None, found)))
+            trials.references.wanted.update(result.ref.storage for result in self.results[value])
+            if ref := self.inner_ref(value):
+                lowered.references.wanted[ref.storage] += 1
+
+    def inner_ref(self, value: Value) -> Ref | None:
+        """A value is shown as an inner one if it is computed, and is no op's result."""
+        ref = self.lowered.refs.get(value)
+        if not ref or self.results[value] or value.keys or not ref.storage.step:
+            return None
+        return ref
+
+    def coming_ops(self) -> set[int]:
+        """The ops whose results have not been seen, and that a later launch will show."""
+        awaited = self.last.keys() - self.seen - (self.passed_by - self.in_memory)
+        return {result.op for value in awaited for result in self.results[value]}
+
+    def end_launch(self, launch: int, deferred: list[Ref]) -> None:
+        """`deferred` has been seen, but is still to be tried."""
+        for value in [value for value, last in self.last.items() if last <= launch]:
+            self._retire(value)
+        waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
+        refs = [result.ref for value in waiting for result in self.results[value]]
+        self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *deferred))
+        inner = (self.lowered.refs.get(value) for value in waiting)
+        self.lowered.known.keep_for(ref.storage for ref in inner if ref)
+
+    def _retire(self, value: Value) -> None:
+        del self.last[value]
+        for result in self.results[value]:
+            self.trials.references.let_go(result.ref)
+            if result in self.whole:
+                self.whole[result] = None
+        if ref := self.inner_ref(value):
+            self.lowered.references.let_go(ref)

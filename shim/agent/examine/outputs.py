@@ -1,0 +1,95 @@
+"""Puts the outputs of a phase on trial, and shows what experiments do to them."""
+
+from collections.abc import Container
+from typing import Any
+
+from .. import channel, native, protocol
+from ..channel import UnsupportedError
+from ..reference import sandbox
+from ..reference.local import Patch
+from ..reference.program import Ref, defined_elements
+from .outcome import Outcome, Output, outputs_of
+from .trial import Trial, Trials, show_tensor
+
+
+class Outputs:
+    """From when this is made, the references keep what the outputs need."""
+
+    def __init__(self, trials: Trials, place: protocol.Place) -> None:
+        self.trials = trials
+        self.place = place
+        self.outputs = outputs_of(trials.eager, backward=place.backward)
+        # How many of them diverge should expect.
+        self.due = len(self.outputs)
+        # diverge's id for each that was shown; and by that id, eager's tensor and the compiled one.
+        self.ids: dict[Output, int] = {}
+        self.shown: dict[int, tuple[Ref, Any]] = {}
+        trials.references.wanted.update(ref.storage for ref in self.refs())
+
+    def refs(self) -> list[Ref]:
+        return [output.ref for output in self.outputs]
+
+    def _check_presence(self, outcome: Outcome) -> None:
+        """What only one side has cannot be shown as a pair."""
+        eager, backward = self.trials.eager, self.place.backward
+        for custom in eager.customs[backward]:
+            if not custom.match and not custom.step.makes:
+                raise sandbox.never_called(custom.target)
+        gradients = zip(outcome.outputs, eager.gradients, strict=True) if backward else ()
+        for at, (compiled, ref) in enumerate(gradients):
+            if (compiled is None) == (ref is None):
+                continue
+            if (self.trials.references.eager.tensor(ref) if ref else compiled).any():
+                side = "eager" if ref else "the compiled code"
+                raise UnsupportedError(f"only {side} gives input {at} a gradient")
+            self.due -= ref is not None
+
+    def show(self, outcome: Outcome, listed: Container[object]) -> None:
+        """`listed` has the results that kernels were seen to give whole."""
+        with channel.attempting("its results", self.place.where(), essential=True):
+            self._check_presence(outcome)
+        for output in self.outputs:
+            data, ref = output.compiled(outcome), output.ref
+            if data is None:
+                continue
+            seen = defined_elements(ref) if tuple(data.shape) == ref.sizes else None
+            self.trials.defined[self.place.backward, output.role, output.position] = seen
+            with channel.attempting("an output", self.place.where(), essential=True):
+                number = self._try(output, Patch(ref, data, seen, stored=True, id=None), listed)
+                if number is not None:
+                    self.ids[output], self.shown[number] = number, (ref, data)
+
+    def _try(self, output: Output, compiled: Patch, listed: Container[object]) -> int | None:
+        result, step = self.trials.eager.by_ref.get(output.ref), output.ref.storage.step
+        op = result.op if result else step.op if step else None
+        trial = Trial(self.trials, compiled, op, is_view=True, is_output=True)
+        reply = show_tensor(
+            compiled,
+            self.trials.references,
+            op=op,
+            order=result.order if result else None,
+            output=protocol.OutputFacts(
+                output.role, output.position, listed=result in listed or output.role == "argument"
+            ),
+            region=trial.region(doubtful=output.doubtful),
+        )
+        return trial.run(reply).id
+
+    def carry(self, experiment: protocol.Experiment) -> protocol.ExaminedReply:
+        """Show some outputs of a changed eager run, each beside eager's and the compiled one."""
+        chosen = [self.shown[number] for number in experiment.outputs]
+        with native.describing() as describe:
+            outputs = []
+            try:
+                changed = self.trials.changed_run(experiment)
+                changed.wanted = {ref.storage for ref, _ in chosen}.__contains__
+                for ref, compiled in chosen:
+                    carried = changed.tensor(ref).to(ref.dtype)
+                    eager = self.trials.references.eager.tensor(ref)
+                    outputs.append(
+                        protocol.CarriedOutput(*map(describe, (carried, eager, compiled)))
+                    )
+            except Exception as error:
+                channel.trace(error)
+                return channel.ask(protocol.Carried(None))
+            return channel.ask(protocol.Carried(outputs))
