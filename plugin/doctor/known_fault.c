@@ -1,7 +1,7 @@
 // Runs a known fault through one backend, from end to end.
 #include "doctor/doctor.h"
 
-#include "batch.h"
+#include "session/batch.h"
 #include "process/script.h"
 #include "rerun/rerun.h"
 #include "util/clock.h"

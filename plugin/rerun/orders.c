@@ -130,5 +130,5 @@ struct error *orders_make(const struct rerun_target *target, const struct listin
 
 struct error *orders_start_helper(struct helper *helper, const char *python)
 {
-	return helper_start(helper, python, "helpers.rerun", "OMP_THREAD_LIMIT=1");
+	return helper_start(helper, python, "rerun", "OMP_THREAD_LIMIT=1");
 }
