@@ -35,7 +35,7 @@ struct cli {
 	bool paused;
 	struct lines breakpoints;
 	struct numbers seeds; // as given: none, one, or one for each rank
-	char *out;     // the capture, or with several ranks the folder of their captures
+	char *out;	      // the capture, or with several ranks the folder of their captures
 	char *rank_out;
 };
 

@@ -1,4 +1,3 @@
-#include "session/batch.h"
 #include "capture/load.h"
 #include "capture/ranks.h"
 #include "cli.h"
@@ -8,6 +7,7 @@
 #include "report/markdown.h"
 #include "report/print.h"
 #include "report/text.h"
+#include "session/batch.h"
 #include "tui.h"
 #include "verdict/verdict.h"
 
@@ -115,8 +115,8 @@ static enum exit_status report(const struct cli *cli)
 	return report_exit_status(contents, false, cli->allowed);
 }
 
-static struct error *run_job(const struct cli *cli, const char *capture, const struct report *report,
-				bool *ret)
+static struct error *run_job(const struct cli *cli, const char *capture,
+			     const struct report *report, bool *ret)
 {
 	size_t count = report->findings.count;
 	if (cli->finding > count)
@@ -129,8 +129,7 @@ static struct error *run_job(const struct cli *cli, const char *capture, const s
 	struct recipe recipe;
 	struct extract_job job = { capture, cli->finding, &recipe, NULL };
 	auto_error struct error *why_not = recipe_init(&recipe, capture, report, cli->finding);
-	struct error *err =
-		why_not ? NULL : runner_create(&recipe, &cli->session, &job.runner);
+	struct error *err = why_not ? NULL : runner_create(&recipe, &cli->session, &job.runner);
 	if (why_not)
 		print_paragraph(stdout, "", "This finding cannot be run again: %s.",
 				why_not->message);

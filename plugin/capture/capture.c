@@ -45,11 +45,13 @@ static void capture_log(struct capture *capture, const json_t *line)
 static void copy_source(struct capture *capture, const char *path, const char *shown_as)
 {
 	auto_free char *real = path_find(path);
-	auto_free char *name = xasprintf("%lld-%s", (long long)map_get(&capture->sources, shown_as), basename(path));
+	auto_free char *name = xasprintf("%lld-%s", (long long)map_get(&capture->sources, shown_as),
+					 basename(path));
 	auto_buffer struct buffer text = { 0 };
 	if (!real || !folder_read_file(AT_FDCWD, real, &text))
 		return;
-	struct source_file copy = { shown_as, capture_add_bytes(capture, "sources", name, buffer_text(&text), text.length) };
+	struct source_file copy = { shown_as, capture_add_bytes(capture, "sources", name,
+								buffer_text(&text), text.length) };
 	capture_record(capture, RECORD_SOURCE, &source_file_type, &copy);
 }
 
@@ -58,7 +60,8 @@ static void capture_begin(struct capture *capture)
 {
 	if (capture->log || capture->failed)
 		return;
-	auto_json json_t *first = journal_line(RECORD_RUN, &run_type, journal_run(capture->journal));
+	auto_json json_t *first =
+		journal_line(RECORD_RUN, &run_type, journal_run(capture->journal));
 	auto_free char *line = json_dumps(first, JSON_COMPACT | JSON_ENSURE_ASCII);
 	capture->error = replace_begin(capture->folder, capture->options.path, line, &capture->log);
 	capture->failed = capture->error != NULL;
@@ -259,7 +262,8 @@ FILE *capture_open_file(struct capture *capture, char **path)
 	}
 	// The journal names it first, so that a later run removes it even if this one is killed.
 	if (map_add(&capture->claimed, *path)) {
-		auto_json json_t *line = journal_line(RECORD_FILE, &claim_type, &(struct claim){ *path });
+		auto_json json_t *line =
+			journal_line(RECORD_FILE, &claim_type, &(struct claim){ *path });
 		capture_log(capture, line);
 	}
 	return folder_create_file(capture->folder, *path);
@@ -271,7 +275,7 @@ int64_t capture_revision(const struct capture *capture)
 }
 
 const char *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
-			  const char *bytes, size_t length)
+			      const char *bytes, size_t length)
 {
 	// The start and the end of a name tell files apart; the middle can go.
 	size_t excess = strlen(name) > MAX_NAME ? strlen(name) - MAX_NAME : 0;
@@ -283,11 +287,12 @@ const char *capture_add_bytes(struct capture *capture, const char *folder, const
 			*at = '_';
 	FILE *file = capture_open_file(capture, &path);
 	bool written = file && fwrite(bytes, 1, length, file) == length;
-	return capture_close_file(capture, path, file, written) ? arena_text(capture->arena, path) : "";
+	return capture_close_file(capture, path, file, written) ? arena_text(capture->arena, path)
+								: "";
 }
 
 const char *capture_add_text(struct capture *capture, const char *folder, const char *name,
-			 const char *text)
+			     const char *text)
 {
 	return capture_add_bytes(capture, folder, name, text, strlen(text));
 }
@@ -299,7 +304,9 @@ void capture_add_source(struct capture *capture, const char *path, const char *s
 	if (capture->log || capture->failed)
 		copy_source(capture, path, shown_as);
 	else
-		*list_add(capture->waiting) = (struct source_file){ arena_text(capture->arena, shown_as), arena_text(capture->arena, path) };
+		*list_add(capture->waiting) =
+			(struct source_file){ arena_text(capture->arena, shown_as),
+					      arena_text(capture->arena, path) };
 }
 
 bool capture_has_findings(const struct capture *capture)

@@ -57,24 +57,28 @@ int64_t capture_revision(const struct capture *capture);
 bool capture_wants(const struct capture *capture, enum importance importance);
 // Gives `record` its id and records it, with a file if there is room.
 void capture_add_tensor(struct capture *capture, struct tensor_record *record,
-			const struct named_tensor *tensors, size_t count, enum importance importance);
+			const struct named_tensor *tensors, size_t count,
+			enum importance importance);
 // The same, for the memory that a kernel was launched on. Returns whether it has a file.
 bool capture_add_launch(struct capture *capture, struct saved_launch record,
-			const struct named_tensor *tensors, size_t count, enum importance importance);
+			const struct named_tensor *tensors, size_t count,
+			enum importance importance);
 // The same, for an input of a call.
-void capture_add_input(struct capture *capture, struct saved_input record, const struct tensor *tensor,
-		       enum importance importance);
+void capture_add_input(struct capture *capture, struct saved_input record,
+		       const struct tensor *tensor, enum importance importance);
 // Whether to save all that a call with a finding began with. A part of it would be of no use, and
 // such storages together get at most half of the room.
 bool capture_reserve_storages(struct capture *capture, uint64_t bytes);
-void capture_add_storage(struct capture *capture, struct saved_storage record, const struct tensor *bytes);
+void capture_add_storage(struct capture *capture, struct saved_storage record,
+			 const struct tensor *bytes);
 // Protects a tensor's file from being given up for another.
 void capture_promote(struct capture *capture, int64_t id);
-// Writes "FOLDER/NAME", with NAME made safe, and returns its path, or "" on failure. The path lasts as long as the capture.
+// Writes "FOLDER/NAME", with NAME made safe, and returns its path, or "" on failure. The path lasts
+// as long as the capture.
 const char *capture_add_text(struct capture *capture, const char *folder, const char *name,
-			 const char *text);
+			     const char *text);
 const char *capture_add_bytes(struct capture *capture, const char *folder, const char *name,
-			  const char *bytes, size_t length);
+			      const char *bytes, size_t length);
 // Copies one of the user's source files, once. One that cannot be read is left out.
 void capture_add_source(struct capture *capture, const char *path, const char *shown_as);
 

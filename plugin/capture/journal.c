@@ -6,8 +6,8 @@
 
 struct journal {
 	struct arena *arena;
-	// Its run and its lists, which are on the heap, in the order of the records. `tensors` has the
-	// inner values too, so that an id is a position.
+	// Its run and its lists, which are on the heap, in the order of the records. `tensors` has
+	// the inner values too, so that an id is a position.
 	struct report all;
 };
 
@@ -125,7 +125,8 @@ struct error *journal_parse(struct journal *journal, const char *text, size_t le
 	for (const char *stop; (stop = memchr(text, '\n', (size_t)(end - text))); number++) {
 		json_error_t problem;
 		auto_json json_t *line = json_loadb(text, (size_t)(stop - text), 0, &problem);
-		TRY(error_prefix(line ? journal_add(journal, line) : error_format("%s", problem.text),
+		TRY(error_prefix(line ? journal_add(journal, line)
+				      : error_format("%s", problem.text),
 				 "line %zu", number));
 		text = stop + 1;
 	}

@@ -78,8 +78,8 @@ struct origins capture_load_origins(const char *path, const struct graph_code *c
 	auto_buffer struct buffer text = { 0 };
 	auto_error struct error *err = folder_read_inside(path, code ? code->origins : "", &text);
 	if (!err)
-		err = record_parse(&origins_type, buffer_text(&text), text.length, READ_STORED, arena,
-				   &origins);
+		err = record_parse(&origins_type, buffer_text(&text), text.length, READ_STORED,
+				   arena, &origins);
 	return err ? BLANK(origins) : origins;
 }
 
@@ -93,8 +93,9 @@ static json_t *document_of(const struct report *report)
 	if (report->ranks.count) {
 		json_object_set_new(document, "ranks",
 				    record_write(LIST_OF(&rank_type), &report->ranks));
-		json_object_set_new(document, "trouble",
-				    record_write(&text_or_null_type, (const void *)&report->run.trouble));
+		json_object_set_new(
+			document, "trouble",
+			record_write(&text_or_null_type, (const void *)&report->run.trouble));
 	}
 	return document;
 }

@@ -104,7 +104,8 @@ void mapped_forget(const struct mapped *file)
 	madvise((void *)file->bytes, file->length, MADV_DONTNEED);
 }
 
-static struct error *read_sides(const struct mapped *file, const struct tensor_record *record, struct sides *sides)
+static struct error *read_sides(const struct mapped *file, const struct tensor_record *record,
+				struct sides *sides)
 {
 	bool shared = field(file->header, "value") != NULL;
 	TRY(mapped_tensor(file, shared ? "value" : "compiled", &sides->compiled));
@@ -113,14 +114,13 @@ static struct error *read_sides(const struct mapped *file, const struct tensor_r
 	TRY(mapped_tensor(file, "seen", &sides->seen));
 	if (!sides->compiled.dtype || !sides->eager.dtype)
 		return error_format("it lacks one side");
-	sides->tolerance =
-		(struct tolerance){ fmax(record->rtol, 0), fmax(record->atol, 0) };
+	sides->tolerance = (struct tolerance){ fmax(record->rtol, 0), fmax(record->atol, 0) };
 	sides->dtype = dtype_by_name(record->dtype);
 	return NULL;
 }
 
-struct error *mapped_sides(struct mapped *file, const char *capture, const struct tensor_record *record,
-			   struct sides *ret)
+struct error *mapped_sides(struct mapped *file, const char *capture,
+			   const struct tensor_record *record, struct sides *ret)
 {
 	const char *path = record->path;
 	if (!*path)

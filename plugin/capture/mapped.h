@@ -20,7 +20,9 @@ struct error *mapped_tensor(const struct mapped *file, const char *name, struct 
 // Gives back the pages read so far. They are read again when they are needed.
 void mapped_forget(const struct mapped *file);
 
-// Opens a tensor's file. One of the report's `inputs` can be opened as a record with its path and dtype.
-struct error *mapped_sides(struct mapped *file, const char *capture, const struct tensor_record *record, struct sides *ret);
+// Opens a tensor's file. One of the report's `inputs` can be opened as a record with its path and
+// dtype.
+struct error *mapped_sides(struct mapped *file, const char *capture,
+			   const struct tensor_record *record, struct sides *ret);
 // Copies a file to a new one that only its owner can read.
 struct error *mapped_export(const struct mapped *file, const char *path);

@@ -155,11 +155,13 @@ struct error *ranks_load_report(const char *path, struct report **ret, char **fo
 		}
 	}
 	if (n_ranks > 0)
-		TRY(record_read(LIST_OF(&rank_type), ranks, READ_STORED, chosen->arena, &chosen->ranks));
+		TRY(record_read(LIST_OF(&rank_type), ranks, READ_STORED, chosen->arena,
+				&chosen->ranks));
 	if (!all_read && chosen->verdict > VERDICT_UNKNOWN)
 		chosen->run.trouble = "the captures of some ranks cannot be read";
 	else if (n_earlier && n_earlier < n_ranks)
-		chosen->run.trouble = "some ranks recorded nothing, and their captures are those of an earlier run";
+		chosen->run.trouble = "some ranks recorded nothing, and their captures are those "
+				      "of an earlier run";
 	*ret = take(chosen);
 	*folder_ret = take(folder);
 	return NULL;

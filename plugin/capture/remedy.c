@@ -21,7 +21,8 @@ static RECORD_TYPE(workaround,
 	FIELD(workaround, outcome));
 // clang-format on
 
-static struct error *save(const char *capture, const char *kind, size_t finding, const struct type *type, const void *record)
+static struct error *save(const char *capture, const char *kind, size_t finding,
+			  const struct type *type, const void *record)
 {
 	auto_json json_t *remedy = record_write(type, record);
 	auto_free char *path = xasprintf("%s/" FOLDER_REMEDIES, capture);
@@ -36,14 +37,16 @@ static struct error *save(const char *capture, const char *kind, size_t finding,
 	return NULL;
 }
 
-static void *load(const char *capture, const char *kind, size_t finding, const struct type *type, struct arena *arena)
+static void *load(const char *capture, const char *kind, size_t finding, const struct type *type,
+		  struct arena *arena)
 {
 	auto_free char *path = xasprintf(FOLDER_REMEDIES "/%zu-%s.json", finding, kind);
 	auto_buffer struct buffer text = { 0 };
 	auto_error struct error *err = folder_read_inside(capture, path, &text);
 	void *record = arena_alloc(arena, 1, type->size);
 	if (!err)
-		err = record_parse(type, buffer_text(&text), text.length, READ_STORED, arena, record);
+		err = record_parse(type, buffer_text(&text), text.length, READ_STORED, arena,
+				   record);
 	return err ? NULL : record;
 }
 
@@ -52,7 +55,8 @@ struct error *remedy_save_repro(const char *capture, size_t finding, const struc
 	return save(capture, "repro", finding, &repro_type, repro);
 }
 
-struct error *remedy_save_workaround(const char *capture, size_t finding, const struct workaround *workaround)
+struct error *remedy_save_workaround(const char *capture, size_t finding,
+				     const struct workaround *workaround)
 {
 	return save(capture, "workaround", finding, &workaround_type, workaround);
 }
@@ -62,7 +66,8 @@ const struct repro *remedy_load_repro(const char *capture, size_t finding, struc
 	return load(capture, "repro", finding, &repro_type, arena);
 }
 
-const struct workaround *remedy_load_workaround(const char *capture, size_t finding, struct arena *arena)
+const struct workaround *remedy_load_workaround(const char *capture, size_t finding,
+						struct arena *arena)
 {
 	return load(capture, "workaround", finding, &workaround_type, arena);
 }

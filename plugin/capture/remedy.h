@@ -7,7 +7,7 @@
 struct repro {
 	const char *script;
 	int64_t ops;
-	bool real_data; // it needs data.pt
+	bool real_data;	   // it needs data.pt
 	const char *torch; // the version that it was run on
 };
 
@@ -19,9 +19,11 @@ struct workaround {
 
 // `finding` counts from 1.
 struct error *remedy_save_repro(const char *capture, size_t finding, const struct repro *repro);
-struct error *remedy_save_workaround(const char *capture, size_t finding, const struct workaround *workaround);
+struct error *remedy_save_workaround(const char *capture, size_t finding,
+				     const struct workaround *workaround);
 // NULL if there is none. It lives in `arena`.
 const struct repro *remedy_load_repro(const char *capture, size_t finding, struct arena *arena);
-const struct workaround *remedy_load_workaround(const char *capture, size_t finding, struct arena *arena);
+const struct workaround *remedy_load_workaround(const char *capture, size_t finding,
+						struct arena *arena);
 // Takes over a descriptor of their folder. Other files in it stay.
 void remedy_remove_all(int folder);

@@ -31,10 +31,10 @@ struct capture {
 	struct error *error;
 	bool failed;
 	int64_t n_records;
-	struct arena *arena; // for paths
-	struct map sources;  // the names shown of the source files
+	struct arena *arena;		  // for paths
+	struct map sources;		  // the names shown of the source files
 	LIST(struct source_file) waiting; // until there is a log: those to copy, by their own paths
-	struct map claimed; // the paths that the journal lists as this run's
+	struct map claimed;		  // the paths that the journal lists as this run's
 
 	struct json_t *draft; // its lines; NULL unless there is one
 	size_t n_files_before_draft[N_FILE_KINDS];
@@ -46,7 +46,8 @@ struct capture {
 };
 
 // `record` is a struct of that type.
-void capture_record(struct capture *capture, enum record_kind kind, const struct type *type, const void *record);
+void capture_record(struct capture *capture, enum record_kind kind, const struct type *type,
+		    const void *record);
 // Creates a file. `*path` is changed if a file of the user's has that name. NULL on failure.
 FILE *capture_open_file(struct capture *capture, char **path);
 // Closes a file that was `written` or not. A partial file is removed.

@@ -45,7 +45,8 @@ static uint64_t capture_give_up(struct capture *capture, enum file_kind kind, si
 		[FILES_OF_LAUNCHES] = RECORD_LAUNCH_UPDATE,
 		[FILES_OF_INPUTS] = RECORD_INPUT_UPDATE,
 	};
-	capture_record(capture, updates[kind], &kept_file_type, &(struct kept_file){ (int64_t)id, "" });
+	capture_record(capture, updates[kind], &kept_file_type,
+		       &(struct kept_file){ (int64_t)id, "" });
 	return remove_file(capture, &capture->files[kind][id]);
 }
 
@@ -82,8 +83,8 @@ bool capture_wants(const struct capture *capture, enum importance importance)
 
 // The path is borrowed until the file is given up.
 static struct kept_file write_file(struct capture *capture, enum file_kind kind,
-			      const struct named_tensor *tensors, size_t count,
-			      enum importance importance)
+				   const struct named_tensor *tensors, size_t count,
+				   enum importance importance)
 {
 	size_t id = capture->n_files[kind];
 	uint64_t bytes = safetensors_size(tensors, count);
@@ -102,7 +103,8 @@ static struct kept_file write_file(struct capture *capture, enum file_kind kind,
 }
 
 void capture_add_tensor(struct capture *capture, struct tensor_record *record,
-			const struct named_tensor *tensors, size_t count, enum importance importance)
+			const struct named_tensor *tensors, size_t count,
+			enum importance importance)
 {
 	struct kept_file file = write_file(capture, FILES_OF_TENSORS, tensors, count, importance);
 	record->id = file.id;
@@ -118,20 +120,23 @@ static enum importance just_below(const struct capture *capture, enum importance
 }
 
 bool capture_add_launch(struct capture *capture, struct saved_launch record,
-			const struct named_tensor *tensors, size_t count, enum importance importance)
+			const struct named_tensor *tensors, size_t count,
+			enum importance importance)
 {
-	struct kept_file file = write_file(capture, FILES_OF_LAUNCHES, tensors, count, just_below(capture, importance));
+	struct kept_file file = write_file(capture, FILES_OF_LAUNCHES, tensors, count,
+					   just_below(capture, importance));
 	record.id = file.id;
 	record.path = file.path;
 	capture_record(capture, RECORD_LAUNCH, &saved_launch_type, &record);
 	return *file.path;
 }
 
-void capture_add_input(struct capture *capture, struct saved_input record, const struct tensor *tensor,
-		       enum importance importance)
+void capture_add_input(struct capture *capture, struct saved_input record,
+		       const struct tensor *tensor, enum importance importance)
 {
-	struct kept_file file = write_file(capture, FILES_OF_INPUTS, &(struct named_tensor){ "value", tensor }, 1,
-		       just_below(capture, importance));
+	struct kept_file file =
+		write_file(capture, FILES_OF_INPUTS, &(struct named_tensor){ "value", tensor }, 1,
+			   just_below(capture, importance));
 	record.id = file.id;
 	record.path = file.path;
 	capture_record(capture, RECORD_INPUT, &saved_input_type, &record);
@@ -146,10 +151,12 @@ bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
 	return true;
 }
 
-void capture_add_storage(struct capture *capture, struct saved_storage record, const struct tensor *bytes)
+void capture_add_storage(struct capture *capture, struct saved_storage record,
+			 const struct tensor *bytes)
 {
-	struct kept_file file = write_file(capture, FILES_OF_STORAGES, &(struct named_tensor){ "bytes", bytes }, 1,
-		       IMPORTANCE_FINDING);
+	struct kept_file file =
+		write_file(capture, FILES_OF_STORAGES, &(struct named_tensor){ "bytes", bytes }, 1,
+			   IMPORTANCE_FINDING);
 	record.id = file.id;
 	record.path = file.path;
 	capture_record(capture, RECORD_STORAGE, &saved_storage_type, &record);

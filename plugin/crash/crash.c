@@ -31,8 +31,8 @@ void crash_record_on_device(struct graphs *graphs, struct launch_site at, const 
 	auto_arena struct arena *arena = arena_create(NULL);
 	struct finding finding = kernel_finding(graphs, at, VERDICT_CRASH, FAULT_DEVICE, arena);
 	finding.kernel = kernel;
-	finding.summary = arena_printf(arena,
-		"the device faulted in %s: %s.%s", kernel, fault,
+	finding.summary = arena_printf(
+		arena, "the device faulted in %s: %s.%s", kernel, fault,
 		strcasestr(fault, "assert")
 			? " That is usually an index out of range, which eager would refuse too."
 			: "");

@@ -96,14 +96,17 @@ static struct launch_site launch_of_library(const struct graphs *graphs, const c
 			const struct graph_phase *phase = &graph->phases[p];
 			foreach (launch, phase->code.launches)
 				if (strcmp(launch->library, library) == 0)
-					return (struct launch_site){ phase_site(phase), launch - phase->code.launches.items };
+					return (struct launch_site){
+						phase_site(phase),
+						launch - phase->code.launches.items
+					};
 		}
 	}
 	return NO_LAUNCH;
 }
 
-void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, const struct running_message *running,
-		uint64_t pc, uint64_t sp)
+void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid,
+		     const struct running_message *running, uint64_t pc, uint64_t sp)
 {
 	crash_site_deinit(site);
 	if (running) {
@@ -111,8 +114,10 @@ void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, 
 		site->at.launch = running->launch;
 		site->since_ms = running->since_ms;
 	}
-	const struct code_launch *launch = phase_launch(graphs_find(graphs, site->at.site.call), site->at.launch);
-	struct mapping code = find_code(pid, launch && *launch->library ? launch->library : NULL, pc);
+	const struct code_launch *launch =
+		phase_launch(graphs_find(graphs, site->at.site.call), site->at.launch);
+	struct mapping code =
+		find_code(pid, launch && *launch->library ? launch->library : NULL, pc);
 	auto_free char *file = code.file;
 	if (file && !running)
 		site->at = launch_of_library(graphs, file);
@@ -126,7 +131,8 @@ void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, 
 
 bool crash_site_is_at(const struct crash_site *site, const struct running_message *running)
 {
-	return call_key_equal(site->at.site.call, running->call) && site->at.launch == running->launch && site->since_ms == running->since_ms;
+	return call_key_equal(site->at.site.call, running->call) &&
+	       site->at.launch == running->launch && site->since_ms == running->since_ms;
 }
 
 static struct error *on_message(void *context, const struct message *message)
@@ -135,14 +141,17 @@ static struct error *on_message(void *context, const struct message *message)
 	const struct code_launch *launch = phase_launch(site->phase, site->at.launch);
 	union reply reply = reply_blank(message->event);
 	if (message->event == EVENT_CRASH)
-		reply.crash = (struct crash_orders){ launch->library, launch->source, launch->origins.argtypes, site->phase->code.options, site->offsets };
+		reply.crash = (struct crash_orders){ launch->library, launch->source,
+						     launch->origins.argtypes,
+						     site->phase->code.options, site->offsets };
 	else if (message->event == EVENT_LINE)
 		site->line = message->line.line < 0 ? 0 : message->line.line;
 	channel_reply(&site->search.channel, &reply);
 	return NULL;
 }
 
-bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs, const char *python)
+bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs,
+			     const char *python)
 {
 	site->phase = graphs_find(graphs, site->at.site.call);
 	if (!phase_launch(site->phase, site->at.launch) || !site->offsets.count)

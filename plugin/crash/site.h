@@ -12,7 +12,7 @@ struct crash_site {
 	bool inputs_saved;
 	int64_t line; // of the kernel's source; or 0
 
-	struct helper search; // for that line
+	struct helper search;		 // for that line
 	const struct graph_phase *phase; // that it is searched in
 };
 
@@ -28,12 +28,13 @@ static inline bool crash_site_has_launch(const struct crash_site *site)
 // False if none is.
 bool crash_read_running(pid_t pid, uint64_t address, struct message *ret);
 // While the process is stopped. `running` may be NULL; otherwise this saves its inputs.
-void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid, const struct running_message *running,
-		uint64_t pc, uint64_t sp);
+void crash_site_take(struct crash_site *site, struct graphs *graphs, pid_t pid,
+		     const struct running_message *running, uint64_t pc, uint64_t sp);
 // Whether that launch is the one that was taken.
 bool crash_site_is_at(const struct crash_site *site, const struct running_message *running);
 
 // Starts to look for the line, in a process of its own. False if there is nothing to look for.
-bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs, const char *python);
+bool crash_site_start_search(struct crash_site *site, const struct graphs *graphs,
+			     const char *python);
 // False once it has ended, with or without a line.
 bool crash_site_continue_search(struct crash_site *site);

@@ -1,9 +1,9 @@
 // Runs a known fault through one backend, from end to end.
 #include "doctor/doctor.h"
 
-#include "session/batch.h"
 #include "process/script.h"
 #include "rerun/rerun.h"
+#include "session/batch.h"
 #include "util/clock.h"
 #include "util/scratch.h"
 #include "util/text.h"

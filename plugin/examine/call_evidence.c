@@ -7,9 +7,11 @@
 
 #include <string.h>
 
-void call_evidence_init(struct call_evidence *call, struct graphs *graphs, struct graph_phase *phase, const struct message *message)
+void call_evidence_init(struct call_evidence *call, struct graphs *graphs,
+			struct graph_phase *phase, const struct message *message)
 {
-	*call = (struct call_evidence){ graphs, phase, message->examine.site, .arena = arena_create(message->arena) };
+	*call = (struct call_evidence){ graphs, phase, message->examine.site,
+					.arena = arena_create(message->arena) };
 }
 
 void call_evidence_deinit(struct call_evidence *call)
@@ -26,7 +28,8 @@ const struct place *call_evidence_place(const struct call_evidence *call, int64_
 	return graphs_new_place(call->graphs, call->site, op, call->arena);
 }
 
-struct tensor_record call_evidence_describe(const struct call_evidence *call, const struct observation *observation)
+struct tensor_record call_evidence_describe(const struct call_evidence *call,
+					    const struct observation *observation)
 {
 	const struct tensor_message *facts = &observation->facts;
 	const struct value_origin *origin = facts->origin;
@@ -40,7 +43,8 @@ struct tensor_record call_evidence_describe(const struct call_evidence *call, co
 	record.launch = origin->launch;
 	record.held = origin->in_memory ? HELD_BUFFER : HELD_FUSED;
 	record.read_by = call_evidence_place(call, origin->reader);
-	record.written_by = record.read_by ? call_evidence_place(call, facts->result->writer) : NULL;
+	record.written_by =
+		record.read_by ? call_evidence_place(call, facts->result->writer) : NULL;
 	observation_describe(observation, &record, call->arena);
 	return record;
 }
@@ -58,7 +62,8 @@ static void add_record(struct call_evidence *call, const struct observation *obs
 	}
 	arena_list(call->arena, record.input_names, region->given.count);
 	foreach (name, region->given)
-		record.input_names.items[record.input_names.count++] = arena_text(call->arena, *name);
+		record.input_names.items[record.input_names.count++] =
+			arena_text(call->arena, *name);
 	*list_add(call->records) = record;
 }
 
@@ -116,7 +121,8 @@ int64_t call_evidence_add(struct call_evidence *call, const struct observation *
 		.doubtful = region->doubtful,
 		.rewritten = facts->result->rewritten,
 		.dtype_differs = texts_differ(facts->result->dtype),
-		.strides_differ = strides_differ(facts->result->strides, call->records.items[call->records.count - 1].shape),
+		.strides_differ = strides_differ(
+			facts->result->strides, call->records.items[call->records.count - 1].shape),
 		.inputs = copy_numbers(region->inputs, (int64_t)call->evidence.count),
 		.ops = copy_numbers(region->ops, INT64_MAX),
 		.hidden = copy_numbers(region->hidden, INT64_MAX),
@@ -129,28 +135,34 @@ int64_t call_evidence_add(struct call_evidence *call, const struct observation *
 	return evidence_list_add(&call->evidence, &evidence);
 }
 
-static bool has_changed(const struct call_evidence *call, pid_t pid, const struct tensor_pair *input)
+static bool has_changed(const struct call_evidence *call, pid_t pid,
+			const struct tensor_pair *input)
 {
 	bool same = true;
-	auto_error struct error *err = input ? remote_same_bits(pid, input->compiled, input->expected, &same) : NULL;
+	auto_error struct error *err =
+		input ? remote_same_bits(pid, input->compiled, input->expected, &same) : NULL;
 	if (err)
-		unchecked_leave_open(call->graphs, call->site, NOBODY, "whether it changes its inputs", err->message);
+		unchecked_leave_open(call->graphs, call->site, NOBODY,
+				     "whether it changes its inputs", err->message);
 	return !same;
 }
 
-static struct form read_form(const struct call_evidence *call, pid_t pid, const struct form_facts *facts)
+static struct form read_form(const struct call_evidence *call, pid_t pid,
+			     const struct form_facts *facts)
 {
 	const struct text_sides *number = facts->number;
 	return (struct form){
 		.present = true,
 		.is_input = facts->role == OUTPUT_INPUT,
 		.op = forms_op_behind(facts->op, facts->ops),
-		.number_differs = number && *number->compiled && *number->eager && forms_numbers_differ(number->compiled, number->eager),
+		.number_differs = number && *number->compiled && *number->eager &&
+				  forms_numbers_differ(number->compiled, number->eager),
 		.from_data = facts->from_data,
 		.tensor = (size_t)facts->id < call->evidence.count ? facts->id : NOBODY,
 		.dtype_differs = texts_differ(facts->dtype),
 		.shape_differs = shapes_differ(facts->shape),
-		.strides_differ = facts->dense && facts->shape && strides_differ(facts->strides, facts->shape->compiled),
+		.strides_differ = facts->dense && facts->shape &&
+				  strides_differ(facts->strides, facts->shape->compiled),
 		.changed = has_changed(call, pid, facts->unchanged),
 		.compiled_memory = facts->memory ? facts->memory->compiled : 0,
 		.eager_memory = facts->memory ? facts->memory->eager : 0,
@@ -168,7 +180,8 @@ void call_evidence_add_forms(struct call_evidence *call, pid_t pid, const struct
 	auto_free struct form *forms = xcalloc(count, sizeof(*forms));
 	for (size_t i = 0; i < count; i++) {
 		const struct form_facts *facts = call->forms.forms.items[i];
-		forms[i] = facts ? read_form(call, pid, facts) : (struct form){ .op = NOBODY, .tensor = NOBODY };
+		forms[i] = facts ? read_form(call, pid, facts)
+				 : (struct form){ .op = NOBODY, .tensor = NOBODY };
 	}
 	forms_find(&call->evidence, forms, count);
 }

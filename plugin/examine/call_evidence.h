@@ -20,12 +20,14 @@ struct call_evidence {
 };
 
 // `message` is the "examine" that begins the pass.
-void call_evidence_init(struct call_evidence *call, struct graphs *graphs, struct graph_phase *phase, const struct message *message);
+void call_evidence_init(struct call_evidence *call, struct graphs *graphs,
+			struct graph_phase *phase, const struct message *message);
 void call_evidence_deinit(struct call_evidence *call);
 
 // NULL for NOBODY. It lasts as long as `call`.
 const struct place *call_evidence_place(const struct call_evidence *call, int64_t op);
-struct tensor_record call_evidence_describe(const struct call_evidence *call, const struct observation *observation);
+struct tensor_record call_evidence_describe(const struct call_evidence *call,
+					    const struct observation *observation);
 // Adds a tensor, untried, and returns its position.
 int64_t call_evidence_add(struct call_evidence *call, const struct observation *observation);
 // Judges the forms of a "forms" message.

@@ -1,9 +1,9 @@
 #include "examine/dynamo.h"
 
 #include "examine/unchecked.h"
+#include "process/remote.h"
 #include "report/explain.h"
 #include "report/words.h"
-#include "process/remote.h"
 #include "util/buffer.h"
 #include "verdict/alignment.h"
 #include "verdict/tolerance.h"
@@ -39,7 +39,7 @@ struct traced_run {
 
 struct dynamo_check {
 	struct traced_run runs[2];
-	struct map numbers; // for each line, and each dtype and shape, a number
+	struct map numbers;  // for each line, and each dtype and shape, a number
 	struct arena *arena; // for the labels
 };
 
@@ -84,7 +84,8 @@ static int64_t line_number(struct dynamo_check *check, const char *file, int64_t
 static void add_fingerprint(struct dynamo_check *check, struct traced_call *call,
 			    struct tensor *tensor, const struct trace_message *message)
 {
-	auto_free char *shape = numbers_in_words((struct numbers){ tensor->sizes, (size_t)tensor->n_dims });
+	auto_free char *shape =
+		numbers_in_words((struct numbers){ tensor->sizes, (size_t)tensor->n_dims });
 	auto_free char *form = xasprintf("%s %s", tensor->dtype->name, shape);
 	struct tensor real = tensor_as_real(tensor);
 	int64_t count = tensor_count(&real);
@@ -111,20 +112,24 @@ static void add_fingerprint(struct dynamo_check *check, struct traced_call *call
 	}
 	struct call_site site = message->call ? *message->call : NO_SITE;
 	site.file = arena_text(check->arena, site.file);
-	*list_add(call->labels) = (struct label){ site, message->op, arena_text(check->arena, words.data) };
+	*list_add(call->labels) =
+		(struct label){ site, message->op, arena_text(check->arena, words.data) };
 }
 
-bool dynamo_check_begin_call(struct dynamo_check *check, bool second_run, const struct trace_call_message *message)
+bool dynamo_check_begin_call(struct dynamo_check *check, bool second_run,
+			     const struct trace_call_message *message)
 {
 	struct traced_run *run = &check->runs[second_run];
 	bool fresh = message->fresh || !run->n_calls;
 	run->truncated |= fresh && run->n_fingerprints >= MAX_FINGERPRINTS;
 	if (fresh && !run->truncated)
-		append(run->calls, run->n_calls)->site = line_number(check, message->file, message->line);
+		append(run->calls, run->n_calls)->site =
+			line_number(check, message->file, message->line);
 	return run->truncated;
 }
 
-void dynamo_check_take(struct dynamo_check *check, struct graphs *graphs, bool second_run, pid_t pid, const struct trace_message *message)
+void dynamo_check_take(struct dynamo_check *check, struct graphs *graphs, bool second_run,
+		       pid_t pid, const struct trace_message *message)
 {
 	struct traced_run *run = &check->runs[second_run];
 	auto_tensor struct tensor tensor = { 0 };
@@ -163,10 +168,12 @@ static const struct traced_call *counterpart(const struct dynamo_check *check, s
 }
 
 // `uncompiled` may be NULL.
-static void record_fault(struct graphs *graphs, const struct label *captured, const struct label *uncompiled)
+static void record_fault(struct graphs *graphs, const struct label *captured,
+			 const struct label *uncompiled)
 {
 	auto_arena struct arena *arena = arena_create(NULL);
-	struct divergence first = { graphs_place(graphs, captured->site, captured->op), .tensor = -1 };
+	struct divergence first = { graphs_place(graphs, captured->site, captured->op),
+				    .tensor = -1 };
 	struct finding finding = BLANK(finding);
 	finding.verdict = VERDICT_MISCOMPILE;
 	finding.fault = FAULT_CAPTURED;
@@ -185,25 +192,29 @@ void dynamo_check_judge(const struct dynamo_check *check, struct graphs *graphs)
 	const struct traced_run *first = &check->runs[0];
 	if (first->truncated || check->runs[1].truncated)
 		unchecked_note(graphs, NO_SITE, NOBODY, what,
-				  "only the earlier calls of a long run are aligned");
+			       "only the earlier calls of a long run are aligned");
 	if (!first->n_calls)
-		unchecked_note(graphs, NO_SITE, NOBODY, what, "no call of torch.compile was recognised");
+		unchecked_note(graphs, NO_SITE, NOBODY, what,
+			       "no call of torch.compile was recognised");
 	for (size_t i = 0; i < first->n_calls; i++) {
 		const struct traced_call *call = &first->calls[i];
 		const struct traced_call *other = counterpart(check, i);
 		if (!other) {
 			unchecked_note(graphs, NO_SITE, NOBODY, what,
-					  "with compilation off, the script made other calls");
+				       "with compilation off, the script made other calls");
 			continue;
 		}
 		struct alignment alignment = align(&call->trace, &other->trace);
 		const struct label *captured = list_at(call->labels, alignment.captured);
 		if (alignment.result == ALIGNMENT_FAULT && captured) {
-			record_fault(graphs, captured, list_at(other->labels, alignment.uncompiled));
+			record_fault(graphs, captured,
+				     list_at(other->labels, alignment.uncompiled));
 			return;
 		}
 		if (alignment.result != ALIGNMENT_AGREES)
-			unchecked_note(graphs, captured ? captured->site : NO_SITE, captured ? captured->op : NOBODY, what,
+			unchecked_note(
+				graphs, captured ? captured->site : NO_SITE,
+				captured ? captured->op : NOBODY, what,
 				"the two runs differ here, but so did what they started from");
 	}
 }

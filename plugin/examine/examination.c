@@ -4,8 +4,8 @@
 #include "examine/kernel_facts.h"
 #include "examine/save.h"
 #include "examine/unchecked.h"
-#include "verdict/accusation.h"
 #include "process/remote.h"
+#include "verdict/accusation.h"
 #include "verdict/kernel_faults.h"
 #include "verdict/screen.h"
 
@@ -29,7 +29,8 @@ static const char *kernel_of(const struct examination *examination, int64_t laun
 }
 
 struct examination *examination_create(const struct examination_setting *setting,
-				       struct graph_phase *phase, const struct message *message, struct examine_reply *ret)
+				       struct graph_phase *phase, const struct message *message,
+				       struct examine_reply *ret)
 {
 	struct graphs *graphs = setting->graphs;
 	struct call_site site = message->examine.site;
@@ -38,7 +39,8 @@ struct examination *examination_create(const struct examination_setting *setting
 	examination->on_trial = NOBODY;
 	call_evidence_init(&examination->call, graphs, phase, message);
 	examination->later = message->examine.later;
-	examination->draft = examination->later && !history_lists_repeat(&phase->graph->histories, phase->history);
+	examination->draft = examination->later &&
+			     !history_lists_repeat(&phase->graph->histories, phase->history);
 	if (examination->draft)
 		capture_begin_draft(graphs->capture);
 	if (!real_pass_is_of(setting->real_pass, site.call))
@@ -100,11 +102,13 @@ static void take_buffers(struct examination *examination, const struct buffers_m
 	if (!record->reproduced || !setting->real_pass || record->cuda_graph)
 		return;
 	record->reproduced = false;
-	auto_error struct error *err = real_pass_agrees(setting->real_pass, setting->pid, message, &record->reproduced);
+	auto_error struct error *err =
+		real_pass_agrees(setting->real_pass, setting->pid, message, &record->reproduced);
 	if (err) {
 		note_unchecked(examination, what, err->message);
 	} else if (!record->reproduced) {
-		const struct code_launch *launch = phase_launch(examination->call.phase, message->launch);
+		const struct code_launch *launch =
+			phase_launch(examination->call.phase, message->launch);
 		auto_free char *why = xasprintf(
 			"%s gave other bits when it was run again, %s; the values shown are those "
 			"of the second run",
@@ -124,12 +128,14 @@ static void take_stray(struct examination *examination, const struct stray_messa
 		examination->launch_importance = IMPORTANCE_FINDING;
 		return;
 	}
-	auto_free char *name = kernel_argument_name(call->graphs, (struct launch_site){ call->site, stray->launch }, stray->argument);
-	auto_free char *what = xasprintf("discarded lanes outside %s in %s", name, kernel_of(examination, stray->launch));
+	auto_free char *name = kernel_argument_name(
+		call->graphs, (struct launch_site){ call->site, stray->launch }, stray->argument);
+	auto_free char *what = xasprintf("discarded lanes outside %s in %s", name,
+					 kernel_of(examination, stray->launch));
 	note_unchecked(examination, what,
-			  "a masked vector load reads outside that buffer, as Inductor's do at the "
-			  "edges; the extra lanes change no result, but can crash if the buffer "
-			  "borders an unmapped page");
+		       "a masked vector load reads outside that buffer, as Inductor's do at the "
+		       "edges; the extra lanes change no result, but can crash if the buffer "
+		       "borders an unmapped page");
 }
 
 // Returns whether the kernel is spared its twin.
@@ -139,8 +145,10 @@ static bool take_screen(struct examination *examination, struct tensor_pairs pai
 	for (size_t i = 0; cleared && i < pairs.count; i++) {
 		auto_tensor struct tensor compiled = { 0 };
 		auto_tensor struct tensor replayed = { 0 };
-		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].compiled, &compiled));
-		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].expected, &replayed));
+		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].compiled,
+					    &compiled));
+		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].expected,
+					    &replayed));
 		cleared = screen_clears(&compiled, &replayed);
 	}
 	examination->record.twins_spared += cleared;
@@ -150,11 +158,13 @@ static bool take_screen(struct examination *examination, struct tensor_pairs pai
 // Returns whether the twin is faithful.
 static bool take_twin(struct examination *examination, const struct twin_message *message)
 {
-	auto_free char *what = xasprintf("the values fused in %s", kernel_of(examination, message->launch));
+	auto_free char *what =
+		xasprintf("the values fused in %s", kernel_of(examination, message->launch));
 	bool faithful = true;
 	foreach (pair, message->pairs) {
 		bool same = false;
-		auto_error struct error *err = remote_same_bits(examination->setting.pid, pair->compiled, pair->expected, &same);
+		auto_error struct error *err = remote_same_bits(
+			examination->setting.pid, pair->compiled, pair->expected, &same);
 		if (err) {
 			note_unchecked(examination, what, err->message);
 			return false;
@@ -189,16 +199,19 @@ static struct examined_reply next_experiment(struct examination *examination)
 	struct rounding *rounding = &examination->rounding;
 	struct experiment next;
 	if (rounding_next(rounding, &call->evidence, &next)) {
-		examination->experiment = (struct experiment_request){ next.kind, next.tensors, rounding->outputs };
+		examination->experiment =
+			(struct experiment_request){ next.kind, next.tensors, rounding->outputs };
 		return (struct examined_reply){ .experiment = &examination->experiment };
 	}
 	rounding_find(rounding, &call->evidence);
 	bool found = findings_record(call);
 	conclude(examination, found);
-	return (struct examined_reply){ .recipe = found && call->phase->graph->recipe_call != call->site.call.number };
+	return (struct examined_reply){ .recipe = found && call->phase->graph->recipe_call !=
+								   call->site.call.number };
 }
 
-static struct examined_reply take_examined(struct examination *examination, const struct examined_message *message)
+static struct examined_reply take_examined(struct examination *examination,
+					   const struct examined_message *message)
 {
 	struct call_evidence *call = &examination->call;
 	struct call *record = &examination->record;
@@ -212,7 +225,8 @@ static struct examined_reply take_examined(struct examination *examination, cons
 			examination, "the values fused in kernels whose buffers are right",
 			"their ops were checked together, at those buffers; --taps all shows each");
 	foreach (op, message->unreached)
-		unchecked_note(call->graphs, call->site, *op, "an op", "nothing that was seen depends on it");
+		unchecked_note(call->graphs, call->site, *op, "an op",
+			       "nothing that was seen depends on it");
 	capture_update_call(examination_capture(examination), record);
 
 	accusation_find(&call->evidence);
@@ -221,8 +235,8 @@ static struct examined_reply take_examined(struct examination *examination, cons
 	return next_experiment(examination);
 }
 
-static struct error *add_effect(const struct examination_setting *setting, const struct carried_output *output,
-				struct effect *effect)
+static struct error *add_effect(const struct examination_setting *setting,
+				const struct carried_output *output, struct effect *effect)
 {
 	auto_tensor struct tensor carried = { 0 };
 	auto_tensor struct tensor eager = { 0 };
@@ -232,7 +246,8 @@ static struct error *add_effect(const struct examination_setting *setting, const
 	TRY(remote_tensor(setting->pid, output->compiled, &compiled));
 	if (!compare_possible(&carried, &eager) || !compare_possible(&compiled, &carried))
 		return error_format("the outputs changed shape");
-	struct compare_options how = { .tolerance = tolerance_for(options_tolerance(setting->options), eager.dtype) };
+	struct compare_options how = { .tolerance = tolerance_for(
+					       options_tolerance(setting->options), eager.dtype) };
 	struct comparison moved = compare(&carried, &eager, &how);
 	bool finite = !moved.nan_mismatches && !moved.inf_mismatches;
 	effect->max_abs = fmax(effect->max_abs, finite ? moved.abs.value : INFINITY);
@@ -241,7 +256,8 @@ static struct error *add_effect(const struct examination_setting *setting, const
 	return NULL;
 }
 
-static struct examined_reply take_carried(struct examination *examination, const struct carried_message *message)
+static struct examined_reply take_carried(struct examination *examination,
+					  const struct carried_message *message)
 {
 	struct effect effect = { .measured = message->outputs.items != NULL };
 	foreach (output, message->outputs) {
@@ -252,7 +268,8 @@ static struct examined_reply take_carried(struct examination *examination, const
 	return next_experiment(examination);
 }
 
-bool examination_take(struct examination *examination, const struct message *message, union reply *reply)
+bool examination_take(struct examination *examination, const struct message *message,
+		      union reply *reply)
 {
 	struct capture *capture = examination_capture(examination);
 	struct call_evidence *call = &examination->call;
@@ -285,7 +302,8 @@ bool examination_take(struct examination *examination, const struct message *mes
 		return true;
 	case EVENT_LAUNCH:
 		if (capture_wants(capture, examination->launch_importance))
-			save_launch(capture, pid, call->site.call, &message->launch, examination->launch_importance);
+			save_launch(capture, pid, call->site.call, &message->launch,
+				    examination->launch_importance);
 		return true;
 	case EVENT_FORMS:
 		accusation_find(&call->evidence);

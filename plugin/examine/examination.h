@@ -19,7 +19,8 @@ struct examination;
 
 // Takes the "examine" message.
 struct examination *examination_create(const struct examination_setting *setting,
-				       struct graph_phase *phase, const struct message *message, struct examine_reply *ret);
+				       struct graph_phase *phase, const struct message *message,
+				       struct examine_reply *ret);
 void examination_destroy(struct examination *examination);
 // True once its findings are recorded.
 bool examination_is_over(const struct examination *examination);
@@ -28,6 +29,7 @@ bool examination_is_listed(const struct examination *examination);
 // The tensors tried so far. Borrowed until the next message.
 struct tensor_records examination_tensors(const struct examination *examination);
 
-// Takes any later message of the pass, and fills in its reply, which is blank. That borrows from the
-// examination until it is over. False if the message is not one of a pass.
-bool examination_take(struct examination *examination, const struct message *message, union reply *reply);
+// Takes any later message of the pass, and fills in its reply, which is blank. That borrows from
+// the examination until it is over. False if the message is not one of a pass.
+bool examination_take(struct examination *examination, const struct message *message,
+		      union reply *reply);

@@ -2,20 +2,24 @@
 
 #include "examine/kernel_facts.h"
 #include "examine/unchecked.h"
-#include "verdict/accusation.h"
 #include "report/explain.h"
 #include "util/text.h"
+#include "verdict/accusation.h"
 #include "verdict/closing.h"
 #include "verdict/kernel_faults.h"
 
 #include <math.h>
 
-static struct source describe_source(const struct call_evidence *call, const struct diagnosis *diagnosis, const struct error_source *source)
+static struct source describe_source(const struct call_evidence *call,
+				     const struct diagnosis *diagnosis,
+				     const struct error_source *source)
 {
 	const struct evidence *evidence = &call->evidence.items[source->tensor];
 	const struct tensor_record *record = &call->records.items[source->tensor];
-	bool skips = evidence_skips_rounding(evidence) || (diagnosis->skips_explain && evidence->half);
-	enum narrowing otherwise = evidence_adds_rounding(evidence) ? NARROWING_ADDED : NARROWING_SAME;
+	bool skips =
+		evidence_skips_rounding(evidence) || (diagnosis->skips_explain && evidence->half);
+	enum narrowing otherwise =
+		evidence_adds_rounding(evidence) ? NARROWING_ADDED : NARROWING_SAME;
 	return (struct source){
 		.place = record->place,
 		.effect = source->effect,
@@ -36,7 +40,8 @@ static double float64_ratio(const struct call_evidence *call)
 	foreach (record, call->records) {
 		const struct float64_error *compiled = record->compiled_vs_float64;
 		const struct float64_error *eager = record->eager_vs_float64;
-		if (record->kind != TENSOR_OUTPUT || !record->out_of_tolerance || !compiled || !eager)
+		if (record->kind != TENSOR_OUTPUT || !record->out_of_tolerance || !compiled ||
+		    !eager)
 			continue;
 		// An RMS leaves these out, and would flatter the side that has them.
 		if (compiled->not_finite || eager->not_finite)
@@ -52,29 +57,37 @@ static struct form_value in_words(const char *text)
 }
 
 // The input or output at position `at`, unless that is the diagnosis's own.
-static struct form_value other_form(const struct call_evidence *call, const struct diagnosis *diagnosis, int64_t at)
+static struct form_value other_form(const struct call_evidence *call,
+				    const struct diagnosis *diagnosis, int64_t at)
 {
 	const struct form_facts **other = list_at(call->forms.forms, at);
 	if (at == diagnosis->form || !other || !*other)
 		return in_words("");
-	return in_words(arena_printf(call->arena, "%s %lld", choice_name(&output_role_type, (*other)->role), (long long)(*other)->position));
+	return in_words(arena_printf(call->arena, "%s %lld",
+				     choice_name(&output_role_type, (*other)->role),
+				     (long long)(*other)->position));
 }
 
-static void add_form(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
+static void add_form(struct finding *finding, const struct call_evidence *call,
+		     const struct diagnosis *diagnosis)
 {
 	const struct form_facts *facts = call->forms.forms.items[diagnosis->form];
 	enum fault fault = diagnosis->fault;
-	struct wrong_form form = { choice_name(&output_role_type, facts->role), .position = facts->position };
+	struct wrong_form form = { choice_name(&output_role_type, facts->role),
+				   .position = facts->position };
 	if (fault == FAULT_ALIAS || fault == FAULT_IDENTITY) {
-		const struct integer_sides *first = fault == FAULT_ALIAS ? facts->memory : facts->object;
+		const struct integer_sides *first =
+			fault == FAULT_ALIAS ? facts->memory : facts->object;
 		form.compiled = other_form(call, diagnosis, first->compiled);
 		form.eager = other_form(call, diagnosis, first->eager);
 	} else if (fault == FAULT_SHAPE || fault == FAULT_STRIDES) {
-		const struct sizes_sides *sizes = fault == FAULT_SHAPE ? facts->shape : facts->strides;
+		const struct sizes_sides *sizes =
+			fault == FAULT_SHAPE ? facts->shape : facts->strides;
 		form.compiled.sizes = sizes->compiled;
 		form.eager.sizes = sizes->eager;
 	} else if (fault == FAULT_DTYPE || fault == FAULT_NUMBER) {
-		const struct text_sides *texts = fault == FAULT_DTYPE ? facts->dtype : facts->number;
+		const struct text_sides *texts =
+			fault == FAULT_DTYPE ? facts->dtype : facts->number;
 		form.compiled = in_words(texts->compiled);
 		form.eager = in_words(texts->eager);
 	}
@@ -83,7 +96,8 @@ static void add_form(struct finding *finding, const struct call_evidence *call, 
 		finding->ops = graphs_places(call->graphs, call->site, facts->ops, call->arena);
 }
 
-static void add_tensor(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
+static void add_tensor(struct finding *finding, const struct call_evidence *call,
+		       const struct diagnosis *diagnosis)
 {
 	const struct tensor_record *record = &call->records.items[diagnosis->tensor];
 	const struct evidence *evidence = &call->evidence.items[diagnosis->tensor];
@@ -94,7 +108,8 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	finding->tensor = record->id;
 	finding->ops = graphs_places(call->graphs, call->site, evidence->ops, call->arena);
 	if (diagnosis->fault == FAULT_READ && other) {
-		struct wrong_read read = { other->place, other->read_by, other->written_by, other->damage, diagnosis->folded };
+		struct wrong_read read = { other->place, other->read_by, other->written_by,
+					   other->damage, diagnosis->folded };
 		finding->read = arena_new(call->arena, read);
 	} else if (diagnosis->fault == FAULT_AMPLIFIED) {
 		double before = other ? fmax(other->max_abs, 0) : 0;
@@ -109,24 +124,30 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	}
 }
 
-static struct finding out_of_bounds(const struct call_evidence *call, const struct stray_message *stray)
+static struct finding out_of_bounds(const struct call_evidence *call,
+				    const struct stray_message *stray)
 {
 	struct launch_site at = { call->site, stray->launch };
-	struct finding finding = kernel_finding(call->graphs, at, VERDICT_MISCOMPILE, FAULT_OUT_OF_BOUNDS, call->arena);
+	struct finding finding = kernel_finding(call->graphs, at, VERDICT_MISCOMPILE,
+						FAULT_OUT_OF_BOUNDS, call->arena);
 	kernel_finding_at_argument(&finding, call->graphs, at, stray->argument, call->arena);
 	auto_free char *name = kernel_argument_name(call->graphs, at, stray->argument);
 	finding.stage = STAGE_CODEGEN;
-	finding.summary = arena_printf(call->arena,
+	finding.summary = arena_printf(
+		call->arena,
 		"%s %s outside its buffers: %s has %s bytes, and it touches the byte at offset %s.",
-		finding.kernel, stray->write ? "writes" : "reads", name, text_count(stray->bytes).text, text_count(stray->offset).text);
+		finding.kernel, stray->write ? "writes" : "reads", name,
+		text_count(stray->bytes).text, text_count(stray->offset).text);
 	return finding;
 }
 
 // Such an access then gets no finding of its own.
-static void add_stray(struct finding *finding, const struct call_evidence *call, const struct diagnosis *diagnosis)
+static void add_stray(struct finding *finding, const struct call_evidence *call,
+		      const struct diagnosis *diagnosis)
 {
 	foreach (stray, call->strays) {
-		if (!kernel_access_supports(&call->evidence, diagnosis, stray->launch) || stray->launch == NOBODY)
+		if (!kernel_access_supports(&call->evidence, diagnosis, stray->launch) ||
+		    stray->launch == NOBODY)
 			continue;
 		struct finding own = out_of_bounds(call, stray);
 		finding->stray = *finding->stray ? finding->stray : own.summary;
@@ -138,7 +159,8 @@ static void add_stray(struct finding *finding, const struct call_evidence *call,
 static struct finding describe(const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
 	const struct code_message *code = &call->phase->code;
-	const struct tensor_record *first = list_at(call->records, evidence_list_first_divergence(&call->evidence));
+	const struct tensor_record *first =
+		list_at(call->records, evidence_list_first_divergence(&call->evidence));
 	struct finding finding = BLANK(finding);
 	finding.verdict = diagnosis->verdict;
 	finding.fault = diagnosis->fault;
@@ -149,7 +171,8 @@ static struct finding describe(const struct call_evidence *call, const struct di
 		finding.first_divergence = arena_new(call->arena, tensor_record_divergence(first));
 	arena_list(call->arena, finding.sources, diagnosis->n_sources);
 	for (size_t i = 0; i < diagnosis->n_sources; i++)
-		finding.sources.items[finding.sources.count++] = describe_source(call, diagnosis, &diagnosis->sources[i]);
+		finding.sources.items[finding.sources.count++] =
+			describe_source(call, diagnosis, &diagnosis->sources[i]);
 	finding.float64_ratio = diagnosis->verdict == VERDICT_RNG ? NAN : float64_ratio(call);
 	if (diagnosis->tensor != NOBODY)
 		add_tensor(&finding, call, diagnosis);
@@ -189,10 +212,12 @@ static void give_reasons(const struct call_evidence *call)
 		struct tensor_record *record = &call->records.items[i];
 		enum standing standing = call->evidence.items[i].standing;
 		if (standing == STANDING_AWAITS_BUFFER)
-			record->why = "its tap is further out than rounding explains, but no buffer is";
+			record->why =
+				"its tap is further out than rounding explains, but no buffer is";
 		else if (standing == STANDING_AWAITS_OUTPUT)
-			record->why = "the compiler has other values in its place, but the outputs are as near as"
-			      " rounding explains; it may have been folded into another op";
+			record->why = "the compiler has other values in its place, but the outputs "
+				      "are as near as"
+				      " rounding explains; it may have been folded into another op";
 		else
 			continue;
 		capture_explain_tensor(call->graphs->capture, record);
@@ -205,7 +230,8 @@ static void note_doubts(const struct call_evidence *call)
 		const struct evidence *evidence = &call->evidence.items[i];
 		const char *why = call->records.items[i].why;
 		if (*why && !(evidence->kind == EVIDENCE_OUTPUT && call->phase->history->faulty))
-			unchecked_note(call->graphs, call->site, evidence->op, "whether an op is at fault", why);
+			unchecked_note(call->graphs, call->site, evidence->op,
+				       "whether an op is at fault", why);
 	}
 }
 
@@ -241,12 +267,14 @@ void findings_close_entry(const struct call_evidence *call, int64_t outputs_due)
 		const char *why = call->records.items[obstacle].why;
 		if (evidence->draws_lost)
 			why = "the ops before it follow random draws that eager could not be given";
-		unchecked_leave_open(call->graphs, call->site, evidence->op, "an output that differs from eager's",
-				   *why ? why : "it was neither cleared nor traced to an op");
-	} else if (closing_has_seen_enough(&call->evidence, outputs_due, call->forms.forms.items, call->phase->history->faulty)) {
+		unchecked_leave_open(call->graphs, call->site, evidence->op,
+				     "an output that differs from eager's",
+				     *why ? why : "it was neither cleared nor traced to an op");
+	} else if (closing_has_seen_enough(&call->evidence, outputs_due, call->forms.forms.items,
+					   call->phase->history->faulty)) {
 		ledger_close_call(call->graphs, call->site.call);
 	} else {
 		unchecked_leave_open(call->graphs, call->site, NOBODY, "its results",
-				   "some of them could not be compared with eager's");
+				     "some of them could not be compared with eager's");
 	}
 }

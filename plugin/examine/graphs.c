@@ -53,7 +53,8 @@ enum cuda_graph phase_cuda_graph(const struct graph_phase *phase, int64_t call)
 	return call == phase->recorded_call ? CUDA_GRAPH_RECORDED : CUDA_GRAPH_NONE;
 }
 
-void graphs_add_graph(struct graphs *graphs, const struct graph_message *message, struct arena *arena)
+void graphs_add_graph(struct graphs *graphs, const struct graph_message *message,
+		      struct arena *arena)
 {
 	struct graph *graph = xcalloc(1, sizeof(*graph));
 	*graph = (struct graph){
@@ -71,8 +72,9 @@ void graphs_add_graph(struct graphs *graphs, const struct graph_message *message
 	capture_add_graph(graphs->capture, &(struct graph_file){ graph->number, path });
 }
 
-static const char *add_code_file(struct graphs *graphs, const struct graph_phase *phase, const char *folder,
-			     const char *stem, const char *suffix, const char *text)
+static const char *add_code_file(struct graphs *graphs, const struct graph_phase *phase,
+				 const char *folder, const char *stem, const char *suffix,
+				 const char *text)
 {
 	if (!*text)
 		return "";
@@ -81,7 +83,8 @@ static const char *add_code_file(struct graphs *graphs, const struct graph_phase
 	return capture_add_text(graphs->capture, folder, name, text);
 }
 
-static const char *add_origins(struct graphs *graphs, const struct graph_phase *phase, struct arena *arena)
+static const char *add_origins(struct graphs *graphs, const struct graph_phase *phase,
+			       struct arena *arena)
 {
 	struct origins origins = { .ops = phase->graph->ops, .options = phase->code.options };
 	arena_list(arena, origins.launches, phase->code.launches.count);
@@ -92,7 +95,8 @@ static const char *add_origins(struct graphs *graphs, const struct graph_phase *
 }
 
 // A kernel that is launched more than once has one file.
-static void add_kernels(struct graphs *graphs, const struct graph_phase *phase, struct graph_code *code)
+static void add_kernels(struct graphs *graphs, const struct graph_phase *phase,
+			struct graph_code *code)
 {
 	static const char *const suffixes[KERNEL_SUBGRAPH + 1] = {
 		[KERNEL_CPP] = "cpp",
@@ -101,16 +105,20 @@ static void add_kernels(struct graphs *graphs, const struct graph_phase *phase, 
 	};
 	auto_map struct map written = { 0 };
 	foreach (launch, phase->code.launches) {
-		const struct kernel_file *earlier = list_at(code->launches, map_get(&written, launch->name));
+		const struct kernel_file *earlier =
+			list_at(code->launches, map_get(&written, launch->name));
 		const char *path = earlier ? earlier->path : "";
 		if (!*path && suffixes[launch->kind])
-			path = add_code_file(graphs, phase, "kernels", launch->name, suffixes[launch->kind], launch->source);
+			path = add_code_file(graphs, phase, "kernels", launch->name,
+					     suffixes[launch->kind], launch->source);
 		map_set(&written, launch->name, (int64_t)code->launches.count);
-		code->launches.items[code->launches.count++] = (struct kernel_file){ launch->name, launch->kind, path, launch->atomic };
+		code->launches.items[code->launches.count++] =
+			(struct kernel_file){ launch->name, launch->kind, path, launch->atomic };
 	}
 }
 
-void graphs_add_code(struct graphs *graphs, struct graph_phase *phase, const struct code_message *message, struct arena *arena)
+void graphs_add_code(struct graphs *graphs, struct graph_phase *phase,
+		     const struct code_message *message, struct arena *arena)
 {
 	arena_release(phase->arena);
 	phase->arena = arena_hold(arena);
@@ -128,14 +136,16 @@ void graphs_add_code(struct graphs *graphs, struct graph_phase *phase, const str
 	capture_add_code(graphs->capture, &code);
 }
 
-void graphs_add_recipe(struct graphs *graphs, struct graph *graph, const struct recipe_message *message)
+void graphs_add_recipe(struct graphs *graphs, struct graph *graph,
+		       const struct recipe_message *message)
 {
 	graph->recipe_call = message->site.call.number;
 	auto_free char *name = xasprintf("%lld-call-%lld.json", (long long)graph->number,
 					 (long long)graph->recipe_call);
 	auto_free char *text = record_format(&document_type, (const void *)&message->recipe);
 	const char *path = capture_add_text(graphs->capture, "recipes", name, text ? text : "");
-	capture_add_recipe(graphs->capture, &(struct saved_recipe){ graph->number, graph->recipe_call, path });
+	capture_add_recipe(graphs->capture,
+			   &(struct saved_recipe){ graph->number, graph->recipe_call, path });
 	struct run run = capture_run(graphs->capture);
 	run.machine = message->machine;
 	capture_set_run(graphs->capture, &run);
@@ -171,12 +181,14 @@ struct place graphs_place(struct graphs *graphs, struct call_site site, int64_t 
 	return place;
 }
 
-const struct place *graphs_new_place(struct graphs *graphs, struct call_site site, int64_t op, struct arena *arena)
+const struct place *graphs_new_place(struct graphs *graphs, struct call_site site, int64_t op,
+				     struct arena *arena)
 {
 	return op == NOBODY ? NULL : arena_new(arena, graphs_place(graphs, site, op));
 }
 
-struct places graphs_places(struct graphs *graphs, struct call_site site, struct numbers ops, struct arena *arena)
+struct places graphs_places(struct graphs *graphs, struct call_site site, struct numbers ops,
+			    struct arena *arena)
 {
 	struct places places;
 	arena_list(arena, places, ops.count);

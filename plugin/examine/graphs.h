@@ -44,9 +44,12 @@ void graphs_deinit(struct graphs *graphs);
 const char *graphs_add_source(struct graphs *graphs, const char *path);
 
 // These keep `arena`, which holds the message.
-void graphs_add_graph(struct graphs *graphs, const struct graph_message *message, struct arena *arena);
-void graphs_add_code(struct graphs *graphs, struct graph_phase *phase, const struct code_message *message, struct arena *arena);
-void graphs_add_recipe(struct graphs *graphs, struct graph *graph, const struct recipe_message *message);
+void graphs_add_graph(struct graphs *graphs, const struct graph_message *message,
+		      struct arena *arena);
+void graphs_add_code(struct graphs *graphs, struct graph_phase *phase,
+		     const struct code_message *message, struct arena *arena);
+void graphs_add_recipe(struct graphs *graphs, struct graph *graph,
+		       const struct recipe_message *message);
 
 // NULL if there is no such graph. An unknown phase gives the forward.
 struct graph_phase *graphs_find(const struct graphs *graphs, struct call_key call);
@@ -60,5 +63,7 @@ enum cuda_graph phase_cuda_graph(const struct graph_phase *phase, int64_t call);
 // `site`, and from the graph. The op's file is copied into the capture.
 struct place graphs_place(struct graphs *graphs, struct call_site site, int64_t op);
 // The same, in `arena`. The first is NULL for NOBODY.
-const struct place *graphs_new_place(struct graphs *graphs, struct call_site site, int64_t op, struct arena *arena);
-struct places graphs_places(struct graphs *graphs, struct call_site site, struct numbers ops, struct arena *arena);
+const struct place *graphs_new_place(struct graphs *graphs, struct call_site site, int64_t op,
+				     struct arena *arena);
+struct places graphs_places(struct graphs *graphs, struct call_site site, struct numbers ops,
+			    struct arena *arena);

@@ -9,10 +9,12 @@ static const struct code_launch *launch_at(const struct graphs *graphs, struct l
 	return phase_launch(graphs_find(graphs, at.site.call), at.launch);
 }
 
-static void open_listing(struct listing *listing, const struct graphs *graphs, struct launch_site at)
+static void open_listing(struct listing *listing, const struct graphs *graphs,
+			 struct launch_site at)
 {
 	const struct code_launch *launch = launch_at(graphs, at);
-	listing_init_source(listing, launch ? launch->source : "", launch ? &launch->origins : NULL);
+	listing_init_source(listing, launch ? launch->source : "",
+			    launch ? &launch->origins : NULL);
 }
 
 static bool has_op(const struct launch_origins *origins, int64_t op)
@@ -26,7 +28,8 @@ static bool has_op(const struct launch_origins *origins, int64_t op)
 	return false;
 }
 
-struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum verdict verdict, enum fault fault, struct arena *arena)
+struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum verdict verdict,
+			      enum fault fault, struct arena *arena)
 {
 	const struct graph_phase *phase = graphs_find(graphs, at.site.call);
 	const struct code_launch *launch = phase_launch(phase, at.launch);
@@ -45,20 +48,23 @@ struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum
 	return finding;
 }
 
-static void set_line(struct finding *finding, const struct listing *listing, size_t line, struct arena *arena)
+static void set_line(struct finding *finding, const struct listing *listing, size_t line,
+		     struct arena *arena)
 {
 	const char *text = listing->lines.items[line - 1];
 	finding->kernel_line = (int64_t)line;
 	finding->kernel_text = arena_text(arena, text + strspn(text, " \t"));
 }
 
-void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at, size_t line, struct arena *arena)
+void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at,
+			    size_t line, struct arena *arena)
 {
 	struct listing listing;
 	open_listing(&listing, graphs, at);
 	if (line >= 1 && line <= listing.lines.count) {
 		set_line(finding, &listing, line, arena);
-		finding->culprit = graphs_new_place(graphs, at.site, listing_worker(&listing, line), arena);
+		finding->culprit =
+			graphs_new_place(graphs, at.site, listing_worker(&listing, line), arena);
 	}
 	listing_deinit(&listing);
 }
@@ -70,7 +76,8 @@ static const char *parameter_name(const struct listing *listing, int64_t argumen
 	return name ? *name : "";
 }
 
-void kernel_finding_at_argument(struct finding *finding, struct graphs *graphs, struct launch_site at, int64_t argument, struct arena *arena)
+void kernel_finding_at_argument(struct finding *finding, struct graphs *graphs,
+				struct launch_site at, int64_t argument, struct arena *arena)
 {
 	struct listing listing;
 	open_listing(&listing, graphs, at);

@@ -4,12 +4,17 @@
 #include "process/remote.h"
 #include "verdict/tolerance.h"
 
-enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase, const struct call_message *message, bool chosen)
+enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase,
+				const struct call_message *message, bool chosen)
 {
-	enum treatment treatment = chosen ? TREATMENT_EXAMINE : history_treat_call(&phase->graph->histories, phase->history, message->signature);
+	enum treatment treatment = chosen ? TREATMENT_EXAMINE
+					  : history_treat_call(&phase->graph->histories,
+							       phase->history, message->signature);
 	ledger_close_call(graphs, (struct call_key){ .graph = phase->graph->number });
 	if (treatment == TREATMENT_SKIP) {
-		unchecked_note(graphs, phase_site(phase), NOBODY, "its later calls with the same shapes", "a fault has been found in it already");
+		unchecked_note(graphs, phase_site(phase), NOBODY,
+			       "its later calls with the same shapes",
+			       "a fault has been found in it already");
 		graphs->calls.skipped++;
 	} else {
 		ledger_open_call(graphs, message->site.call);
@@ -24,8 +29,8 @@ struct later_call {
 	bool in_float64;
 };
 
-static struct error *judge_output(const struct later_call *call, const struct checked_output *output,
-				  enum later_step *ret)
+static struct error *judge_output(const struct later_call *call,
+				  const struct checked_output *output, enum later_step *ret)
 {
 	auto_tensor struct tensor compiled = { 0 };
 	auto_tensor struct tensor eager = { 0 };
@@ -39,11 +44,15 @@ static struct error *judge_output(const struct later_call *call, const struct ch
 		return NULL;
 	struct compare_options how = { .tolerance = tolerance_for(call->given, eager.dtype),
 				       .seen = seen.dtype ? &seen : NULL };
-	*ret = history_judge_output(call->history, (struct output_name){ output->role, output->position }, &compiled, &eager, call->in_float64 ? &float64 : NULL, &how);
+	*ret = history_judge_output(call->history,
+				    (struct output_name){ output->role, output->position },
+				    &compiled, &eager, call->in_float64 ? &float64 : NULL, &how);
 	return NULL;
 }
 
-struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase, pid_t pid, struct tolerance given, const struct check_message *message, struct arena *arena)
+struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase, pid_t pid,
+			       struct tolerance given, const struct check_message *message,
+			       struct arena *arena)
 {
 	const struct check_reply examine = { .step = LATER_NEEDS_EXAMINING };
 	if (!message->outputs.count)
@@ -67,13 +76,14 @@ struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase,
 	return (struct check_reply){ .step = LATER_AGREES };
 }
 
-void later_note_cuda_graph(struct graphs *graphs, struct graph_phase *phase, const struct cuda_graph_message *message)
+void later_note_cuda_graph(struct graphs *graphs, struct graph_phase *phase,
+			   const struct cuda_graph_message *message)
 {
 	bool replayed = message->how == CUDA_GRAPH_REPLAYED;
 	*(replayed ? &phase->replayed_call : &phase->recorded_call) = message->site.call.number;
 	graphs->calls.replayed += replayed;
 	unchecked_note(graphs, message->site, NOBODY,
-		replayed ? "the buffers of this and other calls that a CUDA graph replayed"
-			 : "the buffers of this and other calls that a CUDA graph recorded",
-		"such calls are checked at their outputs");
+		       replayed ? "the buffers of this and other calls that a CUDA graph replayed"
+				: "the buffers of this and other calls that a CUDA graph recorded",
+		       "such calls are checked at their outputs");
 }

@@ -6,7 +6,12 @@
 
 static struct tensor_message with_defaults(struct tensor_message facts)
 {
-	static const struct value_origin of_output = { .value = "", .launch = NOBODY, .stored = true, .in_memory = true, .trusted = true, .reader = NOBODY };
+	static const struct value_origin of_output = { .value = "",
+						       .launch = NOBODY,
+						       .stored = true,
+						       .in_memory = true,
+						       .trusted = true,
+						       .reader = NOBODY };
 	static const struct result_facts no_result = { .writer = NOBODY };
 	static const struct region no_region = { .random_op = NOBODY };
 	facts.origin = facts.origin ? facts.origin : &of_output;
@@ -15,10 +20,12 @@ static struct tensor_message with_defaults(struct tensor_message facts)
 	return facts;
 }
 
-struct error *observation_init(struct observation *observation, const struct message *message, pid_t pid, struct tolerance given)
+struct error *observation_init(struct observation *observation, const struct message *message,
+			       pid_t pid, struct tolerance given)
 {
 	const struct tensor_message *facts = &message->tensor;
-	*observation = (struct observation){ with_defaults(*facts), .arena = arena_hold(message->arena) };
+	*observation =
+		(struct observation){ with_defaults(*facts), .arena = arena_hold(message->arena) };
 	TRY(remote_tensor(pid, facts->compiled, &observation->compiled));
 	TRY(remote_tensor(pid, facts->eager, &observation->eager));
 	TRY(remote_tensor(pid, facts->float64, &observation->float64));
@@ -26,7 +33,8 @@ struct error *observation_init(struct observation *observation, const struct mes
 	TRY(remote_tensor(pid, facts->written, &observation->written));
 	if (!observation->compiled.dtype || !observation->eager.dtype ||
 	    (facts->kind == TENSOR_OUTPUT && !facts->output) ||
-	    (observation->seen.dtype && !tensor_same_shape(&observation->seen, &observation->compiled)))
+	    (observation->seen.dtype &&
+	     !tensor_same_shape(&observation->seen, &observation->compiled)))
 		return error_format("the agent showed an incomplete tensor");
 
 	observation->options = (struct compare_options){
@@ -60,28 +68,34 @@ struct numbers indices_of(const struct tensor *tensor, int64_t index, struct are
 	return indices;
 }
 
-static const struct float64_error *against_float64(const struct observation *observation, const struct tensor *side, struct arena *arena)
+static const struct float64_error *against_float64(const struct observation *observation,
+						   const struct tensor *side, struct arena *arena)
 {
 	if (!observation->comparable || !compare_possible(side, &observation->float64))
 		return NULL;
 	struct comparison found = compare(side, &observation->float64, &observation->options);
-	struct float64_error error = { found.abs.value, comparison_rms(&found), found.nan_mismatches + found.inf_mismatches };
+	struct float64_error error = { found.abs.value, comparison_rms(&found),
+				       found.nan_mismatches + found.inf_mismatches };
 	return arena_new(arena, error);
 }
 
-static void describe_extreme(const struct observation *observation, struct extreme extreme, struct arena *arena, double *value_ret, struct numbers *at_ret)
+static void describe_extreme(const struct observation *observation, struct extreme extreme,
+			     struct arena *arena, double *value_ret, struct numbers *at_ret)
 {
 	*value_ret = observation->comparable ? extreme.value : NAN;
 	*at_ret = indices_of(&observation->compiled, extreme.value > 0 ? extreme.index : -1, arena);
 }
 
-void observation_describe(const struct observation *observation, struct tensor_record *record, struct arena *arena)
+void observation_describe(const struct observation *observation, struct tensor_record *record,
+			  struct arena *arena)
 {
 	const struct tensor *compiled = &observation->compiled;
 	const struct comparison *found = &observation->against_eager;
 	size_t n_dims = (size_t)compiled->n_dims;
 	record->dtype = observation->eager.dtype->name;
-	record->shape = (struct numbers){ arena_copy(arena, compiled->sizes, n_dims, sizeof(int64_t)), n_dims };
+	record->shape =
+		(struct numbers){ arena_copy(arena, compiled->sizes, n_dims, sizeof(int64_t)),
+				  n_dims };
 	record->elements = tensor_count(compiled);
 	record->seen = found->compared;
 	record->out_of_tolerance = found->out_of_tolerance;
@@ -98,7 +112,8 @@ void observation_describe(const struct observation *observation, struct tensor_r
 	record->eager_vs_float64 = against_float64(observation, &observation->eager, arena);
 }
 
-void observation_store(const struct observation *observation, struct tensor_record *record, struct capture *capture, enum importance importance)
+void observation_store(const struct observation *observation, struct tensor_record *record,
+		       struct capture *capture, enum importance importance)
 {
 	const struct named_tensor tensors[] = {
 		{ "compiled", &observation->compiled },

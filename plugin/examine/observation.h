@@ -22,13 +22,16 @@ struct observation {
 };
 
 // Reads the tensors of a "tensor" message. Deinit the observation even on failure.
-struct error *observation_init(struct observation *observation, const struct message *message, pid_t pid, struct tolerance given);
+struct error *observation_init(struct observation *observation, const struct message *message,
+			       pid_t pid, struct tolerance given);
 void observation_deinit(struct observation *observation);
 
 // Fills in a record's dtype, shape and statistics, in `arena`.
-void observation_describe(const struct observation *observation, struct tensor_record *record, struct arena *arena);
+void observation_describe(const struct observation *observation, struct tensor_record *record,
+			  struct arena *arena);
 // Gives the record an id and adds it to the capture, with its file if there is room.
-void observation_store(const struct observation *observation, struct tensor_record *record, struct capture *capture, enum importance importance);
+void observation_store(const struct observation *observation, struct tensor_record *record,
+		       struct capture *capture, enum importance importance);
 
 // A flat index as one index for each dimension, in `arena`; unset for -1.
 struct numbers indices_of(const struct tensor *tensor, int64_t index, struct arena *arena);

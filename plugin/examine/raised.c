@@ -18,7 +18,8 @@ static struct error *check_argument(pid_t pid, const struct tensor_pair *pair)
 		       : error_format("a custom op got other arguments than it does in eager");
 }
 
-static void record(struct graphs *graphs, struct graph_phase *phase, const struct raised_message *message)
+static void record(struct graphs *graphs, struct graph_phase *phase,
+		   const struct raised_message *message)
 {
 	auto_arena struct arena *arena = arena_create(NULL);
 	struct place at = graphs_place(graphs, message->site, NOBODY);
@@ -34,13 +35,15 @@ static void record(struct graphs *graphs, struct graph_phase *phase, const struc
 		capture_add_finding(graphs->capture, &finding);
 }
 
-void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid, const struct raised_message *message)
+void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid,
+		 const struct raised_message *message)
 {
 	foreach (pair, message->arguments) {
 		auto_error struct error *err = check_argument(pid, pair);
 		if (!err)
 			continue;
-		auto_free char *why = xasprintf("it raised %s, and %s", message->exception, err->message);
+		auto_free char *why =
+			xasprintf("it raised %s, and %s", message->exception, err->message);
 		unchecked_leave_open(graphs, message->site, NOBODY, "its exception", why);
 		return;
 	}

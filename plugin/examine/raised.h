@@ -6,4 +6,5 @@
 #include <sys/types.h>
 
 // It is a finding if eager raised nothing.
-void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid, const struct raised_message *message);
+void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid,
+		 const struct raised_message *message);

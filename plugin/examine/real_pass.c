@@ -12,7 +12,8 @@ enum {
 void real_pass_begin(struct real_pass *pass, const struct message *message)
 {
 	real_pass_deinit(pass);
-	*pass = (struct real_pass){ message->real.site, arena_create(message->arena), .launch = -1 };
+	*pass = (struct real_pass){ message->real.site, arena_create(message->arena),
+				    .launch = -1 };
 }
 
 void real_pass_deinit(struct real_pass *pass)
@@ -22,7 +23,8 @@ void real_pass_deinit(struct real_pass *pass)
 	free(take(pass->digests.items));
 }
 
-static struct error *digests_of(pid_t pid, struct numbers tensors, struct arena *arena, struct numbers *ret)
+static struct error *digests_of(pid_t pid, struct numbers tensors, struct arena *arena,
+				struct numbers *ret)
 {
 	struct numbers digests;
 	arena_list(arena, digests, tensors.count);
@@ -36,7 +38,8 @@ static struct error *digests_of(pid_t pid, struct numbers tensors, struct arena 
 }
 
 // real_pass_agrees() says so, if they are wanted and missing.
-static void note_digests(struct real_pass *pass, pid_t pid, int64_t boundary, struct numbers tensors)
+static void note_digests(struct real_pass *pass, pid_t pid, int64_t boundary,
+			 struct numbers tensors)
 {
 	if (!tensors.count || !pass->arena)
 		return;
@@ -89,8 +92,8 @@ bool real_pass_is_of(const struct real_pass *pass, struct call_key call)
 	return pass->arena && call_key_equal(pass->site.call, call);
 }
 
-struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid, const struct buffers_message *message,
-			       bool *ret)
+struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid,
+			       const struct buffers_message *message, bool *ret)
 {
 	auto_free char *key = xasprintf("%" PRId64, message->boundary);
 	const struct numbers *real = list_at(pass->digests, map_get(&pass->boundaries, key));

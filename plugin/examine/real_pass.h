@@ -8,12 +8,12 @@
 // A zeroed one has not begun.
 struct real_pass {
 	struct call_site site;
-	struct arena *arena; // for that, and the digests
-	bool running;	 // between its first stop and its last
-	int64_t launch;	 // the launch in progress, or -1
-	int64_t stops;	 // at the marker, before and after launches
-	int64_t entries; // at the breakpoints on C++ kernels
-	struct map boundaries; // for each, its position in `digests`
+	struct arena *arena;	      // for that, and the digests
+	bool running;		      // between its first stop and its last
+	int64_t launch;		      // the launch in progress, or -1
+	int64_t stops;		      // at the marker, before and after launches
+	int64_t entries;	      // at the breakpoints on C++ kernels
+	struct map boundaries;	      // for each, its position in `digests`
 	LIST(struct numbers) digests; // of the buffers that are whole there
 };
 
@@ -27,5 +27,5 @@ struct error *real_pass_at_marker(struct real_pass *pass, struct debugger *debug
 bool real_pass_is_of(const struct real_pass *pass, struct call_key call);
 // Compares buffers of the examining pass with the digests of the real one. It fails if they could
 // not be read either time.
-struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid, const struct buffers_message *message,
-			       bool *ret);
+struct error *real_pass_agrees(const struct real_pass *pass, pid_t pid,
+			       const struct buffers_message *message, bool *ret);

@@ -10,9 +10,9 @@ struct examination {
 	struct examination_setting setting;
 	struct call_evidence call;
 	struct call record;
-	bool later;		// of a kind of call that has been examined before
-	bool draft;		// it is listed only if it has a new finding
-	int64_t outputs_due;	// NOBODY if it only prepares for a backward
+	bool later;	     // of a kind of call that has been examined before
+	bool draft;	     // it is listed only if it has a new finding
+	int64_t outputs_due; // NOBODY if it only prepares for a backward
 	bool over;
 	int64_t kept_bytes;
 	enum importance importance;	   // of the latest tensor
@@ -31,4 +31,5 @@ static inline struct capture *examination_capture(const struct examination *exam
 
 // Takes a "tensor" message.
 struct tensor_reply tensors_take(struct examination *examination, const struct message *message);
-struct tensor_reply tensors_take_replay(struct examination *examination, const struct replayed_message *message);
+struct tensor_reply tensors_take_replay(struct examination *examination,
+					const struct replayed_message *message);

@@ -41,11 +41,13 @@ static void list_tensor(struct examination *examination, int64_t tensor)
 	bool cleared = evidence->standing == STANDING_CLEARED;
 	record->misread = evidence->standing == STANDING_MISREAD;
 	record->damage = cleared ? NULL : driver->damage;
-	enum importance importance = record->damage ? IMPORTANCE_FINDING : importance_of(&driver->observation);
+	enum importance importance =
+		record->damage ? IMPORTANCE_FINDING : importance_of(&driver->observation);
 	examination->importance = importance;
 	if (is_listed_already(&driver->observation) && cleared && !evidence->own.any)
 		return;
-	observation_store(&driver->observation, record, examination_capture(examination), importance);
+	observation_store(&driver->observation, record, examination_capture(examination),
+			  importance);
 	if (importance > examination->launch_importance)
 		examination->launch_importance = importance;
 }
@@ -67,7 +69,8 @@ static const char *why_untried(const struct examination *examination)
 static void weigh_output(struct examination *examination, struct evidence *evidence)
 {
 	const struct observation *output = &examination->driver.observation;
-	struct deviation deviation = deviation_measure(&output->compiled, &output->eager, &output->options);
+	struct deviation deviation =
+		deviation_measure(&output->compiled, &output->eager, &output->options);
 	struct output_name name = { output->facts.output->role, output->facts.output->position };
 	history_take_output(examination->call.phase->history, name, evidence, &deviation);
 }
@@ -100,7 +103,8 @@ static struct tensor_reply close_trial(struct examination *examination)
 		.keep = evidence->own.can_carry,
 		.agreed = trial->outcome == TRIAL_CLEARED,
 		.pin = trial->outcome == TRIAL_OTHER_DRAWS,
-		.inputs = wanted && capture_wants(examination_capture(examination), examination->importance),
+		.inputs = wanted &&
+			  capture_wants(examination_capture(examination), examination->importance),
 	};
 	trial_driver_deinit(driver);
 	examination->on_trial = NOBODY;
@@ -143,7 +147,8 @@ static void take_read(struct examination *examination)
 	if (!accusation_read_is_wrong(&read->compiled, &read->written, &read->options))
 		return;
 	int64_t tensor = call_evidence_add(&examination->call, read);
-	if (accusation_take_wrong_read(&examination->call.evidence.items[tensor], read->facts.origin->trusted))
+	if (accusation_take_wrong_read(&examination->call.evidence.items[tensor],
+				       read->facts.origin->trusted))
 		trial_driver_describe_misread(driver);
 	list_tensor(examination, tensor);
 }
@@ -157,16 +162,20 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 	trial_driver_deinit(driver);
 	driver->arena = call->arena;
 	examination->on_trial = NOBODY;
-	auto_error struct error *err = observation_init(observation, message, examination->setting.pid, options_tolerance(examination->setting.options));
+	auto_error struct error *err =
+		observation_init(observation, message, examination->setting.pid,
+				 options_tolerance(examination->setting.options));
 	struct tensor_reply reply = { .id = NOBODY };
 
 	if (err && facts->kind == TENSOR_OUTPUT) {
-		unchecked_leave_open(call->graphs, call->site, facts->op, "an output", err->message);
+		unchecked_leave_open(call->graphs, call->site, facts->op, "an output",
+				     err->message);
 	} else if (err) {
 		unchecked_note(call->graphs, call->site, facts->op, "a tensor", err->message);
 	} else if (facts->kind == TENSOR_INNER) {
 		struct tensor_record record = call_evidence_describe(call, observation);
-		observation_store(observation, &record, examination_capture(examination), IMPORTANCE_AGREES);
+		observation_store(observation, &record, examination_capture(examination),
+				  IMPORTANCE_AGREES);
 	} else if (facts->kind == TENSOR_READ) {
 		take_read(examination);
 	} else if (observation->comparable && facts->origin->trusted) {
@@ -179,7 +188,8 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 	return reply;
 }
 
-struct tensor_reply tensors_take_replay(struct examination *examination, const struct replayed_message *message)
+struct tensor_reply tensors_take_replay(struct examination *examination,
+					const struct replayed_message *message)
 {
 	if (examination->on_trial == NOBODY)
 		return (struct tensor_reply){ .id = NOBODY };

@@ -38,12 +38,12 @@ static void describe_damage(struct trial_driver *driver, const struct tensor *ri
 }
 
 static struct error *start_unexplained(struct trial_driver *driver, const struct tensor *eager,
-				   const struct tensor *exact)
+				       const struct tensor *exact)
 {
 	const struct observation *observation = &driver->observation;
 	unexplained_deinit(&driver->unexplained);
 	return unexplained_init(&driver->unexplained, &observation->compiled, eager, exact,
-			    observation->options.seen, observation->eager.dtype);
+				observation->options.seen, observation->eager.dtype);
 }
 
 void trial_driver_describe_misread(struct trial_driver *driver)
@@ -85,14 +85,14 @@ static double error_against(const struct trial_driver *driver, const struct tens
 	return found.nan_mismatches || found.inf_mismatches ? INFINITY : comparison_rms(&found);
 }
 
-static struct error *measure(struct trial_driver *driver, pid_t pid, const struct replayed_message *message,
-			     struct replay_result *result)
+static struct error *measure(struct trial_driver *driver, pid_t pid,
+			     const struct replayed_message *message, struct replay_result *result)
 {
 	auto_tensor struct tensor tensor = { 0 };
 	TRY(remote_tensor(pid, message->tensor, &tensor));
 	if (!compare_possible(&driver->observation.compiled, &tensor))
-		return error_format("%s", *message->why ? message->why
-								: "its replay gave another shape");
+		return error_format("%s",
+				    *message->why ? message->why : "its replay gave another shape");
 	bool own = driver->trial.stage == TRIAL_OWN;
 	switch (driver->trial.next.precision) {
 	case PRECISION_EAGER:
@@ -100,16 +100,15 @@ static struct error *measure(struct trial_driver *driver, pid_t pid, const struc
 		take_eager(driver, &tensor, own, result);
 		return NULL;
 	case PRECISION_LOWERED:
-		result->remaining =
-			driver->unexplained.count - unexplained_count_shared(&driver->unexplained, &tensor);
+		result->remaining = driver->unexplained.count -
+				    unexplained_count_shared(&driver->unexplained, &tensor);
 		return NULL;
 	case PRECISION_FLOAT64:
 		TRY(start_unexplained(driver, &driver->replayed, &tensor));
 		if (own) {
 			driver->own.compiled_rms =
 				error_against(driver, &driver->observation.compiled, &tensor);
-			driver->own.eager_rms =
-				error_against(driver, &driver->replayed, &tensor);
+			driver->own.eager_rms = error_against(driver, &driver->replayed, &tensor);
 		}
 		break;
 	case PRECISION_FLOAT32:
@@ -121,7 +120,8 @@ static struct error *measure(struct trial_driver *driver, pid_t pid, const struc
 	return NULL;
 }
 
-void trial_driver_take(struct trial_driver *driver, pid_t pid, const struct replayed_message *message)
+void trial_driver_take(struct trial_driver *driver, pid_t pid,
+		       const struct replayed_message *message)
 {
 	struct replay_result result = { 0 };
 	auto_error struct error *err = measure(driver, pid, message, &result);

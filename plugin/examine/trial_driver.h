@@ -2,8 +2,8 @@
 #pragma once
 
 #include "examine/observation.h"
-#include "verdict/unexplained.h"
 #include "verdict/evidence.h"
+#include "verdict/unexplained.h"
 
 struct trial_driver {
 	struct observation observation;
@@ -11,14 +11,15 @@ struct trial_driver {
 	struct tensor replayed; // eager's result, from where the current stage starts
 	struct unexplained unexplained;
 	struct own_error own;
-	struct replay replay; // the latest that was asked for
-	const char *why; // a replay failed; or NULL
+	struct replay replay;	     // the latest that was asked for
+	const char *why;	     // a replay failed; or NULL
 	const struct damage *damage; // for a tensor found wrong; or NULL
-	struct arena *arena; // borrowed, for those two
+	struct arena *arena;	     // borrowed, for those two
 };
 
 // The caller sets `arena`, and initialises `observation` and then `trial`. This zeroes it again.
 void trial_driver_deinit(struct trial_driver *driver);
-void trial_driver_take(struct trial_driver *driver, pid_t pid, const struct replayed_message *message);
+void trial_driver_take(struct trial_driver *driver, pid_t pid,
+		       const struct replayed_message *message);
 // Describes a read that differs from what was written, which needs no trial.
 void trial_driver_describe_misread(struct trial_driver *driver);

@@ -33,14 +33,18 @@ void unchecked_take(struct graphs *graphs, const struct unchecked_message *note)
 	ledger_close_call(graphs, (struct call_key){ .graph = note->site.call.graph });
 }
 
-void unchecked_note(struct graphs *graphs, struct call_site site, int64_t op, const char *what, const char *why)
+void unchecked_note(struct graphs *graphs, struct call_site site, int64_t op, const char *what,
+		    const char *why)
 {
-	unchecked_take(graphs, &(struct unchecked_message){ site, op, what, why, .essential = false });
+	unchecked_take(graphs,
+		       &(struct unchecked_message){ site, op, what, why, .essential = false });
 }
 
-void unchecked_leave_open(struct graphs *graphs, struct call_site site, int64_t op, const char *what, const char *why)
+void unchecked_leave_open(struct graphs *graphs, struct call_site site, int64_t op,
+			  const char *what, const char *why)
 {
-	unchecked_take(graphs, &(struct unchecked_message){ site, op, what, why, .essential = true });
+	unchecked_take(graphs,
+		       &(struct unchecked_message){ site, op, what, why, .essential = true });
 }
 
 void unchecked_leave_all_open(struct graphs *graphs)
@@ -51,7 +55,7 @@ void unchecked_leave_all_open(struct graphs *graphs)
 		site.call = (struct call_key){ entry.graph, entry.call ? entry.call : -1,
 					       entry.backward ? PHASE_BACKWARD : PHASE_FORWARD };
 		unchecked_leave_open(graphs, site, NOBODY, "its results",
-				   entry.call ? "the run ended before they had been compared"
-					      : "it was compiled, and no call of it was seen");
+				     entry.call ? "the run ended before they had been compared"
+						: "it was compiled, and no call of it was seen");
 	}
 }

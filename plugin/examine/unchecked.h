@@ -11,8 +11,10 @@ void ledger_close_call(struct graphs *graphs, struct call_key call);
 // for good, which makes the run `unknown`.
 void unchecked_take(struct graphs *graphs, const struct unchecked_message *note);
 // The same for a note of our own, and for an essential one. `op` may be NOBODY.
-void unchecked_note(struct graphs *graphs, struct call_site site, int64_t op, const char *what, const char *why);
-void unchecked_leave_open(struct graphs *graphs, struct call_site site, int64_t op, const char *what, const char *why);
+void unchecked_note(struct graphs *graphs, struct call_site site, int64_t op, const char *what,
+		    const char *why);
+void unchecked_leave_open(struct graphs *graphs, struct call_site site, int64_t op,
+			  const char *what, const char *why);
 // Does that for each entry that nobody has closed or explained.
 void unchecked_leave_all_open(struct graphs *graphs);
 

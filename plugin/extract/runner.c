@@ -132,8 +132,7 @@ static struct error *run(struct runner *runner, const char *name, const char *te
 	auto_free char *path = xasprintf("%s/%s", runner->folder, name);
 	TRY(write_script(path, text));
 	if (!runner->helper.pid)
-		TRY(helper_start(&runner->helper, runner->options.python, "fork_server",
-				 NULL));
+		TRY(helper_start(&runner->helper, runner->options.python, "fork_server", NULL));
 	TRY(wait_until_idle(runner));
 	runner->idle = false;
 	channel_reply(&runner->helper.channel, &(union reply){ .idle = { path } });

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-const char *const capture_folders[] = { "tensors", "sources", "graphs",	  "kernels",	   "launches",
-					"inputs",  "recipes", "storages", FOLDER_REMEDIES, NULL };
+const char *const capture_folders[] = { "tensors",	 "sources", "graphs",  "kernels",
+					"launches",	 "inputs",  "recipes", "storages",
+					FOLDER_REMEDIES, NULL };
 
 bool path_is_in_capture(const char *path)
 {

@@ -9,7 +9,8 @@ static bool read_form_value(const json_t *json, struct arena *arena, void *ret)
 	auto_error struct error *err =
 		json_is_string(json)
 			? record_read(&text_type, json, READ_STRICT, arena, (void *)&value->text)
-			: record_read(&numbers_or_null_type, json, READ_STRICT, arena, &value->sizes);
+			: record_read(&numbers_or_null_type, json, READ_STRICT, arena,
+				      &value->sizes);
 	return !err;
 }
 
@@ -18,8 +19,9 @@ static json_t *write_form_value(const void *given)
 	const struct form_value *value = given;
 	if (value->text)
 		return json_text(value->text);
-	return value->none || value->sizes.items ? record_write(&numbers_or_null_type, &value->sizes)
-						 : NULL;
+	return value->none || value->sizes.items
+		       ? record_write(&numbers_or_null_type, &value->sizes)
+		       : NULL;
 }
 
 static const struct type form_value_type = { TYPE_CUSTOM, sizeof(struct form_value),

@@ -1,4 +1,5 @@
-// What a report accuses or explains, and what it left unchecked. docs/capture.md explains each field.
+// What a report accuses or explains, and what it left unchecked. docs/capture.md explains each
+// field.
 #pragma once
 
 #include "model/tensor_record.h"

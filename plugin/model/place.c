@@ -1,8 +1,11 @@
 #include "model/place.h"
 
-const struct place nowhere = {
-	.op = "", .file = "", .line = -1, .module = "", .call = { -1, -1, PHASE_UNKNOWN }, .op_index = -1
-};
+const struct place nowhere = { .op = "",
+			       .file = "",
+			       .line = -1,
+			       .module = "",
+			       .call = { -1, -1, PHASE_UNKNOWN },
+			       .op_index = -1 };
 
 // clang-format off
 CHOICE_TYPE(phase, [PHASE_FORWARD] = "forward", [PHASE_BACKWARD] = "backward");

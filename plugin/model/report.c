@@ -73,7 +73,8 @@ static struct error *check_findings(const void *value)
 		if (finding->verdict < stated ||
 		    (i == 0 && finding->verdict != stated && stated != VERDICT_UNKNOWN))
 			return error_format("its verdict is not that of its gravest finding");
-		if (finding->tensor >= (int64_t)(report->tensors.count + report->inner_values.count))
+		if (finding->tensor >=
+		    (int64_t)(report->tensors.count + report->inner_values.count))
 			return error_format("finding %zu names a tensor that it does not have",
 					    i + 1);
 	}

@@ -14,11 +14,13 @@ enum {
 	LOOK_EVERY_MS = 250,
 };
 
-struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open, void *context)
+struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open,
+			       void *context)
 {
 	// The name tells the file from whatever has the same path once this process has ended.
 	auto_free char *name = xasprintf("diverge-%d-%lld", (int)getpid(), (long long)clock_ms());
-	*descendants = (struct descendants){ leave_open, context, .fd = memfd_create(name, MFD_CLOEXEC) };
+	*descendants =
+		(struct descendants){ leave_open, context, .fd = memfd_create(name, MFD_CLOEXEC) };
 	if (descendants->fd < 0)
 		return error_errno("cannot make a file for the script's child processes");
 	descendants->address = xasprintf("/proc/%d/fd/%d /memfd:%s (deleted)", (int)getpid(),
@@ -82,13 +84,16 @@ static struct contents contents_of(pid_t pid)
 	};
 }
 
-static void add_entry(const struct descendants *descendants, const char *what, const char *why, const char *remedy)
+static void add_entry(const struct descendants *descendants, const char *what, const char *why,
+		      const char *remedy)
 {
-	struct unchecked_message entry = { NO_SITE, -1, what, why, .essential = true, .remedy = remedy };
+	struct unchecked_message entry = { NO_SITE,	    -1, what, why, .essential = true,
+					   .remedy = remedy };
 	descendants->leave_open(descendants->context, &entry);
 }
 
-static void add_process(const struct descendants *descendants, pid_t pid, const char *why, const char *remedy)
+static void add_process(const struct descendants *descendants, pid_t pid, const char *why,
+			const char *remedy)
 {
 	auto_buffer struct buffer command = read_about(pid, "cmdline");
 	for (size_t i = 0; i + 1 < command.length; i++)
@@ -116,15 +121,15 @@ static void look_below_alive(struct descendants *descendants)
 		pid_t pid = descendants->alive[i];
 		add_children(descendants, pid);
 		if (is_unwatched(pid))
-			add_process(descendants, pid,
-				   "it uses PyTorch, and diverge's agent could not enter it",
-				   "Start it from Python, without -I, -E or -S, and let it keep its"
-				   " PYTHONPATH.");
+			add_process(
+				descendants, pid,
+				"it uses PyTorch, and diverge's agent could not enter it",
+				"Start it from Python, without -I, -E or -S, and let it keep its"
+				" PYTHONPATH.");
 	}
 }
 
-void descendants_look(struct descendants *descendants, pid_t keeper,
-		      bool now)
+void descendants_look(struct descendants *descendants, pid_t keeper, bool now)
 {
 	if (!now && clock_ms() < descendants->next_look_ms)
 		return;
@@ -154,8 +159,8 @@ void descendants_finish(struct descendants *descendants, bool left_running)
 	for (size_t i = 0; left_running && i < descendants->n_alive; i++)
 		if (contents_of(descendants->alive[i]).pytorch)
 			add_process(descendants, descendants->alive[i],
-				   "it uses PyTorch, and was still running when the script ended",
-				   "Let the script wait for it.");
+				    "it uses PyTorch, and was still running when the script ended",
+				    "Let the script wait for it.");
 	auto_buffer struct buffer text = { 0 };
 	if (lseek(descendants->fd, 0, SEEK_SET) < 0 || !folder_read_all(descendants->fd, &text))
 		add_entry(descendants, "whatever child processes compiled", strerror(errno), "");
@@ -163,7 +168,8 @@ void descendants_finish(struct descendants *descendants, bool left_running)
 	lines_init(&lines, buffer_text(&text));
 	for (size_t i = 0; i < lines.count; i++) {
 		auto_message struct message message = { 0 };
-		auto_error struct error *err = message_decode(lines.items[i], strlen(lines.items[i]), &message);
+		auto_error struct error *err =
+			message_decode(lines.items[i], strlen(lines.items[i]), &message);
 		if (!err && message.event == EVENT_UNCHECKED && message.unchecked.essential)
 			descendants->leave_open(descendants->context, &message.unchecked);
 		else

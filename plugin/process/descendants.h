@@ -23,14 +23,13 @@ struct descendants {
 };
 
 // Deinit it even on failure.
-struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open, void *context);
+struct error *descendants_init(struct descendants *descendants, descendants_listener *leave_open,
+			       void *context);
 void descendants_deinit(struct descendants *descendants);
 
 // Looks at everything under `keeper`; unless `now`, only if that is due.
-void descendants_look(struct descendants *descendants, pid_t keeper,
-		      bool now);
+void descendants_look(struct descendants *descendants, pid_t keeper, bool now);
 // Once the script has gone: whether any that it left behind run Python.
 bool descendants_linger(struct descendants *descendants);
 // Records the entries in the file, and one for each process that still runs and has PyTorch.
-void descendants_finish(struct descendants *descendants,
-			bool left_running);
+void descendants_finish(struct descendants *descendants, bool left_running);

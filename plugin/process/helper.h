@@ -8,7 +8,7 @@
 // A zeroed one has not been started.
 struct helper {
 	pid_t pid;
-	pid_t traced; // the interpreter, once it has said hello
+	pid_t traced;	 // the interpreter, once it has said hello
 	uint64_t marker; // the address that it gave then
 	struct channel channel;
 	channel_handler *on_message;

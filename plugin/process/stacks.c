@@ -18,13 +18,11 @@ enum {
 void stacks_init(struct stacks *stacks, const struct hello_message *hello)
 {
 	pid_t pid = (pid_t)hello->pid;
-	auto_free char *path =
-		xasprintf("/proc/%d/fd/%d", (int)pid, (int)hello->stacks);
+	auto_free char *path = xasprintf("/proc/%d/fd/%d", (int)pid, (int)hello->stacks);
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 	stacks_deinit(stacks);
 	if (fd >= 0)
-		*stacks = (struct stacks){ pid, (int)hello->stacks_signal, fd,
-					   hello->libraries };
+		*stacks = (struct stacks){ pid, (int)hello->stacks_signal, fd, hello->libraries };
 }
 
 void stacks_deinit(struct stacks *stacks)
@@ -122,7 +120,8 @@ const struct source_line *stacks_place(const struct stacks *stacks, struct arena
 			continue;
 		auto_free char *file = unescaped(line + strlen(FRAME), end);
 		if (is_users(stacks, file)) {
-			struct source_line frame = { arena_text(arena, file), strtoll(end + strlen(LINE), NULL, 10) };
+			struct source_line frame = { arena_text(arena, file),
+						     strtoll(end + strlen(LINE), NULL, 10) };
 			place = arena_new(arena, frame);
 		}
 	}

@@ -16,7 +16,9 @@ static json_t *write_backward(const void *value)
 	return phase == PHASE_UNKNOWN ? json_null() : json_boolean(phase == PHASE_BACKWARD);
 }
 
-const struct type backward_type = { TYPE_CUSTOM, sizeof(enum phase), .nullable = true, .item = &flag_type, .read = read_backward, .write = write_backward };
+const struct type backward_type = { TYPE_CUSTOM,	   sizeof(enum phase),
+				    .nullable = true,	   .item = &flag_type,
+				    .read = read_backward, .write = write_backward };
 
 // clang-format off
 const struct type whole_call_type = { TYPE_RECORD, sizeof(struct call_key),

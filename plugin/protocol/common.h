@@ -79,4 +79,6 @@ struct fatal_message {
 	const char *message;
 };
 
-extern const struct type backward_type, whole_call_type, call_site_type, partial_site_type, output_role_type, tensor_pair_type, text_sides_type, integer_sides_type, sizes_sides_type, starting_reply_type, hello_reply_type, hello_message_type, fatal_message_type;
+extern const struct type backward_type, whole_call_type, call_site_type, partial_site_type,
+	output_role_type, tensor_pair_type, text_sides_type, integer_sides_type, sizes_sides_type,
+	starting_reply_type, hello_reply_type, hello_message_type, fatal_message_type;

@@ -191,4 +191,8 @@ struct carried_message {
 	LIST(struct carried_output) outputs;
 };
 
-extern const struct type examine_reply_type, examine_message_type, kernel_reply_type, kernel_message_type, stray_message_type, buffers_message_type, screen_reply_type, screen_message_type, twin_reply_type, twin_message_type, tensor_reply_type, tensor_message_type, replayed_message_type, input_message_type, launch_message_type, forms_message_type, examined_reply_type, examined_message_type, carried_message_type;
+extern const struct type examine_reply_type, examine_message_type, kernel_reply_type,
+	kernel_message_type, stray_message_type, buffers_message_type, screen_reply_type,
+	screen_message_type, twin_reply_type, twin_message_type, tensor_reply_type,
+	tensor_message_type, replayed_message_type, input_message_type, launch_message_type,
+	forms_message_type, examined_reply_type, examined_message_type, carried_message_type;

@@ -1,5 +1,5 @@
-// The messages from the helper processes: a rerun, the search for a crash's line, and extract's fork
-// server. See common.h.
+// The messages from the helper processes: a rerun, the search for a crash's line, and extract's
+// fork server. See common.h.
 #pragma once
 
 #include "protocol/common.h"
@@ -103,4 +103,6 @@ struct idle_message {
 	const char *why;
 };
 
-extern const struct type rerun_orders_type, ready_message_type, located_message_type, device_ready_message_type, crash_orders_type, crash_line_message_type, fork_server_orders_type, idle_reply_type, idle_message_type;
+extern const struct type rerun_orders_type, ready_message_type, located_message_type,
+	device_ready_message_type, crash_orders_type, crash_line_message_type,
+	fork_server_orders_type, idle_reply_type, idle_message_type;

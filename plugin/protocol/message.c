@@ -73,7 +73,8 @@ struct error *message_decode(const char *line, size_t length, struct message *re
 	memset(&message, 0, sizeof(message));
 	message.event = event;
 	message.arena = arena_create(NULL);
-	TRY(error_prefix(record_read(event_types[event].message, json, READ_STRICT, message.arena, &message.about),
+	TRY(error_prefix(record_read(event_types[event].message, json, READ_STRICT, message.arena,
+				     &message.about),
 			 "the agent's \"%s\" message is malformed", event_types[event].name));
 	*ret = message;
 	message.arena = NULL;

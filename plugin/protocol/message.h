@@ -1,6 +1,7 @@
 // Decodes the agent's messages and encodes the replies. There is no I/O here.
 //
-// The agent's protocol.py is the specification, and tests/test_protocol.py holds these tables to it.
+// The agent's protocol.py is the specification, and tests/test_protocol.py holds these tables to
+// it.
 #pragma once
 
 #include "protocol/examining_messages.h"

@@ -174,4 +174,10 @@ struct trace_message {
 	bool output;
 };
 
-extern const struct type torch_message_type, uncaught_message_type, unchecked_message_type, compiling_message_type, graph_reply_type, graph_message_type, call_reply_type, call_message_type, code_message_type, real_message_type, running_message_type, device_fault_message_type, cuda_graph_message_type, cut_short_message_type, raised_message_type, check_reply_type, check_message_type, recipe_reply_type, recipe_message_type, storage_message_type, trace_call_reply_type, trace_call_message_type, trace_message_type;
+extern const struct type torch_message_type, uncaught_message_type, unchecked_message_type,
+	compiling_message_type, graph_reply_type, graph_message_type, call_reply_type,
+	call_message_type, code_message_type, real_message_type, running_message_type,
+	device_fault_message_type, cuda_graph_message_type, cut_short_message_type,
+	raised_message_type, check_reply_type, check_message_type, recipe_reply_type,
+	recipe_message_type, storage_message_type, trace_call_reply_type, trace_call_message_type,
+	trace_message_type;

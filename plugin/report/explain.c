@@ -102,8 +102,7 @@ static void explain_read(struct account *account)
 {
 	const struct wrong_read *read = account->finding->read;
 	auto_free char *reader = place_in_words(read->read_by);
-	auto_free char *writer =
-		read->written_by ? place_in_words(read->written_by) : NULL;
+	auto_free char *writer = read->written_by ? place_in_words(read->written_by) : NULL;
 	buffer_printf(&account->summary, "%s reads %s%s wrongly", reader,
 		      writer ? "the result of " : "an input", writer ? writer : "");
 	if (read->place.op_index != place_or_nowhere(read->written_by)->op_index) {
@@ -132,7 +131,8 @@ static void explain_zero_sign(struct account *account)
 {
 	const struct source *source = list_at(account->finding->sources, 0);
 	buffer_printf(&account->summary, "%s gives zeros of the wrong sign.", account->culprit);
-	say(account, "Those signs alone change an output by %s.", figure(source ? source->effect : 0).text);
+	say(account, "Those signs alone change an output by %s.",
+	    figure(source ? source->effect : 0).text);
 }
 
 static void explain_form(struct account *account)
@@ -142,8 +142,7 @@ static void explain_form(struct account *account)
 	auto_free char *compiled = form_in_words(&form->compiled);
 	auto_free char *eager = form_in_words(&form->eager);
 	struct buffer *summary = &account->summary;
-	buffer_printf(summary, "%s %lld ", form->role,
-		      (long long)form->position);
+	buffer_printf(summary, "%s %lld ", form->role, (long long)form->position);
 	if (fault == FAULT_INPUT_CHANGED)
 		buffer_printf(summary, "is changed in place, and eager leaves it alone");
 	else if (fault == FAULT_ALIAS)
@@ -155,7 +154,8 @@ static void explain_form(struct account *account)
 	else if (fault == FAULT_NUMBER)
 		buffer_printf(summary, "is %s, and in eager %s", compiled, eager);
 	else
-		buffer_printf(summary, "has %s %s, and in eager %s", choice_name(&fault_type, fault), compiled, eager);
+		buffer_printf(summary, "has %s %s, and in eager %s",
+			      choice_name(&fault_type, fault), compiled, eager);
 	if (account->finding->culprit)
 		buffer_printf(summary, ". This begins at %s", account->culprit);
 	buffer_printf(summary, ".");
@@ -178,8 +178,8 @@ static void explain_exception(struct account *account)
 		      finding->compiling ? "the compiler" : "the compiled code",
 		      finding->exception);
 	if (at->line >= 0)
-		say(account, "The compiled function was called at %s:%lld.",
-		    basename(at->file), (long long)at->line);
+		say(account, "The compiled function was called at %s:%lld.", basename(at->file),
+		    (long long)at->line);
 }
 
 static void explain_draws(struct account *account)
@@ -218,8 +218,7 @@ static void say_source(struct account *account, const struct source *source, boo
 		buffer_printf(
 			&how,
 			", and is less accurate compiled than eager (RMS error %s against %s)",
-			figure(source->compiled_rms).text,
-			figure(source->eager_rms).text);
+			figure(source->compiled_rms).text, figure(source->eager_rms).text);
 	say(account, "%s: %s %s. Alone, that changes the output by %s.",
 	    main ? "Main source" : "Source", op, how.data, figure(source->effect).text);
 }
@@ -233,18 +232,17 @@ static void explain_amplified(struct account *account)
 			&account->summary,
 			"kernels round to float16 or bfloat16 in other places than eager, and ");
 	if (finding->gain > 1)
-		buffer_printf(
-			&account->summary, "%s turns a difference of %s into %s, a gain of %s.",
-			account->culprit, figure(finding->difference_in).text,
-			figure(finding->difference_out).text, figure(finding->gain).text);
+		buffer_printf(&account->summary,
+			      "%s turns a difference of %s into %s, a gain of %s.",
+			      account->culprit, figure(finding->difference_in).text,
+			      figure(finding->difference_out).text, figure(finding->gain).text);
 	else
 		buffer_printf(&account->summary, "the difference grows most at %s.",
 			      account->culprit);
 
 	foreach (source, finding->sources)
 		say_source(account, source, source == finding->sources.items);
-	if (!finding->sources.count &&
-	    finding->call.phase == PHASE_BACKWARD)
+	if (!finding->sources.count && finding->call.phase == PHASE_BACKWARD)
 		say(account, "The difference comes from rounding in the forward pass.");
 	int64_t unmeasured = finding->sources_unmeasured;
 	if (unmeasured)
@@ -284,31 +282,29 @@ static void explain_unexplained(struct account *account)
 	buffer_printf(
 		&account->summary,
 		"an output is out of tolerance, and %s could be neither cleared nor accused%s%s.",
-		op, *account->finding->why ? ": " : "",
-		account->finding->why);
+		op, *account->finding->why ? ": " : "", account->finding->why);
 	say_damage(account, account->finding->damage, "eager on the same inputs");
 }
 
 static const char *const stages[] = {
 	[STAGE_DYNAMO] = "Dynamo. The graph that it captured is wrong even when it is run eagerly",
-	[STAGE_TRACING] = "a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
-		     "and no pass touched this op",
-	[STAGE_PASS] = "a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong",
-	[STAGE_CODEGEN] = "Inductor's code generation. The graph that it lowers is right when run eagerly",
-	[STAGE_CACHE] = "a stale kernel. The code came from a cache, and a fresh compile gives other code",
+	[STAGE_TRACING] =
+		"a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
+		"and no pass touched this op",
+	[STAGE_PASS] =
+		"a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong",
+	[STAGE_CODEGEN] =
+		"Inductor's code generation. The graph that it lowers is right when run eagerly",
+	[STAGE_CACHE] =
+		"a stale kernel. The code came from a cache, and a fresh compile gives other code",
 };
 
 static void (*const explainers[FAULT_OUT_OF_BOUNDS])(struct account *account) = {
-	[FAULT_VALUES] = explain_values,
-	[FAULT_READ] = explain_read,
-	[FAULT_OVERWRITTEN] = explain_overwritten,
-	[FAULT_ZERO_SIGN] = explain_zero_sign,
-	[FAULT_NUMBER] = explain_number,
-	[FAULT_DRAWS] = explain_draws,
-	[FAULT_AMPLIFIED] = explain_amplified,
-	[FAULT_UNPLACED] = explain_unplaced,
-	[FAULT_UNEXPLAINED] = explain_unexplained,
-	[FAULT_CAPTURED] = explain_captured,
+	[FAULT_VALUES] = explain_values,	   [FAULT_READ] = explain_read,
+	[FAULT_OVERWRITTEN] = explain_overwritten, [FAULT_ZERO_SIGN] = explain_zero_sign,
+	[FAULT_NUMBER] = explain_number,	   [FAULT_DRAWS] = explain_draws,
+	[FAULT_AMPLIFIED] = explain_amplified,	   [FAULT_UNPLACED] = explain_unplaced,
+	[FAULT_UNEXPLAINED] = explain_unexplained, [FAULT_CAPTURED] = explain_captured,
 	[FAULT_EXCEPTION] = explain_exception,
 };
 
@@ -322,7 +318,8 @@ static void explain_op(struct account *account)
 	if (finding->stage != STAGE_UNKNOWN)
 		say(account, "Stage: %s.", stages[finding->stage]);
 	if (!isnan(finding->float64_ratio))
-		say(account, "Against float64, the compiled output's RMS error is %s times eager's.",
+		say(account,
+		    "Against float64, the compiled output's RMS error is %s times eager's.",
 		    figure(finding->float64_ratio).text);
 	if (*finding->stray)
 		say(account, "Also, %s", finding->stray);
@@ -345,7 +342,7 @@ static void explain_kernel(struct account *account)
 		say(account, "Your ops in the kernel: %s.", ops);
 	if (finding->inputs_saved)
 		say(account, "Its arguments, as they were at that moment, are in the capture's "
-			      "launches folder.");
+			     "launches folder.");
 	else if (finding->verdict == VERDICT_CRASH)
 		say(account, "Its arguments were not saved.");
 	auto_free char *call = call_in_words(finding->call);
@@ -364,7 +361,9 @@ void explain_finding(struct finding *finding, struct arena *arena)
 		finding->summary = arena_text(arena, buffer_text(&account.summary));
 	}
 	struct texts said = account.evidence;
-	finding->evidence = (struct texts){ arena_copy(arena, (void *)said.items, said.count, sizeof(char *)), said.count };
+	finding->evidence =
+		(struct texts){ arena_copy(arena, (void *)said.items, said.count, sizeof(char *)),
+				said.count };
 	free((void *)said.items);
 	buffer_deinit(&account.summary);
 }

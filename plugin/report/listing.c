@@ -93,7 +93,8 @@ static void own_buffers(struct owners *owners, const struct listing *listing)
 	foreach (store, listing->launch->stores) {
 		char **name = list_at(listing->parameters, store->argument);
 		if (name && is_output(*name) && map_get(&owners->by_name, *name) < 0)
-			map_set(&owners->by_name, *name, add_owner(owners, store->op, store->value));
+			map_set(&owners->by_name, *name,
+				add_owner(owners, store->op, store->value));
 	}
 }
 
@@ -180,8 +181,8 @@ static void attribute(struct listing *listing)
 			attribute_store(listing, i + 1);
 }
 
-struct error *listing_init(struct listing *listing, const char *capture, const struct report *report,
-			   struct call_key call, int64_t launch)
+struct error *listing_init(struct listing *listing, const char *capture,
+			   const struct report *report, struct call_key call, int64_t launch)
 {
 	*listing = (struct listing){ 0 };
 	const struct graph_code *code = report_code(report, call);
@@ -202,7 +203,8 @@ struct error *listing_init(struct listing *listing, const char *capture, const s
 	return NULL;
 }
 
-void listing_init_source(struct listing *listing, const char *source, const struct launch_origins *launch)
+void listing_init_source(struct listing *listing, const char *source,
+			 const struct launch_origins *launch)
 {
 	*listing = (struct listing){ .name = "", .source = xstrdup(source), .launch = launch };
 	attribute(listing);
@@ -239,7 +241,8 @@ size_t listing_holder(const struct listing *listing, const char *value)
 	if (listing->launch)
 		foreach (tap, listing->launch->taps)
 			if (strcmp(tap->value, value) == 0)
-				return listing_definition(listing, tap->variable, (size_t)tap->line);
+				return listing_definition(listing, tap->variable,
+							  (size_t)tap->line);
 	return 0;
 }
 

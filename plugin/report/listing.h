@@ -24,7 +24,8 @@ struct listing {
 	struct lines lines;
 	struct listing_line *about;
 	struct lines parameters; // their names
-	// A library call has no source, so its listing is the wrapper; this is its line there, or 0.
+	// A library call has no source, so its listing is the wrapper; this is its line there, or
+	// 0.
 	size_t call_line;
 	struct origins origins;		     // of the whole graph, if it is from a capture
 	const struct launch_origins *launch; // NULL if they could not be read
@@ -32,10 +33,11 @@ struct listing {
 };
 
 // Reads it from a capture. It borrows from `report`. Deinit it even on failure.
-struct error *listing_init(struct listing *listing, const char *capture, const struct report *report,
-			   struct call_key call, int64_t launch);
+struct error *listing_init(struct listing *listing, const char *capture,
+			   const struct report *report, struct call_key call, int64_t launch);
 // The same from memory. It borrows from `launch`, which may be NULL.
-void listing_init_source(struct listing *listing, const char *source, const struct launch_origins *launch);
+void listing_init_source(struct listing *listing, const char *source,
+			 const struct launch_origins *launch);
 void listing_deinit(struct listing *listing);
 
 // Lines count from 1, and 0 stands for none.
@@ -47,7 +49,8 @@ size_t listing_definition(const struct listing *listing, const char *variable, s
 size_t listing_holder(const struct listing *listing, const char *value);
 // The line where the kernel's own function begins.
 size_t listing_entry(const struct listing *listing);
-// The next line after `line` that uses a parameter. From 0, that is the first after its declaration.
+// The next line after `line` that uses a parameter. From 0, that is the first after its
+// declaration.
 size_t listing_next_use(const struct listing *listing, const char *parameter, size_t line);
 // The op whose work a line is, or -1. For a load, that is the reader.
 int64_t listing_worker(const struct listing *listing, size_t line);

@@ -68,7 +68,8 @@ static void put_paragraphs(FILE *out, struct paragraphs paragraphs)
 	bool in_list = false;
 	foreach (paragraph, paragraphs) {
 		bool is_item = strcmp(paragraph->label, PARAGRAPH_ITEM) == 0;
-		auto_free char *text = xasprintf("%s%s", is_item ? "" : paragraph->label, paragraph->text);
+		auto_free char *text =
+			xasprintf("%s%s", is_item ? "" : paragraph->label, paragraph->text);
 		fputs(is_item && in_list ? "" : "\n", out);
 		put_line(out, is_item ? "- " : "", text);
 		in_list = is_item;
@@ -81,7 +82,8 @@ static bool is_at_fault(const struct listing *listing, const struct finding *fin
 {
 	const struct wrong_read *read = finding->read;
 	const struct place *places[] = { finding->culprit, read ? read->read_by : NULL,
-					 read ? &read->place : NULL, read ? read->written_by : NULL };
+					 read ? &read->place : NULL,
+					 read ? read->written_by : NULL };
 	int64_t op = listing->about[line - 1].op;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (places[i] && op >= 0 && op == places[i]->op_index)
@@ -95,7 +97,8 @@ static void put_generated(FILE *out, const char *capture, const struct report *r
 	struct listing listing;
 	const struct tensor_record *tensor = report_tensor(report, finding->tensor);
 	int64_t launch = finding->launch < 0 && tensor ? tensor->launch : finding->launch;
-	auto_error struct error *err = listing_init(&listing, capture, report, finding->call, launch);
+	auto_error struct error *err =
+		listing_init(&listing, capture, report, finding->call, launch);
 	auto_buffer struct buffer code = { 0 };
 	size_t count = 0;
 	for (size_t line = 1; !err && line <= listing.lines.count; line++) {
@@ -108,8 +111,7 @@ static void put_generated(FILE *out, const char *capture, const struct report *r
 						  listing.call_line ? "the wrapper" : listing.name,
 						  count > MOST_LINES ? ", as far as they fit" : "");
 		put_line(out, "\n### Generated code\n\n", words);
-		put_code(out, listing.kind == KERNEL_CPP ? "cpp" : "python",
-			 buffer_text(&code));
+		put_code(out, listing.kind == KERNEL_CPP ? "cpp" : "python", buffer_text(&code));
 	}
 	listing_deinit(&listing);
 }
@@ -119,8 +121,7 @@ static void put_advice(FILE *out, const struct finding *finding)
 	auto_lines struct lines advice = advice_for(finding);
 	for (size_t i = 0; i < advice.count; i++) {
 		fputs(i == 1 ? "\n### What to change\n\n" : "", out);
-		put_line(out, i ? "- " : "\n### Why this is expected\n\n",
-			 advice.items[i]);
+		put_line(out, i ? "- " : "\n### Why this is expected\n\n", advice.items[i]);
 	}
 }
 
@@ -135,11 +136,10 @@ static void put_repro(FILE *out, const struct repro *repro, size_t number)
 			number);
 		return;
 	}
-	auto_free char *words =
-		xasprintf("This fails on PyTorch %s. %s", repro->torch,
-			  repro->real_data
-				  ? "It needs data.pt, which holds real tensors from the run."
-				  : "Its inputs are seeded random numbers.");
+	auto_free char *words = xasprintf(
+		"This fails on PyTorch %s. %s", repro->torch,
+		repro->real_data ? "It needs data.pt, which holds real tensors from the run."
+				 : "Its inputs are seeded random numbers.");
 	put_line(out, "", words);
 	put_code(out, "python", repro->script);
 }
@@ -160,8 +160,7 @@ static void put_finding(FILE *out, const char *capture, const struct report *rep
 			const struct repro *repro)
 {
 	const struct finding *finding = &report->findings.items[number - 1];
-	auto_free char *culprit =
-		finding->culprit ? place_in_words(finding->culprit) : NULL;
+	auto_free char *culprit = finding->culprit ? place_in_words(finding->culprit) : NULL;
 	auto_free char *title = xasprintf("%s%s%s", verdict_name(finding->verdict),
 					  culprit ? " at " : "", culprit ? culprit : "");
 	put_line(out, "\n## ", title);
@@ -175,9 +174,9 @@ static void put_finding(FILE *out, const char *capture, const struct report *rep
 
 static void put_title(FILE *out, const struct report *report)
 {
-	auto_free char *title = xasprintf("torch.compile against eager in %s: %s",
-					  basename(report->run.script),
-					  verdict_name(report->verdict));
+	auto_free char *title =
+		xasprintf("torch.compile against eager in %s: %s", basename(report->run.script),
+			  verdict_name(report->verdict));
 	put_line(out, "# ", title);
 }
 
@@ -197,8 +196,7 @@ static void put_ending(FILE *out, const struct report *report)
 	put_paragraphs(out, paragraphs_of_background(report));
 	fputs("\n## Versions\n\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		auto_free char *line =
-			xasprintf("%s: %s", versions[i][0], versions[i][1]);
+		auto_free char *line = xasprintf("%s: %s", versions[i][0], versions[i][1]);
 		if (*versions[i][1])
 			put_line(out, "- ", line);
 	}
@@ -210,7 +208,8 @@ void markdown_print(FILE *out, const char *capture, const struct report *report)
 	size_t count = report->findings.count;
 	for (size_t number = 1; number <= MIN(count, MOST_FINDINGS); number++) {
 		auto_arena struct arena *arena = arena_create(NULL);
-		put_finding(out, capture, report, number, remedy_load_repro(capture, number, arena));
+		put_finding(out, capture, report, number,
+			    remedy_load_repro(capture, number, arena));
 	}
 	if (count > MOST_FINDINGS)
 		fprintf(out, "\nThe text report has %zu more findings.\n", count - MOST_FINDINGS);
@@ -218,8 +217,8 @@ void markdown_print(FILE *out, const char *capture, const struct report *report)
 	put_ending(out, report);
 }
 
-void markdown_print_finding(FILE *out, const char *capture, const struct report *report, size_t number,
-			    const struct repro *repro)
+void markdown_print_finding(FILE *out, const char *capture, const struct report *report,
+			    size_t number, const struct repro *repro)
 {
 	put_title(out, report);
 	put_finding(out, capture, report, number, repro);

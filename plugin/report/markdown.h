@@ -8,5 +8,5 @@
 
 void markdown_print(FILE *out, const char *capture, const struct report *report);
 // Only the finding of that `number`, from 1, with the given repro in place of the capture's.
-void markdown_print_finding(FILE *out, const char *capture, const struct report *report, size_t number,
-			    const struct repro *repro);
+void markdown_print_finding(FILE *out, const char *capture, const struct report *report,
+			    size_t number, const struct repro *repro);

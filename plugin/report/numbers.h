@@ -1,8 +1,8 @@
 // Single elements as text.
 #pragma once
 
-#include "tensor/sides.h"
 #include "model/report.h"
+#include "tensor/sides.h"
 
 struct number_text {
 	char text[80];

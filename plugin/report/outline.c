@@ -12,8 +12,8 @@ static struct key key_of(struct call_key call, const struct place *place)
 {
 	struct key key;
 	snprintf(key.text, sizeof(key.text), "%lld %lld %c %c%lld", (long long)call.graph,
-		 (long long)call.number, call.phase == PHASE_BACKWARD ? 'b' : 'f', place ? 'o' : 'c',
-		 (long long)(place ? place->op_index : 0));
+		 (long long)call.number, call.phase == PHASE_BACKWARD ? 'b' : 'f',
+		 place ? 'o' : 'c', (long long)(place ? place->op_index : 0));
 	return key;
 }
 
@@ -46,7 +46,8 @@ static struct row *add_row(struct outline *outline, const struct place *place)
 static void add_call(struct outline *outline, const struct call *call)
 {
 	if (!outline_find_call(outline, call->key)) {
-		map_set(&outline->positions, key_of(call->key, NULL).text, (int64_t)outline->n_calls);
+		map_set(&outline->positions, key_of(call->key, NULL).text,
+			(int64_t)outline->n_calls);
 		append(outline->calls, outline->n_calls)->call = call;
 	}
 	foreach (op, call->ops)

@@ -17,7 +17,8 @@ void paragraphs_deinit(struct paragraphs *paragraphs)
 	*paragraphs = (struct paragraphs){ 0 };
 }
 
-PRINTF_LIKE(3, 4) static void add(struct paragraphs *list, const char *label, const char *format, ...)
+PRINTF_LIKE(3, 4)
+static void add(struct paragraphs *list, const char *label, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
@@ -44,7 +45,8 @@ static void add_first_divergence(struct paragraphs *list, const struct report *r
 	}
 	if (tensor->out_of_tolerance)
 		buffer_printf(&words, " %s of %s elements are out of tolerance, from element %lld.",
-			      text_count(tensor->out_of_tolerance).text, text_count(tensor->seen).text,
+			      text_count(tensor->out_of_tolerance).text,
+			      text_count(tensor->seen).text,
 			      (long long)MAX(tensor->first_out_of_tolerance, 0));
 	if (*tensor->path)
 		buffer_printf(&words, " Both sides are in %s.", tensor->path);
@@ -61,7 +63,8 @@ static void add_note(struct paragraphs *list, const struct unchecked *note)
 		auto_free char *op = place_in_words(place);
 		buffer_printf(&words, ", at %s", op);
 	} else if (note->essential && place->line >= 0) {
-		buffer_printf(&words, ", at %s:%lld", basename(place->file), (long long)place->line);
+		buffer_printf(&words, ", at %s:%lld", basename(place->file),
+			      (long long)place->line);
 	}
 	add(list, PARAGRAPH_ITEM, "%s: %s%s%s", buffer_text(&words), note->why,
 	    *note->remedy ? ". " : "", note->remedy);
@@ -92,7 +95,8 @@ static void add_other_calls(struct paragraphs *list, const struct call_counts *c
 		    calls->checked_at_outputs == 1 ? " was" : "s were");
 	if (calls->examined_again)
 		add(list, "", "%s later call%s examined, and showed nothing new.",
-		    text_count(calls->examined_again).text, calls->examined_again == 1 ? " was" : "s were");
+		    text_count(calls->examined_again).text,
+		    calls->examined_again == 1 ? " was" : "s were");
 	if (calls->raising)
 		add(list, "", "%s call%s raised an exception, as eager does.",
 		    text_count(calls->raising).text, text_plural(calls->raising));
@@ -112,10 +116,12 @@ struct paragraphs paragraphs_of_background(const struct report *report)
 	if (run->dump_limit_reached)
 		add(&list, "", "Some tensors have statistics but no file, because of --max-dump.");
 	if (run->script_status > 0)
-		add(&list, "", "The script exited with status %lld.", (long long)run->script_status);
+		add(&list, "", "The script exited with status %lld.",
+		    (long long)run->script_status);
 	// A crash says so itself.
 	if (run->script_signal >= 0 && report->verdict != VERDICT_CRASH)
-		add(&list, "", "The script was killed by signal %lld.", (long long)run->script_signal);
+		add(&list, "", "The script was killed by signal %lld.",
+		    (long long)run->script_signal);
 	add_first_divergence(&list, report);
 	return list;
 }

@@ -67,7 +67,8 @@ static void print_cells(FILE *out, char mark, const struct cells *cells, const i
 	print_line(out, " %c%s", mark, line.data);
 }
 
-static void print_table(FILE *out, const struct report *report, const struct row *rows, size_t count)
+static void print_table(FILE *out, const struct report *report, const struct row *rows,
+			size_t count)
 {
 	auto_free struct cells *table = xcalloc(count + 1, sizeof(*table));
 	int widths[N_COLUMNS] = { 0 };
@@ -115,7 +116,8 @@ static void print_ranks(FILE *out, const struct report *report)
 		print_line(out, "rank %lld: %s%s%s%s%s", (long long)rank->rank,
 			   verdict_name(rank->verdict), culprit ? " at " : "",
 			   culprit ? culprit : "", *rank->trouble ? "; " : "", rank->trouble);
-		buffer_printf(&seeds, "%s%lld", seeds.length ? "," : "", (long long)MAX(rank->seed, 0));
+		buffer_printf(&seeds, "%s%lld", seeds.length ? "," : "",
+			      (long long)MAX(rank->seed, 0));
 	}
 	if (seeds.length)
 		print_line(out, "To repeat the run: --seed %s", seeds.data);

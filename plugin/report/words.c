@@ -67,7 +67,8 @@ char *call_heading(const struct outline_call *outline)
 		(long long)call->launches, text_plural(call->launches), twin_in_words(call),
 		outline->n_rows, text_plural((int64_t)outline->n_rows), outline->n_seen,
 		(long long)call->values, text_plural(call->values), (long long)call->values_seen,
-		call->cuda_graph ? "   CUDA graph " : "", choice_name(&cuda_graph_type, call->cuda_graph));
+		call->cuda_graph ? "   CUDA graph " : "",
+		choice_name(&cuda_graph_type, call->cuda_graph));
 }
 
 char *kernel_in_brief(const char *name)
@@ -147,7 +148,8 @@ char *notes_in_words(const struct row *row)
 	};
 	struct buffer notes = { 0 };
 	add_note(&notes, row->role != ROLE_NONE, roles[row->role]);
-	auto_free char *misreads = xasprintf("misreads %s", row->misread ? row->misread->place.op : "");
+	auto_free char *misreads =
+		xasprintf("misreads %s", row->misread ? row->misread->place.op : "");
 	add_note(&notes, row->misread, misreads);
 	if (row->tensor)
 		add_tensor_notes(&notes, row->tensor);

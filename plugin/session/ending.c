@@ -44,8 +44,8 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 					? session_activity_in_words(&now)
 					: xstrdup("outside the calls that were observed");
 	// After a finding, a fault signal is likely its doing, and is reported as the script's end.
-	bool killed =
-		WIFSIGNALED(status) && !(kernel_signal_is_fault(status) && capture_has_findings(session->capture));
+	bool killed = WIFSIGNALED(status) &&
+		      !(kernel_signal_is_fault(status) && capture_has_findings(session->capture));
 	if (killed || now.activity == ACTIVITY_REAL_PASS || now.activity == ACTIVITY_EXAMINING)
 		return error_format("the script %s %s%s", how, where,
 				    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
@@ -90,26 +90,32 @@ static void finish_dynamo_check(struct session *session)
 	if (session_is_second_run(session))
 		dynamo_check_judge(session->dynamo, &session->graphs);
 	else if (!capture_has_findings(session->capture))
-		unchecked_note(&session->graphs, NO_SITE, NOBODY, "whether Dynamo captured the script correctly",
+		unchecked_note(
+			&session->graphs, NO_SITE, NOBODY,
+			"whether Dynamo captured the script correctly",
 			"eager here means the captured graph, run eagerly; add --check-dynamo");
 }
 
 // Where an interrupt or a timeout found the script; or NULL. The trouble then says so too.
 static const struct source_line *find_stop(struct session *session, struct arena *arena)
 {
-	const struct source_line *frame = session->interrupted ? stacks_place(&session->current->stacks, arena) : NULL;
+	const struct source_line *frame =
+		session->interrupted ? stacks_place(&session->current->stacks, arena) : NULL;
 	if (!frame || !session->trouble)
 		return NULL;
-	struct source_line shown = { graphs_add_source(&session->graphs, frame->file), frame->line };
+	struct source_line shown = { graphs_add_source(&session->graphs, frame->file),
+				     frame->line };
 	auto_error struct error *before = session->trouble;
-	session->trouble = error_format("%s, at %s:%lld", before->message, shown.file, (long long)shown.line);
+	session->trouble =
+		error_format("%s, at %s:%lld", before->message, shown.file, (long long)shown.line);
 	return arena_new(arena, shown);
 }
 
 static void add_last_notes(struct session *session)
 {
 	if (session->options->calls.count)
-		unchecked_note(&session->graphs, NO_SITE, NOBODY, "the other calls", "--calls leaves them out");
+		unchecked_note(&session->graphs, NO_SITE, NOBODY, "the other calls",
+			       "--calls leaves them out");
 	console_save(&session->console, session->capture);
 }
 
@@ -127,7 +133,8 @@ void session_finish(struct session *session)
 	if (!session->capture)
 		return;
 	if (script->crash)
-		crash_record(&session->graphs, &script->crash_site, script->hung ? FAULT_HANG : FAULT_SIGNAL, script->crash);
+		crash_record(&session->graphs, &script->crash_site,
+			     script->hung ? FAULT_HANG : FAULT_SIGNAL, script->crash);
 	crash_site_deinit(&script->crash_site);
 	examination_destroy(take(script->examination));
 	auto_arena struct arena *arena = arena_create(NULL);
@@ -157,7 +164,8 @@ void session_finish(struct session *session)
 static bool follow_up(struct session *session, struct tracee *script)
 {
 	if (script->crash) {
-		if (!crash_site_start_search(&script->crash_site, &session->graphs, session->options->python))
+		if (!crash_site_start_search(&script->crash_site, &session->graphs,
+					     session->options->python))
 			return false;
 		session->state = SESSION_RUNNING;
 		return true;

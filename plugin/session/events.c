@@ -70,7 +70,8 @@ static struct error *on_hello(struct exchange *exchange)
 static struct error *on_fatal(struct exchange *exchange)
 {
 	const char *why = exchange->message->fatal.message;
-	session_note_trouble(exchange->session, error_format("%s", *why ? why : "the agent gave up"));
+	session_note_trouble(exchange->session,
+			     error_format("%s", *why ? why : "the agent gave up"));
 	return NULL;
 }
 
@@ -125,7 +126,9 @@ static struct error *on_trace_call(struct exchange *exchange)
 {
 	struct session *session = exchange->session;
 	if (session->dynamo)
-		exchange->reply.trace_call.skip = dynamo_check_begin_call(session->dynamo, exchange->tracee->task == TASK_RUN_EAGERLY, &exchange->message->trace_call);
+		exchange->reply.trace_call.skip = dynamo_check_begin_call(
+			session->dynamo, exchange->tracee->task == TASK_RUN_EAGERLY,
+			&exchange->message->trace_call);
 	return NULL;
 }
 
@@ -133,7 +136,9 @@ static struct error *on_trace(struct exchange *exchange)
 {
 	const struct tracee *tracee = exchange->tracee;
 	if (exchange->session->dynamo)
-		dynamo_check_take(exchange->session->dynamo, exchange->graphs, tracee->task == TASK_RUN_EAGERLY, tracee->pid, &exchange->message->trace);
+		dynamo_check_take(exchange->session->dynamo, exchange->graphs,
+				  tracee->task == TASK_RUN_EAGERLY, tracee->pid,
+				  &exchange->message->trace);
 	return NULL;
 }
 
@@ -142,9 +147,10 @@ static struct error *on_code(struct exchange *exchange)
 	const struct code_message *code = &exchange->message->code;
 	graphs_add_code(exchange->graphs, exchange->phase, code, exchange->message->arena);
 	if (code->unplanned)
-		unchecked_note(exchange->graphs, phase_site(exchange->phase), NOBODY, "the values inside it",
-				  "compiling it again gave other code, so its buffers cannot be"
-				  " matched with ops");
+		unchecked_note(exchange->graphs, phase_site(exchange->phase), NOBODY,
+			       "the values inside it",
+			       "compiling it again gave other code, so its buffers cannot be"
+			       " matched with ops");
 	return NULL;
 }
 
@@ -152,7 +158,8 @@ static struct error *on_call(struct exchange *exchange)
 {
 	const struct session *session = exchange->session;
 	exchange->reply.call = (struct call_reply){
-		later_treat_call(exchange->graphs, exchange->phase, &exchange->message->call, session->options->calls.count),
+		later_treat_call(exchange->graphs, exchange->phase, &exchange->message->call,
+				 session->options->calls.count),
 		.trace = session->dynamo != NULL,
 	};
 	return NULL;
@@ -160,7 +167,8 @@ static struct error *on_call(struct exchange *exchange)
 
 static struct error *on_raised(struct exchange *exchange)
 {
-	raised_take(exchange->graphs, exchange->phase, exchange->tracee->pid, &exchange->message->raised);
+	raised_take(exchange->graphs, exchange->phase, exchange->tracee->pid,
+		    &exchange->message->raised);
 	return NULL;
 }
 
@@ -188,7 +196,8 @@ static struct error *on_device_fault(struct exchange *exchange)
 {
 	const struct device_fault_message *fault = &exchange->message->device_fault;
 	const char *kernel = phase_kernel(exchange->phase, fault->launch);
-	crash_record_on_device(exchange->graphs, (struct launch_site){ fault->site, fault->launch }, kernel ? kernel : "a kernel", fault->message);
+	crash_record_on_device(exchange->graphs, (struct launch_site){ fault->site, fault->launch },
+			       kernel ? kernel : "a kernel", fault->message);
 	return NULL;
 }
 
@@ -196,7 +205,8 @@ static struct error *on_recipe(struct exchange *exchange)
 {
 	const struct recipe_message *recipe = &exchange->message->recipe;
 	graphs_add_recipe(exchange->graphs, exchange->phase->graph, recipe);
-	exchange->reply.recipe.save = capture_reserve_storages(exchange->graphs->capture, (uint64_t)recipe->bytes);
+	exchange->reply.recipe.save =
+		capture_reserve_storages(exchange->graphs->capture, (uint64_t)recipe->bytes);
 	return NULL;
 }
 
@@ -208,17 +218,22 @@ static struct error *on_storage(struct exchange *exchange)
 
 static struct error *on_check(struct exchange *exchange)
 {
-	exchange->reply.check = later_check(exchange->graphs, exchange->phase, exchange->tracee->pid, options_tolerance(exchange->session->options), &exchange->message->check, exchange->message->arena);
+	exchange->reply.check =
+		later_check(exchange->graphs, exchange->phase, exchange->tracee->pid,
+			    options_tolerance(exchange->session->options),
+			    &exchange->message->check, exchange->message->arena);
 	return NULL;
 }
 
 static struct error *on_examine(struct exchange *exchange)
 {
 	struct tracee *tracee = exchange->tracee;
-	struct examination_setting setting = { exchange->session->options, exchange->graphs, &tracee->real_pass, tracee->pid };
+	struct examination_setting setting = { exchange->session->options, exchange->graphs,
+					       &tracee->real_pass, tracee->pid };
 	set_position(exchange);
 	examination_destroy(tracee->examination);
-	tracee->examination = examination_create(&setting, exchange->phase, exchange->message, &exchange->reply.examine);
+	tracee->examination = examination_create(&setting, exchange->phase, exchange->message,
+						 &exchange->reply.examine);
 	pauses_begin_pass(&exchange->session->pauses);
 	return NULL;
 }
@@ -227,7 +242,8 @@ static void close_examination(struct exchange *exchange)
 {
 	struct session *session = exchange->session;
 	struct tracee *tracee = exchange->tracee;
-	exchange->pause = examination_is_listed(tracee->examination) &&
+	exchange->pause =
+		examination_is_listed(tracee->examination) &&
 		pauses_after_pass(&session->pauses, examination_tensors(tracee->examination));
 	tracee->position.launch = -1;
 	examination_destroy(take(tracee->examination));
@@ -247,9 +263,11 @@ static struct error *on_other(struct exchange *exchange)
 		return out_of_turn(message);
 	if (message->event == EVENT_KERNEL) {
 		tracee->position.launch = message->kernel.launch;
-		exchange->pause = examination_is_listed(examination) &&
-			pauses_before_kernel(&exchange->session->pauses, examination_tensors(examination),
-				     phase_kernel(tracee->phase, message->kernel.launch));
+		exchange->pause =
+			examination_is_listed(examination) &&
+			pauses_before_kernel(&exchange->session->pauses,
+					     examination_tensors(examination),
+					     phase_kernel(tracee->phase, message->kernel.launch));
 	}
 	if (examination_is_over(examination))
 		close_examination(exchange);
@@ -294,10 +312,12 @@ struct error *tracee_handle_message(void *context, const struct message *message
 	struct tracee *tracee = context;
 	struct session *session = tracee->session;
 	const struct handler *handler = &handlers[message->event];
-	struct exchange exchange = { tracee, session, &session->graphs, message, .reply = reply_blank(message->event) };
+	struct exchange exchange = { tracee, session, &session->graphs, message,
+				     .reply = reply_blank(message->event) };
 	if (handler->needs == NEEDS_PHASE)
 		exchange.phase = graphs_find(&session->graphs, message->about);
-	if ((handler->needs == NEEDS_CAPTURE && !session->capture) || (handler->needs == NEEDS_PHASE && !exchange.phase))
+	if ((handler->needs == NEEDS_CAPTURE && !session->capture) ||
+	    (handler->needs == NEEDS_PHASE && !exchange.phase))
 		return out_of_turn(message);
 
 	TRY((handler->handle ? handler->handle : on_other)(&exchange));

@@ -75,8 +75,7 @@ bool pauses_before_kernel(struct pauses *pauses, struct tensor_records tensors, 
 	bool pause = look_at_results(pauses, tensors);
 	auto_free char *brief = kernel ? kernel_in_brief(kernel) : NULL;
 	foreach (name, pauses->breakpoints)
-		if (kernel && !pauses->reason &&
-		    breakpoint_names_kernel(*name, kernel))
+		if (kernel && !pauses->reason && breakpoint_names_kernel(*name, kernel))
 			pauses->reason = xasprintf("breakpoint at %s", brief);
 	return pause || pauses->reason;
 }

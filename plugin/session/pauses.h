@@ -10,8 +10,8 @@
 struct pauses {
 	enum session_goal goal;
 	struct lines breakpoints;
-	size_t looked_at;    // tensors of this pass
-	char *reason;	     // for the latest pause, or NULL
+	size_t looked_at; // tensors of this pass
+	char *reason;	  // for the latest pause, or NULL
 };
 
 void pauses_deinit(struct pauses *pauses);

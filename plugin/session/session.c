@@ -115,7 +115,7 @@ int session_pollfds(const struct session *session, struct pollfd *fds)
 {
 	const struct tracee *tracee = session->current;
 	fds[0] = session_is_finding_line(session) ? helper_pollfd(&tracee->crash_site.search)
-					    : link_pollfd(&tracee->channel.link);
+						  : link_pollfd(&tracee->channel.link);
 	fds[1] = tracee->debugger ? debugger_pollfd(tracee->debugger) : (struct pollfd){ .fd = -1 };
 	fds[2] = console_pollfd(&session->console);
 	return fds[0].fd >= 0 || session->trouble || session->linger_ms ? TICK_MS : LAST_TICK_MS;

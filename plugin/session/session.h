@@ -27,7 +27,7 @@ enum session_activity {
 	ACTIVITY_COMPILING,
 	ACTIVITY_REAL_PASS,
 	ACTIVITY_EXAMINING,
-	ACTIVITY_SECOND_RUN, // for --check-dynamo
+	ACTIVITY_SECOND_RUN,   // for --check-dynamo
 	ACTIVITY_FINDING_LINE, // of a crash
 };
 
@@ -82,8 +82,8 @@ void session_interrupt(struct session *session, int signal);
 void session_take_output(struct session *session, struct buffer *ret);
 void session_send_input(struct session *session, const char *text);
 
-// The report so far, which the caller releases; NULL if the run has not begun. It can change only when
-// the revision does.
+// The report so far, which the caller releases; NULL if the run has not begun. It can change only
+// when the revision does.
 const struct report *session_snapshot(const struct session *session);
 int64_t session_revision(const struct session *session);
 

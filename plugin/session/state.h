@@ -48,8 +48,8 @@ void session_note_trouble(struct session *session, struct error *error);
 // The debugger has attached, so the capture is made and the script may begin.
 struct error *session_begin(struct session *session, const struct tracee *tracee);
 void session_look_at_descendants(struct session *session, bool now);
-// The current tracee has gone. A second run, or the search for a crash's line, may follow; otherwise
-// this calls the next.
+// The current tracee has gone. A second run, or the search for a crash's line, may follow;
+// otherwise this calls the next.
 void session_end(struct session *session);
 void session_finish(struct session *session);
 

@@ -10,7 +10,8 @@ struct session_status session_status(const struct session *session)
 	status.state = session->state;
 	status.activity = tracee->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
 	if (session_is_second_run(session) || session_is_finding_line(session)) {
-		status.activity = session_is_second_run(session) ? ACTIVITY_SECOND_RUN : ACTIVITY_FINDING_LINE;
+		status.activity = session_is_second_run(session) ? ACTIVITY_SECOND_RUN
+								 : ACTIVITY_FINDING_LINE;
 		return status;
 	}
 	if (tracee->real_pass.running) {

@@ -34,7 +34,9 @@ static char *where_in_words(const struct session *session)
 {
 	auto_message struct message message = { 0 };
 	const struct running_message *running = &message.running;
-	const struct graph_phase *phase = tracee_read_running(session->current, &message) ? graphs_find(&session->graphs, running->call) : NULL;
+	const struct graph_phase *phase = tracee_read_running(session->current, &message)
+						  ? graphs_find(&session->graphs, running->call)
+						  : NULL;
 	struct session_status now = session_status(session);
 	if (phase)
 		now = (struct session_status){
@@ -81,14 +83,17 @@ static void time_out(struct session *session)
 		return;
 	}
 	auto_free char *where = where_in_words(session);
-	session_stop(session, error_format("timed out after %g s %s", session->options->timeout, where), SIGTERM);
+	session_stop(session,
+		     error_format("timed out after %g s %s", session->options->timeout, where),
+		     SIGTERM);
 }
 
 void session_watch_clock(struct session *session)
 {
 	struct tracee *tracee = session->current;
 	bool overdue = clock_ms() > session->deadline_ms - GRACE_MS / 2;
-	if (tracee->signal_due && ((tracee->stacks_ms && clock_ms() > tracee->stacks_ms) || overdue)) {
+	if (tracee->signal_due &&
+	    ((tracee->stacks_ms && clock_ms() > tracee->stacks_ms) || overdue)) {
 		tracee_signal(tracee, tracee->signal_due);
 		tracee->signal_due = 0;
 		channel_close(&tracee->channel);

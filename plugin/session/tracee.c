@@ -46,7 +46,8 @@ static struct error *on_attached(void *context)
 	struct tracee *tracee = context;
 	struct session *session = tracee->session;
 	TRY(session_begin(session, tracee));
-	struct hello_reply reply = { tracee->task, session->options->seed, session->descendants.address };
+	struct hello_reply reply = { tracee->task, session->options->seed,
+				     session->descendants.address };
 	channel_reply(&tracee->channel, &(union reply){ .hello = reply });
 	return NULL;
 }
@@ -55,7 +56,8 @@ static struct error *on_stopped(void *context, uint64_t address)
 {
 	struct tracee *tracee = context;
 	if (address == (uint64_t)tracee->hello.marker)
-		return real_pass_at_marker(&tracee->real_pass, tracee->debugger, tracee->pid, (uint64_t)tracee->hello.stop);
+		return real_pass_at_marker(&tracee->real_pass, tracee->debugger, tracee->pid,
+					   (uint64_t)tracee->hello.stop);
 	tracee->real_pass.entries++;
 	return NULL;
 }
@@ -72,8 +74,9 @@ static void on_faulted(void *context, const char *fault, const char *function)
 		crash_record_on_device(&session->graphs, NO_LAUNCH, function, fault);
 	} else {
 		auto_free char *where = session_activity_in_words(&now);
-		session_note_trouble(session, error_format("the device faulted (%s%s%s) %s", fault,
-						   *function ? " in " : "", function, where));
+		session_note_trouble(session,
+				     error_format("the device faulted (%s%s%s) %s", fault,
+						  *function ? " in " : "", function, where));
 	}
 }
 
@@ -97,18 +100,20 @@ static void on_sampled(void *context, uint64_t pc, uint64_t sp)
 	struct tracee *tracee = context;
 	auto_message struct message now = { 0 };
 	bool running = tracee_read_running(tracee, &now);
-	crash_site_take(&tracee->crash_site, &tracee->session->graphs, tracee->pid, running ? &now.running : NULL, pc, sp);
+	crash_site_take(&tracee->crash_site, &tracee->session->graphs, tracee->pid,
+			running ? &now.running : NULL, pc, sp);
 	if (!tracee->hung || tracee->crash)
 		return;
 	tracee->crash = xasprintf("the script hung for %lld s",
-				   (long long)(clock_ms() - tracee->overdue_since_ms) / 1000);
+				  (long long)(clock_ms() - tracee->overdue_since_ms) / 1000);
 	session_stop(tracee->session, NULL, SIGKILL);
 }
 
 struct error *tracee_start(struct tracee *tracee, int streams)
 {
 	const struct session_options *options = tracee->session->options;
-	struct debugger_listener listener = { tracee, on_attached, on_stopped, on_faulted, on_signalled, on_sampled };
+	struct debugger_listener listener = { tracee,	  on_attached,	on_stopped,
+					      on_faulted, on_signalled, on_sampled };
 	if (tracee->task == TASK_OBSERVE)
 		TRY(debugger_create(options->debugger, &listener, &tracee->debugger));
 	int fd;

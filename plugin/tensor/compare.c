@@ -1,7 +1,7 @@
 #include "tensor/compare.h"
 
-#include "tensor/compare_simd.h"
 #include "tensor/compare_f32.h"
+#include "tensor/compare_simd.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -174,7 +174,7 @@ static void compare_vector(struct share *share)
 		size_t offset = (size_t)start * sizeof(float);
 		if (share->f32 && start + COMPARE_BLOCK <= share->end &&
 		    share->f32(share->got->data + offset, share->want->data + offset, &quiet,
-				result))
+			       result))
 			continue;
 		load_block(share, start, got, want);
 		// The same bits are the same numbers, NaNs and infinities included.

@@ -17,7 +17,8 @@ static float rounded_down(double limit)
 	return near > limit ? nextafterf(near, 0) : near;
 }
 
-struct compare_f32_limits compare_f32_limits_after(const struct comparison *so_far, struct tolerance tolerance)
+struct compare_f32_limits compare_f32_limits_after(const struct comparison *so_far,
+						   struct tolerance tolerance)
 {
 	double excess = fmin(so_far->excess.value, 1) * MARGIN;
 	return (struct compare_f32_limits){
@@ -30,8 +31,8 @@ struct compare_f32_limits compare_f32_limits_after(const struct comparison *so_f
 	};
 }
 
-static bool compare_f32_128(const char *got, const char *want, const struct compare_f32_limits *limits,
-		     struct comparison *result)
+static bool compare_f32_128(const char *got, const char *want,
+			    const struct compare_f32_limits *limits, struct comparison *result)
 {
 #define VECTOR_BYTES 16
 #include "tensor/compare_f32_body.h"
@@ -41,8 +42,8 @@ static bool compare_f32_128(const char *got, const char *want, const struct comp
 #ifdef __x86_64__
 // Memory sets the pace, so wider vectors would gain nothing.
 __attribute__((target("avx2"))) static bool compare_f32_256(const char *got, const char *want,
-						     const struct compare_f32_limits *limits,
-						     struct comparison *result){
+							    const struct compare_f32_limits *limits,
+							    struct comparison *result){
 #define VECTOR_BYTES 32
 #include "tensor/compare_f32_body.h"
 #undef VECTOR_BYTES

@@ -13,9 +13,11 @@ struct compare_f32_limits {
 	float rtol;
 };
 
-struct compare_f32_limits compare_f32_limits_after(const struct comparison *so_far, struct tolerance tolerance);
+struct compare_f32_limits compare_f32_limits_after(const struct comparison *so_far,
+						   struct tolerance tolerance);
 // Adds COMPARE_BLOCK elements to `result`. False, with nothing added, if any needs a closer look.
-typedef bool compare_f32_function(const char *got, const char *want, const struct compare_f32_limits *limits,
-			   struct comparison *result);
+typedef bool compare_f32_function(const char *got, const char *want,
+				  const struct compare_f32_limits *limits,
+				  struct comparison *result);
 // NULL where compare_simd_select() gives NULL.
 compare_f32_function *compare_f32_select(enum compare_method method);

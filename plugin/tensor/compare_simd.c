@@ -9,7 +9,8 @@
 	((reals)(((masks)(condition) & (masks)(yes)) | (~(masks)(condition) & (masks)(no))))
 
 // SSE2 on x86-64 and NEON on AArch64: every such processor has them.
-static struct block_summary compare_simd_128(const double *got, const double *want, const struct compare_simd_limits *limits)
+static struct block_summary compare_simd_128(const double *got, const double *want,
+					     const struct compare_simd_limits *limits)
 {
 #define VECTOR_BYTES 16
 #include "tensor/compare_simd_body.h"
@@ -17,8 +18,8 @@ static struct block_summary compare_simd_128(const double *got, const double *wa
 }
 
 #ifdef __x86_64__
-__attribute__((target("avx2"))) static struct block_summary compare_simd_256(const double *got, const double *want,
-							    const struct compare_simd_limits *limits)
+__attribute__((target("avx2"))) static struct block_summary
+compare_simd_256(const double *got, const double *want, const struct compare_simd_limits *limits)
 {
 #define VECTOR_BYTES 32
 #include "tensor/compare_simd_body.h"

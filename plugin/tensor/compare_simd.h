@@ -27,7 +27,7 @@ struct block_summary {
 
 // Both arrays hold COMPARE_BLOCK elements. If any is irregular, the other results mean nothing.
 typedef struct block_summary compare_simd_function(const double *got, const double *want,
-				  const struct compare_simd_limits *limits);
+						   const struct compare_simd_limits *limits);
 
 // NULL for COMPARE_SCALAR, and for vectors that this processor lacks.
 compare_simd_function *compare_simd_select(enum compare_method method);

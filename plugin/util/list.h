@@ -26,16 +26,21 @@ struct texts {
 
 static inline bool numbers_equal(struct numbers a, struct numbers b)
 {
-	return a.count == b.count && (!a.count || memcmp(a.items, b.items, a.count * sizeof(*a.items)) == 0);
+	return a.count == b.count &&
+	       (!a.count || memcmp(a.items, b.items, a.count * sizeof(*a.items)) == 0);
 }
 
 // Declares `item`, a pointer to each item in turn.
 #define foreach(item, list)                                                                        \
-	for (typeof(*(list).items) *(item) = (list).items; (item) && (item) < (list).items + (list).count;     \
-	     (item)++)
+	for (typeof(*(list).items) *(item) = (list).items;                                         \
+	     (item) && (item) < (list).items + (list).count; (item)++)
 
 // A pointer to an item; NULL if the index is out of range, as a negative one is.
-#define list_at(list, index) ({ size_t index_ = (size_t)(index); index_ < (list).count ? &(list).items[index_] : NULL; })
+#define list_at(list, index)                                                                       \
+	({                                                                                         \
+		size_t index_ = (size_t)(index);                                                   \
+		index_ < (list).count ? &(list).items[index_] : NULL;                              \
+	})
 
 // Appends a zeroed item to a list on the heap, and yields a pointer to it.
 #define list_add(list) append((list).items, (list).count)

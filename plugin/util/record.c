@@ -169,7 +169,8 @@ static struct error *read_list(const struct reader *reader, const struct type *i
 	struct list list = { arena_alloc(reader->arena, count, item->size), count };
 	for (size_t i = 0; i < count; i++)
 		TRY(read_value(reader, item, json_array_get(array, i),
-			       &(struct position){ outer, .index = i }, list.items + i * item->size));
+			       &(struct position){ outer, .index = i },
+			       list.items + i * item->size));
 	memcpy(ret, &list, sizeof(list));
 	return NULL;
 }

@@ -41,7 +41,8 @@ struct type {
 	size_t n_names;
 	// Judges a value that has been read. May be NULL.
 	struct error *(*check)(const void *value);
-	// For TYPE_CUSTOM. The first says whether it could. The second gives NULL for an unset value.
+	// For TYPE_CUSTOM. The first says whether it could. The second gives NULL for an unset
+	// value.
 	bool (*read)(const struct json_t *json, struct arena *arena, void *ret);
 	struct json_t *(*write)(const void *value);
 };
@@ -81,7 +82,7 @@ void record_clear(const struct type *type, void *ret);
 // A struct whose members are all unset.
 #define BLANK(tag)                                                                                 \
 	({                                                                                         \
-		struct tag blank_ = { 0 };                                                             \
+		struct tag blank_ = { 0 };                                                         \
 		record_clear(&tag##_type, &blank_);                                                \
 		blank_;                                                                            \
 	})

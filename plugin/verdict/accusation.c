@@ -24,12 +24,15 @@ static bool any_upstream(const struct evidence_list *list, int64_t tensor, enum 
 }
 
 // A tap holds an integer in a wider dtype only if its own cannot hold it.
-void accusation_take_dtypes(struct evidence *evidence, const struct dtype *compiled, const struct dtype *eager)
+void accusation_take_dtypes(struct evidence *evidence, const struct dtype *compiled,
+			    const struct dtype *eager)
 {
-	evidence->unwrapped = eager->kind == DTYPE_INTEGER && compiled != eager && !evidence->stored && !evidence->dtype_differs;
+	evidence->unwrapped = eager->kind == DTYPE_INTEGER && compiled != eager &&
+			      !evidence->stored && !evidence->dtype_differs;
 }
 
-bool accusation_read_is_wrong(const struct tensor *read, const struct tensor *written, const struct compare_options *how)
+bool accusation_read_is_wrong(const struct tensor *read, const struct tensor *written,
+			      const struct compare_options *how)
 {
 	return compare_possible(read, written) && compare(read, written, how).out_of_tolerance;
 }
@@ -41,14 +44,16 @@ bool accusation_take_wrong_read(struct evidence *evidence, bool trusted)
 	return trusted;
 }
 
-// The script's outputs came from the real pass, and are replayed from the examining one. A GPU is not
-// presumed to repeat itself unless digests show that it did.
+// The script's outputs came from the real pass, and are replayed from the examining one. A GPU is
+// not presumed to repeat itself unless digests show that it did.
 static bool passes_may_differ(struct passes passes)
 {
-	return !passes.reproduced || passes.cuda_graph || (!passes.digests_taken && passes.has_triton);
+	return !passes.reproduced || passes.cuda_graph ||
+	       (!passes.digests_taken && passes.has_triton);
 }
 
-void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes, struct trial_facts *facts)
+void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes,
+			struct trial_facts *facts)
 {
 	struct evidence *evidence = &list->items[tensor];
 	facts->is_output = evidence->kind == EVIDENCE_OUTPUT;
@@ -226,12 +231,13 @@ void accusation_find(struct evidence_list *list)
 			accuse(list, i);
 		if (evidence->drew_otherwise)
 			evidence_list_diagnose(list, VERDICT_RNG, FAULT_DRAWS, evidence->random_op,
-					   i);
+					       i);
 	}
 }
 
 enum stage accusation_stage(const struct diagnosis *diagnosis, bool stale)
 {
 	bool before_codegen = diagnosis->stage == STAGE_TRACING || diagnosis->stage == STAGE_PASS;
-	return stale && !before_codegen && diagnosis_shows_fault(diagnosis) ? STAGE_CACHE : diagnosis->stage;
+	return stale && !before_codegen && diagnosis_shows_fault(diagnosis) ? STAGE_CACHE
+									    : diagnosis->stage;
 }

@@ -14,13 +14,16 @@ struct passes {
 };
 
 // Takes the dtypes that the two sides were shown in.
-void accusation_take_dtypes(struct evidence *evidence, const struct dtype *compiled, const struct dtype *eager);
+void accusation_take_dtypes(struct evidence *evidence, const struct dtype *compiled,
+			    const struct dtype *eager);
 // A read needs no trial: it is wrong if it is out of tolerance of what was written.
-bool accusation_read_is_wrong(const struct tensor *read, const struct tensor *written, const struct compare_options *how);
+bool accusation_read_is_wrong(const struct tensor *read, const struct tensor *written,
+			      const struct compare_options *how);
 // Returns whether it counts against its reader, which it does only if its twin is `trusted`.
 bool accusation_take_wrong_read(struct evidence *evidence, bool trusted);
 // Fills in what a tensor's trial must know of it, and of the suspects upstream.
-void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes, struct trial_facts *facts);
+void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes,
+			struct trial_facts *facts);
 // Sets the standing of the tensor, and of the suspects that its trial confirmed.
 void accusation_take_trial(struct evidence_list *list, int64_t tensor, const struct trial *trial);
 // Whether later ops should be replayed from this tensor.

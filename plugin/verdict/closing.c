@@ -2,7 +2,8 @@
 
 #include "util/alloc.h"
 
-bool closing_has_seen_enough(const struct evidence_list *list, int64_t outputs_due, bool forms_shown, bool faulty)
+bool closing_has_seen_enough(const struct evidence_list *list, int64_t outputs_due,
+			     bool forms_shown, bool faulty)
 {
 	int64_t count = 0;
 	for (size_t i = 0; i < list->count; i++)

@@ -45,7 +45,8 @@ static int64_t common_divisor(int64_t a, int64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
-static struct spread spread_along(const struct tensor *shape, const struct unexplained *wrong, int axis)
+static struct spread spread_along(const struct tensor *shape, const struct unexplained *wrong,
+				  int axis)
 {
 	struct spread spread = { .size = shape->sizes[axis], .first = -1 };
 	int64_t inner = wrong->parts;

@@ -20,12 +20,11 @@ int64_t evidence_list_add(struct evidence_list *list, const struct evidence *evi
 	return (int64_t)list->count - 1;
 }
 
-struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict, enum fault fault,
-				   int64_t culprit, int64_t tensor)
+struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict,
+					 enum fault fault, int64_t culprit, int64_t tensor)
 {
 	for (size_t i = 0; i < list->n_diagnoses; i++)
-		if (list->diagnoses[i].verdict == verdict &&
-		    list->diagnoses[i].culprit == culprit)
+		if (list->diagnoses[i].verdict == verdict && list->diagnoses[i].culprit == culprit)
 			return NULL;
 	struct diagnosis *diagnosis = append(list->diagnoses, list->n_diagnoses);
 	*diagnosis = (struct diagnosis){
@@ -40,8 +39,8 @@ struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdic
 	return diagnosis;
 }
 
-void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor, bool within_kernel,
-			   bool *marks)
+void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor,
+				  bool within_kernel, bool *marks)
 {
 	marks[tensor] = true;
 	for (int64_t at = tensor; at >= 0; at--) {

@@ -117,12 +117,12 @@ void evidence_list_deinit(struct evidence_list *list);
 // Takes over the evidence's lists, and returns its position.
 int64_t evidence_list_add(struct evidence_list *list, const struct evidence *evidence);
 // Returns NULL if the op already has a finding with that verdict. Borrowed until the next is added.
-struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict, enum fault fault,
-				   int64_t culprit, int64_t tensor);
+struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict,
+					 enum fault fault, int64_t culprit, int64_t tensor);
 // Sets `marks` for a tensor and everything that it was computed from; if `within_kernel`, only as
 // far back as the nearest stored tensors.
-void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor, bool within_kernel,
-			   bool *marks);
+void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor,
+				  bool within_kernel, bool *marks);
 // The first tensor out of tolerance, in the order of the eager run.
 int64_t evidence_list_first_divergence(const struct evidence_list *list);
 bool numbers_contain(const struct numbers *numbers, int64_t number);

@@ -1,4 +1,5 @@
-// What is wrong in a finding, and which part of the compiler did it. docs/verdicts.md explains each.
+// What is wrong in a finding, and which part of the compiler did it. docs/verdicts.md explains
+// each.
 #pragma once
 
 #include "util/record.h"

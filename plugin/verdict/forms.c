@@ -106,7 +106,7 @@ void forms_find(struct evidence_list *list, const struct form *forms, size_t cou
 		bool unsure = fault == FAULT_NUMBER && forms[i].from_data;
 		struct diagnosis *diagnosis =
 			evidence_list_diagnose(list, unsure ? VERDICT_UNKNOWN : VERDICT_MISCOMPILE,
-					   fault, unsure ? NOBODY : culprit, tensor);
+					       fault, unsure ? NOBODY : culprit, tensor);
 		if (!diagnosis)
 			continue;
 		diagnosis->form = (int64_t)i;

@@ -50,8 +50,8 @@ bool history_take_diagnosis(struct histories *graph, struct history *phase,
 	// One account of a graph's rounding is enough, whichever op amplifies it this time.
 	auto_free char *key = xasprintf("%s %lld", verdict_name(diagnosis->verdict),
 					amplified ? 0 : (long long)diagnosis->culprit);
-	return map_add(diagnosis->fault == FAULT_DRAWS ? &graph->forward.reported : &phase->reported,
-		       key);
+	return map_add(
+		diagnosis->fault == FAULT_DRAWS ? &graph->forward.reported : &phase->reported, key);
 }
 
 bool history_take_out_of_bounds(struct history *phase, const char *kernel)
@@ -69,11 +69,13 @@ static struct deviation *worst_so_far(struct history *phase, struct output_name 
 {
 	auto_free char *key =
 		xasprintf("%lld %lld", (long long)output.role, (long long)output.position);
-	return map_add(&phase->outputs, key) ? list_add(phase->deviations)
-					     : &phase->deviations.items[map_get(&phase->outputs, key)];
+	return map_add(&phase->outputs, key)
+		       ? list_add(phase->deviations)
+		       : &phase->deviations.items[map_get(&phase->outputs, key)];
 }
 
-void history_take_output(struct history *phase, struct output_name output, struct evidence *evidence, const struct deviation *deviation)
+void history_take_output(struct history *phase, struct output_name output,
+			 struct evidence *evidence, const struct deviation *deviation)
 {
 	evidence->plainly_right = deviation_is_plain(deviation);
 	if (evidence->standing == STANDING_CLEARED && !evidence->drew_otherwise)
@@ -82,7 +84,8 @@ void history_take_output(struct history *phase, struct output_name output, struc
 
 enum later_step history_judge_output(struct history *phase, struct output_name output,
 				     const struct tensor *compiled, const struct tensor *eager,
-				     const struct tensor *float64, const struct compare_options *how)
+				     const struct tensor *float64,
+				     const struct compare_options *how)
 {
 	if (compiled->dtype != eager->dtype)
 		return LATER_NEEDS_EXAMINING;

@@ -53,9 +53,12 @@ struct output_name {
 	int64_t position;
 };
 
-// Takes how far an output that has been tried is from eager's, and remembers that if it is rounding.
-void history_take_output(struct history *phase, struct output_name output, struct evidence *evidence, const struct deviation *deviation);
+// Takes how far an output that has been tried is from eager's, and remembers that if it is
+// rounding.
+void history_take_output(struct history *phase, struct output_name output,
+			 struct evidence *evidence, const struct deviation *deviation);
 // Judges an output of a later call. `float64` is NULL unless that was asked for.
 enum later_step history_judge_output(struct history *phase, struct output_name output,
 				     const struct tensor *compiled, const struct tensor *eager,
-				     const struct tensor *float64, const struct compare_options *how);
+				     const struct tensor *float64,
+				     const struct compare_options *how);

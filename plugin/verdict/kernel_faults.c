@@ -19,7 +19,8 @@ bool kernel_access_supports(const struct evidence_list *list, const struct diagn
 			    int64_t launch)
 {
 	return diagnosis->verdict == VERDICT_MISCOMPILE &&
-	       (is_from(list, diagnosis->tensor, launch) || is_from(list, diagnosis->other, launch));
+	       (is_from(list, diagnosis->tensor, launch) ||
+		is_from(list, diagnosis->other, launch));
 }
 
 bool kernel_signal_is_fault(int status)

@@ -42,8 +42,8 @@ static void choose_outputs(struct rounding *rounding, const struct evidence_list
 {
 	auto_free bool *marks = xcalloc(list->count, sizeof(*marks));
 	for (size_t i = 0; i < list->count; i++) {
-		if (list->items[i].kind != EVIDENCE_OUTPUT ||
-		    !list->items[i].out_of_tolerance || list->items[i].drew_otherwise)
+		if (list->items[i].kind != EVIDENCE_OUTPUT || !list->items[i].out_of_tolerance ||
+		    list->items[i].drew_otherwise)
 			continue;
 		memset(marks, 0, list->count * sizeof(*marks));
 		evidence_list_mark_ancestors(list, (int64_t)i, false, marks);
@@ -78,7 +78,8 @@ static void sort_candidates(struct rounding *rounding)
 
 // A kernel may hand a value on unrounded even though it stores a rounded copy, and then it is the
 // consumer that differs from eager.
-static void note_unrounded(struct rounding *rounding, const struct evidence_list *list, int64_t tensor)
+static void note_unrounded(struct rounding *rounding, const struct evidence_list *list,
+			   int64_t tensor)
 {
 	const struct evidence *evidence = &list->items[tensor];
 	if (evidence_skips_rounding(evidence))
@@ -111,8 +112,8 @@ static void choose_candidates(struct rounding *rounding, const struct evidence_l
 	if (!list->count || !rounding->n_candidates)
 		return;
 	sort_candidates(rounding);
-	size_t most = MIN(MAX(TENSORS_TO_CARRY / list->count, LEAST_CANDIDATES),
-			  ROUNDING_MAX_CANDIDATES);
+	size_t most =
+		MIN(MAX(TENSORS_TO_CARRY / list->count, LEAST_CANDIDATES), ROUNDING_MAX_CANDIDATES);
 	if (rounding->n_candidates > most) {
 		rounding->n_unmeasured += rounding->n_candidates - most;
 		rounding->n_candidates = most;
@@ -191,8 +192,7 @@ static int64_t furthest_input(const struct evidence_list *list, const struct evi
 	int64_t furthest = NOBODY;
 	for (size_t i = 0; i < evidence->inputs.count; i++) {
 		int64_t input = evidence->inputs.items[i];
-		if (furthest == NOBODY ||
-		    list->items[input].excess > list->items[furthest].excess)
+		if (furthest == NOBODY || list->items[input].excess > list->items[furthest].excess)
 			furthest = input;
 	}
 	return furthest;
@@ -232,8 +232,8 @@ static bool find_zero_signs(const struct rounding *rounding, struct evidence_lis
 		bool placed = !evidence->hidden.count;
 		struct diagnosis *diagnosis =
 			evidence_list_diagnose(list, placed ? VERDICT_MISCOMPILE : VERDICT_UNKNOWN,
-					   placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED,
-					   placed ? evidence->op : NOBODY, source->tensor);
+					       placed ? FAULT_ZERO_SIGN : FAULT_UNPLACED,
+					       placed ? evidence->op : NOBODY, source->tensor);
 		if (diagnosis && placed) {
 			diagnosis->stage = evidence->rewritten ? STAGE_PASS : STAGE_UNKNOWN;
 			diagnosis->sources[diagnosis->n_sources++] = *source;
@@ -242,7 +242,8 @@ static bool find_zero_signs(const struct rounding *rounding, struct evidence_lis
 	return found;
 }
 
-static bool has_source_op(const struct diagnosis *diagnosis, const struct evidence_list *list, int64_t op)
+static bool has_source_op(const struct diagnosis *diagnosis, const struct evidence_list *list,
+			  int64_t op)
 {
 	for (size_t i = 0; i < diagnosis->n_sources; i++)
 		if (list->items[diagnosis->sources[i].tensor].op == op)
@@ -265,7 +266,7 @@ void rounding_find(struct rounding *rounding, struct evidence_list *list)
 		return;
 	if (rounding->obstacle != NOBODY) {
 		evidence_list_diagnose(list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY,
-				   rounding->obstacle);
+				       rounding->obstacle);
 		return;
 	}
 	sort_candidates(rounding);
@@ -276,7 +277,7 @@ void rounding_find(struct rounding *rounding, struct evidence_list *list)
 	int64_t amplifier = find_amplifier(rounding, list);
 	struct diagnosis *diagnosis =
 		evidence_list_diagnose(list, precision ? VERDICT_PRECISION : VERDICT_ROUNDING,
-				   FAULT_AMPLIFIED, list->items[amplifier].op, amplifier);
+				       FAULT_AMPLIFIED, list->items[amplifier].op, amplifier);
 	if (!diagnosis)
 		return;
 	diagnosis->other = furthest_input(list, &list->items[amplifier]);

@@ -13,7 +13,8 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 	    !(trial->facts.is_output && trial->taps_confirmed))
 		stage = TRIAL_OVER;
 	trial->stage = stage;
-	trial->next = (struct replay){ .precision = stage == TRIAL_LOWERED ? PRECISION_LOWERED : PRECISION_EAGER,
+	trial->next = (struct replay){ .precision = stage == TRIAL_LOWERED ? PRECISION_LOWERED
+									   : PRECISION_EAGER,
 				       .depth = depths[stage] };
 }
 
@@ -98,8 +99,9 @@ static bool advance(struct trial *trial)
 	bool own = decides_outcome(trial->stage);
 	switch (next->precision) {
 	case PRECISION_EAGER:
-		next->precision = trial->stage == TRIAL_OWN && trial->facts.random ? PRECISION_REDRAWN
-									      : PRECISION_FLOAT64;
+		next->precision = trial->stage == TRIAL_OWN && trial->facts.random
+					  ? PRECISION_REDRAWN
+					  : PRECISION_FLOAT64;
 		return true;
 	case PRECISION_REDRAWN:
 		next->precision = PRECISION_FLOAT64;
@@ -142,5 +144,6 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 // How far two runs are apart is not the last op's own error.
 bool trial_measured_own_error(const struct trial *trial, bool repeats)
 {
-	return trial->outcome != TRIAL_OTHER_DRAWS && trial->outcome != TRIAL_UNDECIDED && !(trial->facts.other_run && repeats);
+	return trial->outcome != TRIAL_OTHER_DRAWS && trial->outcome != TRIAL_UNDECIDED &&
+	       !(trial->facts.other_run && repeats);
 }

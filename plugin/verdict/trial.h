@@ -40,8 +40,9 @@ struct replay {
 
 struct replay_result {
 	bool failed; // the replay could not be run
-	// PRECISION_EAGER and PRECISION_REDRAWN: the elements that differ from it. PRECISION_LOWERED: those of the
-	// unexplained that it does not share. Otherwise: those that are still unexplained.
+	// PRECISION_EAGER and PRECISION_REDRAWN: the elements that differ from it.
+	// PRECISION_LOWERED: those of the unexplained that it does not share. Otherwise: those that
+	// are still unexplained.
 	size_t remaining;
 	bool draws_changed; // PRECISION_REDRAWN
 };

@@ -34,7 +34,8 @@ static double first_look(double compiled, double eager, double exact, const stru
 static bool unexplained_push(struct unexplained *unexplained, struct unexplained_item item)
 {
 	if ((unexplained->count & (unexplained->count - 1)) == 0) {
-		void *grown = reallocarray(unexplained->items, unexplained->count * 2 + 1, sizeof(item));
+		void *grown =
+			reallocarray(unexplained->items, unexplained->count * 2 + 1, sizeof(item));
 		if (!grown)
 			return false;
 		unexplained->items = grown;
@@ -57,8 +58,8 @@ static struct tensor flat_real(const struct tensor *tensor)
 }
 
 struct error *unexplained_init(struct unexplained *unexplained, const struct tensor *compiled,
-			   const struct tensor *eager, const struct tensor *exact,
-			   const struct tensor *seen, const struct dtype *dtype)
+			       const struct tensor *eager, const struct tensor *exact,
+			       const struct tensor *seen, const struct dtype *dtype)
 {
 	*unexplained = (struct unexplained){
 		.discrete = dtype->kind == DTYPE_INTEGER,
@@ -74,9 +75,10 @@ struct error *unexplained_init(struct unexplained *unexplained, const struct ten
 		for (size_t s = 0; s < ARRAY_SIZE(sides); s++)
 			tensor_load(&sides[s], start, count, values[s]);
 		for (size_t i = 0; i < count; i++) {
-			struct unexplained_item item = { start + (int64_t)i, values[0][i], values[2][i],
-						     first_look(values[0][i], values[1][i],
-								values[2][i], dtype) };
+			struct unexplained_item item = {
+				start + (int64_t)i, values[0][i], values[2][i],
+				first_look(values[0][i], values[1][i], values[2][i], dtype)
+			};
 			if (wide && fabs(item.compiled) >= 0x1p53 &&
 			    differ_exactly(&sides[0], &sides[1], item.index) &&
 			    differ_exactly(&sides[0], &sides[2], item.index))
@@ -84,7 +86,8 @@ struct error *unexplained_init(struct unexplained *unexplained, const struct ten
 			if (item.beyond <= 0 ||
 			    (seen &&
 			     dtype_read(seen->dtype,
-					tensor_element(seen, item.index / unexplained->parts)) == 0))
+					tensor_element(seen, item.index / unexplained->parts)) ==
+				     0))
 				continue;
 			if (!unexplained_push(unexplained, item)) {
 				unexplained_deinit(unexplained);

@@ -30,8 +30,8 @@ struct unexplained {
 
 // The tensors have one shape; `seen` may be NULL. `dtype` is eager's.
 struct error *unexplained_init(struct unexplained *unexplained, const struct tensor *compiled,
-			   const struct tensor *eager, const struct tensor *exact,
-			   const struct tensor *seen, const struct dtype *dtype);
+			       const struct tensor *eager, const struct tensor *exact,
+			       const struct tensor *seen, const struct dtype *dtype);
 void unexplained_deinit(struct unexplained *unexplained);
 void unexplained_allow_sample(struct unexplained *unexplained, const struct tensor *sample);
 // How many of the elements `other` has much as the compiled tensor has them.

@@ -1,8 +1,8 @@
 // The first byte gives the size of the pieces that the rest arrives in.
 #include "fuzzer.h"
 
-#include "debugger/mi_parser.h"
 #include "debugger/gdb.h"
+#include "debugger/mi_parser.h"
 #include "debugger/transcript.h"
 
 #include <sys/param.h>

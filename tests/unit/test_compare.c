@@ -241,8 +241,9 @@ TEST(a_digest_follows_elements_and_not_strides)
 }
 
 RUN_TESTS(T(vectors_and_threads_agree_with_the_scalar_definition),
-	  T(the_float32_path_agrees_with_the_scalar_definition), T(each_statistic_of_a_worked_example),
-	  T(large_integers_are_compared_exactly), T(complex_numbers_differ_by_their_distance),
+	  T(the_float32_path_agrees_with_the_scalar_definition),
+	  T(each_statistic_of_a_worked_example), T(large_integers_are_compared_exactly),
+	  T(complex_numbers_differ_by_their_distance),
 	  T(one_wrong_element_in_millions_is_found_by_threads),
 	  T(narrow_floats_decode_to_their_published_limits), T(sizes_from_outside_are_checked),
 	  T(a_digest_follows_elements_and_not_strides))

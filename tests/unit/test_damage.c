@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-static struct unexplained unexplained_of(struct tensor compiled, struct tensor eager, struct tensor exact)
+static struct unexplained unexplained_of(struct tensor compiled, struct tensor eager,
+					 struct tensor exact)
 {
 	struct unexplained unexplained;
 	assert_null(unexplained_init(&unexplained, &compiled, &eager, &exact, NULL, eager.dtype));
@@ -16,7 +17,7 @@ static bool stays(float compiled, float eager, double exact, double sample)
 {
 	struct unexplained unexplained =
 		unexplained_of(matrix("float32", &compiled, 0, 1), matrix("float32", &eager, 0, 1),
-			   matrix("float64", &exact, 0, 1));
+			       matrix("float64", &exact, 0, 1));
 	struct tensor noisy = matrix("float64", &sample, 0, 1);
 	unexplained_allow_sample(&unexplained, &noisy);
 	bool left = unexplained.count > 0;

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "verdict/alignment.h"
 #include "verdict/accusation.h"
+#include "verdict/alignment.h"
 #include "verdict/forms.h"
 #include "verdict/rounding.h"
 
@@ -43,9 +43,9 @@ static struct numbers only(int64_t number)
 }
 
 // The next link of a chain: op N gives tensor N from tensor N - 1.
-static struct evidence *extend(struct evidence_list *evidence_list, bool stored)
+static struct evidence *extend(struct evidence_list *list, bool stored)
 {
-	int64_t at = (int64_t)evidence_list->count;
+	int64_t at = (int64_t)list->count;
 	struct evidence evidence = {
 		.op = at,
 		.order = at,
@@ -55,73 +55,74 @@ static struct evidence *extend(struct evidence_list *evidence_list, bool stored)
 		.inputs = only(at - 1),
 		.ops = only(at),
 	};
-	evidence_list_add(evidence_list, &evidence);
-	return &evidence_list->items[at];
+	evidence_list_add(list, &evidence);
+	return &list->items[at];
 }
 
-static struct evidence *extend_output(struct evidence_list *evidence_list)
+static struct evidence *extend_output(struct evidence_list *list)
 {
-	struct evidence *output = extend(evidence_list, true);
+	struct evidence *output = extend(list, true);
 	output->kind = EVIDENCE_OUTPUT;
 	output->ops.count = 0;
 	output->op--;
 	return output;
 }
 
-static void try_last(struct evidence_list *evidence_list, const struct truth *truth)
+static void try_last(struct evidence_list *list, const struct truth *truth)
 {
-	int64_t tensor = (int64_t)evidence_list->count - 1;
+	int64_t tensor = (int64_t)list->count - 1;
 	struct trial_facts facts = { 0 };
-	accusation_prepare(evidence_list, tensor, &facts);
+	accusation_prepare(list, tensor, (struct passes){ .reproduced = true }, &facts);
 	struct trial trial;
 	trial_init(&trial, &facts);
 	for (struct replay replay; trial_next(&trial, &replay);) {
 		struct replay_result result = answer(truth, &replay);
 		trial_take(&trial, &result);
 	}
-	accusation_take_trial(evidence_list, tensor, &trial);
+	accusation_take_trial(list, tensor, &trial);
 }
 
-static void hear(struct evidence_list *evidence_list, bool stored, const struct truth *truth)
+static void hear(struct evidence_list *list, bool stored, const struct truth *truth)
 {
-	extend(evidence_list, stored);
-	try_last(evidence_list, truth);
+	extend(list, stored);
+	try_last(list, truth);
 }
 
-static void expect_only(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
+static void expect_only(struct evidence_list *list, enum verdict verdict, enum fault fault,
 			int64_t culprit)
 {
-	assert_int_equal(evidence_list->n_diagnoses, 1);
-	assert_int_equal(evidence_list->diagnoses[0].verdict, verdict);
-	assert_int_equal(evidence_list->diagnoses[0].fault, fault);
-	assert_int_equal(evidence_list->diagnoses[0].culprit, culprit);
+	assert_int_equal(list->n_diagnoses, 1);
+	assert_int_equal(list->diagnoses[0].verdict, verdict);
+	assert_int_equal(list->diagnoses[0].fault, fault);
+	assert_int_equal(list->diagnoses[0].culprit, culprit);
 }
 
-#define EVIDENCE_LIST __attribute__((cleanup(evidence_list_deinit))) struct evidence_list evidence_list = { 0 }
+#define EVIDENCE_LIST                                                                              \
+	__attribute__((cleanup(evidence_list_deinit))) struct evidence_list list = { 0 }
 
 TEST(a_fused_fault_is_accused_once_a_buffer_bears_it_out)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, false, &right);
-	hear(&evidence_list, false, &wrong);
-	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_diagnoses, 0);
-	hear(&evidence_list, true, &downstream);
-	hear(&evidence_list, true, &right);
-	accusation_find(&evidence_list);
-	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
-	assert_int_equal(evidence_list.diagnoses[0].stage, STAGE_CODEGEN);
+	hear(&list, false, &right);
+	hear(&list, false, &wrong);
+	accusation_find(&list);
+	assert_int_equal(list.n_diagnoses, 0);
+	hear(&list, true, &downstream);
+	hear(&list, true, &right);
+	accusation_find(&list);
+	expect_only(&list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+	assert_int_equal(list.diagnoses[0].stage, STAGE_CODEGEN);
 }
 
 TEST(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, false, &right);
-	extend(&evidence_list, false)->unwrapped = true;
-	try_last(&evidence_list, &wrong);
-	hear(&evidence_list, true, &wrong);
-	accusation_find(&evidence_list);
-	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
+	hear(&list, false, &right);
+	extend(&list, false)->unwrapped = true;
+	try_last(&list, &wrong);
+	hear(&list, true, &wrong);
+	accusation_find(&list);
+	expect_only(&list, VERDICT_MISCOMPILE, FAULT_VALUES, 1);
 }
 
 static enum trial_outcome try_output_of_another_run(const struct truth *truth)
@@ -146,67 +147,66 @@ TEST(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs)
 TEST(a_wrong_tap_alone_accuses_nobody)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, false, &wrong);
-	hear(&evidence_list, true, &right);
-	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_diagnoses, 0);
+	hear(&list, false, &wrong);
+	hear(&list, true, &right);
+	accusation_find(&list);
+	assert_int_equal(list.n_diagnoses, 0);
 }
 
 TEST(a_value_computed_twice_unalike_is_no_fault)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, true, &(struct truth){ .wrong = { true, false, false } });
-	assert_int_equal(evidence_list.items[0].standing, STANDING_CLEARED);
+	hear(&list, true, &(struct truth){ .wrong = { true, false, false } });
+	assert_int_equal(list.items[0].standing, STANDING_CLEARED);
 }
 
 TEST(a_step_that_only_the_last_sample_crosses_is_no_fault)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, true, &(struct truth){ .explained_by_sample = TRIAL_SAMPLES - 1 });
-	assert_int_equal(evidence_list.items[0].standing, STANDING_CLEARED);
+	hear(&list, true, &(struct truth){ .explained_by_sample = TRIAL_SAMPLES - 1 });
+	assert_int_equal(list.items[0].standing, STANDING_CLEARED);
 }
 
 TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
 {
 	for (int reaches = 0; reaches < 2; reaches++) {
 		EVIDENCE_LIST;
-		extend(&evidence_list, true)->rewritten = true;
-		try_last(&evidence_list,
-			 &(struct truth){ .wrong = { true, true }, .lowered_shares = true });
-		extend_output(&evidence_list);
-		try_last(&evidence_list, &(struct truth){ .wrong = { false, false, reaches } });
-		accusation_find(&evidence_list);
-		assert_int_equal(evidence_list.n_diagnoses, reaches);
-		assert_int_equal(evidence_list.items[0].stage, STAGE_PASS);
+		extend(&list, true)->rewritten = true;
+		try_last(&list, &(struct truth){ .wrong = { true, true }, .lowered_shares = true });
+		extend_output(&list);
+		try_last(&list, &(struct truth){ .wrong = { false, false, reaches } });
+		accusation_find(&list);
+		assert_int_equal(list.n_diagnoses, reaches);
+		assert_int_equal(list.items[0].stage, STAGE_PASS);
 	}
 }
 
 TEST(two_faults_are_both_found)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, true, &wrong);
-	hear(&evidence_list, true, &right);
-	hear(&evidence_list, true, &wrong);
-	accusation_find(&evidence_list);
-	assert_int_equal(evidence_list.n_diagnoses, 2);
-	assert_int_equal(evidence_list.diagnoses[1].culprit, 2);
+	hear(&list, true, &wrong);
+	hear(&list, true, &right);
+	hear(&list, true, &wrong);
+	accusation_find(&list);
+	assert_int_equal(list.n_diagnoses, 2);
+	assert_int_equal(list.diagnoses[1].culprit, 2);
 }
 
 TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
 {
 	for (int selects = 0; selects < 2; selects++) {
 		EVIDENCE_LIST;
-		hear(&evidence_list, true, &right);
-		struct evidence *view = extend(&evidence_list, false);
+		hear(&list, true, &right);
+		struct evidence *view = extend(&list, false);
 		view->view = true;
 		view->selects = selects;
 		view->reader = 2;
 		view->ops.count = 0;
-		try_last(&evidence_list, &wrong);
-		assert_false(accusation_adopt(&evidence_list.items[1]));
-		hear(&evidence_list, true, &wrong);
-		accusation_find(&evidence_list);
-		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
+		try_last(&list, &wrong);
+		assert_false(accusation_adopt(&list.items[1]));
+		hear(&list, true, &wrong);
+		accusation_find(&list);
+		expect_only(&list, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);
 	}
 }
 
@@ -214,28 +214,28 @@ TEST(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them)
 {
 	for (int stored = 0; stored < 2; stored++) {
 		EVIDENCE_LIST;
-		hear(&evidence_list, stored, &right);
-		struct evidence *view = extend(&evidence_list, false);
+		hear(&list, stored, &right);
+		struct evidence *view = extend(&list, false);
 		view->view = true;
 		view->reader = 2;
 		view->ops.count = 0;
-		try_last(&evidence_list, &wrong);
-		hear(&evidence_list, false, &wrong);
-		hear(&evidence_list, true, &downstream);
-		for (size_t i = 1; i < evidence_list.count; i++)
-			evidence_list.items[i].variable = 7;
-		accusation_find(&evidence_list);
-		expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
+		try_last(&list, &wrong);
+		hear(&list, false, &wrong);
+		hear(&list, true, &downstream);
+		for (size_t i = 1; i < list.count; i++)
+			list.items[i].variable = 7;
+		accusation_find(&list);
+		expect_only(&list, VERDICT_MISCOMPILE, FAULT_READ, stored ? 2 : 3);
 	}
 }
 
 TEST(a_fault_among_unseen_ops_is_unknown)
 {
 	EVIDENCE_LIST;
-	extend(&evidence_list, true)->hidden = only(7);
-	try_last(&evidence_list, &wrong);
-	accusation_find(&evidence_list);
-	expect_only(&evidence_list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
+	extend(&list, true)->hidden = only(7);
+	try_last(&list, &wrong);
+	accusation_find(&list);
+	expect_only(&list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY);
 }
 
 TEST(other_draws_are_never_a_miscompile)
@@ -243,10 +243,10 @@ TEST(other_draws_are_never_a_miscompile)
 	const struct truth truths[] = { wrong, { .other_draws = true } };
 	for (size_t i = 0; i < ARRAY_SIZE(truths); i++) {
 		EVIDENCE_LIST;
-		extend(&evidence_list, true)->random_op = 0;
-		try_last(&evidence_list, &truths[i]);
-		accusation_find(&evidence_list);
-		expect_only(&evidence_list, VERDICT_RNG, FAULT_DRAWS, 0);
+		extend(&list, true)->random_op = 0;
+		try_last(&list, &truths[i]);
+		accusation_find(&list);
+		expect_only(&list, VERDICT_RNG, FAULT_DRAWS, 0);
 	}
 }
 
@@ -259,58 +259,58 @@ static void set_errors(struct evidence *evidence, double excess, double own_ulp)
 }
 
 // Two noisy ops, a pole, and an op that hands its error on.
-static void amplify(struct evidence_list *evidence_list)
+static void amplify(struct evidence_list *list)
 {
 	static const double errors[][2] = { { 0.1, 9 }, { 0.2, 1 }, { 5000, 0 }, { 9000, 0 } };
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
-		set_errors(extend(evidence_list, true), errors[i][0], errors[i][1]);
-	set_errors(extend_output(evidence_list), 9000, 0);
+		set_errors(extend(list, true), errors[i][0], errors[i][1]);
+	set_errors(extend_output(list), 9000, 0);
 }
 
 // Tensor N alone moves the output by `effects[N]`.
-static void explain(struct evidence_list *evidence_list, const double *effects, int64_t still_out)
+static void explain(struct evidence_list *list, const double *effects, int64_t still_out)
 {
 	struct rounding rounding;
-	rounding_init(&rounding, evidence_list);
-	for (struct experiment next; rounding_next(&rounding, evidence_list, &next);) {
+	rounding_init(&rounding, list);
+	for (struct experiment next; rounding_next(&rounding, list, &next);) {
 		double size = next.tensors.count ? effects[next.tensors.items[0]] : 33;
-		rounding_take(&rounding, evidence_list, &(struct effect){ true, size, size, still_out });
+		rounding_take(&rounding, list, &(struct effect){ true, size, size, still_out });
 	}
-	rounding_find(&rounding, evidence_list);
+	rounding_find(&rounding, list);
 	rounding_deinit(&rounding);
 }
 
 TEST(sources_are_ranked_by_effect_and_the_amplifier_by_gain)
 {
 	EVIDENCE_LIST;
-	amplify(&evidence_list);
-	explain(&evidence_list, (const double[]){ 20, 7000 }, 100);
-	expect_only(&evidence_list, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
-	const struct diagnosis *diagnosis = &evidence_list.diagnoses[0];
+	amplify(&list);
+	explain(&list, (const double[]){ 20, 7000 }, 100);
+	expect_only(&list, VERDICT_ROUNDING, FAULT_AMPLIFIED, 2);
+	const struct diagnosis *diagnosis = &list.diagnoses[0];
 	assert_int_equal(diagnosis->n_sources, 2);
 	assert_int_equal(diagnosis->sources[0].tensor, 1);
 	assert_true(diagnosis->noise_floor == 33);
-	assert_int_equal(evidence_list_first_divergence(&evidence_list), 2);
+	assert_int_equal(evidence_list_first_divergence(&list), 2);
 }
 
 TEST(a_skipped_rounding_is_precision)
 {
 	EVIDENCE_LIST;
-	amplify(&evidence_list);
-	evidence_list.items[1].half = true;
-	evidence_list.items[1].own.eager_rms = 1e-3;
-	explain(&evidence_list, (const double[]){ 20, 7000 }, 0);
-	expect_only(&evidence_list, VERDICT_PRECISION, FAULT_AMPLIFIED, 2);
+	amplify(&list);
+	list.items[1].half = true;
+	list.items[1].own.eager_rms = 1e-3;
+	explain(&list, (const double[]){ 20, 7000 }, 0);
+	expect_only(&list, VERDICT_PRECISION, FAULT_AMPLIFIED, 2);
 }
 
 TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 {
 	for (int matters = 0; matters < 2; matters++) {
 		EVIDENCE_LIST;
-		amplify(&evidence_list);
-		evidence_list.items[1].own.only_zero_signs = true;
-		explain(&evidence_list, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
-		assert_int_equal(evidence_list.diagnoses[0].verdict,
+		amplify(&list);
+		list.items[1].own.only_zero_signs = true;
+		explain(&list, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
+		assert_int_equal(list.diagnoses[0].verdict,
 				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);
 	}
 }
@@ -318,23 +318,23 @@ TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 TEST(rounding_is_not_claimed_past_an_op_that_could_not_be_tried)
 {
 	EVIDENCE_LIST;
-	hear(&evidence_list, true, &(struct truth){ .fails = true });
-	set_errors(extend_output(&evidence_list), 50, 0);
-	explain(&evidence_list, (const double[]){ 0, 0 }, 0);
-	expect_only(&evidence_list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
+	hear(&list, true, &(struct truth){ .fails = true });
+	set_errors(extend_output(&list), 50, 0);
+	explain(&list, (const double[]){ 0, 0 }, 0);
+	expect_only(&list, VERDICT_UNKNOWN, FAULT_UNEXPLAINED, NOBODY);
 }
 
 TEST(wrong_strides_are_traced_to_where_they_begin)
 {
 	EVIDENCE_LIST;
-	extend(&evidence_list, true);
-	extend(&evidence_list, true)->strides_differ = true;
-	extend(&evidence_list, true)->strides_differ = true;
-	extend_output(&evidence_list);
-	forms_find(&evidence_list,
+	extend(&list, true);
+	extend(&list, true)->strides_differ = true;
+	extend(&list, true)->strides_differ = true;
+	extend_output(&list);
+	forms_find(&list,
 		   &(struct form){ .present = true, .op = 2, .tensor = 3, .strides_differ = true },
 		   1);
-	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
+	expect_only(&list, VERDICT_MISCOMPILE, FAULT_STRIDES, 1);
 	struct numbers sizes = { (int64_t[]){ 1, 4 }, 2 };
 	assert_false(forms_strides_differ(&sizes, &(struct numbers){ (int64_t[]){ 4, 1 }, 2 },
 					  &(struct numbers){ (int64_t[]){ 1, 1 }, 2 }));
@@ -351,8 +351,8 @@ TEST(an_output_must_not_share_memory_that_eager_keeps_apart)
 		  .eager_memory = 1,
 		  .eager_object = 1 },
 	};
-	forms_find(&evidence_list, forms, ARRAY_SIZE(forms));
-	expect_only(&evidence_list, VERDICT_MISCOMPILE, FAULT_ALIAS, 4);
+	forms_find(&list, forms, ARRAY_SIZE(forms));
+	expect_only(&list, VERDICT_MISCOMPILE, FAULT_ALIAS, 4);
 }
 
 static struct fingerprint print(int64_t line, double *value)
