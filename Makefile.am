@@ -183,13 +183,14 @@ uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
 		'$(DESTDIR)$(bootdir)/__pycache__'
 
-units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_ledger \
-	tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
+units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_history \
+	tests/unit/test_ledger tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
-check_PROGRAMS = $(units) stepper tests/no_ptrace
+check_PROGRAMS = $(units) stepper tests/no_ptrace tests/tables
 stepper_SOURCES = tests/stepper.c
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_history_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_ledger_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_sides_LDADD = $(LDADD) $(CMOCKA_LIBS)
@@ -207,9 +208,11 @@ check-local: $(check_PROGRAMS)
 check-long: all $(check_PROGRAMS)
 	$(pytest) $$('$(srcdir)/tests/environment' all | sed 's/^/--python=/')
 
-EXTRA_PROGRAMS = tests/bench/compare tests/fuzzers/capture tests/fuzzers/dap tests/fuzzers/mi
+EXTRA_PROGRAMS = tests/bench/compare tests/fuzzers/capture tests/fuzzers/channel \
+	tests/fuzzers/dap tests/fuzzers/mi
 CLEANFILES = $(EXTRA_PROGRAMS)
 tests_fuzzers_capture_LDFLAGS = -fsanitize=fuzzer
+tests_fuzzers_channel_LDFLAGS = -fsanitize=fuzzer
 tests_fuzzers_dap_LDFLAGS = -fsanitize=fuzzer
 tests_fuzzers_dap_SOURCES = tests/fuzzers/dap.c plugin/dap/slice.c plugin/dap/wire.c
 tests_fuzzers_mi_LDFLAGS = -fsanitize=fuzzer

@@ -117,6 +117,18 @@ def test_format_1_opens_whole(build, saved):
     assert json.loads(printed.stdout) == json.loads((saved / "report.json").read_text())
 
 
+def test_every_field_of_format_1_has_a_member(build, saved):
+    def from_structs(part):
+        return json.loads(execute([build / "tests/tables", part, saved]).stdout)
+
+    report = json.loads((saved / "report.json").read_text())
+    expected = {"calls_examined_again": 0, "calls_raising": 0, **report}
+    assert from_structs("report") == expected
+    assert from_structs("origins") == json.loads((saved / report["code"][0]["origins"]).read_text())
+    (saved / "report.json").unlink()
+    assert from_structs("report") == expected
+
+
 def test_an_unfinished_capture_opens_up_to_its_last_whole_record(build, saved):
     report = json.loads((saved / "report.json").read_text())
     (saved / "report.json").write_text(json.dumps({**report, "complete": False}))

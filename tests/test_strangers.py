@@ -33,7 +33,10 @@ def assert_refused(build, saved, message):
         (lambda r: r.update(verdict="none"), "not that of its gravest finding"),
         (lambda r: r.update(findings=[]), "its verdict has no finding"),
         (lambda r: r.update(tensors=[]), "names a tensor that it does not have"),
-        (lambda r: r.update(calls=[1]), "item 0 of its calls is not an object"),
+        (lambda r: r.update(calls=[1]), "calls[0] is not an object"),
+        (lambda r: r.pop("unchecked"), "unchecked is missing"),
+        (lambda r: r["findings"][0].update(verdict="fine"), "findings[0].verdict is none of"),
+        (lambda r: r["findings"][0]["culprit"].update(line="9"), "findings[0].culprit.line is not"),
         (lambda r: r["tensors"][0].update(shape=[2**40, 2**40]), "an impossible shape"),
         (lambda r: r["tensors"][0].update(out_of_tolerance=11), "do not fit its shape"),
         (lambda r: r["tensors"][0].update(path="tensors/../../x"), "not a place in a capture"),
@@ -61,6 +64,36 @@ def test_an_inconsistent_report(build, saved, change, message):
 def test_a_damaged_report(build, saved, damage, message):
     damage(saved / "report.json")
     assert_refused(build, saved, message)
+
+
+def test_fields_and_faults_of_a_later_release_are_kept(build, saved):
+    edit(saved, lambda r: r["findings"][0].update(fault="new", novelty={"a": 1}))
+    command = [build / "diverge", "report", saved]
+    assert execute(command).stdout == (TESTS / "fixtures/format-1.txt").read_text()
+    printed = execute([*command, "--format=json"]).stdout
+    assert json.loads(printed) == json.loads((saved / "report.json").read_text())
+
+
+def slots(value):
+    """Each field in a document, as its object and key. A list is stood for by its last item."""
+    if isinstance(value, list):
+        yield from slots(value[-1] if value else None)
+    elif isinstance(value, dict):
+        for key in list(value):
+            yield value, key
+            yield from slots(value[key])
+
+
+def test_any_field_may_be_null(build, saved):
+    report = json.loads((saved / "report.json").read_text())
+    for holder, key in slots(report):
+        kept, holder[key] = holder[key], None
+        (saved / "report.json").write_text(json.dumps(report))
+        holder[key] = kept
+        for form in ("text", "markdown"):
+            done = execute([build / "diverge", "report", "--format", form, saved])
+            refused = done.returncode == 2 and "is damaged" in done.stderr
+            assert refused or (done.returncode, done.stderr) == (1, ""), (key, done.stderr)
 
 
 def test_a_link_out_of_the_capture_is_not_followed(build, saved, tmp_path):
