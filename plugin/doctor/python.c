@@ -55,16 +55,14 @@ static RECORD_TYPE(facts,
 	NESTED(facts, why, reasons));
 // clang-format on
 
-// NULL if the line is not what facts.py prints.
-static const struct facts *parse_facts(const char *line, struct arena *arena)
+static bool parse_facts(const char *line, struct arena *arena, struct facts *ret)
 {
-	struct facts facts;
 	auto_error struct error *err =
-		record_parse(&facts_type, line, strcspn(line, "\n"), READ_STORED, arena, &facts);
-	return err ? NULL : arena_new(arena, facts);
+		record_parse(&facts_type, line, strcspn(line, "\n"), READ_STORED, arena, ret);
+	return !err;
 }
 
-static struct error *ask_python(const char *name, struct arena *arena, const struct facts **ret)
+static struct error *ask_python(const char *name, struct arena *arena, struct facts *ret)
 {
 	auto_free char *python = NULL;
 	auto_free char *script = NULL;
@@ -92,11 +90,10 @@ static struct error *ask_python(const char *name, struct arena *arena, const str
 		facts = strstr(buffer_text(&said), FACTS_MARK);
 	}
 	process_kill(pid);
-	*ret = facts ? parse_facts(facts + strlen(FACTS_MARK), arena) : NULL;
-	return *ret ? NULL
-		    : error_format(
-			      "%s does not run a script; name Python 3.10 or later with --python",
-			      python);
+	if (facts && parse_facts(facts + strlen(FACTS_MARK), arena, ret))
+		return NULL;
+	return error_format("%s does not run a script; name Python 3.10 or later with --python",
+			    python);
 }
 
 static void check_compiler(struct doctor *doctor)
@@ -121,12 +118,13 @@ static void check_compiler(struct doctor *doctor)
 
 void doctor_check_python(struct doctor *doctor)
 {
-	auto_error struct error *err =
-		ask_python(doctor->options->python, doctor->arena, &doctor->facts);
+	struct facts facts = BLANK(facts);
+	auto_error struct error *err = ask_python(doctor->options->python, doctor->arena, &facts);
 	if (err) {
 		doctor_say(doctor, HEALTH_FAILED, "interpreter", "%s", err->message);
 		return;
 	}
+	doctor->facts = arena_new(doctor->arena, facts);
 	doctor_say(doctor, HEALTH_OK, "interpreter", "Python %s, %s", doctor->facts->python,
 		   doctor->facts->executable);
 	const char *torch = doctor->facts->torch;

@@ -7,11 +7,9 @@ struct error {
 	char *message;
 };
 
-struct error *error_format(const char *format, ...) PRINTF_LIKE(1, 2)
-	__attribute__((returns_nonnull));
+struct error *error_format(const char *format, ...) PRINTF_LIKE(1, 2);
 // Ends the message with the words for the current errno.
-struct error *error_errno(const char *format, ...) PRINTF_LIKE(1, 2)
-	__attribute__((returns_nonnull));
+struct error *error_errno(const char *format, ...) PRINTF_LIKE(1, 2);
 // Puts words in front of `error` and returns it. NULL stays NULL.
 struct error *error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_destroy(struct error *error);
