@@ -3,12 +3,14 @@
 import os
 
 from .. import channel, protocol
-from . import rerun_cpp, rerun_triton
 
 
 def main() -> None:
     try:
         orders = channel.ask(protocol.Rerun())
+        # cuda-gdb attaches while that reply is held, and must be there before PyTorch loads CUDA.
+        from . import rerun_cpp, rerun_triton  # noqa: PLC0415 (see above)
+
         if not orders.triton:
             rerun_cpp.rerun(orders)
         elif orders.device:
