@@ -61,8 +61,8 @@ def check(source, saved, taps):
         indent = re.match(" *", tapped[tap["line"] - 1])[0]
         tapped[tap["line"] - 1] += f"\n{indent}{tap['text'].replace('@', str(tap['slot']))}"
     edits = [(tapped, ["diverge_taps", "diverge_sizes"])]
-    last_tap = [probes.tap(tap["line"], tap["text"]) for tap in taps[-1:]]
-    for site in [*probes.stores(source)][-1:] + last_tap:
+    last_tap = [parse.triton_tap(tap["line"], tap["text"]) for tap in taps[-1:]]
+    for site in [*parse.triton_stores(source)][-1:] + last_tap:
         extras = ["diverge_probe", "diverge_shown", "diverge_sizes"]
         edits.append((probes.probed(source, site)[0], extras))
     for lines, extras in edits:

@@ -10,8 +10,8 @@ import torch
 from .. import channel, devices, internals, protocol, tensors
 from ..channel import UnsupportedError
 from ..kernels import parse, triton_build
+from ..kernels.parse import Site
 from . import probes
-from .probes import Site
 from .saved import SavedArguments
 
 
@@ -48,9 +48,9 @@ def _sites(orders: protocol.RerunOrders) -> Iterator[tuple[protocol.Way, Site]]:
     for way in orders.ways:
         if way.buffer is None:
             taps = (tap for tap in orders.taps if tap.slot == way.slot)
-            yield from ((way, probes.tap(tap.line, tap.text)) for tap in taps)
+            yield from ((way, parse.triton_tap(tap.line, tap.text)) for tap in taps)
         else:
-            yield from ((way, site) for site in reversed([*probes.stores(orders.source)]))
+            yield from ((way, site) for site in reversed([*parse.triton_stores(orders.source)]))
 
 
 def _lanes(row: Any) -> Any:

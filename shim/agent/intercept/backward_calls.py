@@ -74,6 +74,7 @@ class ObservedBackward:
         with examining("its backward", place):
             used = [number not in self.unused for number in self.seeds]
             self.examination.finish_backward(phase, given, self._outcome(gradients), used)
+        # With retain_graph, the node would keep the forward's references alive.
         self.examination.forward_trials = None
         # With create_graph, the gradients have a backward of their own, which PyTorch refuses.
         for gradient in gradients:

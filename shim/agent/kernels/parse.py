@@ -5,7 +5,7 @@ What the agent assumes about the spelling of that code belongs here.
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from .. import operators
@@ -15,6 +15,7 @@ from ..protocol import KernelKind
 _LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quantized.")
 _PARTITION = re.compile(r"self\.partitions\[(\d+)\]")
 _HEURISTICS = "triton_heuristics."
+_TRITON_VARIABLE = re.compile(r"\w*tmp\d\w*|[xyz]\d+|r\d_\d+")
 # How generated Python and generated C++ name an op.
 _MENTION = re.compile(r'torch\.ops\.(\w+)\.|"(\w+)::\w+"')
 _DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
@@ -135,6 +136,55 @@ def triton_function(source: str) -> ast.FunctionDef:
         if isinstance(statement, ast.FunctionDef) and _heuristic(statement):
             return statement
     raise UnsupportedError("its source has no Triton kernel")
+
+
+@dataclass(frozen=True)
+class Site:
+    """A Triton kernel meets an element after `line`, if `where` is its address or its index."""
+
+    line: int
+    where: str
+    mask: str
+    value: str
+
+
+def _statements(body: list[ast.stmt], outer: list[str]) -> Iterator[tuple[ast.stmt, list[str]]]:
+    """Each simple statement, with the variables that are in scope once it has run."""
+    names = list(outer)
+    for statement in body:
+        if isinstance(statement, ast.For | ast.If):
+            yield from _statements(statement.body, names)
+            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                names = [*(name for name in names if name != node.id), node.id]
+        yield statement, names
+
+
+def _site(line: int, where: ast.expr, value: ast.expr, mask: ast.expr | None) -> Site:
+    masked = "True" if mask is None or ast.unparse(mask) == "None" else ast.unparse(mask)
+    return Site(line, ast.unparse(where), masked, ast.unparse(value))
+
+
+def triton_stores(source: str) -> Iterator[Site]:
+    for statement, _ in _statements(triton_function(source).body, []):
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(_, "store" | "atomic_add"), [to, value, *rest])):
+                yield _site(statement.end_lineno or 0, to, value, next(iter(rest), None))
+
+
+def triton_tap(line: int, text: str) -> Site:
+    """From those fields of a protocol.Tap."""
+    call = ast.parse(text.replace("@", "0"), mode="eval").body
+    assert isinstance(call, ast.Call)
+    return _site(line, *call.args[2:5])
+
+
+def triton_variables(source: str, line: int) -> list[str]:
+    """The temporaries and indices that are in scope once that line has run."""
+    body = triton_function(source).body
+    *_, (_, names) = (pair for pair in _statements(body, []) if pair[0].lineno <= line)
+    return [name for name in names if _TRITON_VARIABLE.fullmatch(name)]
 
 
 def _triton_argtype(name: str) -> str:
