@@ -52,7 +52,7 @@ struct shim_tap {
 	uint8_t *seen; // set to 1 for each element stored
 	int64_t count;
 	int64_t kind;
-	int64_t strays; // stores dropped because their index lay outside the value
+	int64_t misplaced; // stores dropped because their index lay outside the value
 };
 
 // The element at which a kernel's debug build stops: one that a tap meets, or one in memory.

@@ -20,7 +20,7 @@ static inline void store(int64_t slot, int64_t index, double real, int64_t integ
 	if (!tap->data)
 		return;
 	if (index < 0 || index >= tap->count) {
-		__atomic_add_fetch(&tap->strays, 1, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&tap->misplaced, 1, __ATOMIC_RELAXED);
 		return;
 	}
 	tap->seen[index] = 1;

@@ -19,7 +19,7 @@ struct row {
 		*tensor; // its result that is furthest out; NULL if none was seen
 	const struct tensor_record *misread; // a tensor that this op read wrongly, or NULL
 	LIST(const struct tensor_record *)
-		values; // every tensor of this op, in the order that they were seen
+	values; // every tensor of this op, in the order that they were seen
 	bool first_divergence;
 	enum role role;
 	const struct finding *finding; // the gravest that names it, or NULL

@@ -27,11 +27,6 @@ struct exchange {
 	bool pause; // the reply waits until the session goes on
 };
 
-static struct error *out_of_turn(const struct message *message)
-{
-	return error_format("the agent said \"%s\" out of turn", event_types[message->event].name);
-}
-
 static void set_position(const struct exchange *exchange)
 {
 	exchange->tracee->phase = exchange->phase;
@@ -49,7 +44,7 @@ static struct error *on_hello(struct exchange *exchange)
 	struct tracee *tracee = exchange->tracee;
 	const struct hello_message *hello = &exchange->message->hello;
 	if (tracee->pid)
-		return out_of_turn(exchange->message);
+		return message_out_of_turn(exchange->message);
 	if (hello->abi != SHIM_ABI)
 		return error_format("the shim does not belong to this diverge; install it again");
 	tracee->hello = *hello;
@@ -260,7 +255,7 @@ static struct error *on_other(struct exchange *exchange)
 	struct examination *examination = tracee->examination;
 	const struct message *message = exchange->message;
 	if (!examination || !examination_take(examination, message, &exchange->reply))
-		return out_of_turn(message);
+		return message_out_of_turn(message);
 	if (message->event == EVENT_KERNEL) {
 		tracee->position.launch = message->kernel.launch;
 		exchange->pause =
@@ -318,7 +313,7 @@ struct error *tracee_handle_message(void *context, const struct message *message
 		exchange.phase = graphs_find(&session->graphs, message->about);
 	if ((handler->needs == NEEDS_CAPTURE && !session->capture) ||
 	    (handler->needs == NEEDS_PHASE && !exchange.phase))
-		return out_of_turn(message);
+		return message_out_of_turn(message);
 
 	TRY((handler->handle ? handler->handle : on_other)(&exchange));
 	if (exchange.pause) {
