@@ -73,9 +73,7 @@ static void add_variables(struct page *page, const struct rerun_status *status,
 		const struct local *local = &stop->locals->items[i];
 		if (!local->origin)
 			continue;
-		// A load holds the value that it reads.
-		const struct tap *tap = local->origin->tap;
-		int64_t own = tap && tap->op >= 0 ? tap->op : local->origin->op;
+		int64_t own = local_op(local);
 		if (own != op)
 			add_op(page, status->listing, op = own);
 		auto_free char *label = xasprintf("   %-*s  ", width, local->name);

@@ -133,7 +133,9 @@ struct error *ranks_load_report(const char *path, struct report **ret, char **fo
 	int64_t first = is_capture(path) ? -1 : lowest_rank(path);
 	auto_free char *folder = first < 0 ? xstrdup(path) : ranks_folder(path, first);
 	auto_report struct report *chosen = NULL;
-	TRY((first < 0 ? capture_load_report : load_rank)(folder, &chosen));
+	struct error *failure = (first < 0 ? capture_load_report : load_rank)(folder, &chosen);
+	if (!chosen)
+		return failure;
 	// An earlier run may have left more.
 	int64_t n_ranks = first < 0 ? 0 : MIN(chosen->run.world_size, MAX_RANKS);
 	// As JSON they outlive the reports, of which only the chosen one is kept.

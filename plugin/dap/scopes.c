@@ -100,9 +100,7 @@ static const char *owner_of(const struct listing *listing, const struct local *l
 {
 	if (!local->origin)
 		return "";
-	const struct tap *tap = local->origin->tap;
-	const struct op_origin *origin = op_origin_at(
-		listing->origins.ops, tap && tap->op >= 0 ? tap->op : local->origin->op);
+	const struct op_origin *origin = op_origin_at(listing->origins.ops, local_op(local));
 	return origin ? origin->op : "";
 }
 

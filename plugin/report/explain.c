@@ -289,8 +289,8 @@ static void explain_unexplained(struct account *account)
 static const char *const stages[] = {
 	[STAGE_DYNAMO] = "Dynamo. The graph that it captured is wrong even when it is run eagerly",
 	[STAGE_TRACING] =
-		"a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
-		"and no pass touched this op",
+		("a decomposition, or AOTAutograd. The graph that Inductor lowers is wrong, "
+		 "and no pass touched this op"),
 	[STAGE_PASS] =
 		"a graph pass. One rewrote this op, and the graph that Inductor lowers is wrong",
 	[STAGE_CODEGEN] =

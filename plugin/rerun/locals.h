@@ -32,5 +32,12 @@ void locals_init_probed(struct locals *locals, const struct located_message *fou
 			const struct listing *listing);
 void locals_deinit(struct locals *locals);
 
+// The op whose value a temporary holds, or -1. A load holds the value that it reads.
+static inline int64_t local_op(const struct local *local)
+{
+	const struct tap *tap = local->origin->tap;
+	return tap && tap->op >= 0 ? tap->op : local->origin->op;
+}
+
 // Its lanes, with runs shortened as in "8 (58 times)", and `lane` in brackets. The caller frees it.
 char *local_in_words(const struct local *local, int64_t lane);

@@ -33,7 +33,7 @@ static inline bool numbers_equal(struct numbers a, struct numbers b)
 // Declares `item`, a pointer to each item in turn.
 #define foreach(item, list)                                                                        \
 	for (typeof(*(list).items) *(item) = (list).items;                                         \
-	     (item) && (item) < (list).items + (list).count; (item)++)
+	     (list).count && (item) < (list).items + (list).count; (item)++)
 
 // A pointer to an item; NULL if the index is out of range, as a negative one is.
 #define list_at(list, index)                                                                       \
