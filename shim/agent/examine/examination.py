@@ -16,6 +16,7 @@ from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
 from ..reference.real_results import Matcher
 from . import dynamo, forms, later_calls, raising
 from .kernel_values import KernelValues
+from .lifetimes import Lifetimes, Lowered
 from .outcome import Defined, Outcome, with_zeros
 from .outputs import Outputs
 from .trial import Trials
@@ -157,15 +158,18 @@ class Examination:
         plan = run.code.plan if run else None
         trials.begin_pass(plan, backward=place.backward)
         outputs = Outputs(trials, place)
-        inside = None
+        lifetimes = None
         if run and plan:
             symbols = plan.bind_symbols(run.inputs)
             with channel.attempting("the values inside it", place.where()):
-                inside = KernelValues(trials, place, run, plan, symbols, outputs.refs())
+                lowered = Lowered(record.record_lowered(plan, run.inputs, run.settings, run.calls))
+                last = run.code.last_launches()
+                lifetimes = Lifetimes(trials, lowered, plan, last, outputs.refs())
+                inside = KernelValues(lifetimes, place, plan, symbols)
                 run.relaunch(place.where(), inside, all_twins=all_twins)
                 inside.finish()
         if outcome:
-            outputs.show(outcome, inside.lifetimes.whole if inside else {})
+            outputs.show(outcome, lifetimes.whole if lifetimes else {})
             if place.backward:
                 forms.show_backward(trials.eager)
             else:
@@ -180,7 +184,7 @@ class Examination:
             ops=ops,
             unreached=sorted(set(ops) - reached),
             values=len(values),
-            values_seen=len(inside.lifetimes.seen.intersection(values)) if inside else 0,
+            values_seen=len(lifetimes.seen.intersection(values)) if lifetimes else 0,
         )
         reply = channel.ask(examined)
         while reply.experiment:

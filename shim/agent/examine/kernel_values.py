@@ -8,14 +8,13 @@ import torch
 
 from .. import channel, native, protocol, tensors
 from ..kernels.observation import Observation
-from ..kernels.relaunch import Run
-from ..reference import precisions, record
+from ..reference import precisions
 from ..reference.local import Local, Patch
 from ..reference.program import Ref, defined_elements
 from ..reference.record import Result
 from ..shadow.plan import Plan, Value
-from .lifetimes import Lifetimes, Lowered
-from .trial import Trial, Trials, show_tensor
+from .lifetimes import Lifetimes
+from .trial import Trial, show_tensor
 
 
 def _defined_part(observation: Observation, ref: Ref) -> Patch | None:
@@ -38,24 +37,14 @@ class KernelValues:
     """A LaunchObserver."""
 
     def __init__(
-        self,
-        trials: Trials,
-        place: protocol.Place,
-        run: Run,
-        plan: Plan,
-        symbols: dict[str, Any],
-        outputs: list[Ref],
+        self, lifetimes: Lifetimes, place: protocol.Place, plan: Plan, symbols: dict[str, Any]
     ) -> None:
-        self.trials = trials
+        self.lifetimes = lifetimes
+        self.trials = lifetimes.trials
+        self.lowered = lifetimes.lowered
         self.place = place
         self.plan = plan
         self.symbols = symbols
-        self.lowered = Lowered(record.record_lowered(plan, run.inputs, run.settings, run.calls))
-        kept = list(outputs)
-        if not place.backward:
-            kept += [result.ref for result in trials.eager.ordered if result.backward]
-            kept += filter(None, trials.eager.gradients)
-        self.lifetimes = Lifetimes(trials, self.lowered, plan, run.code.last_launches(), kept)
         self.deferred: list[tuple[Result, list[Observation]]] = []
 
     def _expected(self, buffer: Observation) -> Any:

@@ -23,12 +23,20 @@ class Lowered:
 
 class Lifetimes:
     def __init__(
-        self, trials: Trials, lowered: Lowered, plan: Plan, last: dict[Value, int], kept: list[Ref]
+        self,
+        trials: Trials,
+        lowered: Lowered,
+        plan: Plan,
+        last: dict[Value, int],
+        outputs: list[Ref],
     ) -> None:
-        """`kept` will be replayed after the last launch."""
         self.trials = trials
         self.lowered = lowered
-        self.kept = kept
+        # What will be tried after the last launch.
+        self.kept = list(outputs)
+        if not trials.backward:
+            self.kept += [result.ref for result in trials.eager.ordered if result.backward]
+            self.kept += filter(None, trials.eager.gradients)
         # For each value still to be seen, the last launch that can show it.
         self.last = last
         # The results of eager's ops that each value stands for.
