@@ -159,16 +159,16 @@ static void add_stray(struct finding *finding, const struct call_evidence *call,
 static struct finding describe(const struct call_evidence *call, const struct diagnosis *diagnosis)
 {
 	const struct code_message *code = &call->phase->code;
-	const struct tensor_record *first =
-		list_at(call->records, evidence_list_first_divergence(&call->evidence));
+	int64_t first = evidence_list_first_divergence(&call->evidence);
 	struct finding finding = BLANK(finding);
 	finding.verdict = diagnosis->verdict;
 	finding.fault = diagnosis->fault;
 	finding.stage = accusation_stage(diagnosis, code->cached && code->differs);
 	finding.culprit = call_evidence_place(call, diagnosis->culprit);
 	finding.call = call->site.call;
-	if (first)
-		finding.first_divergence = arena_new(call->arena, tensor_record_divergence(first));
+	if (first != NOBODY)
+		finding.first_divergence = arena_new(
+			call->arena, tensor_record_divergence(&call->records.items[first]));
 	arena_list(call->arena, finding.sources, diagnosis->n_sources);
 	for (size_t i = 0; i < diagnosis->n_sources; i++)
 		finding.sources.items[finding.sources.count++] =
