@@ -8,7 +8,9 @@ import runpy
 import sys
 from pathlib import Path
 
-SCHEMA = runpy.run_path(str(Path(__file__).parent.parent / "shim/agent/protocol.py"))["schema"]()
+SCHEMA = runpy.run_path(str(Path(__file__).resolve().parents[1] / "shim/agent/protocol.py"))[
+    "schema"
+]()
 
 
 def sample(shape):

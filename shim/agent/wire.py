@@ -82,7 +82,9 @@ def encode(message: Message[Any]) -> bytes:
     kind: Any = type(message)
     fields = _converter(kind, decoding=False)(message, "a message")
     line = json.dumps({"event": message.event, **fields}, ensure_ascii=False, allow_nan=False)
-    return line.replace("\\u0000", "\\ufffd").encode(errors="replace") + b"\n"
+    # A text's own backslashes are respelled first, so that none is taken for the start of a NUL.
+    line = line.replace("\\\\", "\\u005c").replace("\\u0000", "\\ufffd")
+    return line.encode(errors="replace") + b"\n"
 
 
 def decode(kind: type[Reply], line: bytes) -> Reply:

@@ -71,3 +71,8 @@ def test_a_child_starts_without_the_protocol_or_what_it_needs():
     )
     done = subprocess.run([sys.executable, "-S", "-c", program], capture_output=True, check=True)
     assert done.stdout == b"[]\n"
+
+
+def test_text_that_spells_a_nul_is_not_one():
+    sent = json.loads(wire.encode(protocol.Fatal("a\\u0000 \\\0 \\\\")))
+    assert sent["message"] == "a\\u0000 \\\ufffd \\\\"
