@@ -12,8 +12,8 @@ LDADD = libdiverge.a $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS = diverge
 diverge_SOURCES = \
-	plugin/batch.c plugin/batch.h plugin/dap/adapter.h plugin/dap/breakpoints.c \
-	plugin/dap/breakpoints.h plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h \
+	plugin/dap/adapter.h plugin/dap/breakpoints.c plugin/dap/breakpoints.h \
+	plugin/dap/control.c plugin/dap/dap.c plugin/dap/dap.h plugin/dap/entry.h \
 	plugin/dap/evaluate.c plugin/dap/frames.c plugin/dap/inside.c plugin/dap/launch.c \
 	plugin/dap/names.c plugin/dap/names.h plugin/dap/references.c plugin/dap/references.h \
 	plugin/dap/scopes.c plugin/dap/slice.c plugin/dap/slice.h plugin/dap/sources.c \
@@ -35,64 +35,78 @@ noinst_LIBRARIES = libdiverge.a
 libdiverge_a_SOURCES = \
 	plugin/capture/capture.c plugin/capture/capture.h plugin/capture/folder.c \
 	plugin/capture/folder.h plugin/capture/journal.c plugin/capture/journal.h \
-	plugin/capture/load.c plugin/capture/mapped.c plugin/capture/mapped.h \
-	plugin/capture/ranks.c plugin/capture/ranks.h plugin/capture/remedy.c \
-	plugin/capture/remedy.h plugin/capture/replace.c plugin/capture/replace.h \
-	plugin/capture/safetensors.c plugin/capture/safetensors.h plugin/capture/state.h \
-	plugin/capture/tensor_files.c plugin/capture/validity.c plugin/capture/validity.h \
-	plugin/cli.c plugin/cli.h plugin/crash/crash.c plugin/crash/crash.h plugin/crash/site.c \
-	plugin/crash/site.h plugin/debugger/debugger.c plugin/debugger/debugger.h \
-	plugin/debugger/gdb.c plugin/debugger/gdb.h plugin/debugger/mi_client.c \
-	plugin/debugger/mi_client.h plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h \
-	plugin/debugger/transcript.c plugin/debugger/transcript.h plugin/examine/call_evidence.c \
-	plugin/examine/call_evidence.h plugin/examine/dynamo.c plugin/examine/dynamo.h \
-	plugin/examine/examination.c plugin/examine/examination.h plugin/examine/findings.c \
-	plugin/examine/findings.h plugin/examine/graphs.c plugin/examine/graphs.h \
-	plugin/examine/kernel_facts.c plugin/examine/kernel_facts.h plugin/examine/later_calls.c \
-	plugin/examine/later_calls.h plugin/examine/observation.c plugin/examine/observation.h \
-	plugin/examine/overread.c plugin/examine/overread.h plugin/examine/raised.c \
+	plugin/capture/load.c plugin/capture/load.h plugin/capture/mapped.c \
+	plugin/capture/mapped.h plugin/capture/ranks.c plugin/capture/ranks.h \
+	plugin/capture/remedy.c plugin/capture/remedy.h plugin/capture/replace.c \
+	plugin/capture/replace.h plugin/capture/safetensors.c plugin/capture/safetensors.h \
+	plugin/capture/state.h plugin/capture/tensor_files.c plugin/cli.c plugin/cli.h \
+	plugin/crash/crash.c plugin/crash/crash.h plugin/crash/site.c plugin/crash/site.h \
+	plugin/debugger/debugger.c plugin/debugger/debugger.h plugin/debugger/gdb.c \
+	plugin/debugger/gdb.h plugin/debugger/mi_client.c plugin/debugger/mi_client.h \
+	plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h plugin/debugger/transcript.c \
+	plugin/debugger/transcript.h plugin/examine/call_evidence.c plugin/examine/call_evidence.h \
+	plugin/examine/dynamo.c plugin/examine/dynamo.h plugin/examine/examination.c \
+	plugin/examine/examination.h plugin/examine/findings.c plugin/examine/findings.h \
+	plugin/examine/graphs.c plugin/examine/graphs.h plugin/examine/kernel_facts.c \
+	plugin/examine/kernel_facts.h plugin/examine/later_calls.c plugin/examine/later_calls.h \
+	plugin/examine/observation.c plugin/examine/observation.h plugin/examine/raised.c \
 	plugin/examine/raised.h plugin/examine/real_pass.c plugin/examine/real_pass.h \
-	plugin/examine/save.c plugin/examine/save.h plugin/examine/trial_driver.c \
-	plugin/examine/trial_driver.h plugin/extract/excerpt.c plugin/extract/excerpt.h \
-	plugin/extract/extract.c plugin/extract/extract.h plugin/extract/recipe.c \
-	plugin/extract/recipe.h plugin/extract/reduce.c plugin/extract/reduce.h \
-	plugin/extract/runner.c plugin/extract/runner.h plugin/extract/workaround.c \
-	plugin/extract/writer.c plugin/extract/writer.h plugin/process/console.c \
-	plugin/process/console.h plugin/process/descendants.c plugin/process/descendants.h \
-	plugin/process/helper.c plugin/process/helper.h plugin/process/options.h \
-	plugin/process/remote.c plugin/process/remote.h plugin/process/script.c \
-	plugin/process/script.h plugin/process/stacks.c plugin/process/stacks.h \
-	plugin/report/advice.c plugin/report/advice.h plugin/report/explain.c \
-	plugin/report/explain.h plugin/report/listing.c plugin/report/listing.h \
-	plugin/report/markdown.c plugin/report/markdown.h plugin/report/numbers.c \
-	plugin/report/numbers.h plugin/report/outline.c plugin/report/outline.h \
-	plugin/report/paragraphs.c plugin/report/paragraphs.h plugin/report/print.c \
-	plugin/report/print.h plugin/report/text.c plugin/report/text.h plugin/report/words.c \
-	plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h plugin/rerun/locals.c \
-	plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h plugin/rerun/rerun.c \
-	plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h plugin/session/ending.c \
+	plugin/examine/save.c plugin/examine/save.h plugin/examine/state.h \
+	plugin/examine/tensors.c plugin/examine/trial_driver.c plugin/examine/trial_driver.h \
+	plugin/examine/unchecked.c plugin/examine/unchecked.h plugin/extract/excerpt.c \
+	plugin/extract/excerpt.h plugin/extract/extract.c plugin/extract/extract.h \
+	plugin/extract/recipe.c plugin/extract/recipe.h plugin/extract/reduce.c \
+	plugin/extract/reduce.h plugin/extract/runner.c plugin/extract/runner.h \
+	plugin/extract/workaround.c plugin/extract/writer.c plugin/extract/writer.h \
+	plugin/model/files.c plugin/model/files.h plugin/model/finding.c plugin/model/finding.h \
+	plugin/model/origins.c plugin/model/origins.h plugin/model/place.c plugin/model/place.h \
+	plugin/model/report.c plugin/model/report.h plugin/model/tensor_record.c \
+	plugin/model/tensor_record.h plugin/process/console.c plugin/process/console.h \
+	plugin/process/descendants.c plugin/process/descendants.h plugin/process/helper.c \
+	plugin/process/helper.h plugin/process/options.h plugin/process/remote.c \
+	plugin/process/remote.h plugin/process/script.c plugin/process/script.h \
+	plugin/process/stacks.c plugin/process/stacks.h plugin/protocol/channel.c \
+	plugin/protocol/channel.h plugin/protocol/common.c plugin/protocol/common.h \
+	plugin/protocol/examining_messages.c plugin/protocol/examining_messages.h \
+	plugin/protocol/helper_messages.c plugin/protocol/helper_messages.h \
+	plugin/protocol/message.c plugin/protocol/message.h plugin/protocol/script_messages.c \
+	plugin/protocol/script_messages.h plugin/report/advice.c plugin/report/advice.h \
+	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
+	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
+	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
+	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
+	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
+	plugin/report/words.c plugin/report/words.h plugin/rerun/device.c plugin/rerun/device.h \
+	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
+	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
+	plugin/session/batch.c plugin/session/batch.h plugin/session/ending.c \
 	plugin/session/events.c plugin/session/pauses.c plugin/session/pauses.h \
 	plugin/session/session.c plugin/session/session.h plugin/session/state.h \
-	plugin/session/status.c plugin/session/stopping.c plugin/tensor/compare.c \
-	plugin/tensor/compare.h plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h \
-	plugin/tensor/compare_f32_body.h plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
+	plugin/session/status.c plugin/session/stopping.c plugin/session/tracee.c \
+	plugin/session/tracee.h plugin/tensor/compare.c plugin/tensor/compare.h \
+	plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h plugin/tensor/compare_f32_body.h \
+	plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
 	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
 	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
-	plugin/util/buffer.c plugin/util/buffer.h plugin/util/clock.h plugin/util/error.c \
-	plugin/util/error.h plugin/util/json.c plugin/util/json.h plugin/util/keeper.c \
-	plugin/util/keeper.h plugin/util/link.c plugin/util/link.h plugin/util/path.c \
-	plugin/util/path.h plugin/util/process.c plugin/util/process.h plugin/util/scratch.c \
-	plugin/util/scratch.h plugin/util/text.c plugin/util/text.h plugin/verdict/alignment.c \
-	plugin/verdict/alignment.h plugin/verdict/closing.c plugin/verdict/closing.h \
-	plugin/verdict/damage.c plugin/verdict/damage.h plugin/verdict/deviation.c \
-	plugin/verdict/deviation.h plugin/verdict/evidence.c plugin/verdict/evidence.h \
-	plugin/verdict/faults.c plugin/verdict/faults.h plugin/verdict/forms.c \
-	plugin/verdict/forms.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
+	plugin/util/arena.c plugin/util/arena.h plugin/util/buffer.c plugin/util/buffer.h \
+	plugin/util/clock.h plugin/util/error.c plugin/util/error.h plugin/util/json.c \
+	plugin/util/json.h plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c \
+	plugin/util/link.h plugin/util/list.h plugin/util/map.c plugin/util/map.h \
+	plugin/util/path.c plugin/util/path.h plugin/util/process.c plugin/util/process.h \
+	plugin/util/record.c plugin/util/record.h plugin/util/scratch.c plugin/util/scratch.h \
+	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
+	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
+	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
+	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/fault.c \
+	plugin/verdict/fault.h plugin/verdict/forms.c plugin/verdict/forms.h \
+	plugin/verdict/history.c plugin/verdict/history.h plugin/verdict/kernel_faults.c \
+	plugin/verdict/kernel_faults.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
 	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
-	plugin/verdict/screen.h plugin/verdict/trial.c plugin/verdict/trial.h \
-	plugin/verdict/unexplained.c plugin/verdict/unexplained.h plugin/verdict/verdict.c \
-	plugin/verdict/verdict.h
+	plugin/verdict/screen.h plugin/verdict/tolerance.c plugin/verdict/tolerance.h \
+	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/unexplained.c \
+	plugin/verdict/unexplained.h plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
@@ -108,27 +122,57 @@ dist_boot_DATA = shim/boot/sitecustomize.py
 doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
-dist_agent_DATA = \
-	shim/agent/__init__.py shim/agent/autopsy.py shim/agent/backward.py shim/agent/bounds.py \
-	shim/agent/bypasses.py shim/agent/calls.py shim/agent/carry.py shim/agent/channel.py \
-	shim/agent/children.py shim/agent/compiling.py shim/agent/confined.hpp \
-	shim/agent/confined.py shim/agent/devices.py shim/agent/draws.py shim/agent/eager_run.py \
-	shim/agent/examination.py shim/agent/generated.py shim/agent/generators.py \
-	shim/agent/given.py shim/agent/gradients.py shim/agent/guest.py shim/agent/hearing.py \
-	shim/agent/hooks.py shim/agent/in_triton.py shim/agent/internals.py shim/agent/isolation.py \
-	shim/agent/kernels.py shim/agent/known.py shim/agent/lanes.py shim/agent/later.py \
-	shim/agent/launches.py shim/agent/ledger.py shim/agent/lowering.py shim/agent/machine.py \
-	shim/agent/memory.py shim/agent/modes.py shim/agent/muting.py shim/agent/native.py \
-	shim/agent/noise.py shim/agent/operators.py shim/agent/options.py shim/agent/outcome.py \
-	shim/agent/phases.py shim/agent/places.py shim/agent/plan.py shim/agent/probes.py \
-	shim/agent/program.py shim/agent/provenance.py shim/agent/raising.py shim/agent/real_pass.py \
-	shim/agent/recipe.py shim/agent/references.py shim/agent/replay.py shim/agent/rerun.py \
-	shim/agent/rerun_cpp.py shim/agent/rerun_triton.py shim/agent/sandbox.py shim/agent/saved.py \
-	shim/agent/shadow.py shim/agent/signals.py shim/agent/spelling.py shim/agent/startup.py \
-	shim/agent/tap.hpp shim/agent/tap_lines.py shim/agent/tap_text.py shim/agent/taps.py \
-	shim/agent/tracebacks.py shim/agent/trap.hpp shim/agent/trials.py shim/agent/twin.py \
-	shim/agent/twin_cpp.py shim/agent/twin_triton.py shim/agent/uncompiled.py \
-	shim/agent/variants.py shim/agent/whereabouts.py shim/agent/wrapper.py
+dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/devices.py \
+	shim/agent/internals.py shim/agent/ledger.py shim/agent/native.py shim/agent/operators.py \
+	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
+	shim/agent/wire.py
+agent_guestdir = $(agentdir)/guest
+dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/generators.py \
+	shim/agent/guest/hooking.py shim/agent/guest/isolation.py shim/agent/guest/modes.py \
+	shim/agent/guest/muting.py shim/agent/guest/signals.py shim/agent/guest/tracebacks.py
+agent_shadowdir = $(agentdir)/shadow
+dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
+	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
+	shim/agent/shadow/provenance.py shim/agent/shadow/tap_index.py \
+	shim/agent/shadow/tap_lines.py shim/agent/shadow/tap_text.py
+agent_referencedir = $(agentdir)/reference
+dist_agent_reference_DATA = shim/agent/reference/__init__.py \
+	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
+	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
+	shim/agent/reference/local.py \
+	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
+	shim/agent/reference/program.py shim/agent/reference/real_results.py \
+	shim/agent/reference/record.py shim/agent/reference/sandbox.py
+agent_kernelsdir = $(agentdir)/kernels
+dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
+	shim/agent/kernels/bounds.py shim/agent/kernels/code.py shim/agent/kernels/confined.hpp \
+	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py \
+	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
+	shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
+	shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
+	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
+	shim/agent/kernels/wrapper.py
+agent_examinedir = $(agentdir)/examine
+dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
+	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
+	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
+	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
+	shim/agent/examine/outputs.py shim/agent/examine/raising.py shim/agent/examine/trial.py
+agent_reprodir = $(agentdir)/repro
+dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
+	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
+agent_interceptdir = $(agentdir)/intercept
+dist_agent_intercept_DATA = shim/agent/intercept/__init__.py shim/agent/intercept/backward.py \
+	shim/agent/intercept/backward_calls.py shim/agent/intercept/bypasses.py \
+	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
+	shim/agent/intercept/compiling.py shim/agent/intercept/hooks.py \
+	shim/agent/intercept/liveness.py shim/agent/intercept/phases.py \
+	shim/agent/intercept/real_pass.py
+agent_helpersdir = $(agentdir)/helpers
+dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
+	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \
+	shim/agent/helpers/probes.py shim/agent/helpers/rerun.py shim/agent/helpers/rerun_cpp.py \
+	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
@@ -136,15 +180,17 @@ doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing
 	docs/vscode.png docs/walks.md
 
 uninstall-local:
-	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(bootdir)/__pycache__'
+	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
+		'$(DESTDIR)$(bootdir)/__pycache__'
 
-units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_ledger \
-	tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
+units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_history \
+	tests/unit/test_ledger tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
-check_PROGRAMS = $(units) stepper tests/no_ptrace
+check_PROGRAMS = $(units) stepper tests/no_ptrace tests/tables
 stepper_SOURCES = tests/stepper.c
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_history_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_ledger_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_sides_LDADD = $(LDADD) $(CMOCKA_LIBS)
@@ -162,9 +208,11 @@ check-local: $(check_PROGRAMS)
 check-long: all $(check_PROGRAMS)
 	$(pytest) $$('$(srcdir)/tests/environment' all | sed 's/^/--python=/')
 
-EXTRA_PROGRAMS = tests/bench/compare tests/fuzzers/capture tests/fuzzers/dap tests/fuzzers/mi
+EXTRA_PROGRAMS = tests/bench/compare tests/fuzzers/capture tests/fuzzers/channel \
+	tests/fuzzers/dap tests/fuzzers/mi
 CLEANFILES = $(EXTRA_PROGRAMS)
 tests_fuzzers_capture_LDFLAGS = -fsanitize=fuzzer
+tests_fuzzers_channel_LDFLAGS = -fsanitize=fuzzer
 tests_fuzzers_dap_LDFLAGS = -fsanitize=fuzzer
 tests_fuzzers_dap_SOURCES = tests/fuzzers/dap.c plugin/dap/slice.c plugin/dap/wire.c
 tests_fuzzers_mi_LDFLAGS = -fsanitize=fuzzer

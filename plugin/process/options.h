@@ -2,9 +2,10 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "protocol/script_messages.h"
 
 // Which kernels get a twin.
-enum taps {
+enum twins {
 	TAPS_AUTO, // all, in a graph with few launches; otherwise as for the next
 	TAPS_NEEDED,
 	TAPS_ALL,
@@ -21,12 +22,16 @@ struct session_options {
 	double atol;
 	int64_t seed;
 	double timeout; // in seconds; 0 for none
-	enum taps taps;
-	json_t *calls; // the ranges to examine, each a first and a last; NULL to let the session
-		       // choose
+	enum twins taps;
+	struct call_ranges calls; // to examine; none to let the session choose
 	int64_t rank;
 	int64_t n_ranks; // 0 unless a launcher such as torchrun started several
 	bool check_dynamo;
 	bool all_inputs;   // save the inputs of every op, and not only of those that diverge
 	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams
 };
+
+static inline struct tolerance options_tolerance(const struct session_options *options)
+{
+	return (struct tolerance){ options->rtol, options->atol };
+}

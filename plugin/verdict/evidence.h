@@ -1,9 +1,10 @@
 // What is known of each tensor of one pass, and the findings that rest on it.
 //
-// An op is its position in the Dynamo graph. A tensor is its position in the pass's docket, and
+// An op is its position in the Dynamo graph. A tensor is its position in the pass's list, and
 // comes after everything that it was computed from. NOBODY stands for none of either.
 #pragma once
 
+#include "verdict/fault.h"
 #include "verdict/trial.h"
 #include "verdict/verdict.h"
 
@@ -12,11 +13,6 @@
 enum {
 	NOBODY = -1,
 	MAX_SOURCES = 5,
-};
-
-struct numbers {
-	int64_t *items;
-	size_t count;
 };
 
 enum evidence_kind {
@@ -32,14 +28,6 @@ enum standing {
 	STANDING_AWAITS_BUFFER, // wrong in a tap, which a real buffer has yet to bear out
 	STANDING_AWAITS_OUTPUT, // wrong in the lowered graph, which a pass may have rearranged
 	STANDING_AT_FAULT,
-};
-
-enum stage {
-	STAGE_UNKNOWN,
-	STAGE_TRACING, // a decomposition, or AOTAutograd
-	STAGE_PASS,
-	STAGE_CODEGEN,
-	STAGE_CACHE,
 };
 
 // The difference from eager's result on the same inputs.
@@ -89,24 +77,6 @@ struct evidence {
 	bool unfinished; // a replay that its trial needed could not be run
 };
 
-enum fault {
-	FAULT_VALUES,
-	FAULT_READ,
-	FAULT_OVERWRITTEN, // right when it was computed, and wrong when the script received it
-	FAULT_ZERO_SIGN,
-	FAULT_DTYPE,
-	FAULT_SHAPE,
-	FAULT_STRIDES,
-	FAULT_ALIAS,
-	FAULT_IDENTITY,
-	FAULT_INPUT_CHANGED,
-	FAULT_NUMBER, // an output that is no tensor
-	FAULT_DRAWS,
-	FAULT_AMPLIFIED,
-	FAULT_UNPLACED,	   // wrong, but among ops that could not be told apart
-	FAULT_UNEXPLAINED, // out of tolerance, after something that could not be tried
-};
-
 struct error_source {
 	int64_t tensor;
 	double effect; // the largest change that it alone makes to an output
@@ -130,23 +100,29 @@ struct diagnosis {
 	double noise_floor; // negative if it was not measured
 };
 
+// A kernel gave wrong values, whether or not an op is accused of them.
+static inline bool diagnosis_shows_fault(const struct diagnosis *diagnosis)
+{
+	return diagnosis->verdict == VERDICT_MISCOMPILE || diagnosis->fault == FAULT_UNPLACED;
+}
+
 struct evidence_list {
 	struct evidence *items;
 	size_t count;
-	struct diagnosis *findings;
-	size_t n_findings;
+	struct diagnosis *diagnoses;
+	size_t n_diagnoses;
 };
 
-void evidence_list_deinit(struct evidence_list *evidence_list);
+void evidence_list_deinit(struct evidence_list *list);
 // Takes over the evidence's lists, and returns its position.
-int64_t evidence_list_add(struct evidence_list *evidence_list, const struct evidence *evidence);
+int64_t evidence_list_add(struct evidence_list *list, const struct evidence *evidence);
 // Returns NULL if the op already has a finding with that verdict. Borrowed until the next is added.
-struct diagnosis *evidence_list_add_finding(struct evidence_list *evidence_list, enum verdict verdict, enum fault fault,
-				   int64_t culprit, int64_t tensor);
+struct diagnosis *evidence_list_diagnose(struct evidence_list *list, enum verdict verdict,
+					 enum fault fault, int64_t culprit, int64_t tensor);
 // Sets `marks` for a tensor and everything that it was computed from; if `within_kernel`, only as
 // far back as the nearest stored tensors.
-void evidence_list_mark_ancestors(const struct evidence_list *evidence_list, int64_t tensor, bool within_kernel,
-			   bool *marks);
+void evidence_list_mark_ancestors(const struct evidence_list *list, int64_t tensor,
+				  bool within_kernel, bool *marks);
 // The first tensor out of tolerance, in the order of the eager run.
-int64_t evidence_list_first_divergence(const struct evidence_list *evidence_list);
+int64_t evidence_list_first_divergence(const struct evidence_list *list);
 bool numbers_contain(const struct numbers *numbers, int64_t number);

@@ -1,4 +1,14 @@
-"""PyTorch's private names. Each is listed here once and checked before the first compile."""
+"""The names in PyTorch's compiler that the agent looks up or hooks, checked before a compile.
+
+Two kinds of private name are used where they are needed, and are not checked:
+
+- the members of an object that PyTorch hands over, such as a tensor's `_base`, an op's `_schema`,
+  or the `_load_mask` of a kernel that is being generated;
+- a few names in PyTorch's core, written out as `torch._...`.
+
+If one of those has moved, the step that needs it is reported as not checked. A member that only
+some objects have is read with a default, so its loss would not show.
+"""
 
 import functools
 import importlib
@@ -8,7 +18,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import guest
 from .channel import UnsupportedError
 
 OLDEST = (2, 10)
@@ -107,6 +116,12 @@ _ATTRIBUTES = (
     "inductor_config.fx_graph_remote_cache",
     "TensorifyState.force_specializations",
     "AotInterpreter.run_node",
+    "Node.replace_all_uses_with",
+    "Node.replace_input_with",
+    "ConvertFrame.__call__",
+    "ConvertFrameAssert.__call__",
+    "OutputGraph.call_user_compiler",
+    "AsyncCompile.wait",
     "CompiledFxGraph.__call__",
     "CompiledFxGraph.post_compile",
     "GraphLowering.run",
@@ -116,6 +131,7 @@ _ATTRIBUTES = (
     "Scheduler.free_buffers",
     "SchedulerNode.mark_run",
     "ExpandView.create",
+    "LoopBody.__call__",
     "LoopBody._init_with_tracing",
     "LoopBody._init_with_copy",
     "LoopBody.replace_indirect",
@@ -183,12 +199,12 @@ def _hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[
     return stand_in
 
 
-def install(name: str, hook: Callable[..., Any]) -> None:
-    """Hook a method for the life of the process, as guest.py does."""
+def locate(name: str) -> tuple[Any, str]:
+    """The owner of an attribute, and the attribute's own name."""
     owner, _, attribute = name.rpartition(".")
     if not hasattr(get(owner), attribute):
         raise MovedError(f"{_HOMES[owner].replace(':', '.').rstrip('.')}.{attribute}")
-    guest.install(get(owner), attribute, hook)
+    return get(owner), attribute
 
 
 @contextmanager
