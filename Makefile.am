@@ -99,14 +99,15 @@ libdiverge_a_SOURCES = \
 	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
 	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
 	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
-	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/fault.c \
-	plugin/verdict/fault.h plugin/verdict/forms.c plugin/verdict/forms.h \
-	plugin/verdict/history.c plugin/verdict/history.h plugin/verdict/kernel_faults.c \
-	plugin/verdict/kernel_faults.h plugin/verdict/ledger.c plugin/verdict/ledger.h \
-	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
-	plugin/verdict/screen.h plugin/verdict/tolerance.c plugin/verdict/tolerance.h \
-	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/unexplained.c \
-	plugin/verdict/unexplained.h plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/exception.c \
+	plugin/verdict/exception.h plugin/verdict/fault.c plugin/verdict/fault.h \
+	plugin/verdict/forms.c plugin/verdict/forms.h plugin/verdict/history.c \
+	plugin/verdict/history.h plugin/verdict/kernel_faults.c plugin/verdict/kernel_faults.h \
+	plugin/verdict/ledger.c plugin/verdict/ledger.h plugin/verdict/rounding.c \
+	plugin/verdict/rounding.h plugin/verdict/screen.c plugin/verdict/screen.h \
+	plugin/verdict/tolerance.c plugin/verdict/tolerance.h plugin/verdict/trial.c \
+	plugin/verdict/trial.h plugin/verdict/unexplained.c plugin/verdict/unexplained.h \
+	plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)

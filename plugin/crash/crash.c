@@ -16,7 +16,7 @@ void crash_record(struct graphs *graphs, const struct crash_site *site, enum fau
 		  const char *summary)
 {
 	auto_arena struct arena *arena = arena_create(NULL);
-	struct finding finding = kernel_finding(graphs, site->at, VERDICT_CRASH, fault, arena);
+	struct finding finding = kernel_finding(graphs, site->at, fault, arena);
 	if (!*finding.kernel)
 		finding.kernel = site->library ? site->library : "a kernel";
 	kernel_finding_at_line(&finding, graphs, site->at, (size_t)site->line, arena);
@@ -29,7 +29,7 @@ void crash_record_on_device(struct graphs *graphs, struct launch_site at, const 
 			    const char *fault)
 {
 	auto_arena struct arena *arena = arena_create(NULL);
-	struct finding finding = kernel_finding(graphs, at, VERDICT_CRASH, FAULT_DEVICE, arena);
+	struct finding finding = kernel_finding(graphs, at, FAULT_DEVICE, arena);
 	finding.kernel = kernel;
 	finding.summary = arena_printf(
 		arena, "the device faulted in %s: %s.%s", kernel, fault,

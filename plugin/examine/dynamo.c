@@ -175,7 +175,7 @@ static void record_fault(struct graphs *graphs, const struct label *captured,
 	struct divergence first = { graphs_place(graphs, captured->site, captured->op),
 				    .tensor = -1 };
 	struct finding finding = BLANK(finding);
-	finding.verdict = VERDICT_MISCOMPILE;
+	finding.verdict = fault_verdict(FAULT_CAPTURED);
 	finding.fault = FAULT_CAPTURED;
 	finding.stage = STAGE_DYNAMO;
 	finding.culprit = &first.place;

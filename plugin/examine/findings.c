@@ -128,8 +128,7 @@ static struct finding out_of_bounds(const struct call_evidence *call,
 				    const struct stray_message *stray)
 {
 	struct launch_site at = { call->site, stray->launch };
-	struct finding finding = kernel_finding(call->graphs, at, VERDICT_MISCOMPILE,
-						FAULT_OUT_OF_BOUNDS, call->arena);
+	struct finding finding = kernel_finding(call->graphs, at, FAULT_OUT_OF_BOUNDS, call->arena);
 	kernel_finding_at_argument(&finding, call->graphs, at, stray->argument, call->arena);
 	auto_free char *name = kernel_argument_name(call->graphs, at, stray->argument);
 	finding.stage = STAGE_CODEGEN;

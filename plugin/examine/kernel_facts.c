@@ -28,13 +28,13 @@ static bool has_op(const struct launch_origins *origins, int64_t op)
 	return false;
 }
 
-struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum verdict verdict,
-			      enum fault fault, struct arena *arena)
+struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum fault fault,
+			      struct arena *arena)
 {
 	const struct graph_phase *phase = graphs_find(graphs, at.site.call);
 	const struct code_launch *launch = phase_launch(phase, at.launch);
 	struct finding finding = BLANK(finding);
-	finding.verdict = verdict;
+	finding.verdict = fault_verdict(fault);
 	finding.fault = fault;
 	finding.call = graphs_place(graphs, at.site, NOBODY).call;
 	finding.launch = at.launch;

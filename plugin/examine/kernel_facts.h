@@ -13,8 +13,8 @@ struct launch_site {
 
 // A finding with the kernel's name and call, and the ops in it. Here and below, what is added to a
 // finding lives in `arena`.
-struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum verdict verdict,
-			      enum fault fault, struct arena *arena);
+struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum fault fault,
+			      struct arena *arena);
 // Adds the kernel's line, from 1, and as culprit the op that it belongs to.
 void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at,
 			    size_t line, struct arena *arena);

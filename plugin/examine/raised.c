@@ -3,17 +3,15 @@
 #include "examine/unchecked.h"
 #include "process/remote.h"
 #include "report/explain.h"
+#include "verdict/exception.h"
 
-// A custom op is not run again, so its exception is eager's too only if its arguments were.
 static struct error *check_argument(pid_t pid, const struct tensor_pair *pair)
 {
 	auto_tensor struct tensor compiled = { 0 };
 	auto_tensor struct tensor eager = { 0 };
 	TRY(remote_tensor(pid, pair->compiled, &compiled));
 	TRY(remote_tensor(pid, pair->expected, &eager));
-	struct deviation found =
-		deviation_measure(&compiled, &eager, &(struct compare_options){ 0 });
-	return deviation_is_plain(&found)
+	return exception_argument_agrees(&compiled, &eager)
 		       ? NULL
 		       : error_format("a custom op got other arguments than it does in eager");
 }
@@ -24,7 +22,7 @@ static void record(struct graphs *graphs, struct graph_phase *phase,
 	auto_arena struct arena *arena = arena_create(NULL);
 	struct place at = graphs_place(graphs, message->site, NOBODY);
 	struct finding finding = BLANK(finding);
-	finding.verdict = VERDICT_CRASH;
+	finding.verdict = fault_verdict(FAULT_EXCEPTION);
 	finding.fault = FAULT_EXCEPTION;
 	finding.call = at.call;
 	finding.at = &at;
@@ -38,18 +36,24 @@ static void record(struct graphs *graphs, struct graph_phase *phase,
 void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid,
 		 const struct raised_message *message)
 {
-	foreach (pair, message->arguments) {
-		auto_error struct error *err = check_argument(pid, pair);
-		if (!err)
-			continue;
-		auto_free char *why =
-			xasprintf("it raised %s, and %s", message->exception, err->message);
+	auto_error struct error *err = NULL;
+	foreach (pair, message->arguments)
+		err = err ? err : check_argument(pid, pair);
+	switch (exception_judge(!err, message->eager_raised, graphs->crashed)) {
+	case EXCEPTION_UNDECIDED: {
+		auto_free char *why = xasprintf("it raised %s, and %s", message->exception,
+						err ? err->message : "");
 		unchecked_leave_open(graphs, message->site, NOBODY, "its exception", why);
 		return;
 	}
-	if (message->eager_raised)
+	case EXCEPTION_EAGERS_TOO:
 		graphs->calls.raising++;
-	else if (!graphs->crashed)
+		break;
+	case EXCEPTION_OF_CRASH:
+		break;
+	case EXCEPTION_FAULT:
 		record(graphs, phase, message);
+		break;
+	}
 	ledger_close_call(graphs, message->site.call);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/record.h"
+#include "verdict/verdict.h"
 
 enum fault {
 	FAULT_OTHER, // one that a later release wrote
@@ -44,4 +45,11 @@ extern const struct type fault_type, stage_type;
 static inline bool fault_is_of_kernel(enum fault fault)
 {
 	return fault >= FAULT_OUT_OF_BOUNDS;
+}
+
+// For a fault from FAULT_CAPTURED on, which no trial leads to. The others have a diagnosis.
+static inline enum verdict fault_verdict(enum fault fault)
+{
+	return fault == FAULT_CAPTURED || fault == FAULT_OUT_OF_BOUNDS ? VERDICT_MISCOMPILE
+								       : VERDICT_CRASH;
 }

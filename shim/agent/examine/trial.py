@@ -191,7 +191,7 @@ class Trial:
             from_buffers=all(patch.stored for patch in nearest.patches_under(ref, self.steps)),
             half=any(storage.dtype in precisions.HALVES for storage in self.storages),
             cause=cause_of_rounding(self.unseen),
-            doubtful=doubtful or any(step.inexact for step in self.steps),
+            doubtful=doubtful or any(step.doubtful for step in self.steps),
             random_op=random[0].op if random else None,
         )
 

@@ -87,7 +87,7 @@ class Step:
     makes: list[tuple[int, Ref]] = field(default_factory=list)
     random: bool = False
     # It was given a number that eager read out of a computed tensor.
-    inexact: bool = False
+    doubtful: bool = False
     # The custom op that it is, or those that run inside it.
     customs: list["Custom"] = field(default_factory=list)
 
@@ -169,7 +169,7 @@ class Recorder(Mode):
         self.steps: list[Step] = []
         self.versions: dict[Any, Storage] = {}
         self.current_op: Callable[[], int | None] = lambda: None
-        self.inexact = False
+        self.doubtful = False
 
     def _new_version(self, tensor: Any, **fields: Any) -> Storage:
         length = tensor.untyped_storage().nbytes() // tensor.element_size()
@@ -228,7 +228,7 @@ class Recorder(Mode):
         written = [t for t in written if not _is_untouched(t, refs.get(id(t)), contents.get(id(t)))]
         reads = list(dict.fromkeys(ref.storage for ref in refs.values()))
         step = Step(len(self.steps), self.current_op(), target, arguments, reads)
-        step.inexact = self.inexact
+        step.doubtful = self.doubtful
         step.random = self.sandbox.generators.draws > draws
         for call in self.sandbox.custom_calls:
             self._note_custom(

@@ -122,14 +122,14 @@ class _EagerInterpreter(Interpreter):
         before = {id(t): self.recorder.ref(t) for t in arguments if tensors.is_plain(t)}
         watch = gradients.Watch(op, arguments)
         self.recorder.current_op = lambda: op
-        self.recorder.inexact = not self.read_out.isdisjoint(node.all_input_nodes)
+        self.recorder.doubtful = not self.read_out.isdisjoint(node.all_input_nodes)
 
         result = super().run_node(node)
 
         is_number = isinstance(result, float) or node.target in ("item", "tolist")
-        carries_one = self.recorder.inexact and not tensors.tensors_in(result)
+        carries_one = self.recorder.doubtful and not tensors.tensors_in(result)
         if (is_number or carries_one) and (
-            self.recorder.inexact or any(self.recorder.ref(t).storage.step for t in arguments)
+            self.recorder.doubtful or any(self.recorder.ref(t).storage.step for t in arguments)
         ):
             self.read_out.add(node)
         if not tensors.tensors_in(result):
@@ -175,7 +175,7 @@ class _EagerInterpreter(Interpreter):
             self.recorder.bind(tangent, None)
         self.eager.tangents = [self.recorder.ref(tangent) for tangent in tangents]
         self.recorder.current_op = self.backward_op
-        self.recorder.inexact = bool(self.read_out)
+        self.recorder.doubtful = bool(self.read_out)
         # So do the real results of custom ops.
         self.recorder.sandbox.matcher = Matcher([])
         self.recorder.customs = self.eager.customs[True]
