@@ -83,7 +83,8 @@ def read_beside_padding():
 
 
 def write_under_a_mask():
-    atan_with("((volatile float *)out_ptr0)[114] = 0;")
+    """The write changes no bit, since the script's own heap lies there."""
+    atan_with("__atomic_fetch_or((volatile int *)out_ptr0 + 114, 0, __ATOMIC_RELAXED);")
     compare(lambda x: F.pad(x.atan(), (0, 0, 1, 0)), rand(5, 19))
 
 
