@@ -11,12 +11,6 @@ struct journal {
 	struct report all;
 };
 
-// As each of those lists is laid out.
-struct items {
-	char *items;
-	size_t count;
-};
-
 #define IN(list, type) &type##_type, offsetof(struct report, list)
 
 static const struct kind {
@@ -49,14 +43,14 @@ static bool owns_list(const struct kind *kind)
 	return kind->type && !kind->updates;
 }
 
-static struct items get_list(const struct report *report, const struct kind *kind)
+static struct any_list get_list(const struct report *report, const struct kind *kind)
 {
-	struct items list;
+	struct any_list list;
 	memcpy(&list, (const char *)report + kind->list, sizeof(list));
 	return list;
 }
 
-static void set_list(struct report *report, const struct kind *kind, struct items list)
+static void set_list(struct report *report, const struct kind *kind, struct any_list list)
 {
 	memcpy((char *)report + kind->list, &list, sizeof(list));
 }
@@ -87,7 +81,7 @@ json_t *journal_line(enum record_kind kind, const struct type *type, const void 
 static struct error *add_to_list(struct journal *journal, const struct kind *kind,
 				 const json_t *body)
 {
-	struct items list = get_list(&journal->all, kind);
+	struct any_list list = get_list(&journal->all, kind);
 	size_t size = kind->type->size;
 	if (kind->updates) {
 		size_t id = (size_t)field_integer(body, "id", -1);
@@ -181,7 +175,7 @@ struct report *journal_report(const struct journal *journal)
 	for (const struct kind *kind = kinds; kind < kinds + N_RECORD_KINDS; kind++) {
 		if (!owns_list(kind))
 			continue;
-		struct items list = get_list(&journal->all, kind);
+		struct any_list list = get_list(&journal->all, kind);
 		list.items = arena_copy(report->arena, list.items, list.count, kind->type->size);
 		set_list(report, kind, list);
 	}

@@ -17,11 +17,6 @@ int64_t field_integer(const json_t *object, const char *key, int64_t fallback)
 	return json_is_integer(value) ? json_integer_value(value) : fallback;
 }
 
-double field_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 bool field_flag(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
@@ -31,14 +26,6 @@ json_t *field(const json_t *object, const char *key)
 {
 	json_t *value = json_object_get(object, key);
 	return json_is_null(value) ? NULL : value;
-}
-
-void fields_copy(json_t *to, const json_t *from, const char *const *keys)
-{
-	for (; *keys; keys++) {
-		json_t *value = field(from, *keys);
-		json_object_set(to, *keys, value ? value : json_null());
-	}
 }
 
 json_t *json_finite(double number)

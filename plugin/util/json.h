@@ -10,13 +10,9 @@
 // "" where there is no such string. Borrowed from `object`.
 const char *field_string(const json_t *object, const char *key);
 int64_t field_integer(const json_t *object, const char *key, int64_t fallback);
-// 0 where there is no such number.
-double field_number(const json_t *object, const char *key);
 bool field_flag(const json_t *object, const char *key);
 // NULL where the field is missing or null. Borrowed from `object`.
 json_t *field(const json_t *object, const char *key);
-// Copies the fields of `from` that `keys`, a list ending in NULL, names. Missing ones become null.
-void fields_copy(json_t *to, const json_t *from, const char *const *keys);
 
 // JSON has no infinity or NaN: infinities become the largest double, and NaN becomes null.
 json_t *json_finite(double number);

@@ -13,6 +13,12 @@
 		size_t count;                                                                      \
 	}
 
+// How any list is laid out, for code that does not know the type of its items. Copy it in and out.
+struct any_list {
+	char *items;
+	size_t count;
+};
+
 struct numbers {
 	int64_t *items;
 	size_t count;

@@ -47,12 +47,7 @@ bool record_never(const void *record)
 	return false;
 }
 
-// Any list, and any pointer. They are copied in and out, since their real types are not known here.
-struct list {
-	char *items;
-	size_t count;
-};
-
+// A pointer is copied out, since its real type is not known here.
 static void *pointer_in(const void *value)
 {
 	void *pointer;
@@ -166,7 +161,7 @@ static struct error *read_list(const struct reader *reader, const struct type *i
 	if (!json_is_array(array))
 		return refuse(outer, "is not a list");
 	size_t count = json_array_size(array);
-	struct list list = { arena_alloc(reader->arena, count, item->size), count };
+	struct any_list list = { arena_alloc(reader->arena, count, item->size), count };
 	for (size_t i = 0; i < count; i++)
 		TRY(read_value(reader, item, json_array_get(array, i),
 			       &(struct position){ outer, .index = i },
@@ -293,7 +288,7 @@ static json_t *write_fields(const struct type *type, const char *record, json_t 
 
 static json_t *write_list(const struct type *item, const void *value)
 {
-	struct list list;
+	struct any_list list;
 	memcpy(&list, value, sizeof(list));
 	json_t *array = json_array();
 	for (size_t i = 0; i < list.count; i++)
