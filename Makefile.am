@@ -44,12 +44,14 @@ libdiverge_a_SOURCES = \
 	plugin/debugger/debugger.c plugin/debugger/debugger.h plugin/debugger/gdb.c \
 	plugin/debugger/gdb.h plugin/debugger/mi_client.c plugin/debugger/mi_client.h \
 	plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h plugin/debugger/transcript.c \
-	plugin/debugger/transcript.h plugin/examine/call_evidence.c plugin/examine/call_evidence.h \
-	plugin/examine/dynamo.c plugin/examine/dynamo.h plugin/examine/examination.c \
-	plugin/examine/examination.h plugin/examine/findings.c plugin/examine/findings.h \
-	plugin/examine/graphs.c plugin/examine/graphs.h plugin/examine/kernel_facts.c \
-	plugin/examine/kernel_facts.h plugin/examine/later_calls.c plugin/examine/later_calls.h \
-	plugin/examine/observation.c plugin/examine/observation.h plugin/examine/raised.c \
+	plugin/debugger/transcript.h plugin/examine/breach.c plugin/examine/breach.h \
+	plugin/examine/call_evidence.c plugin/examine/call_evidence.h plugin/examine/dynamo.c \
+	plugin/examine/dynamo.h plugin/examine/examination.c plugin/examine/examination.h \
+	plugin/examine/findings.c plugin/examine/findings.h plugin/examine/graphs.c \
+	plugin/examine/graphs.h plugin/examine/kernel_facts.c plugin/examine/kernel_facts.h \
+	plugin/examine/later_calls.c plugin/examine/later_calls.h plugin/examine/observation.c \
+	plugin/examine/observation.h plugin/examine/python_call.c plugin/examine/python_call.h \
+	plugin/examine/python_finding.c plugin/examine/python_state.h plugin/examine/raised.c \
 	plugin/examine/raised.h plugin/examine/real_pass.c plugin/examine/real_pass.h \
 	plugin/examine/save.c plugin/examine/save.h plugin/examine/state.h \
 	plugin/examine/tensors.c plugin/examine/trial_driver.c plugin/examine/trial_driver.h \
@@ -58,20 +60,22 @@ libdiverge_a_SOURCES = \
 	plugin/extract/recipe.c plugin/extract/recipe.h plugin/extract/reduce.c \
 	plugin/extract/reduce.h plugin/extract/runner.c plugin/extract/runner.h \
 	plugin/extract/workaround.c plugin/extract/writer.c plugin/extract/writer.h \
-	plugin/model/files.c plugin/model/files.h plugin/model/finding.c plugin/model/finding.h \
-	plugin/model/origins.c plugin/model/origins.h plugin/model/place.c plugin/model/place.h \
-	plugin/model/report.c plugin/model/report.h plugin/model/tensor_record.c \
-	plugin/model/tensor_record.h plugin/process/console.c plugin/process/console.h \
-	plugin/process/descendants.c plugin/process/descendants.h plugin/process/helper.c \
-	plugin/process/helper.h plugin/process/options.h plugin/process/remote.c \
-	plugin/process/remote.h plugin/process/script.c plugin/process/script.h \
-	plugin/process/stacks.c plugin/process/stacks.h plugin/protocol/channel.c \
-	plugin/protocol/channel.h plugin/protocol/common.c plugin/protocol/common.h \
-	plugin/protocol/examining_messages.c plugin/protocol/examining_messages.h \
-	plugin/protocol/helper_messages.c plugin/protocol/helper_messages.h \
-	plugin/protocol/message.c plugin/protocol/message.h plugin/protocol/script_messages.c \
-	plugin/protocol/script_messages.h plugin/report/advice.c plugin/report/advice.h \
-	plugin/report/explain.c plugin/report/explain.h plugin/report/listing.c \
+	plugin/model/difference.c plugin/model/difference.h plugin/model/files.c \
+	plugin/model/files.h plugin/model/finding.c plugin/model/finding.h plugin/model/origins.c \
+	plugin/model/origins.h plugin/model/place.c plugin/model/place.h plugin/model/report.c \
+	plugin/model/report.h plugin/model/tensor_record.c plugin/model/tensor_record.h \
+	plugin/process/console.c plugin/process/console.h plugin/process/descendants.c \
+	plugin/process/descendants.h plugin/process/helper.c plugin/process/helper.h \
+	plugin/process/options.h plugin/process/remote.c plugin/process/remote.h \
+	plugin/process/script.c plugin/process/script.h plugin/process/stacks.c \
+	plugin/process/stacks.h plugin/protocol/channel.c plugin/protocol/channel.h \
+	plugin/protocol/common.c plugin/protocol/common.h plugin/protocol/examining_messages.c \
+	plugin/protocol/examining_messages.h plugin/protocol/helper_messages.c \
+	plugin/protocol/helper_messages.h plugin/protocol/message.c plugin/protocol/message.h \
+	plugin/protocol/python_messages.c plugin/protocol/python_messages.h \
+	plugin/protocol/script_messages.c plugin/protocol/script_messages.h plugin/report/advice.c \
+	plugin/report/advice.h plugin/report/explain.c plugin/report/explain.h \
+	plugin/report/explain_python.c plugin/report/explanation.h plugin/report/listing.c \
 	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
 	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
 	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
@@ -98,22 +102,23 @@ libdiverge_a_SOURCES = \
 	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
 	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
 	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
-	plugin/verdict/damage.h plugin/verdict/deviation.c plugin/verdict/deviation.h \
-	plugin/verdict/evidence.c plugin/verdict/evidence.h plugin/verdict/exception.c \
-	plugin/verdict/exception.h plugin/verdict/fault.c plugin/verdict/fault.h \
-	plugin/verdict/forms.c plugin/verdict/forms.h plugin/verdict/history.c \
-	plugin/verdict/history.h plugin/verdict/kernel_faults.c plugin/verdict/kernel_faults.h \
-	plugin/verdict/ledger.c plugin/verdict/ledger.h plugin/verdict/rounding.c \
-	plugin/verdict/rounding.h plugin/verdict/screen.c plugin/verdict/screen.h \
-	plugin/verdict/tolerance.c plugin/verdict/tolerance.h plugin/verdict/trial.c \
-	plugin/verdict/trial.h plugin/verdict/unexplained.c plugin/verdict/unexplained.h \
-	plugin/verdict/verdict.c plugin/verdict/verdict.h
+	plugin/verdict/damage.h plugin/verdict/dataflow.c plugin/verdict/dataflow.h \
+	plugin/verdict/deviation.c plugin/verdict/deviation.h plugin/verdict/evidence.c \
+	plugin/verdict/evidence.h plugin/verdict/exception.c plugin/verdict/exception.h \
+	plugin/verdict/fault.c plugin/verdict/fault.h plugin/verdict/forms.c \
+	plugin/verdict/forms.h plugin/verdict/history.c plugin/verdict/history.h \
+	plugin/verdict/kernel_faults.c plugin/verdict/kernel_faults.h plugin/verdict/ledger.c \
+	plugin/verdict/ledger.h plugin/verdict/python_trial.c plugin/verdict/python_trial.h \
+	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
+	plugin/verdict/screen.h plugin/verdict/tolerance.c plugin/verdict/tolerance.h \
+	plugin/verdict/trial.c plugin/verdict/trial.h plugin/verdict/unexplained.c \
+	plugin/verdict/unexplained.h plugin/verdict/verdict.c plugin/verdict/verdict.h
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
 shim_PROGRAMS = shim/libdiverge-shim.so
-shim_libdiverge_shim_so_SOURCES = shim/describe.c shim/fence.c shim/marker.c shim/shim.h \
-	shim/taps.c shim/trap.c
+shim_libdiverge_shim_so_SOURCES = shim/confine.c shim/confine.h shim/describe.c shim/fence.c \
+	shim/marker.c shim/shim.h shim/snapshot.c shim/taps.c shim/trap.c
 shim_libdiverge_shim_so_CFLAGS = $(common_cflags) -fPIC -fvisibility=hidden
 shim_libdiverge_shim_so_LDFLAGS = -shared
 shim_libdiverge_shim_so_LDADD =
@@ -128,9 +133,10 @@ dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/device
 	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
 	shim/agent/wire.py
 agent_guestdir = $(agentdir)/guest
-dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/generators.py \
-	shim/agent/guest/hooking.py shim/agent/guest/isolation.py shim/agent/guest/modes.py \
-	shim/agent/guest/muting.py shim/agent/guest/signals.py shim/agent/guest/tracebacks.py
+dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py \
+	shim/agent/guest/generators.py shim/agent/guest/hooking.py shim/agent/guest/isolation.py \
+	shim/agent/guest/modes.py shim/agent/guest/muting.py shim/agent/guest/signals.py \
+	shim/agent/guest/tracebacks.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
@@ -158,16 +164,27 @@ dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draw
 	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
 	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
 	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
-	shim/agent/examine/outputs.py shim/agent/examine/raising.py shim/agent/examine/trial.py
+	shim/agent/examine/outputs.py shim/agent/examine/raising.py \
+	shim/agent/examine/registrations.py shim/agent/examine/trial.py
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
 	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
+agent_uncompileddir = $(agentdir)/uncompiled
+dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
+	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/comparison.py \
+	shim/agent/uncompiled/gradients.py shim/agent/uncompiled/graphs.py \
+	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/runs.py \
+	shim/agent/uncompiled/schedule.py shim/agent/uncompiled/snapshot.py \
+	shim/agent/uncompiled/state.py shim/agent/uncompiled/tracing.py \
+	shim/agent/uncompiled/worker.py
 agent_interceptdir = $(agentdir)/intercept
-dist_agent_intercept_DATA = shim/agent/intercept/__init__.py shim/agent/intercept/backward.py \
+dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
+	shim/agent/intercept/backends.py shim/agent/intercept/backward.py \
 	shim/agent/intercept/backward_calls.py shim/agent/intercept/bypasses.py \
 	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
-	shim/agent/intercept/compiling.py shim/agent/intercept/hooks.py \
-	shim/agent/intercept/liveness.py shim/agent/intercept/phases.py \
+	shim/agent/intercept/compiling.py shim/agent/intercept/eval_frame.py \
+	shim/agent/intercept/hooks.py shim/agent/intercept/liveness.py \
+	shim/agent/intercept/outermost.py shim/agent/intercept/phases.py \
 	shim/agent/intercept/real_pass.py
 agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \

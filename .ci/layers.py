@@ -10,8 +10,8 @@ from pathlib import Path
 # or in plugin/. Of the former, startup.py stands apart, as it starts all the rest.
 # fmt: off
 AGENT_LAYERS = [
-    ".", "guest", "shadow", "reference", "kernels", "examine", "repro", "intercept", "helpers",
-    "startup",
+    ".", "guest", "shadow", "reference", "kernels", "examine", "repro", "uncompiled",
+    "intercept", "helpers", "startup",
 ]
 C_LAYERS = [
     "util", "tensor", "verdict", "model", "capture", "report", "protocol", "process", "debugger",

@@ -10,7 +10,7 @@
 #define SHIM_EXPORT __attribute__((visibility("default")))
 
 enum {
-	SHIM_ABI = 1,
+	SHIM_ABI = 2,
 	SHIM_MAX_DIMS = 64,
 };
 
@@ -78,6 +78,21 @@ struct shim_fence {
 	int64_t length;
 };
 
+// How a worker ended. But for the first, it is the worker's exit status.
+enum shim_ending {
+	SHIM_PARKED = 100,
+	SHIM_DIED,
+	SHIM_TIMED_OUT,
+	SHIM_WROTE,
+	SHIM_USED_DESCRIPTOR,
+	SHIM_CONNECTED,
+	SHIM_SIGNALLED,
+	SHIM_STARTED, // a process or a thread
+	SHIM_WAITED,
+	SHIM_TOUCHED_SHARED,
+	SHIM_CALLED_SYSTEM, // in any other way that is not known to be harmless
+};
+
 SHIM_EXPORT int diverge_abi(void);
 // Lets `ancestor` and its children trace this process where Yama restricts ptrace.
 SHIM_EXPORT void diverge_allow_tracing(int ancestor);
@@ -111,3 +126,15 @@ SHIM_EXPORT extern struct shim_trap diverge_trap;
 SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);
 // Follows each store. `start` is where a vector's first lane went, or NULL.
 SHIM_EXPORT void diverge_trap_store(const void *start);
+
+// Makes a confined fork with one thread, whose only descriptor is `socket`, and returns as fork()
+// does. A fork that cannot be confined ends at once. The caller holds Python's global lock and its
+// import lock. `fork_handlers` is Python's list of at-fork functions, which do not run.
+SHIM_EXPORT int diverge_snapshot(int socket, void *fork_handlers);
+// In that fork: forks a worker, which has so many seconds to live.
+SHIM_EXPORT int diverge_start_worker(int seconds);
+// Stops the calling worker for good, so that its memory can still be read.
+SHIM_EXPORT void diverge_park_worker(void);
+// Returns 0 or a shim_ending.
+SHIM_EXPORT int diverge_await_worker(int worker);
+SHIM_EXPORT void diverge_end_worker(int worker);

@@ -184,7 +184,8 @@ static void record_fault(struct graphs *graphs, const struct label *captured,
 	finding.captured = captured->words;
 	finding.uncompiled = uncompiled ? uncompiled->words : "";
 	explain_finding(&finding, arena);
-	capture_add_finding(graphs->capture, &finding);
+	if (graphs_take_python_fault(graphs, &first.place))
+		capture_add_finding(graphs->capture, &finding);
 }
 
 void dynamo_check_judge(const struct dynamo_check *check, struct graphs *graphs)

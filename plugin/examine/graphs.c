@@ -24,6 +24,7 @@ void graphs_deinit(struct graphs *graphs)
 	free(graphs->all.items);
 	free(graphs->folder);
 	map_deinit(&graphs->unchecked);
+	map_deinit(&graphs->python_faults);
 	ledger_deinit(&graphs->ledger);
 }
 
@@ -159,6 +160,12 @@ const char *graphs_add_source(struct graphs *graphs, const char *path)
 		shown = path + length + 1;
 	capture_add_source(graphs->capture, path, shown);
 	return shown;
+}
+
+bool graphs_take_python_fault(struct graphs *graphs, const struct place *place)
+{
+	auto_free char *key = xasprintf("%s:%lld", place->file, (long long)place->line);
+	return map_add(&graphs->python_faults, key);
 }
 
 struct place graphs_place(struct graphs *graphs, struct call_site site, int64_t op)

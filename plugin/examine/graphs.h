@@ -29,8 +29,10 @@ struct graphs {
 	struct capture *capture; // borrowed
 	char *folder;		 // where the run began; paths below it are shown from there
 	LIST(struct graph *) all;
-	struct map unchecked; // what has been recorded as such
+	struct map unchecked;	  // what has been recorded as such
+	struct map python_faults; // the lines that differ from the user's own Python
 	struct ledger ledger;
+	int64_t owing; // calls that only their comparison with Python can clear
 	bool crashed;
 	int64_t calls_listed;
 	struct call_counts calls; // the others
@@ -42,6 +44,9 @@ void graphs_deinit(struct graphs *graphs);
 
 // Copies one of the user's files into the capture. Returns the part of `path` to show for it.
 const char *graphs_add_source(struct graphs *graphs, const char *path);
+
+// Returns whether no difference from the user's own Python has been found on that line yet.
+bool graphs_take_python_fault(struct graphs *graphs, const struct place *place);
 
 // These keep `arena`, which holds the message.
 void graphs_add_graph(struct graphs *graphs, const struct graph_message *message,

@@ -49,6 +49,9 @@ void unchecked_leave_open(struct graphs *graphs, struct call_site site, int64_t 
 
 void unchecked_leave_all_open(struct graphs *graphs)
 {
+	if (graphs->owing > 0)
+		unchecked_leave_open(graphs, NO_SITE, NOBODY, "a call against your own Python",
+				     "the run ended first, and nothing else compares its results");
 	while (graphs->ledger.count) {
 		struct ledger_entry entry = graphs->ledger.pending[0];
 		struct call_site site = NO_SITE;

@@ -94,6 +94,13 @@ static struct error *check_finding(const struct finding *finding)
 		return error_format("a repro compares tensors, and this result is no tensor");
 	if (finding->verdict == VERDICT_CRASH)
 		return error_format("the process died before its call could be saved");
+	if (finding->fault == FAULT_REGISTRATION)
+		return error_format(
+			"the fault is in a custom op's registration, and the report says"
+			" what to change");
+	if (finding->fault == FAULT_CAPTURED && finding->stage != STAGE_DYNAMO)
+		return error_format("the fault is not in Inductor's code for a graph; only the"
+				    " script's own source shows it");
 	if (finding->stage == STAGE_DYNAMO)
 		return error_format("Dynamo captured the wrong graph, so the fault is not in the"
 				    " graph; only the script's own source shows it");

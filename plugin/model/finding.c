@@ -56,7 +56,8 @@ static bool of_capture(const void *finding)
 
 static bool of_tensor(const void *finding)
 {
-	return !of_kernel(finding) && !of_exception(finding) && !of_capture(finding);
+	return !of_kernel(finding) && !of_exception(finding) && !of_capture(finding) &&
+	       fault_of(finding) != FAULT_REGISTRATION;
 }
 
 static bool of_tensor_or_kernel(const void *finding)
@@ -139,6 +140,8 @@ RECORD_TYPE(finding,
 	FIELD(finding, compiling, .due = of_exception),
 	FIELD(finding, captured, .due = of_capture),
 	FIELD(finding, uncompiled, .due = of_capture),
+	NESTED(finding, difference, difference, OPTIONAL),
+	NESTED(finding, breach, breach, OPTIONAL),
 	NULLABLE(finding, launch, .due = of_kernel),
 	NULLABLE(finding, kernel_line, OPTIONAL),
 	FIELD(finding, kernel_text, OPTIONAL),

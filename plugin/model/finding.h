@@ -2,6 +2,7 @@
 // field.
 #pragma once
 
+#include "model/difference.h"
 #include "model/tensor_record.h"
 #include "verdict/fault.h"
 #include "verdict/verdict.h"
@@ -93,9 +94,12 @@ struct finding {
 	const char *exception;
 	bool compiling;
 
-	// FAULT_CAPTURED: the tensor on each side, in words.
+	// FAULT_CAPTURED: what each side has, in words. --check-dynamo gives no `difference`.
 	const char *captured;
 	const char *uncompiled;
+	const struct difference *difference;
+
+	const struct breach *breach; // FAULT_REGISTRATION
 
 	// The faults of a whole kernel.
 	int64_t launch;

@@ -153,7 +153,8 @@ RECORD_TYPE(run,
 	COUNT(examined_again),
 	COUNT(raising),
 	COUNT(skipped),
-	COUNT(replayed));
+	COUNT(replayed),
+	COUNT(against_python));
 
 RECORD_TYPE(rank,
 	FIELD(rank, rank),

@@ -57,7 +57,8 @@ struct call_counts {
 	int64_t examined_again; // with nothing new to show
 	int64_t raising;	// as eager does
 	int64_t skipped;
-	int64_t replayed; // by a CUDA graph
+	int64_t replayed;	// by a CUDA graph
+	int64_t against_python; // outermost calls, listed or not
 };
 
 // What is said of the run as a whole.

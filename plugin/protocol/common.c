@@ -72,10 +72,15 @@ RECORD_TYPE(sizes_sides,
 RECORD_TYPE(starting_reply,
 	FIELD(starting_reply, tracer));
 
+static RECORD_TYPE(call_range,
+	FIELD(call_range, first),
+	FIELD(call_range, last));
+
 RECORD_TYPE(hello_reply,
 	FIELD_AS(hello_reply, task, "do", &agent_task_type),
 	FIELD(hello_reply, seed),
-	NULLABLE(hello_reply, ledger));
+	NULLABLE(hello_reply, ledger),
+	FIELD_AS(hello_reply, calls, "calls", LIST_OF(&call_range_type, .nullable = true)));
 
 RECORD_TYPE(hello_message,
 	FIELD(hello_message, abi),

@@ -56,10 +56,21 @@ struct starting_reply {
 	int64_t tracer;
 };
 
+struct call_range {
+	int64_t first;
+	int64_t last;
+};
+
+struct call_ranges {
+	struct call_range *items;
+	size_t count;
+};
+
 struct hello_reply {
 	enum agent_task task;
 	int64_t seed;
 	const char *ledger;
+	struct call_ranges calls;
 };
 
 struct hello_message {

@@ -6,6 +6,7 @@
 
 #include "protocol/examining_messages.h"
 #include "protocol/helper_messages.h"
+#include "protocol/python_messages.h"
 #include "protocol/script_messages.h"
 
 enum event {
@@ -26,6 +27,7 @@ enum event {
 	EVENT_CUDA_GRAPH,
 	EVENT_CUT_SHORT,
 	EVENT_RAISED,
+	EVENT_BREACH,
 	EVENT_CHECK,
 	EVENT_EXAMINE,
 	EVENT_KERNEL,
@@ -42,6 +44,10 @@ enum event {
 	EVENT_CARRIED,
 	EVENT_RECIPE,
 	EVENT_STORAGE,
+	EVENT_OWING,
+	EVENT_COMPARE,
+	EVENT_STEP,
+	EVENT_ACCOUNT,
 	EVENT_TRACE_CALL,
 	EVENT_TRACE,
 	EVENT_RERUN,
@@ -79,6 +85,7 @@ struct message {
 		struct cuda_graph_message cuda_graph;
 		struct cut_short_message cut_short;
 		struct raised_message raised;
+		struct breach_message breach;
 		struct check_message check;
 		struct examine_message examine;
 		struct kernel_message kernel;
@@ -95,6 +102,10 @@ struct message {
 		struct carried_message carried;
 		struct recipe_message recipe;
 		struct storage_message storage;
+		struct owing_message owing;
+		struct compare_message compare;
+		struct step_message step;
+		struct account_message account;
 		struct trace_call_message trace_call;
 		struct trace_message trace;
 		struct ready_message ready;
@@ -105,11 +116,11 @@ struct message {
 	};
 };
 
-// "replayed" has the reply of "tensor", and "carried" that of "examined".
+// "replayed" has the reply of "tensor", "carried" that of "examined", and "compare" that of
+// "account".
 union reply {
 	struct starting_reply starting;
 	struct hello_reply hello;
-	struct graph_reply graph;
 	struct call_reply call;
 	struct check_reply check;
 	struct examine_reply examine;
@@ -119,6 +130,7 @@ union reply {
 	struct tensor_reply tensor;
 	struct examined_reply examined;
 	struct recipe_reply recipe;
+	struct account_reply account;
 	struct trace_call_reply trace_call;
 	struct rerun_orders rerun;
 	struct crash_orders crash;

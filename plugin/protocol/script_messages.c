@@ -31,13 +31,6 @@ RECORD_TYPE(unchecked_message,
 RECORD_TYPE(compiling_message,
 	FIELD(compiling_message, active));
 
-static RECORD_TYPE(call_range,
-	FIELD(call_range, first),
-	FIELD(call_range, last));
-
-RECORD_TYPE(graph_reply,
-	FIELD_AS(graph_reply, calls, "calls", LIST_OF(&call_range_type, .nullable = true)));
-
 RECORD_TYPE(graph_message,
 	FIELD(graph_message, graph),
 	FIELD(graph_message, source),
@@ -102,6 +95,11 @@ RECORD_TYPE(raised_message,
 	FIELD(raised_message, compiling),
 	FIELD(raised_message, eager_raised),
 	LISTED(raised_message, arguments, tensor_pair));
+
+RECORD_TYPE(breach_message,
+	FLATTENED(breach_message, site, call_site),
+	NULLABLE(breach_message, op),
+	FLATTENED(breach_message, breach, breach));
 
 static RECORD_TYPE(checked_output,
 	CHOICE(checked_output, role, output_role),

@@ -28,20 +28,6 @@ struct compiling_message {
 	bool active;
 };
 
-struct call_range {
-	int64_t first;
-	int64_t last;
-};
-
-struct call_ranges {
-	struct call_range *items;
-	size_t count;
-};
-
-struct graph_reply {
-	struct call_ranges calls;
-};
-
 struct graph_message {
 	int64_t graph;
 	const char *source;
@@ -118,6 +104,12 @@ struct raised_message {
 	struct tensor_pairs arguments;
 };
 
+struct breach_message {
+	struct call_site site;
+	int64_t op;
+	struct breach breach;
+};
+
 struct checked_output {
 	enum output_role role;
 	int64_t position;
@@ -175,7 +167,7 @@ struct trace_message {
 };
 
 extern const struct type torch_message_type, uncaught_message_type, unchecked_message_type,
-	compiling_message_type, graph_reply_type, graph_message_type, call_reply_type,
+	compiling_message_type, breach_message_type, graph_message_type, call_reply_type,
 	call_message_type, code_message_type, real_message_type, running_message_type,
 	device_fault_message_type, cuda_graph_message_type, cut_short_message_type,
 	raised_message_type, check_reply_type, check_message_type, recipe_reply_type,

@@ -1,7 +1,7 @@
 #include "report/explain.h"
 
+#include "report/explanation.h"
 #include "report/words.h"
-#include "util/buffer.h"
 #include "util/text.h"
 
 #include <float.h>
@@ -13,17 +13,7 @@ enum {
 	MOST_OPS_NAMED = 8,
 };
 
-struct account {
-	const struct finding *finding;
-	const char *culprit;
-	struct buffer summary;
-	struct arena *arena;
-	struct texts evidence; // the list is on the heap
-};
-
-static void say(struct account *account, const char *format, ...) PRINTF_LIKE(2, 3);
-
-static void say(struct account *account, const char *format, ...)
+void say(struct explanation *account, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
@@ -74,7 +64,8 @@ static char *ops_in_words(struct places ops)
 	return buffer_take(&words);
 }
 
-static void say_damage(struct account *account, const struct damage *damage, const char *against)
+static void say_damage(struct explanation *account, const struct damage *damage,
+		       const char *against)
 {
 	if (!damage)
 		return;
@@ -85,7 +76,7 @@ static void say_damage(struct account *account, const struct damage *damage, con
 	    element(damage->float64).text);
 }
 
-static void explain_values(struct account *account)
+static void explain_values(struct explanation *account)
 {
 	struct places ops = account->finding->ops;
 	buffer_printf(&account->summary, "%s gives wrong values from right inputs.",
@@ -98,7 +89,7 @@ static void explain_values(struct account *account)
 	}
 }
 
-static void explain_read(struct account *account)
+static void explain_read(struct explanation *account)
 {
 	const struct wrong_read *read = account->finding->read;
 	auto_free char *reader = place_in_words(read->read_by);
@@ -118,7 +109,7 @@ static void explain_read(struct account *account)
 	say_damage(account, read->damage, "what was written is");
 }
 
-static void explain_overwritten(struct account *account)
+static void explain_overwritten(struct explanation *account)
 {
 	buffer_printf(&account->summary,
 		      "the result of %s is right when it is computed, and wrong when the script"
@@ -127,7 +118,7 @@ static void explain_overwritten(struct account *account)
 	say_damage(account, account->finding->damage, "what was computed is");
 }
 
-static void explain_zero_sign(struct account *account)
+static void explain_zero_sign(struct explanation *account)
 {
 	const struct source *source = list_at(account->finding->sources, 0);
 	buffer_printf(&account->summary, "%s gives zeros of the wrong sign.", account->culprit);
@@ -135,7 +126,7 @@ static void explain_zero_sign(struct account *account)
 	    figure(source ? source->effect : 0).text);
 }
 
-static void explain_form(struct account *account)
+static void explain_form(struct explanation *account)
 {
 	const struct wrong_form *form = account->finding->form;
 	enum fault fault = account->finding->fault;
@@ -161,7 +152,7 @@ static void explain_form(struct account *account)
 	buffer_printf(summary, ".");
 }
 
-static void explain_number(struct account *account)
+static void explain_number(struct explanation *account)
 {
 	auto_free char *names = ops_in_words(account->finding->ops);
 	if (account->finding->verdict == VERDICT_UNKNOWN)
@@ -170,7 +161,7 @@ static void explain_number(struct account *account)
 		say(account, "These ops compute it: %s.", names);
 }
 
-static void explain_exception(struct account *account)
+static void explain_exception(struct explanation *account)
 {
 	const struct finding *finding = account->finding;
 	const struct place *at = finding->at;
@@ -182,7 +173,7 @@ static void explain_exception(struct account *account)
 		    (long long)at->line);
 }
 
-static void explain_draws(struct account *account)
+static void explain_draws(struct explanation *account)
 {
 	buffer_printf(&account->summary, "%s draws other random numbers compiled than eager.",
 		      account->culprit);
@@ -195,7 +186,7 @@ static void explain_draws(struct account *account)
 		    " checked. Later ops were checked with the compiled result.");
 }
 
-static void say_source(struct account *account, const struct source *source, bool main)
+static void say_source(struct explanation *account, const struct source *source, bool main)
 {
 	auto_free char *op = place_in_words(&source->place);
 	auto_buffer struct buffer how = { 0 };
@@ -223,7 +214,7 @@ static void say_source(struct account *account, const struct source *source, boo
 	    main ? "Main source" : "Source", op, how.data, figure(source->effect).text);
 }
 
-static void explain_amplified(struct account *account)
+static void explain_amplified(struct explanation *account)
 {
 	const struct finding *finding = account->finding;
 	buffer_printf(&account->summary, "no op is miscompiled; ");
@@ -255,9 +246,13 @@ static void explain_amplified(struct account *account)
 		    figure(finding->noise_floor).text);
 }
 
-static void explain_captured(struct account *account)
+static void explain_captured(struct explanation *account)
 {
 	const struct finding *finding = account->finding;
+	if (finding->difference) {
+		explain_difference(account);
+		return;
+	}
 	buffer_printf(&account->summary,
 		      "%s gives a tensor that this line does not give with compilation off.",
 		      account->culprit);
@@ -266,7 +261,7 @@ static void explain_captured(struct account *account)
 	say(account, "Both runs had the same inputs and agreed up to here, and an output differs.");
 }
 
-static void explain_unplaced(struct account *account)
+static void explain_unplaced(struct explanation *account)
 {
 	auto_free char *names = ops_in_words(account->finding->ops);
 	buffer_printf(&account->summary,
@@ -276,7 +271,7 @@ static void explain_unplaced(struct account *account)
 	say_damage(account, account->finding->damage, "eager on the same inputs");
 }
 
-static void explain_unexplained(struct account *account)
+static void explain_unexplained(struct explanation *account)
 {
 	auto_free char *op = place_in_words(account->finding->at);
 	buffer_printf(
@@ -297,25 +292,30 @@ static const char *const stages[] = {
 		"Inductor's code generation. The graph that it lowers is right when run eagerly",
 	[STAGE_CACHE] =
 		"a stale kernel. The code came from a cache, and a fresh compile gives other code",
+	[STAGE_BACKEND] = "the backend. The graph that Dynamo captured is right when run eagerly",
+	[STAGE_REGISTRATION] =
+		"the op's registration, and not the compiler, which relies on what is declared",
 };
 
-static void (*const explainers[FAULT_OUT_OF_BOUNDS])(struct account *account) = {
+static void (*const explainers[FAULT_OUT_OF_BOUNDS])(struct explanation *account) = {
 	[FAULT_VALUES] = explain_values,	   [FAULT_READ] = explain_read,
 	[FAULT_OVERWRITTEN] = explain_overwritten, [FAULT_ZERO_SIGN] = explain_zero_sign,
 	[FAULT_NUMBER] = explain_number,	   [FAULT_DRAWS] = explain_draws,
 	[FAULT_AMPLIFIED] = explain_amplified,	   [FAULT_UNPLACED] = explain_unplaced,
 	[FAULT_UNEXPLAINED] = explain_unexplained, [FAULT_CAPTURED] = explain_captured,
-	[FAULT_EXCEPTION] = explain_exception,
+	[FAULT_EXCEPTION] = explain_exception,	   [FAULT_REGISTRATION] = explain_breach,
 };
 
-static void explain_op(struct account *account)
+static void explain_op(struct explanation *account)
 {
 	const struct finding *finding = account->finding;
 	if (finding->form)
 		explain_form(account);
 	if (explainers[finding->fault])
 		explainers[finding->fault](account);
-	if (finding->stage != STAGE_UNKNOWN)
+	if (finding->stage == STAGE_TRACING && finding->difference)
+		say(account, "Stage: AOTAutograd. The captured graph is right when run eagerly.");
+	else if (finding->stage != STAGE_UNKNOWN)
 		say(account, "Stage: %s.", stages[finding->stage]);
 	if (!isnan(finding->float64_ratio))
 		say(account,
@@ -324,10 +324,12 @@ static void explain_op(struct account *account)
 	if (*finding->stray)
 		say(account, "Also, %s", finding->stray);
 	auto_free char *call = call_in_words(finding->call);
-	say(account, "In %s%s%s.", call, *finding->kernel ? ", kernel " : "", finding->kernel);
+	if (finding->call.graph >= 0)
+		say(account, "In %s%s%s.", call, *finding->kernel ? ", kernel " : "",
+		    finding->kernel);
 }
 
-static void explain_kernel(struct account *account)
+static void explain_kernel(struct explanation *account)
 {
 	const struct finding *finding = account->finding;
 	if (finding->kernel_line >= 0)
@@ -353,7 +355,7 @@ static void explain_kernel(struct account *account)
 void explain_finding(struct finding *finding, struct arena *arena)
 {
 	auto_free char *culprit = place_in_words(finding->culprit);
-	struct account account = { .finding = finding, .culprit = culprit, .arena = arena };
+	struct explanation account = { .finding = finding, .culprit = culprit, .arena = arena };
 	if (fault_is_of_kernel(finding->fault)) {
 		explain_kernel(&account);
 	} else {

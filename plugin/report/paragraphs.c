@@ -62,7 +62,7 @@ static void add_note(struct paragraphs *list, const struct unchecked *note)
 	if (*place->op) {
 		auto_free char *op = place_in_words(place);
 		buffer_printf(&words, ", at %s", op);
-	} else if (note->essential && place->line >= 0) {
+	} else if (place->line >= 0 && (note->essential || !*which)) {
 		buffer_printf(&words, ", at %s:%lld", basename(place->file),
 			      (long long)place->line);
 	}
@@ -100,6 +100,10 @@ static void add_other_calls(struct paragraphs *list, const struct call_counts *c
 	if (calls->raising)
 		add(list, "", "%s call%s raised an exception, as eager does.",
 		    text_count(calls->raising).text, text_plural(calls->raising));
+	if (calls->against_python)
+		add(list, "", "%s call%s compared with your own Python, run uncompiled.",
+		    text_count(calls->against_python).text,
+		    calls->against_python == 1 ? " was" : "s were");
 	if (calls->replayed)
 		add(list, "", "CUDA graphs replayed %s call%s.", text_count(calls->replayed).text,
 		    text_plural(calls->replayed));

@@ -42,7 +42,7 @@ char *call_in_words(struct call_key call)
 		buffer_printf(&words, "graph %lld", (long long)call.graph);
 	if (call.number >= 0)
 		buffer_printf(&words, ", call %lld", (long long)call.number);
-	if (call.phase == PHASE_BACKWARD)
+	if (call.phase == PHASE_BACKWARD && call.graph >= 0)
 		buffer_printf(&words, ", backward");
 	return buffer_take(&words);
 }

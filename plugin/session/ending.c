@@ -57,7 +57,8 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 			" PyTorch built without it (%s); diverge doctor says which",
 			tracee->no_cuda);
 	const struct graphs *graphs = &session->graphs;
-	if (graphs->calls_listed || graphs->calls.raising || map_count(&graphs->unchecked) ||
+	if (graphs->calls_listed || graphs->calls.raising || graphs->calls.against_python ||
+	    graphs->owing > 0 || map_count(&graphs->unchecked) ||
 	    capture_has_findings(session->capture))
 		return NULL;
 	if (session->options->calls.count && session->graphs.all.count)
@@ -72,7 +73,7 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 				    " graph",
 				    how);
 	return error_format("nothing was compiled: the script must call a function or module that"
-			    " torch.compile compiles with Inductor");
+			    " torch.compile compiles");
 }
 
 static struct error *start_second_run(struct session *session)
@@ -81,19 +82,6 @@ static struct error *start_second_run(struct session *session)
 	TRY(tracee_start(&session->uncompiled, nothing));
 	session->current = &session->uncompiled;
 	return NULL;
-}
-
-static void finish_dynamo_check(struct session *session)
-{
-	if (session->trouble)
-		return;
-	if (session_is_second_run(session))
-		dynamo_check_judge(session->dynamo, &session->graphs);
-	else if (!capture_has_findings(session->capture))
-		unchecked_note(
-			&session->graphs, NO_SITE, NOBODY,
-			"whether Dynamo captured the script correctly",
-			"eager here means the captured graph, run eagerly; add --check-dynamo");
 }
 
 // Where an interrupt or a timeout found the script; or NULL. The trouble then says so too.
@@ -139,7 +127,8 @@ void session_finish(struct session *session)
 	examination_destroy(take(script->examination));
 	auto_arena struct arena *arena = arena_create(NULL);
 	const struct source_line *stopped_at = find_stop(session, arena);
-	finish_dynamo_check(session);
+	if (!session->trouble && session_is_second_run(session))
+		dynamo_check_judge(session->dynamo, &session->graphs);
 	// A crash is all that there is to say of the call that it ended.
 	if (!session->graphs.crashed)
 		unchecked_leave_all_open(&session->graphs);

@@ -3,6 +3,7 @@
 #include "session/state.h"
 
 #include "crash/crash.h"
+#include "examine/breach.h"
 #include "examine/later_calls.h"
 #include "examine/raised.h"
 #include "examine/save.h"
@@ -101,11 +102,9 @@ static struct error *on_compiling(struct exchange *exchange)
 static struct error *on_graph(struct exchange *exchange)
 {
 	const struct graph_message *graph = &exchange->message->graph;
-	struct call_ranges chosen = exchange->session->options->calls;
 	graphs_add_graph(exchange->graphs, graph, exchange->message->arena);
-	if (!chosen.count)
+	if (!exchange->session->options->calls.count)
 		ledger_open_call(exchange->graphs, (struct call_key){ .graph = graph->graph });
-	exchange->reply.graph.calls = chosen;
 	return NULL;
 }
 
@@ -114,6 +113,40 @@ static struct error *on_unchecked(struct exchange *exchange)
 	unchecked_take(exchange->graphs, &exchange->message->unchecked);
 	if (exchange->message->unchecked.abandoned)
 		examination_destroy(take(exchange->tracee->examination));
+	return NULL;
+}
+
+static struct error *on_owing(struct exchange *exchange)
+{
+	exchange->graphs->owing += exchange->message->owing.active ? 1 : -1;
+	return NULL;
+}
+
+static struct error *on_compare(struct exchange *exchange)
+{
+	struct tracee *tracee = exchange->tracee;
+	python_call_destroy(tracee->python_call);
+	tracee->python_call =
+		python_call_create(exchange->graphs, exchange->message, &exchange->reply.account);
+	tracee->comparing = true;
+	return NULL;
+}
+
+static struct error *on_step(struct exchange *exchange)
+{
+	if (!exchange->tracee->comparing)
+		return message_out_of_turn(exchange->message);
+	python_call_take_step(exchange->tracee->python_call, exchange->message);
+	return NULL;
+}
+
+static struct error *on_account(struct exchange *exchange)
+{
+	struct tracee *tracee = exchange->tracee;
+	if (!tracee->comparing)
+		return message_out_of_turn(exchange->message);
+	exchange->reply.account = python_call_take_account(tracee->python_call, exchange->message);
+	tracee->comparing = exchange->reply.account.run;
 	return NULL;
 }
 
@@ -164,6 +197,12 @@ static struct error *on_raised(struct exchange *exchange)
 {
 	raised_take(exchange->graphs, exchange->phase, exchange->tracee->pid,
 		    &exchange->message->raised);
+	return NULL;
+}
+
+static struct error *on_breach(struct exchange *exchange)
+{
+	breach_take(exchange->graphs, exchange->phase, &exchange->message->breach);
 	return NULL;
 }
 
@@ -287,11 +326,16 @@ static const struct handler {
 	[EVENT_COMPILING] = { NEEDS_CAPTURE, on_compiling },
 	[EVENT_GRAPH] = { NEEDS_CAPTURE, on_graph },
 	[EVENT_UNCHECKED] = { NEEDS_CAPTURE, on_unchecked },
+	[EVENT_OWING] = { NEEDS_CAPTURE, on_owing },
+	[EVENT_COMPARE] = { NEEDS_CAPTURE, on_compare },
+	[EVENT_STEP] = { NEEDS_CAPTURE, on_step },
+	[EVENT_ACCOUNT] = { NEEDS_CAPTURE, on_account },
 	[EVENT_TRACE_CALL] = { NEEDS_CAPTURE, on_trace_call },
 	[EVENT_TRACE] = { NEEDS_CAPTURE, on_trace },
 	[EVENT_CODE] = { NEEDS_PHASE, on_code },
 	[EVENT_CALL] = { NEEDS_PHASE, on_call },
 	[EVENT_RAISED] = { NEEDS_PHASE, on_raised },
+	[EVENT_BREACH] = { NEEDS_PHASE, on_breach },
 	[EVENT_CUT_SHORT] = { NEEDS_PHASE, on_cut_short },
 	[EVENT_REAL] = { NEEDS_PHASE, on_real },
 	[EVENT_CUDA_GRAPH] = { NEEDS_PHASE, on_cuda_graph },

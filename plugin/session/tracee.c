@@ -24,6 +24,7 @@ void tracee_deinit(struct tracee *tracee)
 	arena_release(tracee->hello_arena);
 	stacks_deinit(&tracee->stacks);
 	examination_destroy(tracee->examination);
+	python_call_destroy(tracee->python_call);
 	real_pass_deinit(&tracee->real_pass);
 	crash_site_deinit(&tracee->crash_site);
 	free(tracee->no_cuda);
@@ -47,7 +48,7 @@ static struct error *on_attached(void *context)
 	struct session *session = tracee->session;
 	TRY(session_begin(session, tracee));
 	struct hello_reply reply = { tracee->task, session->options->seed,
-				     session->descendants.address };
+				     session->descendants.address, session->options->calls };
 	channel_reply(&tracee->channel, &(union reply){ .hello = reply });
 	return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "crash/site.h"
 #include "examine/examination.h"
+#include "examine/python_call.h"
 #include "process/stacks.h"
 #include "session/session.h"
 
@@ -21,6 +22,8 @@ struct tracee {
 	bool compiling;
 	struct real_pass real_pass;
 	struct examination *examination;
+	struct python_call *python_call; // the latest; or NULL
+	bool comparing;			 // it has ordered a run
 	const struct graph_phase *phase; // of the latest pass
 	struct session_status position;
 

@@ -20,9 +20,10 @@ enum fault {
 	FAULT_NUMBER, // an output that is no tensor
 	FAULT_DRAWS,
 	FAULT_AMPLIFIED,
-	FAULT_UNPLACED,	   // wrong, but among ops that could not be told apart
-	FAULT_UNEXPLAINED, // out of tolerance, after something that could not be tried
-	FAULT_CAPTURED,	   // Dynamo's graph is not the script's
+	FAULT_UNPLACED,	    // wrong, but among ops that could not be told apart
+	FAULT_UNEXPLAINED,  // out of tolerance, after something that could not be tried
+	FAULT_CAPTURED,	    // the call does not do what the user's own Python does
+	FAULT_REGISTRATION, // of a custom op
 	FAULT_EXCEPTION,
 	// These are about a whole kernel.
 	FAULT_OUT_OF_BOUNDS,
@@ -38,6 +39,8 @@ enum stage {
 	STAGE_PASS,
 	STAGE_CODEGEN,
 	STAGE_CACHE,
+	STAGE_BACKEND, // one that is not Inductor
+	STAGE_REGISTRATION,
 };
 
 extern const struct type fault_type, stage_type;
@@ -50,6 +53,6 @@ static inline bool fault_is_of_kernel(enum fault fault)
 // For a fault from FAULT_CAPTURED on, which no trial leads to. The others have a diagnosis.
 static inline enum verdict fault_verdict(enum fault fault)
 {
-	return fault == FAULT_CAPTURED || fault == FAULT_OUT_OF_BOUNDS ? VERDICT_MISCOMPILE
+	return fault < FAULT_EXCEPTION || fault == FAULT_OUT_OF_BOUNDS ? VERDICT_MISCOMPILE
 								       : VERDICT_CRASH;
 }

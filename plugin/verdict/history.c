@@ -65,6 +65,12 @@ bool history_take_exception(struct history *phase)
 	return map_add(&phase->reported, "exception");
 }
 
+bool history_take_breach(struct history *phase, const char *op)
+{
+	phase->faulty = true;
+	return map_add(&phase->reported, op);
+}
+
 static struct deviation *worst_so_far(struct history *phase, struct output_name output)
 {
 	auto_free char *key =

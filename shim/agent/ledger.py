@@ -9,7 +9,13 @@ import os
 
 # The file's path, a space, and where that path leads.
 address = ""
+# The ranges of calls that --calls names. The others open no entry.
+chosen: list[tuple[int, int]] = []
 _written: set[bytes] = set()
+
+
+def is_chosen(call: int) -> bool:
+    return not chosen or any(first <= call <= last for first, last in chosen)
 
 
 def is_reachable() -> bool:

@@ -19,6 +19,20 @@ class Stop(IntEnum):
     END = 3
 
 
+class Ending(IntEnum):
+    PARKED = 100
+    DIED = 101
+    TIMED_OUT = 102
+    WROTE = 103
+    USED_DESCRIPTOR = 104
+    CONNECTED = 105
+    SIGNALLED = 106
+    STARTED = 107
+    WAITED = 108
+    TOUCHED_SHARED = 109
+    CALLED_SYSTEM = 110
+
+
 class Tap(ctypes.Structure):
     _fields_ = (
         ("data", c_void_p),
@@ -65,6 +79,10 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_fence_deinit": (None, POINTER(Fence)),
     "diverge_watch_fences": (None, POINTER(Fence), c_int64),
     "diverge_use_taps": (None, POINTER(Tap), POINTER(c_int64)),
+    "diverge_start_worker": (c_int, c_int),
+    "diverge_park_worker": (None,),
+    "diverge_await_worker": (c_int, c_int),
+    "diverge_end_worker": (None, c_int),
 }
 
 _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
@@ -80,6 +98,13 @@ def load(path: str) -> None:
     for name, (result, *arguments) in _PROTOTYPES.items():
         function = getattr(shim, name)
         function.restype, function.argtypes = result, arguments
+
+
+def snapshot(socket: int, fork_handlers: list[Any]) -> int:
+    """The one call that holds Python's lock, as a fork must."""
+    function = ctypes.PYFUNCTYPE(c_int, c_int, ctypes.py_object)(("diverge_snapshot", shim))
+    pid: int = function(socket, fork_handlers)
+    return pid
 
 
 def bind() -> None:

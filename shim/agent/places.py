@@ -26,7 +26,7 @@ _STEP = re.compile(
 _PATH = re.compile(rf"(?:getattr\()*[LG]((?:{_STEP.pattern})+)")
 
 
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     return not file.startswith(_NOT_THE_USERS) and not file.startswith(("<eval_with", "<frozen"))
 
 
@@ -56,7 +56,7 @@ def _frames(trace: str) -> Iterator[re.Match[str]]:
 def caller(frame: FrameType | None = None) -> Where:
     """The innermost line outside PyTorch on this thread's stack, from `frame` outwards."""
     frame = frame or inspect.currentframe()
-    while frame and not _is_users(frame.f_code.co_filename):
+    while frame and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return (
         Where(file=_absolute(frame.f_code.co_filename), line=frame.f_lineno) if frame else Where()
@@ -114,7 +114,7 @@ def describe(node: Any) -> protocol.Op:
     stack = [
         protocol.Frame(_absolute(file), int(line), function)
         for file, line, function in (frame.groups("") for frame in frames)
-        if _is_users(file)
+        if is_users(file)
     ]
     file, line = (stack[-1].file, stack[-1].line) if stack else (None, None)
     return protocol.Op(_name(node), _module(node), node.name, stack, file, line)

@@ -31,6 +31,11 @@ KernelKind: TypeAlias = Literal["cpp", "triton", "library", "subgraph", "other"]
 # "examine" a call of a new kind. "check" a later one at its outputs first, or "reexamine" it at
 # once if its graph draws random numbers. "skip" it if nothing more can be learnt.
 Treatment: TypeAlias = Literal["examine", "check", "reexamine", "skip"]
+# The script's "real" call; or that call again: "uncompiled", as Dynamo "captured" it with each
+# graph run eagerly, or with the graphs of another "backend" run as that compiled them.
+RunCode: TypeAlias = Literal["real", "uncompiled", "captured", "backend"]
+# A "derivative" is a forward-mode tangent, or the fact that a tensor has a gradient function.
+ItemRole: TypeAlias = Literal["result", "state", "derivative", "gradient", "exception"]
 
 
 @dataclass
@@ -145,6 +150,16 @@ class Starting:
 
 
 @dataclass
+class CallRange:
+    """Some consecutive calls of a graph."""
+
+    # The first one's number.
+    first: int
+    # The last one's number.
+    last: int
+
+
+@dataclass
 class HelloReply:
     """Comes once the debugger has attached, if one is to."""
 
@@ -154,6 +169,8 @@ class HelloReply:
     seed: int
     # For "observe": the path of the ledger's file, a space, and where that path leads.
     ledger: str | None
+    # For "observe": the calls that --calls names; or null for all.
+    calls: list[CallRange] | None
 
 
 @dataclass
@@ -299,29 +316,11 @@ class Op:
 
 
 @dataclass
-class CallRange:
-    """Some consecutive calls of a graph."""
-
-    # The first one's number.
-    first: int
-    # The last one's number.
-    last: int
-
-
-@dataclass
-class GraphReply:
-    """Says which calls to announce."""
-
-    # Those that --calls names; or null for all.
-    calls: list[CallRange] | None
-
-
-@dataclass
 class Graph:
     """A graph has been compiled, or has failed to. This opens its entry in the ledger."""
 
     event = "graph"
-    reply = GraphReply
+    reply = Empty
 
     # Its number.
     graph: int
@@ -531,6 +530,26 @@ class Raised(Place):
     eager_raised: bool
     # Each tensor that a custom op was given, beside eager's.
     arguments: list[TensorPair]
+
+
+@dataclass
+class Breach(Place):
+    """A custom op has broken what its registration declares. The call is not examined further."""
+
+    event = "breach"
+    reply = Empty
+
+    # The op; null if it is no node of Dynamo's graph.
+    op: int | None
+    # Its name, as "mylib::scale".
+    name: str
+    # An undeclared "write"; a "fake" kernel that is wrong; or it was "dropped", as it declares no
+    # result and no write.
+    kind: Literal["write", "fake", "dropped"]
+    # For "write", the argument's name. For "fake", what the op returned, as "strides [1, 8]".
+    real: str | None
+    # For "fake": what the fake kernel returned.
+    declared: str | None
 
 
 @dataclass
@@ -1061,6 +1080,179 @@ class Storage(Place):
     number: int
     # Its contents, as uint8.
     tensor: TensorAddress
+
+
+# An outermost compiled call against the user's own Python. `Compare` opens it. Each run that
+# diverge orders gives its `Step`s, if it is traced, and then its `Account`.
+
+
+@dataclass
+class Owing:
+    """A call has results that only its comparison with Python can clear, or no longer has."""
+
+    event = "owing"
+    reply = Empty
+
+    # It has. If the run ends first, that is an open entry of the ledger.
+    active: bool
+
+
+@dataclass
+class Run:
+    """Asks for the call to be run once more, from the state that it began in."""
+
+    # What to run.
+    code: RunCode
+    # Send a `Step` for each tensor.
+    traced: bool
+    # Change "nothing"; the seeds and uninitialised memory, which are left to "chance"; the answer
+    # to whether it is "compiling"; or forget what was compiled, with its "guards".
+    change: Literal["nothing", "chance", "compiling", "guards"]
+    # For "chance".
+    seed: int
+    # Its tensors must stay readable until the comparison ends.
+    keep: bool
+
+
+@dataclass
+class AccountReply:
+    """Either asks for a run, or ends the comparison."""
+
+    # Make this one, and send its `Account`.
+    run: Run | None
+    # Null while there is a run.
+    outcome: Literal["agrees", "fault", "undecided"] | None
+    # For "undecided": why, for the user.
+    why: str | None
+
+
+@dataclass
+class Earlier:
+    """An outermost compiled call."""
+
+    # The user's file that made it.
+    file: str | None
+    # The line in that file.
+    line: int | None
+    # Its number among that line's calls of that function, from 1.
+    call: int
+
+
+@dataclass(kw_only=True)
+class Compare(Where):
+    """The call or its backward has ended. `graph` is the last of Inductor's that it called."""
+
+    event = "compare"
+    reply = AccountReply
+
+    # It called a graph of any backend.
+    has_graphs: bool
+    # There is an account of the script's own call. A backward that is covered has none.
+    has_real: bool
+    # What lies between the captured graphs and the script's results is checked in another way.
+    covered: bool
+    # The compiler raised an exception.
+    compiler_raised: bool
+    # The name of its backend, if that is neither Inductor nor eager.
+    backend: str | None
+    # The call that compiled the first graph that this one reused.
+    earlier: Earlier | None
+
+
+@dataclass
+class Hook:
+    """A hook on a module or on a tensor."""
+
+    # Its function's name.
+    name: str
+    # The user's file that called the module, or made the tensor.
+    file: str | None
+    # The line in that file.
+    line: int | None
+
+
+@dataclass
+class Line:
+    """The user's innermost line. For an op of a backward, outside a hook, its forward's."""
+
+    # The file.
+    file: str | None
+    # The line in it.
+    line: int | None
+    # The hook that it lies in.
+    hook: Hook | None = None
+
+
+@dataclass
+class Step:
+    """A tensor of a traced run. Steps are numbered from 0 in each run."""
+
+    event = "step"
+    reply = Empty
+
+    # The process that has the tensor.
+    pid: int
+    # The op that made it or wrote to it; null for a tensor that no op was seen to make.
+    op: str | None
+    # The op's arguments that are no tensors, in words.
+    scalars: str
+    # Where the op ran.
+    line: Line
+    # The steps that gave its other arguments.
+    parents: list[int]
+    # The same inputs must give the same result on both sides: it is not NumPy's, nor a draw.
+    exact: bool
+    # It ran in a backward.
+    backward: bool = False
+    # The tensor.
+    tensor: TensorAddress = 0
+
+
+@dataclass
+class Item:
+    """One thing that the caller can see. What an account does not list is as it was before."""
+
+    # What sort of thing.
+    role: ItemRole
+    # Its name, as "result[0]" or "self.cache['keys']". It is the same in each run.
+    path: str
+    # Its value in words; for a tensor, its dtype and shape.
+    text: str
+    # The same before the call.
+    before: str
+    # Its elements, if it is a tensor, an array or a float.
+    tensor: TensorAddress = 0
+    # It is a Python float.
+    is_float: bool = False
+    # It is large, and shows no sign of a write.
+    untouched: bool = False
+    # For a derivative: the path of its tensor.
+    primal: str | None = None
+    # In a traced run: the step that gave the tensor.
+    step: int | None = None
+    # In a traced, uncompiled run: the line that last changed it, returned it or raised it.
+    line: Line | None = None
+
+
+@dataclass
+class Account:
+    """Answers a `Run`."""
+
+    event = "account"
+    reply = AccountReply
+
+    # The process that has the tensors.
+    pid: int
+    # What the run left; null if one without its "guards" failed.
+    items: list[Item] | None
+    # The path of something that it gave or changed, and that cannot be compared.
+    unread: str | None
+    # In a traced run: the steps whose values Python may have read.
+    exits: list[int]
+    # In a traced, uncompiled run: it read the "clock" or the like, or made "draws" outside PyTorch.
+    chance: Literal["clock", "draws"] | None = None
+    # In another traced run: a path that changed while Dynamo was tracing.
+    changed_by_tracing: str | None = None
 
 
 # --check-dynamo. The first run traces each captured graph, and the second the script itself.

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import channel, internals, ledger
-from .guest import signals, tracebacks
+from .guest import forking, signals, tracebacks
 from .intercept import bypasses, children, hooks
 
 if TYPE_CHECKING:
@@ -156,6 +156,8 @@ def start(fd: int, library: str) -> None:
         callbacks["torch"] = lambda module: _run_eagerly(module, seed)
     else:
         ledger.address = reply.ledger or ""
+        ledger.chosen = [(some.first, some.last) for some in reply.calls or ()]
+        forking.find_handlers()
         children.follow(library)
         callbacks.update(_hook_callbacks(), torch=lambda module: _meet_torch(module, seed))
     ImportWatcher(callbacks, None).install()

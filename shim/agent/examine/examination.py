@@ -14,7 +14,7 @@ from ..kernels.relaunch import Run
 from ..reference import eager_run, precisions, record
 from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
 from ..reference.real_results import Matcher
-from . import dynamo, forms, later_calls, raising
+from . import dynamo, forms, later_calls, raising, registrations
 from .kernel_values import KernelValues
 from .lifetimes import Lifetimes, Lowered
 from .outcome import Defined, Outcome, with_zeros
@@ -63,6 +63,7 @@ class Examination:
 
     def finish_forward(self, outcome: Outcome, seeds: list[Seed]) -> None:
         self.seeds = seeds
+        registrations.check(self.module, self.inputs.calls, self.forward.place)
         if self.forward.traced:
             place = self.forward.place
             with channel.attempting("what Dynamo captured", place.where(), essential=True):
@@ -74,6 +75,7 @@ class Examination:
         self, phase: SavedPhase, given: Backward, outcome: Outcome, used: list[bool]
     ) -> None:
         """`used` says of each seed whether the loss depends on it."""
+        registrations.check(self.module, given.calls, phase.place)
         if self._needs_examining(phase, outcome, given):
             trials = self.forward_trials or self._examine_forward(None)
             self._begin_backward(trials, given)
@@ -92,6 +94,7 @@ class Examination:
         if not compiling and raising.is_scripts(error):
             channel.ask(protocol.CutShort(*place.parts()))
         else:
+            registrations.check(self.module, given.calls if given else self.inputs.calls, place)
             run = functools.partial(self._run_plainly, given)
             raising.show(error, place, run, compiling=compiling)
 

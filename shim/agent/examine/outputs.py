@@ -5,9 +5,9 @@ from typing import Any
 
 from .. import channel, native, protocol
 from ..channel import UnsupportedError
-from ..reference import sandbox
 from ..reference.local import Patch
 from ..reference.program import Ref, defined_elements
+from . import registrations
 from .outcome import Outcome, Output, outputs_of
 from .trial import Trial, Trials, show_tensor
 
@@ -34,7 +34,7 @@ class Outputs:
         eager, backward = self.trials.eager, self.place.backward
         for custom in eager.customs[backward]:
             if not custom.match and not custom.step.makes:
-                raise sandbox.never_called(custom.target)
+                registrations.report_dropped(custom.target, custom.step.op, self.place)
         gradients = zip(outcome.outputs, eager.gradients, strict=True) if backward else ()
         for at, (compiled, ref) in enumerate(gradients):
             if (compiled is None) == (ref is None):

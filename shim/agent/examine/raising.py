@@ -33,6 +33,11 @@ def is_interruption(error: BaseException) -> bool:
     return not isinstance(error, Exception) or any(map(signals.raised_by_handler, chain(error)))
 
 
+def is_cut_short(error: BaseException) -> bool:
+    """Checkpointing ends a call with an exception once it has what it needs."""
+    return is_interruption(error) or type(error).__module__ == "torch.utils.checkpoint"
+
+
 def is_scripts(error: BaseException) -> bool:
     """Its signal handlers, its hooks on saved tensors and checkpointing all cut a call short."""
     if is_interruption(error):

@@ -4,12 +4,12 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from .. import channel, internals
 from ..guest import hooking, tracebacks
 
-_USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
+USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
 # They run the captured graph as it is, and PyTorch uses them for torch.cond and the like.
 _EAGER_BACKENDS = (
     "torch._dynamo.backends.debugging.eager",
@@ -27,7 +27,7 @@ _first_process = os.getpid()
 is_child = False
 
 
-def note(what: str, why: str, remedy: str = _USE_INDUCTOR) -> None:
+def note(what: str, why: str, remedy: str = USE_INDUCTOR) -> None:
     if is_child or os.getpid() != _first_process:
         what, why = (
             "compiled code in a child process",
@@ -66,7 +66,8 @@ def _innermost(backend: Any) -> Any:
     return backend
 
 
-def _full_name(backend: Any) -> str:
+def backend_name(wrapped: Any) -> str:
+    backend = _innermost(wrapped)
     named = backend if hasattr(backend, "__qualname__") else type(backend)
     return f"{named.__module__}.{named.__qualname__}"
 
@@ -75,18 +76,33 @@ def text_of(module: Any) -> str:
     return "\n".join(str(part.graph) for part in module.modules() if hasattr(part, "graph"))
 
 
-def _call_backend(real: Callable[..., Any], output: Any, module: Any, *args: Any) -> Any:
-    backend = _innermost(output.compiler_fn)
-    name = _full_name(backend)
-    if output.export or name in _INDUCTOR_BACKENDS or name.startswith(_EAGER_BACKENDS):
-        return real(output, module, *args)
+def shown_name(output: Any) -> str:
+    return getattr(output.compiler_fn, "__name__", None) or backend_name(output.compiler_fn)
+
+
+def classify_backend(
+    real: Callable[..., Any], output: Any, module: Any, *args: Any
+) -> tuple[Any, Literal["inductor", "eager", "other"]]:
+    """Calls Dynamo's backend, and says what will run the graph."""
+    name = backend_name(output.compiler_fn)
+    if name in _INDUCTOR_BACKENDS:
+        return real(output, module, *args), "inductor"
+    if output.export or name.startswith(_EAGER_BACKENDS):
+        return real(output, module, *args), "eager"
     captured = text_of(module)
     compiled = real(output, module, *args)
     # A backend of the user's may only look at the graph, and hand it back or on to Inductor.
-    handed_back = getattr(compiled, "__self__", compiled) is module
-    if captured != (text_of(module) if handed_back else getattr(compiled, COMPILED_FROM, None)):
-        shown = getattr(output.compiler_fn, "__name__", None) or name
-        note(f"a graph that the backend {shown} compiled", "diverge compares only Inductor's")
+    if getattr(compiled, "__self__", compiled) is module:
+        return compiled, "eager" if captured == text_of(module) else "other"
+    return compiled, "inductor" if captured == getattr(compiled, COMPILED_FROM, None) else "other"
+
+
+def call_backend(real: Callable[..., Any], output: Any, module: Any, *args: Any) -> Any:
+    """For a graph whose calls will not be compared with the user's Python."""
+    compiled, kind = classify_backend(real, output, module, *args)
+    if kind == "other":
+        what = f"a graph that the backend {shown_name(output)} compiled"
+        note(what, "diverge looks only inside Inductor's")
     return compiled
 
 
@@ -110,10 +126,6 @@ def watch_ahead_of_time() -> None:
     for name, runner in vars(internals.get("aoti")).items():
         if name.startswith("AOTIModel"):
             hooking.install(runner, "__init__", _load_model)
-
-
-def watch_backends() -> None:
-    hooking.install_private("OutputGraph.call_user_compiler", _call_backend)
 
 
 def watch_generated_modules() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, internals, places, protocol, tensors
+from .. import channel, internals, ledger, places, protocol, tensors
 from ..channel import UnsupportedError
 from ..examine.examination import Examination
 from ..examine.outcome import Outcome
@@ -20,7 +20,7 @@ from ..kernels.relaunch import LARGE_WEIGHT
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..repro import options, recipe
-from . import backward, bypasses, phases
+from . import backward, bypasses, outermost, phases
 from .backward_calls import ObservedBackward
 from .phases import UNWATCHED, Graph, Phase, examining
 
@@ -98,10 +98,11 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
     number = next(graph.calls)
     # A call that is not observed is spared the search for its line.
     unplaced = protocol.Place(graph.number, number, False, None, None)
-    if graph.chosen and not any(some.first <= number <= some.last for some in graph.chosen):
+    if not ledger.is_chosen(number):
         return _skip(unplaced, compiled, args)
     with channel.lock:
         inputs, place, examination = (*args, *graph.state), place_of(graph, number), None
+        outermost.note_place(place)
         with channel.attempting("its results", place.where(), essential=True):
             phases.refuse_recording()
             forward, weights = Phase(graph, place, signature_of(inputs)), _large_weights(inputs)

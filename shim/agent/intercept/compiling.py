@@ -19,7 +19,8 @@ from ..guest import hooking
 from ..reference import eager_run
 from ..shadow.compile import Shapes, compile_shadow, copy_graph
 from ..shadow.plan import Plan
-from . import bypasses, calls, phases
+from ..uncompiled.comparison import Debt
+from . import bypasses, calls, outermost, phases
 from .phases import Graph
 
 _numbers = itertools.count()
@@ -48,9 +49,9 @@ def _announce(module: Any, options: dict[str, Any]) -> Graph:
     state = eager_run.lift_state(reference)
     number, nodes = next(_numbers), module.graph.nodes
     ops = [places.describe(node) if node.op.startswith("call_") else None for node in nodes]
-    reply = channel.ask(protocol.Graph(number, places.graph_text(module), ops))
+    channel.ask(protocol.Graph(number, places.graph_text(module), ops))
     patches = dict(options.get("config_patches") or {})
-    return Graph(number, reference, state, reply.calls, patches)
+    return Graph(number, reference, state, patches)
 
 
 def _plan(graph: Graph, make_plans: Callable[..., list[Plan]]) -> None:
@@ -130,8 +131,9 @@ def end_frame(error: BaseException | None) -> None:
         return
     what = "a function that did not compile"
     if failure is None or failure[0] not in raising.chain(error):
-        why = f"Dynamo raised {channel.describe(error)}; whether eager raises too is not known"
-        bypasses.note(what, why, "Call the function without torch.compile to find out.")
+        why = f"Dynamo raised {channel.describe(error)}"
+        remedy = "Call the function without torch.compile, to see whether it raises too."
+        outermost.owe(Debt(what, why, remedy, is_compilers=True))
         return
     _, module, examples, options = failure
     with channel.lock, channel.attempting(what, places.call_site(), essential=True):

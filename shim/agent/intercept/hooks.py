@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import channel, internals
 from ..guest import hooking
-from . import bypasses
+from . import bypasses, eval_frame
 
 # Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
 _entries: dict[int, Any] = {}
@@ -33,6 +33,7 @@ def _can_observe() -> bool:
         try:
             internals.check()
             _module("..native").bind()
+            _module(".outermost")
             _checked = True
         except internals.MovedError as error:
             channel.give_up(str(error))
@@ -46,9 +47,33 @@ def _compile(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
     return real(*args, **kwargs)
 
 
+def _repeats() -> bool:
+    """Whether this thread runs a call again for diverge. In a fork, the channel is closed then."""
+    return _checked and _module("..uncompiled.graphs").thread.code is not None
+
+
+def _call_backend(real: hooking.Real, *args: Any) -> Any:
+    if _repeats() or (_checked and channel.is_open()):
+        return _module(".backends").compile_graph(real, *args)
+    return bypasses.call_backend(real, *args)
+
+
+def _begin_call(*args: Any) -> Any:
+    if not _checked:
+        hooking.visit(lambda: None, lambda _real: _can_observe())
+    if _repeats() or (_checked and channel.is_open()):
+        return _module(".outermost").begin(*args)
+    return None, True
+
+
+def _watch_calls() -> None:
+    if channel.is_open():
+        eval_frame.install(_begin_call)
+
+
 def _convert_frame(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
     """What the outermost converter raises reaches the script."""
-    if getattr(_thread, "converting", False):
+    if getattr(_thread, "converting", False) or _repeats():
         return real(*args, **kwargs)
     try:
         _thread.converting = True
@@ -96,7 +121,10 @@ INSTALLERS: dict[str, Callable[[], None]] = {
     internals.COMPILER: lambda: hooking.install_private("compiler.compile_fx", _compile),
     "torch._inductor.output_code": _watch_compiled_graphs,
     "torch._dynamo.convert_frame": _watch_converters,
-    "torch._dynamo.output_graph": bypasses.watch_backends,
+    "torch._dynamo.eval_frame": _watch_calls,
+    "torch._dynamo.output_graph": lambda: hooking.install_private(
+        "OutputGraph.call_user_compiler", _call_backend
+    ),
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
     "torch": bypasses.watch_ahead_of_time,
 }

@@ -29,8 +29,6 @@ class Graph:
     module: Any
     # Tensors that the graph holds; `module` takes them after its own arguments.
     state: list[Any]
-    # The calls to look at; or None for all.
-    chosen: list[protocol.CallRange] | None
     # What torch.compile was given; and from the first call on, every setting that is changed.
     patches: dict[str, Any]
     options: protocol.Json | None = None

@@ -83,8 +83,10 @@ class OpCall:
     written: dict[int, Any] = field(default_factory=dict)
     result: Any = None
     raised: str | None = None
-    # Why it cannot be given.
-    flaw: UnsupportedError | None = None
+    # The name of an argument that it wrote to without declaring that.
+    undeclared: str | None = None
+    # For a custom op: all its arguments by name, with those copies for the tensors.
+    named: dict[str, Any] | None = None
 
     @functools.cached_property
     def samples(self) -> dict[int, Any]:
@@ -101,8 +103,6 @@ class OpCall:
 
     def give(self, operands: list[Any]) -> Any:
         """Does to these arguments what the op did to its own, and returns what it returned."""
-        if self.flaw:
-            raise self.flaw
         if self.raised:
             raise RaisedAgainError(self.raised)
         for at, after in self.written.items():
@@ -189,18 +189,23 @@ class Recording(Mode):
         call.written = {at: tensor.detach().clone() for at, tensor in written.items()}
         call.result = _kept(result, operands)
         storages = set(map(tensors.storage_id, written.values()))
-        for before, after in zip(call.arguments, operands, strict=False):
-            if tensors.storage_id(after) not in storages and not _same_bits(before, after):
-                call.flaw = UnsupportedError(
-                    f"the custom op {call.target} writes to an argument without declaring it",
-                    "Declare that argument as mutated where the op is registered.",
+        for name, value in numbered.items() if call.arguments else ():
+            pairs = zip(*map(internals.get("leaves"), (named[name], value)), strict=True)
+            for after, at in pairs:
+                is_read = (
+                    isinstance(after, torch.Tensor) and tensors.storage_id(after) not in storages
                 )
+                if is_read and not _same_bits(call.arguments[at], after):
+                    call.undeclared = name
 
     def _custom(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
         target = real.function
         with isolation.copying():
             before = tensors.Copier().copy(tensor_arguments(target, args, kwargs))
             call = OpCall(target, signature(target, args, kwargs), before)
+            copies = iter(before)
+            named = operators.bound(target, args, kwargs)
+            call.named = internals.get("map_leaves")(torch.Tensor, lambda _: next(copies), named)
         try:
             with channel.lock.released():
                 result = real(*args, **kwargs)

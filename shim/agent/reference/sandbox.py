@@ -57,22 +57,25 @@ def _check_layouts(match: Match, tensors: list[Any]) -> None:
         )
 
 
-def _placeholder(target: Any, args: Any, kwargs: Any) -> Any:
-    """A result of the right form from the op's fake kernel. It is NaN, where it can be."""
-    device = generators.device_of(args, kwargs)
-    each = internals.get("map_leaves")
+def fake_result(target: Any, args: Any, kwargs: Any) -> Any:
+    """What the op's fake kernel gives."""
     with internals.get("FakeTensorMode")(
         allow_non_fake_inputs=True, allow_fallback_kernels=False
     ) as mode:
-        fake_args, fake_kwargs = each(torch.Tensor, mode.from_tensor, (args, kwargs))
-        fake = target(*fake_args, **fake_kwargs)
+        args, kwargs = internals.get("map_leaves")(torch.Tensor, mode.from_tensor, (args, kwargs))
+        return target(*args, **kwargs)
+
+
+def _placeholder(target: Any, args: Any, kwargs: Any) -> Any:
+    """A result of the right form. It is NaN, where it can be."""
+    device = generators.device_of(args, kwargs)
 
     def made(like: Any) -> Any:
         tensor = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
         tensors.flat(tensor).fill_(math.nan if like.is_floating_point() else 0)
         return tensor
 
-    return each(torch.Tensor, made, fake)
+    return internals.get("map_leaves")(torch.Tensor, made, fake_result(target, args, kwargs))
 
 
 def _is_traced(args: Any, kwargs: Any) -> bool:

@@ -1,0 +1,22 @@
+#include "examine/breach.h"
+
+#include "report/explain.h"
+
+void breach_take(struct graphs *graphs, struct graph_phase *phase,
+		 const struct breach_message *message)
+{
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct place culprit = graphs_place(graphs, message->site, message->op);
+	if (!*culprit.op)
+		culprit.op = message->breach.name;
+	struct finding finding = BLANK(finding);
+	finding.fault = FAULT_REGISTRATION;
+	finding.verdict = fault_verdict(finding.fault);
+	finding.stage = STAGE_REGISTRATION;
+	finding.culprit = &culprit;
+	finding.call = culprit.call;
+	finding.breach = &message->breach;
+	explain_finding(&finding, arena);
+	if (history_take_breach(phase->history, message->breach.name))
+		capture_add_finding(graphs->capture, &finding);
+}

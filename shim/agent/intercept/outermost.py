@@ -1,0 +1,128 @@
+"""Follows each outermost call of a compiled function, and has some compared with Python."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+
+from .. import channel, ledger, places, protocol
+from ..examine import raising
+from ..guest import hooking
+from ..uncompiled import comparison, graphs
+from ..uncompiled.comparison import Comparison, Debt
+from ..uncompiled.graphs import Graph
+from ..uncompiled.runs import Call
+from ..uncompiled.schedule import Site
+from . import bypasses, phases
+
+# They compile in order to run eagerly.
+_INTERNAL = ("torch._higher_order_ops", "torch.nn.attention", "torch._dynamo.compiled_autograd")
+# On a function's stand-in: a fault has been found in it.
+_FAULTY = "faulty"
+_sites: dict[Any, Site] = {}
+
+
+class _Thread(threading.local):
+    # The call in progress, as a later one would name it.
+    call: protocol.Earlier | None = None
+    comparison: Comparison | None = None
+    # The user has left it out, or it is PyTorch's own.
+    left_out = False
+
+
+_thread = _Thread()
+
+
+def current() -> protocol.Earlier | None:
+    return _thread.call
+
+
+def owe(debt: Debt) -> None:
+    """Opens an entry in the ledger, which this call's comparison may close."""
+    if _thread.comparison:
+        _thread.comparison.owe(debt)
+    elif not _thread.left_out or debt.is_compilers:
+        why = f"{debt.why}, and this call was not compared with your own Python"
+        bypasses.note(debt.what, why, debt.remedy)
+
+
+def note_graph(graph: Graph) -> None:
+    if _thread.comparison and graph not in _thread.comparison.used:
+        _thread.comparison.used.append(graph)
+    what = f"a graph that the backend {graph.backend_name} compiled"
+    why = "diverge looks only inside Inductor's"
+    if graph.backend == "other":
+        owe(Debt(what, why, bypasses.USE_INDUCTOR, is_backends=True))
+    elif graph.backend == "eager" and _thread.comparison:
+        owe(Debt(what, why, bypasses.USE_INDUCTOR))
+
+
+def note_place(place: protocol.Place) -> None:
+    if _thread.comparison:
+        _thread.comparison.place = place
+
+
+def _site(function: Any, callback: Any, where: protocol.Where) -> Site:
+    inner = inspect.unwrap(function) if inspect.isfunction(function) else function
+    owner = type(getattr(inner, "__self__", inner))
+    key = where.file, where.line, getattr(inner, "__code__", None), owner
+    return _sites.setdefault((*key, bypasses.backend_name(callback)), Site())
+
+
+def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
+    where = places.caller(wrapper)
+    caller = wrapper.f_back.f_globals.get("__name__", "") if wrapper.f_back else ""
+    site = _site(call.function, call.callback, where)
+    site.calls += 1
+    _thread.call = protocol.Earlier(where.file, where.line, site.calls)
+    is_faulty = hasattr(stand_in, _FAULTY)
+    _thread.left_out = caller.startswith(_INTERNAL) or is_faulty or not ledger.is_chosen(site.calls)
+    in_backward = torch._C._current_graph_task_id() >= 0
+    if _thread.left_out or in_backward or site.is_given_up() or phases.is_examining():
+        return
+    if ledger.chosen or site.is_due():
+        with channel.attempting(comparison.WHAT, where):
+            _thread.comparison = Comparison(call, site, where, _thread.call)
+    elif not site.told_of_skipping:
+        site.told_of_skipping = True
+        why = "in a long run, only some are"
+        channel.note_unchecked("some later calls against your own Python", why, where)
+
+
+def _end(stand_in: Any, call: Call, result: Any, error: BaseException | None) -> None:
+    own, _thread.comparison = _thread.comparison, None
+    try:
+        if own and error and raising.is_cut_short(error):
+            own.close()
+            own.withdraw()
+        elif own:
+            own.finish(call, result, error)
+            if own.found_fault:
+                setattr(stand_in, _FAULTY, True)
+    finally:
+        _thread.call, _thread.left_out = None, False
+
+
+def _quietly(work: Callable[..., None], *args: Any) -> None:
+    hooking.visit(lambda: None, lambda _real: work(*args))
+
+
+def begin(
+    stand_in: Any, function: Any, args: Any, kwargs: Any, callback: Any, wrapper: FrameType
+) -> tuple[Callable[[Any, BaseException | None], None] | None, bool]:
+    """As eval_frame.py calls it."""
+    if graphs.thread.code or _thread.call or callback is None:
+        return None, graphs.thread.code != "uncompiled"
+    call = Call(function, args, kwargs, callback)
+    end = functools.partial(_quietly, _end, stand_in, call)
+    try:
+        _quietly(_begin, stand_in, call, wrapper)
+    except BaseException as error:
+        # A signal handler that had to wait has raised it.
+        end(None, error)
+        raise
+    return end, True

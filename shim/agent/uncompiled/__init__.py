@@ -1,0 +1,1 @@
+"""Runs a compiled call again as the user's own Python, and as Dynamo captured it."""

@@ -1,0 +1,236 @@
+"""One call's comparison with the user's own Python. diverge orders each run, and judges it."""
+
+import collections
+import contextlib
+import math
+import os
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .. import channel, devices, internals, native, protocol
+from ..channel import UnsupportedError
+from ..guest import isolation
+from . import gradients, schedule
+from .accounts import Account, Before
+from .graphs import Graph
+from .in_process import Repeats
+from .runs import Call
+from .snapshot import EndedError, Snapshot
+
+WHAT = "a call against your own Python"
+_LEAST_S = 10
+# A traced run shows diverge every tensor, and a fork may have to trace what the script had cached.
+_TRACING_S = 120
+# So many calls may wait for their backward, each with its snapshot.
+_MOST_WAITING = 32
+_waiting: collections.deque[weakref.ref[Any]] = collections.deque()
+
+
+@dataclass(frozen=True)
+class Debt:
+    """An entry of the ledger that stays open unless the comparison succeeds."""
+
+    what: str
+    # Why nothing else compares it.
+    why: str
+    remedy: str
+    # The script's results need not be those of the captured graphs.
+    is_backends: bool = False
+    # The compiler raised an exception.
+    is_compilers: bool = False
+
+
+class Comparison:
+    def __init__(
+        self, call: Call, site: schedule.Site, where: protocol.Where, name: protocol.Earlier
+    ) -> None:
+        """`name` is how the graphs that this call compiles will remember it."""
+        self.site = site
+        self.where = where
+        self.name = name
+        self.used: list[Graph] = []
+        self.debts: dict[Debt, None] = {}
+        # The latest call of one of Inductor's graphs.
+        self.place: protocol.Place | None = None
+        self.found_fault = False
+        self.venue: Snapshot | Repeats | None = None
+        self.obstacle = ""
+        with schedule.spending():
+            self.before = Before(call.state())
+            try:
+                on_device = self.before.on_device or devices.is_interpreted()
+                self.venue = (Repeats if on_device else Snapshot)(call, self.before)
+            except (UnsupportedError, OSError) as error:
+                self.obstacle = channel.explain(error)
+        self.began = time.monotonic()
+        self.seconds = _LEAST_S
+
+    def owe(self, debt: Debt) -> None:
+        if not self.debts:
+            channel.tell(protocol.Owing(active=True))
+        self.debts[debt] = None
+        self.site.owes |= debt.is_backends
+
+    def is_covered(self) -> bool:
+        return not any(debt.is_backends or debt.is_compilers for debt in self.debts)
+
+    def _fail(self, why: str, *, backward: bool) -> None:
+        self.site.failures += 1
+        for debt in self.debts:
+            what = f"the backward of {debt.what}" if backward else debt.what
+            reason = f"{debt.why}, and it was not compared with your own Python: {why}"
+            channel.leave_open(what, reason, self.where, remedy=debt.remedy)
+        if self.used and not self.debts:
+            what = "a backward against your own Python" if backward else WHAT
+            channel.note_unchecked(what, why, self.where)
+
+    @contextlib.contextmanager
+    def _attempting(self, *, backward: bool) -> Iterator[None]:
+        try:
+            with channel.lock, schedule.spending():
+                yield
+        except Exception as error:
+            if isinstance(error, EndedError) and error.timed_out:
+                self.site.give_up()
+            advice = "; --check-dynamo runs the whole script again instead"
+            helps = isinstance(error, UnsupportedError) and not backward and not self.debts
+            self._fail(channel.explain(error) + advice * helps, backward=backward)
+            self.close()
+        finally:
+            if self.venue:
+                self.venue.end_runs()
+
+    def _compare(self, fill: Callable[[Account], None] | None, tangents: Any) -> None:
+        """`fill` gives the account of the script's own call, if there is one."""
+        if self.venue is None:
+            raise UnsupportedError(self.obstacle)
+        backward = tangents is not None
+        older = (g.born for g in self.used if g.born and g.born is not self.name)
+        reply = channel.ask(
+            protocol.Compare(
+                graph=self.place.graph if self.place else None,
+                call=self.place.call if self.place else None,
+                backward=backward,
+                file=self.where.file,
+                line=self.where.line,
+                op=None,
+                has_graphs=bool(self.used),
+                has_real=fill is not None,
+                covered=self.is_covered(),
+                compiler_raised=any(debt.is_compilers for debt in self.debts),
+                backend=next((g.backend_name for g in self.used if g.backend == "other"), None),
+                earlier=next(older, None),
+            )
+        )
+        with native.describing() as describe:
+            while order := reply.run:
+                if fill and order.code == "real":
+                    with isolation.unobserved():
+                        fill(account := Account(self.before, describe))
+                    reply = channel.ask(
+                        protocol.Account(os.getpid(), account.items, account.unread, [])
+                    )
+                    continue
+                plain = order.code == "uncompiled" and not order.traced
+                try:
+                    reply = self.venue.run(order, tangents, self.seconds + _TRACING_S * (not plain))
+                except UnsupportedError:
+                    if order.change != "guards":
+                        raise
+                    reply = channel.ask(protocol.Account(os.getpid(), None, None, []))
+        self.found_fault |= reply.outcome == "fault"
+        if reply.outcome == "undecided":
+            self._fail(reply.why or "", backward=backward)
+        if reply.outcome != "agrees":
+            self.close()
+
+    def finish(self, call: Call, result: Any, error: BaseException | None) -> None:
+        """The script's own call has ended."""
+        # A worker has one thread, and none of what was compiled.
+        self.seconds += math.ceil(2 * torch.get_num_threads() * (time.monotonic() - self.began))
+        with self._attempting(backward=False):
+            now = call.state(*[result] * (error is None))
+            if isinstance(self.venue, Repeats):
+                self.venue.admit(self.used, now)
+            if error is None:
+                self._compare(lambda account: account.add_state(now), None)
+            else:
+                self._compare(lambda account: account.add_exception(error, None), None)
+            entries = {} if error or not self.used else gradients.entries_of(now, self.before)
+            if entries and self.venue:
+                _Backward(self).watch(entries, now)
+            else:
+                self.close()
+        self.withdraw()
+
+    def withdraw(self) -> None:
+        """The call has no results, or they have been dealt with."""
+        if self.debts:
+            channel.tell(protocol.Owing(active=False))
+
+    def close(self, why: str = "its forward was not compared") -> None:
+        if self.venue:
+            self.venue.end_runs()
+            self.venue.close()
+            self.venue, self.obstacle = None, why
+
+    def finish_backward(self, flows: gradients.Flows, *, last: bool) -> None:
+        def fill(account: Account) -> None:
+            for name, gradient in flows.outgoing.items():
+                account.add_derivative("gradient", name, gradient)
+
+        with self._attempting(backward=True):
+            if torch.is_grad_enabled() and not self.is_covered():
+                raise UnsupportedError("it makes a graph for a further backward")
+            with isolation.unobserved():
+                tangents = {path: each for path, each in flows.incoming.items() if each.any()}
+            self._compare(None if self.is_covered() else fill, tangents)
+        if last:
+            self.close()
+
+
+class _Backward:
+    """Waits for gradients to pass through a call, and then for the whole backward to end."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+        self.queued = False
+
+    def watch(self, entries: dict[str, Any], now: Any) -> None:
+        comparison = self.comparison
+        if internals.get("dynamo_config").compiled_autograd:
+            raise UnsupportedError("compiled autograd would trace the hooks that wait for it")
+        if isinstance(comparison.venue, Repeats):
+            comparison.close("a fork cannot use the GPU")
+        _waiting.append(weakref.ref(comparison))
+        alive = [ref for ref in _waiting if (each := ref()) and each.venue]
+        _waiting.clear()
+        _waiting.extend(alive)
+        if len(_waiting) > _MOST_WAITING and (oldest := _waiting.popleft()()):
+            oldest.close(f"more than {_MOST_WAITING} later calls were waiting for theirs")
+        flows = gradients.Flows(self._queue)
+        with internals.get("no_function_modes")():
+            flows.watch_entries(entries, comparison.before)
+            if not comparison.is_covered():
+                flows.watch_exits(entries, comparison.before, now)
+
+    def _queue(self, flows: gradients.Flows) -> None:
+        if not self.queued and channel.is_open():
+            self.queued = True
+            last = not torch._C._autograd._get_current_graph_task_keep_graph()
+            finish = gradients.untraced(lambda: self._finish(flows, last=last))
+            torch.autograd.Variable._execution_engine.queue_callback(finish)
+
+    def _finish(self, flows: gradients.Flows, *, last: bool) -> None:
+        self.queued = False
+        try:
+            if not self.comparison.found_fault:
+                self.comparison.finish_backward(flows, last=last)
+        finally:
+            flows.incoming.clear()
+            flows.outgoing.clear()

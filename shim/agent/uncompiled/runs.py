@@ -1,0 +1,102 @@
+"""One run of a call, as diverge orders it: its forward, perhaps its backward, and its account."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .. import internals, native, protocol
+from ..guest import isolation
+from . import gradients, graphs, state, tracing
+from .accounts import Account, Before
+from .state import State
+
+Ask = Callable[[Any], Any]
+# What uninitialised memory holds in a run that changes what it can. Any float made of it is finite.
+_OTHER_BYTE = 0x3F
+
+
+@dataclass
+class Call:
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    # What Dynamo evaluates the function's frames with.
+    callback: Any
+
+    def state(self, *result: Any) -> State:
+        return state.take(self.function, self.args, self.kwargs, *result)
+
+
+def call_function_as(code: protocol.RunCode, call: Call) -> Any:
+    set_eval_frame = internals.get("set_eval_frame")
+    graphs.thread.code = code
+    set_eval_frame(None if code == "uncompiled" else call.callback)
+    try:
+        return call.function(*call.args, **call.kwargs)
+    finally:
+        set_eval_frame(None)
+        graphs.thread.code = None
+
+
+@dataclass
+class Run:
+    order: protocol.Run
+    call: Call
+    before: Before
+    ask: Ask
+    # For a backward: the gradient that enters at each path.
+    tangents: dict[str, Any] | None = None
+    # Holds the tensors of the account for as long as diverge may read them.
+    held: ExitStack = field(default_factory=ExitStack)
+    tracer: tracing.Tracer | None = None
+    lines: tracing.Lines | None = None
+
+    def _mode(self) -> ExitStack:
+        stack = ExitStack()
+        if self.order.traced:
+            self.tracer = tracing.Tracer(self.ask, trusts_empty=self.order.code != "backend")
+            graphs.thread.watcher = self.tracer.watcher()
+            stack.callback(setattr, graphs.thread, "watcher", graphs.Watcher())
+            stack.enter_context(self.tracer)
+        elif self.order.change != "nothing":
+            changes = self.order.change == "chance" and self.order.code == "uncompiled"
+            stack.enter_context(tracing.Filling(_OTHER_BYTE if changes else 0))
+        return stack
+
+    def perform(self, around: Any) -> Account:
+        """`around` is a context for the script's code alone."""
+        account = Account(self.before, self.held.enter_context(native.describing()))
+        try:
+            with around, self._mode():
+                result = call_function_as(self.order.code, self.call)
+                if self.tangents is not None:
+                    with isolation.unobserved():
+                        now = self.call.state(result)
+                    found = gradients.differentiate(now, self.before, self.tangents)
+        except Exception as error:
+            account.add_exception(error, tracing.raised_at(error))
+            return account
+        if self.tracer:
+            account.step_of = self.tracer.step_of
+        if self.lines:
+            account.line_of = self.lines.line_of
+        with isolation.unobserved():
+            if self.tangents is None:
+                account.add_state(self.call.state(result))
+            else:
+                account.add_changes(now, self.call.state(result))
+                for name, gradient in found.items():
+                    account.add_derivative("gradient", name, gradient)
+        return account
+
+    def message(self, account: Account) -> protocol.Account:
+        exits = self.tracer.exits if self.tracer else []
+        return protocol.Account(os.getpid(), account.items, account.unread, exits)
+
+
+def is_compiling_functions() -> list[Any]:
+    return [torch.compiler.is_compiling, torch.compiler.is_dynamo_compiling]

@@ -1,0 +1,105 @@
+"""What only a fork may do: silence the whole process, and change it for one run."""
+
+import contextlib
+import gc
+import io
+import logging
+import pickle
+import random
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from .. import internals, ledger, protocol
+from ..guest import isolation
+from . import runs, tracing
+from .runs import Run
+
+
+def prepare(fork_handlers: list[Any]) -> None:
+    """`fork_handlers` are those that os.fork() would have run."""
+    # The script's garbage has finalizers that delete its files.
+    gc.freeze()
+    ledger.address = ""
+    sys.dont_write_bytecode = True
+    sys.settrace(None)
+    sys.setprofile(None)
+    for handler in fork_handlers:
+        if getattr(handler, "__module__", None) in ("threading", "logging"):
+            handler()
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(io.FileIO(fd, "w", closefd=False), "utf-8", "replace") for fd in (1, 2)
+    )
+    for owner, name in (
+        (logging.Logger, "_log"),
+        (warnings, "showwarning"),
+        # Dynamo saves these around a compile wherever there is a GPU.
+        (torch.cuda, "get_rng_state"),
+        (torch.cuda, "set_rng_state"),
+    ):
+        setattr(owner, name, lambda *_, **__: None)
+    # Unpacking under the script's checkpoint would compute its whole region again.
+    if torch._C._autograd._top_saved_tensors_default_hooks(True):
+        torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved).__enter__()
+
+
+def _random_state() -> Any:
+    numpy = sys.modules.get("numpy.random")
+    return pickle.dumps((random.getstate(), numpy and numpy.get_state(legacy=False)))
+
+
+def _change(order: protocol.Run) -> None:
+    if order.change == "chance":
+        random.seed(order.seed)
+        if numpy := sys.modules.get("numpy.random"):
+            numpy.seed(order.seed)
+        # Dynamo takes NumPy's draws from PyTorch's generator.
+        if order.code != "uncompiled":
+            torch.default_generator.manual_seed(order.seed)
+    elif order.change == "compiling":
+        # The script may have imported them by name.
+        for function in runs.is_compiling_functions():
+            function.__code__ = (lambda: True).__code__
+    elif order.change == "guards":
+        internals.get("forget_compiled_code")()
+
+
+@contextlib.contextmanager
+def _noting_tracing(run: Run, changed: list[str]) -> Iterator[None]:
+    """Dynamo runs some of the script's code as it traces, so its changes happen twice."""
+
+    def convert(real: Any, *args: Any, **kwargs: Any) -> Any:
+        with isolation.unobserved():
+            before = run.call.state().texts
+        try:
+            return real(*args, **kwargs)
+        finally:
+            with isolation.unobserved():
+                after = run.call.state().texts
+            changed.extend(path for path, _ in before.items() ^ after.items())
+
+    with internals.wrap("ConvertFrameAssert.__call__", convert):
+        yield
+
+
+def perform(run: Run) -> protocol.Account:
+    order = run.order
+    _change(order)
+    around: Any = contextlib.nullcontext()
+    changed: list[str] = []
+    if order.traced and order.code == "uncompiled":
+        run.lines = tracing.Lines(run.before, run.call.state)
+        around = run.lines.following()
+    elif order.traced:
+        around = _noting_tracing(run, changed)
+    draws = _random_state()
+    message = run.message(run.perform(around))
+    message.changed_by_tracing = min(changed, default=None)
+    if run.lines and run.lines.is_unsteady:
+        message.chance = "clock"
+    elif run.lines and draws != _random_state():
+        message.chance = "draws"
+    return message
