@@ -8,6 +8,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
@@ -36,7 +37,8 @@
 #define RESULT(machine) (*(long long *)(machine)->regs)
 #define ARGUMENTS(machine)                                                                         \
 	{                                                                                          \
-		(long)(machine)->regs[0], (long)(machine)->regs[1], (long)(machine)->regs[2]       \
+		(long)(machine)->regs[0], (long)(machine)->regs[1], (long)(machine)->regs[2],      \
+			(long)(machine)->regs[3]                                                   \
 	}
 #define ON_X86(...)
 #else
@@ -131,11 +133,11 @@ static const int harmless[] = {
 	SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_clock_nanosleep, SYS_nanosleep,
 	SYS_times, SYS_getrusage, SYS_prlimit64, SYS_getrandom, SYS_uname, SYS_sysinfo, SYS_getcpu,
 	SYS_sched_getaffinity, SYS_sched_yield, SYS_rt_sigreturn, SYS_restart_syscall,
-	SYS_sigaltstack, SYS_exit, SYS_exit_group,
+	SYS_sigaltstack, SYS_set_robust_list, SYS_rseq, SYS_exit, SYS_exit_group,
 	ON_X86(SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_time, SYS_arch_prctl)
 };
-// These succeed and do nothing, so that a trap always reaches its handler.
-static const int ignored[] = { SYS_rt_sigprocmask, SYS_rt_sigaction };
+// These succeed and do nothing, so that a trap always reaches its handler. The last names threads.
+static const int ignored[] = { SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_prctl };
 // Their first argument is a descriptor.
 static const int on_descriptors[] = {
 	SYS_read, SYS_readv, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_fstat, SYS_fstatfs,
@@ -149,7 +151,7 @@ static const int writing[] = {
 static const int connecting[] = { SYS_socket, SYS_socketpair, SYS_sendmsg, SYS_recvmsg };
 static const int signalling[] = { SYS_kill, SYS_tgkill, SYS_setitimer, ON_X86(SYS_alarm) };
 static const int starting[] = {
-	SYS_clone, SYS_clone3, SYS_execve, SYS_pipe2, ON_X86(SYS_fork, SYS_vfork, SYS_pipe)
+	SYS_clone, SYS_execve, SYS_pipe2, ON_X86(SYS_fork, SYS_vfork, SYS_pipe)
 };
 // clang-format on
 
@@ -162,8 +164,6 @@ static bool has(const int *numbers, size_t count, int number)
 
 static enum shim_ending ending_for(int number)
 {
-	if (number == SYS_futex)
-		return SHIM_WAITED;
 	if (has(on_descriptors, COUNT(on_descriptors), number) || number == SYS_fcntl)
 		return SHIM_USED_DESCRIPTOR;
 	if (has(writing, COUNT(writing), number))
@@ -175,8 +175,29 @@ static enum shim_ending ending_for(int number)
 	return has(starting, COUNT(starting), number) ? SHIM_STARTED : SHIM_CALLED_SYSTEM;
 }
 
+// The script's other threads are not here, so only one that was started since can end a wait.
+static long wait_for_thread(const long *arguments)
+{
+	struct stat threads; // a folder has two links, and one for each folder in it
+	if (stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3) {
+		// For a wait with a bit set, the password serves as that.
+		long result = confine_own_call(SYS_futex, arguments[0], arguments[1], arguments[2],
+					       arguments[3]);
+		return result < 0 ? -errno : result;
+	}
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): it came in a register
+	if (*(const volatile uint32_t *)arguments[0] != (uint32_t)arguments[2])
+		return -EAGAIN;
+	_exit(SHIM_WAITED);
+}
+
 static long emulate(int number, const long *arguments)
 {
+	if (number == SYS_futex)
+		return wait_for_thread(arguments);
+	// Its flags lie in memory, out of the filter's sight. The C library then uses clone().
+	if (number == SYS_clone3)
+		return -ENOSYS;
 	if (number == SYS_openat)
 		return open_to_read(arguments[0], arguments[1], arguments[2]);
 	if (number == SYS_mkdirat)
@@ -278,12 +299,17 @@ static bool install_filter(int socket)
 	end_if(program, BPF_JGT, F_SETFL, SECCOMP_RET_TRAP);
 	leave(program, start, SECCOMP_RET_ALLOW);
 
-	// There is no other thread, so a wait could never end.
+	// Autograd starts a thread for each device at its first backward. Threads are confined too.
+	start = enter(program, (const int[]){ SYS_clone }, 1);
+	LOAD(program, args[0]);
+	end_if(program, BPF_JSET, CLONE_THREAD, SECCOMP_RET_ALLOW);
+	leave(program, start, SECCOMP_RET_TRAP);
+
 	start = enter(program, (const int[]){ SYS_futex }, 1);
 	LOAD(program, args[1]);
 	add(program, BPF_ALU | BPF_AND | BPF_K, (unsigned)FUTEX_CMD_MASK, 0, 0);
-	end_if(program, BPF_JEQ, FUTEX_WAKE, SECCOMP_RET_ERRNO);
-	end_if(program, BPF_JEQ, FUTEX_WAKE_BITSET, SECCOMP_RET_ERRNO);
+	end_if(program, BPF_JEQ, FUTEX_WAKE, SECCOMP_RET_ALLOW);
+	end_if(program, BPF_JEQ, FUTEX_WAKE_BITSET, SECCOMP_RET_ALLOW);
 	leave(program, start, SECCOMP_RET_TRAP);
 	add(program, BPF_RET | BPF_K, SECCOMP_RET_TRAP, 0, 0);
 

@@ -87,7 +87,7 @@ enum shim_ending {
 	SHIM_USED_DESCRIPTOR,
 	SHIM_CONNECTED,
 	SHIM_SIGNALLED,
-	SHIM_STARTED, // a process or a thread
+	SHIM_STARTED, // a process
 	SHIM_WAITED,
 	SHIM_TOUCHED_SHARED,
 	SHIM_CALLED_SYSTEM, // in any other way that is not known to be harmless

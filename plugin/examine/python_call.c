@@ -164,7 +164,7 @@ static enum gap measure(struct python_call *call, enum python_run run, enum pyth
 	return gap_between_tensors(&first, &second);
 }
 
-static bool has_raised(const struct python_call *call, enum python_run run)
+bool python_call_has_raised(const struct python_call *call, enum python_run run)
 {
 	const struct item *first = list_at(call->accounts[run].message.items, 0);
 	return first && first->role == ITEM_EXCEPTION;
@@ -174,7 +174,7 @@ static bool has_raised(const struct python_call *call, enum python_run run)
 static enum gap gap_of(struct python_call *call, size_t at, enum python_run run,
 		       enum python_run base)
 {
-	bool raised = has_raised(call, run) || has_raised(call, base);
+	bool raised = python_call_has_raised(call, run) || python_call_has_raised(call, base);
 	bool is_exception = call->trial.items.items[at].role == ITEM_EXCEPTION;
 	return raised && !is_exception ? GAP_NONE : measure(call, run, base, call->paths.items[at]);
 }

@@ -85,9 +85,12 @@ static enum difference_kind kind_of(const struct python_call *call, const struct
 		return DIFFERENCE_FROZEN;
 	if (suspect->standing == ITEM_DERIVATIVE_LOST)
 		return DIFFERENCE_DERIVATIVE;
-	bool is_exception = call->trial.items.items[suspect->at].role == ITEM_EXCEPTION;
 	enum difference_kind kind = kinds[suspect->parting.kind];
-	return is_exception && kind == DIFFERENCE_VALUE ? DIFFERENCE_EXCEPTION : kind;
+	// Whatever the compiled call runs after the exception is lacking in Python.
+	bool is_exception = call->trial.items.items[suspect->at].role == ITEM_EXCEPTION;
+	return is_exception && kind != DIFFERENCE_CHANGED && kind != DIFFERENCE_HOOK
+		       ? DIFFERENCE_EXCEPTION
+		       : kind;
 }
 
 // Where the two runs part; or else where Python changed the item, or made its tensor.
@@ -98,8 +101,11 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 	const struct traced_run *run = parting->at_compiled ? &call->subject : &call->python;
 	const struct item *item = python_call_item(call, RUN_TRACED, suspect->path);
 	const struct step_message *step =
-		parting->kind > PARTING_NONE ? list_at(run->messages, parting->at) : NULL;
-	if (!step && item && (item->role != ITEM_STATE || !item->line)) {
+		parting->kind > PARTING_NONE && difference->kind != DIFFERENCE_EXCEPTION
+			? list_at(run->messages, parting->at)
+			: NULL;
+	if (!step && item && item->role != ITEM_EXCEPTION &&
+	    (item->role != ITEM_STATE || !item->line)) {
 		const char *path = *item->primal ? item->primal : item->path;
 		step = list_at(call->python.messages, end_of(call, RUN_TRACED, path));
 	}
@@ -227,6 +233,19 @@ static bool tells_more(const struct suspect *suspect, const struct suspect *othe
 	return has_op && (uint64_t)suspect->parting.python < (uint64_t)other->parting.python;
 }
 
+// A call that raised before it had a graph shows nothing of the compiler.
+static void count_call(const struct python_call *call)
+{
+	const struct compare_message *compare = &call->compare;
+	if (compare->site.call.phase == PHASE_BACKWARD ||
+	    (!compare->has_graphs && python_call_has_raised(call, RUN_REAL)))
+		return;
+	call->graphs->calls.against_python++;
+	if (!compare->has_graphs)
+		unchecked_note(call->graphs, compare->site, NOBODY, "any compiled code of a call",
+			       "Dynamo made no graph of it; TORCH_LOGS=graph_breaks may say why");
+}
+
 static struct account_reply undecided(const char *why)
 {
 	return (struct account_reply){ .outcome = OUTCOME_UNDECIDED, .why = why };
@@ -256,7 +275,6 @@ struct account_reply python_call_conclude(struct python_call *call)
 		else if (!is_suspect && !excused.path)
 			excused = suspect;
 	}
-	bool is_forward = call->compare.site.call.phase != PHASE_BACKWARD;
 	const char *unread = call->accounts[RUN_UNCOMPILED].message.unread;
 	if (!proven.path && unproven.path && call->compare.covered)
 		unchecked_leave_open(call->graphs, call->compare.site, NOBODY,
@@ -266,7 +284,7 @@ struct account_reply python_call_conclude(struct python_call *call)
 		return undecided(excuse_in_words(call, unproven.path ? &unproven : &excused));
 	if (!proven.path && *unread && !call->compare.covered)
 		return undecided(arena_printf(call->arena, "%s cannot be read", unread));
-	call->graphs->calls.against_python += is_forward && call->compare.has_graphs;
+	count_call(call);
 	if (proven.path)
 		record(call, &proven);
 	return (struct account_reply){ .outcome = proven.path ? OUTCOME_FAULT : OUTCOME_AGREES };

@@ -32,6 +32,7 @@ struct python_call {
 // NULL if that run left it as it was.
 const struct item *python_call_item(const struct python_call *call, enum python_run run,
 				    const char *path);
+bool python_call_has_raised(const struct python_call *call, enum python_run run);
 // A tensor's dtype, shape and first elements, or any other item's words; in the call's arena.
 const char *python_call_item_in_words(const struct python_call *call, enum python_run run,
 				      const char *path);

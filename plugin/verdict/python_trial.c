@@ -111,9 +111,6 @@ void python_trial_advance(struct python_trial *trial)
 static enum item_standing judge_real(const struct python_trial *trial, const struct item_gaps *item)
 {
 	enum gap real = item->gaps[RUN_REAL];
-	if (item->role == ITEM_DERIVATIVE && real == GAP_GROSS && item->primal_gap <= GAP_SMALL &&
-	    item->gaps[RUN_CAPTURED] <= GAP_ROUNDING)
-		return ITEM_DERIVATIVE_LOST;
 	// The script may have asked for some gradients only.
 	if (trial->covered || real <= GAP_SMALL ||
 	    (item->role == ITEM_GRADIENT && item->real_lacks))
@@ -128,6 +125,10 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 	enum gap limit = trial->of_backend ? GAP_SMALL : GAP_ROUNDING;
 	if (trial->has_real && gaps[RUN_REAL] <= limit)
 		return ITEM_AGREES;
+	if (item->role == ITEM_DERIVATIVE && gaps[RUN_REAL] == GAP_GROSS &&
+	    item->primal_gap <= GAP_SMALL && gaps[RUN_CAPTURED] <= GAP_ROUNDING &&
+	    (trial->covered || item->real_lacks))
+		return ITEM_DERIVATIVE_LOST;
 	if (gaps[RUN_SUBJECT] <= limit && gaps[RUN_CAPTURED] <= GAP_ROUNDING)
 		return judge_real(trial, item);
 	bool subject_is_steady = gaps[RUN_SUBJECT_AGAIN] <= GAP_ROUNDING;

@@ -32,7 +32,7 @@ _ENDINGS = {
     Ending.USED_DESCRIPTOR: "it uses a file, pipe or socket that the script has open",
     Ending.CONNECTED: "it uses a socket",
     Ending.SIGNALLED: "it sends a signal",
-    Ending.STARTED: "it starts a process or a thread",
+    Ending.STARTED: "it starts a process",
     Ending.WAITED: "it waits for another thread, or for a lock that one holds",
     Ending.TOUCHED_SHARED: "it touches shared memory that is too large to copy",
     Ending.CALLED_SYSTEM: "it makes a system call that could have an effect",

@@ -184,8 +184,8 @@ class _Walk:
         text = f"{tensors.dtype_name(tensor.dtype)} {list(tensor.shape)}"
         if not self._is_new(path, tensor):
             return text, ()
-        has_grad = (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None
-        return text, [*_attributes(path, tensor), *[(f"{path}.grad", tensor.grad)] * has_grad]
+        grad = tensor.grad if tensor.is_leaf or tensor.retains_grad else None
+        return text, [*_attributes(path, tensor), *[(f"{path}.grad", grad)] * (grad is not None)]
 
     def _container(self, path: str, value: Any) -> tuple[str, Iterable[Path]]:
         kind = type(value)

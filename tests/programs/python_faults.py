@@ -1,0 +1,181 @@
+"""Compiled calls that do not do what their Python does. Each marked line must be a culprit.
+
+Most drop their guards on purpose, so that they are wrong on every PyTorch.
+"""
+
+import contextlib
+import random
+import types
+
+import torch
+from torch import nn
+from torch.autograd import forward_ad
+
+torch.manual_seed(0)
+x = torch.randn(4, 8)
+
+
+def unguarded(function, backend="eager"):
+    options = {"guard_filter_fn": lambda guards: [False] * len(guards)}
+    return torch.compile(function, backend=backend, options=options)
+
+
+def stale(function, *, backend="eager", **later):
+    settings = types.SimpleNamespace(gain=2.0, on=False, off=True, log=[], weight=torch.ones(8))
+    compiled = unguarded(function, backend)
+    compiled(x, settings)  # first call
+    vars(settings).update(later)
+    compiled(x, settings)
+
+
+def constant(x, settings):
+    hidden = x.tanh()
+    loud = hidden * settings.gain  # constant
+    return (loud + 1).floor()
+
+
+def slight(x, settings):
+    return x.cos() - x * settings.gain  # slight
+
+
+def dropped(x, settings):
+    hidden = x.sin()
+    if settings.on:
+        hidden = hidden.relu()  # dropped
+    return hidden + 1
+
+
+def added(x, settings):
+    hidden = x.sin()
+    if settings.off:
+        hidden = hidden.abs()  # added
+    return hidden + 1
+
+
+def mutation(x, settings):
+    if settings.on:
+        settings.weight[2:4] += 1  # mutation
+    return x + 1
+
+
+def state(x, settings):
+    hidden = x + 1
+    if settings.on:
+        settings.log.append("seen")  # state
+    return hidden
+
+
+def number(x, settings):
+    return x + 1, 3 if settings.on else 4  # number
+
+
+def swallowed(x, settings):
+    if settings.on:
+        raise ValueError("not now")  # swallowed
+    return x + 1
+
+
+def after_break(x, settings):
+    scale = float(x.max())
+    torch._dynamo.graph_break()
+    return (x.exp() / scale).pow(3 if settings.on else 2)  # after a break
+
+
+def among_draws(x, settings):
+    hidden = nn.functional.dropout(x, 0.5)
+    return hidden * (5 if settings.on else 2)  # among draws
+
+
+stale(constant, backend="inductor", gain=5.0)
+stale(slight, gain=2.0002)
+stale(among_draws, backend="inductor", on=True)
+stale(added, off=False)
+for function in (dropped, mutation, state, number, swallowed, after_break):
+    stale(function, on=True)
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.third = (nn.Linear(8, 8) for _ in range(3))
+
+    def forward(self, x):
+        x = self.first(x).tanh()  # forward hook
+        x = self.second(x).tanh()  # backward hook
+        return self.third(x)  # recording hook
+
+
+def hooked(register, backend="eager"):
+    torch._dynamo.reset()
+    net = Net()
+    compiled = unguarded(net, backend)
+    compiled(x).sum().backward()
+    register(net)
+    compiled(x).sum().backward()
+
+
+def halve(_module, _inputs, output):
+    return output / 2
+
+
+seen = []
+hooked(lambda net: net.first.register_forward_hook(halve))
+hooked(lambda net: net.second.register_full_backward_hook(lambda _, g, __: (-g[0],)), "inductor")
+hooked(lambda net: net.third.register_forward_hook(lambda *_: seen.append(1)))
+
+
+@torch.compiler.assume_constant_result
+def draw():
+    return random.random()
+
+
+frozen = torch.compile(lambda x: x * draw(), backend="eager")  # frozen
+frozen(x)
+frozen(x)
+
+
+def wrong_backend(graph, _inputs):
+    (node,) = graph.graph.find_nodes(op="call_method", target="cos")
+    node.target = "sin"
+    graph.recompile()
+    return graph.forward
+
+
+def for_backend(x):
+    hidden = x.exp() + 1
+    wave = hidden.cos()  # backend
+    return wave * 2
+
+
+torch.compile(for_backend, backend=wrong_backend)(x)
+
+
+class Doubling(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x.clone())
+    backward = staticmethod(lambda _, gradient: gradient * 2)
+
+
+def wrong_gradient(graph, _inputs):
+    return lambda x: graph(Doubling.apply(x))
+
+
+torch.compile(lambda x: x.sin(), backend=wrong_gradient)(  # backend's gradient
+    x.clone().requires_grad_()
+).sum().backward()
+
+
+def no_tangent(graph, _inputs):
+    return lambda x: graph(x.detach())
+
+
+def potential(x):
+    return x.sinh()  # tangent
+
+
+compiled = unguarded(potential, no_tangent)
+compiled(x)
+with forward_ad.dual_level():
+    compiled(forward_ad.make_dual(x, torch.ones_like(x)))
+
+with contextlib.suppress(Exception):
+    torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # refused
