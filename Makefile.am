@@ -173,10 +173,10 @@ agent_uncompileddir = $(agentdir)/uncompiled
 dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/comparison.py \
 	shim/agent/uncompiled/gradients.py shim/agent/uncompiled/graphs.py \
-	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/runs.py \
-	shim/agent/uncompiled/schedule.py shim/agent/uncompiled/snapshot.py \
-	shim/agent/uncompiled/state.py shim/agent/uncompiled/tracing.py \
-	shim/agent/uncompiled/worker.py
+	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/lines.py \
+	shim/agent/uncompiled/runs.py shim/agent/uncompiled/schedule.py \
+	shim/agent/uncompiled/snapshot.py shim/agent/uncompiled/state.py \
+	shim/agent/uncompiled/tracing.py shim/agent/uncompiled/worker.py
 agent_interceptdir = $(agentdir)/intercept
 dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/backends.py shim/agent/intercept/backward.py \

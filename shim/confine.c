@@ -29,7 +29,8 @@
 #define RESULT(machine) ((machine)->gregs[REG_RAX])
 #define ARGUMENTS(machine)                                                                         \
 	{                                                                                          \
-		(machine)->gregs[REG_RDI], (machine)->gregs[REG_RSI], (machine)->gregs[REG_RDX]    \
+		(machine)->gregs[REG_RDI], (machine)->gregs[REG_RSI], (machine)->gregs[REG_RDX],   \
+			(machine)->gregs[REG_R10]                                                  \
 	}
 #define ON_X86(...) __VA_ARGS__
 #elif defined(__aarch64__)

@@ -23,7 +23,7 @@ SLOW = [
     "correct_cpp_wrapper",
     "dropout_redrawn_in_backward",
     "flip_repeat_second_shape",
-    "legacy_tensor_from_size",
+    "late_backward_hook_ignored",
     "signed_zero_add_folded",
     "stale_float_eps",
 ]
@@ -49,7 +49,7 @@ def skip_or_fail_unshown(case, version):
 def check(tool, case):
     script = TESTS / "cases" / case.get("script", f"{case['name']}.py")
     alone = tool.alone(script, *case.get("args", []))
-    run = tool.run(*case.get("flags", []), script, *case.get("args", []))
+    run = tool.run(script, *case.get("args", []))
     report = run.report
     if not case.get("unstable"):
         assert (run.stdout, report["script_status"]) == (alone.stdout, alone.returncode)

@@ -89,6 +89,4 @@ def test_under_pytest(tool):
     assert "1 passed" in run.stdout
     assert (run.status, run.report["verdict"]) == (0, "none")
     assert [t["op"] for t in run.tensors(line=line_with(script, "# compiled"))] == ["sin", "add"]
-    assert [note["what"] for note in run.report["unchecked"]] == [
-        "whether Dynamo captured the script correctly"
-    ]
+    assert (run.report["unchecked"], run.report["calls_against_python"]) == ([], 1)

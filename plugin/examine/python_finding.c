@@ -70,8 +70,8 @@ static const char *step_in_words(struct python_call *call, const struct traced_r
 	const struct step_message *step = list_at(run->messages, at);
 	if (!step)
 		return "";
-	return *step->scalars ? arena_printf(call->arena, "%s with %s", step->op, step->scalars)
-			      : step->op;
+	const char *name = step->backward ? step->op : step->name;
+	return *step->scalars ? arena_printf(call->arena, "%s with %s", name, step->scalars) : name;
 }
 
 static enum difference_kind kind_of(const struct python_call *call, const struct suspect *suspect)
@@ -97,6 +97,9 @@ static enum difference_kind kind_of(const struct python_call *call, const struct
 static struct place find_culprit(struct python_call *call, const struct suspect *suspect,
 				 struct difference *difference)
 {
+	const struct users_line *drew_at = call->accounts[RUN_TRACED].message.drew_at;
+	if (difference->kind == DIFFERENCE_FROZEN && drew_at)
+		return place_at(call, "the draw", *drew_at);
 	const struct parting *parting = &suspect->parting;
 	const struct traced_run *run = parting->at_compiled ? &call->subject : &call->python;
 	const struct item *item = python_call_item(call, RUN_TRACED, suspect->path);
@@ -113,7 +116,7 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 	const char *op = item && item->role == ITEM_RESULT ? "return" : "the statement";
 	if (step && *step->op) {
 		line = step->line;
-		op = step->op;
+		op = step->name;
 	} else if (!*line.file) {
 		op = "the call";
 	}
@@ -149,9 +152,12 @@ static void record_exception(struct python_call *call, const struct item *raised
 	finding.stage = call->trial.of_backend ? STAGE_BACKEND : STAGE_UNKNOWN;
 	finding.call = at.call;
 	finding.at = &at;
+	if (raised->line)
+		finding.culprit =
+			arena_new(call->arena, place_at(call, "the statement", *raised->line));
 	finding.exception = raised->text;
 	finding.compiling = call->compare.compiler_raised;
-	record_once(call, &finding, &at);
+	record_once(call, &finding, finding.culprit ? finding.culprit : &at);
 }
 
 static void record(struct python_call *call, const struct suspect *suspect)

@@ -63,6 +63,7 @@ struct users_line {
 struct step_message {
 	int64_t pid;
 	const char *op;
+	const char *name;
 	const char *scalars;
 	struct users_line line;
 	struct numbers parents;
@@ -90,6 +91,7 @@ struct account_message {
 	const char *unread;
 	struct numbers exits;
 	enum chance chance;
+	const struct users_line *drew_at;
 	const char *changed_by_tracing;
 };
 

@@ -168,6 +168,8 @@ static void explain_exception(struct explanation *account)
 	buffer_printf(&account->summary, "%s raises an exception, and eager does not: %s",
 		      finding->compiling ? "the compiler" : "the compiled code",
 		      finding->exception);
+	if (finding->culprit)
+		say(account, "Dynamo was tracing %s.", account->culprit);
 	if (at->line >= 0)
 		say(account, "The compiled function was called at %s:%lld.", basename(at->file),
 		    (long long)at->line);

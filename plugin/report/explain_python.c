@@ -35,8 +35,8 @@ static void summarise(struct explanation *account, const struct difference *diff
 		break;
 	case DIFFERENCE_FROZEN:
 		buffer_printf(summary,
-			      "%s uses a random number that your Python draws at each call, and the"
-			      " compiled call never draws again.",
+			      "%s gives new random values at each call in your Python, and the "
+			      "same ones compiled.",
 			      culprit);
 		break;
 	case DIFFERENCE_DERIVATIVE:
@@ -45,7 +45,8 @@ static void summarise(struct explanation *account, const struct difference *diff
 		break;
 	case DIFFERENCE_VALUE:
 	case DIFFERENCE_OTHER:
-		buffer_printf(summary, "%s leaves %s otherwise compiled than in your Python.",
+		buffer_printf(summary,
+			      "%s gives %s a value in your Python that it does not get compiled.",
 			      culprit, difference->what);
 		break;
 	}
@@ -69,7 +70,7 @@ void explain_difference(struct explanation *account)
 		    " Compiled afresh, it agrees with your Python.",
 		    (long long)reused->call, basename(reused->file), (long long)reused->line);
 	}
-	if (difference->kind == DIFFERENCE_CHANGED || difference->kind == DIFFERENCE_FROZEN) {
+	if (difference->kind == DIFFERENCE_CHANGED) {
 		bool has_ops = has(difference->python_op) && has(difference->compiled_op);
 		if (has_ops && strcmp(difference->python_op, difference->compiled_op) == 0)
 			say(account, "Both run %s there, on other operands.",

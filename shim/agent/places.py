@@ -35,7 +35,7 @@ def _valid(name: str) -> str:
     return re.sub(r"[\ud800-\udfff]", "\ufffd", name)
 
 
-def _absolute(file: str) -> str:
+def absolute(file: str) -> str:
     return _valid(file if file.startswith("<") else os.path.abspath(file))
 
 
@@ -58,9 +58,7 @@ def caller(frame: FrameType | None = None) -> Where:
     frame = frame or inspect.currentframe()
     while frame and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
-    return (
-        Where(file=_absolute(frame.f_code.co_filename), line=frame.f_lineno) if frame else Where()
-    )
+    return Where(file=absolute(frame.f_code.co_filename), line=frame.f_lineno) if frame else Where()
 
 
 def compile_frames() -> list[FrameType]:
@@ -112,7 +110,7 @@ def describe(node: Any) -> protocol.Op:
     """An op inside a stock module has no line of the user's; diverge gives it the caller's."""
     frames = _frames(node.meta.get("stack_trace") or "")
     stack = [
-        protocol.Frame(_absolute(file), int(line), function)
+        protocol.Frame(absolute(file), int(line), function)
         for file, line, function in (frame.groups("") for frame in frames)
         if is_users(file)
     ]

@@ -1194,6 +1194,8 @@ class Step:
     pid: int
     # The op that made it or wrote to it; null for a tensor that no op was seen to make.
     op: str | None
+    # What the user calls that op, as "linear"; in a backward, the op whose gradient it computes.
+    name: str
     # The op's arguments that are no tensors, in words.
     scalars: str
     # Where the op ran.
@@ -1231,6 +1233,7 @@ class Item:
     # In a traced run: the step that gave the tensor.
     step: int | None = None
     # In a traced, uncompiled run: the line that last changed it, returned it or raised it.
+    # In the real one: the line at which Dynamo raised it.
     line: Line | None = None
 
 
@@ -1251,6 +1254,8 @@ class Account:
     exits: list[int]
     # In a traced, uncompiled run: it read the "clock" or the like, or made "draws" outside PyTorch.
     chance: Literal["clock", "draws"] | None = None
+    # For "draws": the line that makes them, if only one does.
+    drew_at: Line | None = None
     # In another traced run: a path that changed while Dynamo was tracing.
     changed_by_tracing: str | None = None
 

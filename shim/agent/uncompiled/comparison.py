@@ -15,7 +15,7 @@ import torch
 from .. import channel, devices, internals, native, protocol
 from ..channel import UnsupportedError
 from ..guest import isolation
-from . import gradients, schedule
+from . import gradients, lines, schedule
 from .accounts import Account, Before
 from .graphs import Graph
 from .in_process import Repeats
@@ -160,7 +160,9 @@ class Comparison:
             if error is None:
                 self._compare(lambda account: account.add_state(now), None)
             else:
-                self._compare(lambda account: account.add_exception(error, None), None)
+                self._compare(
+                    lambda account: account.add_exception(error, lines.refused_at(error)), None
+                )
             entries = {} if error or not self.used else gradients.entries_of(now, self.before)
             if entries and self.venue:
                 _Backward(self).watch(entries, now)

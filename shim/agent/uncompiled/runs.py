@@ -12,6 +12,7 @@ from .. import internals, native, protocol
 from ..guest import isolation
 from . import gradients, graphs, state, tracing
 from .accounts import Account, Before
+from .lines import Lines, raised_at
 from .state import State
 
 Ask = Callable[[Any], Any]
@@ -53,12 +54,16 @@ class Run:
     # Holds the tensors of the account for as long as diverge may read them.
     held: ExitStack = field(default_factory=ExitStack)
     tracer: tracing.Tracer | None = None
-    lines: tracing.Lines | None = None
+    lines: Lines | None = None
 
     def _mode(self) -> ExitStack:
         stack = ExitStack()
         if self.order.traced:
-            self.tracer = tracing.Tracer(self.ask, trusts_empty=self.order.code != "backend")
+            self.tracer = tracing.Tracer(
+                self.ask,
+                self.lines.calling if self.lines else [],
+                trusts_empty=self.order.code != "backend",
+            )
             graphs.thread.watcher = self.tracer.watcher()
             stack.callback(setattr, graphs.thread, "watcher", graphs.Watcher())
             stack.enter_context(self.tracer)
@@ -78,7 +83,7 @@ class Run:
                         now = self.call.state(result)
                     found = gradients.differentiate(now, self.before, self.tangents)
         except Exception as error:
-            account.add_exception(error, tracing.raised_at(error))
+            account.add_exception(error, raised_at(error))
             return account
         if self.tracer:
             account.step_of = self.tracer.step_of

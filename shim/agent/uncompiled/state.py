@@ -84,6 +84,14 @@ def _names_in(code: types.CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys(itertools.chain(code.co_names, *inner)))
 
 
+def _one(kind: type) -> str:
+    return f"{'an' if kind.__name__[:1] in 'AEIOaeio' else 'a'} {kind.__name__}"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:40]}..., with hash {hash(text)}"
+
+
 def _spelled(value: Any) -> str | None:
     """None if it is not a plain value."""
     kind = type(value)
@@ -93,8 +101,7 @@ def _spelled(value: Any) -> str | None:
         return f"an int, with hash {hash(value)}"
     if kind not in _PLAIN:
         return None
-    text = repr(value)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:40]}..., with hash {hash(text)}"
+    return _shortened(repr(value))
 
 
 def _key(key: Any, position: int) -> str:
@@ -179,7 +186,7 @@ class _Walk:
     def _tensor(self, path: str, tensor: Any) -> tuple[str, Iterable[Path]]:
         if tensor.is_nested or torch.nn.parameter.is_lazy(tensor):
             self.state.opaque.append(path)
-            return f"a {type(tensor).__name__}", ()
+            return _one(type(tensor)), ()
         self.state.numeric[path] = tensor
         text = f"{tensors.dtype_name(tensor.dtype)} {list(tensor.shape)}"
         if not self._is_new(path, tensor):
@@ -190,15 +197,17 @@ class _Walk:
     def _container(self, path: str, value: Any) -> tuple[str, Iterable[Path]]:
         kind = type(value)
         base = next(each for each in (dict, set, frozenset, *_SEQUENCES) if issubclass(kind, each))
-        items = list(dict.items(value) if base is dict else base.__iter__(value))
-        text = f"a {kind.__name__} of {len(items)}"
+        # An OrderedDict keeps an order of its own.
+        table = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
+        items = list(table.items(value) if base is dict else base.__iter__(value))
+        text = f"{_one(kind)} of {len(items)}"
         inner: list[Path] = []
         if base in (set, frozenset):
             text += f", with hash {hash(frozenset(_key(each, 0) for each in items))}"
         elif base is dict:
-            inner = [
-                (f"{path}[{_key(items[i][0], i)}]", items[i][1]) for i in self._ends(len(items))
-            ]
+            keys = {at: _key(items[at][0], at) for at in self._ends(len(items))}
+            inner = [(f"{path}[{key}]", items[at][1]) for at, key in keys.items()]
+            text += f", with the keys {_shortened(', '.join(keys.values()))}" * bool(keys)
         else:
             inner = [(f"{path}[{at}]", items[at]) for at in self._ends(len(items))]
         return text, inner if _is_closed(kind) else [*inner, *_attributes(path, value)]
@@ -223,8 +232,8 @@ class _Walk:
             return self._container(path, value)
         if _is_closed(kind):
             self.state.opaque.append(path)
-            return f"a {kind.__name__}", ()
-        return f"a {kind.__name__}", [*_attributes(path, value), ("", kind)]
+            return _one(kind), ()
+        return _one(kind), [*_attributes(path, value), ("", kind)]
 
     def add(self, roots: Iterable[Path]) -> None:
         """An empty path is for code, which is entered and not listed."""

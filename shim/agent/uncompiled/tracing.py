@@ -1,54 +1,20 @@
 """Shows diverge each tensor that a run makes, with its line and the tensors that it came from."""
 
 import bisect
-import contextlib
 import inspect
-import linecache
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator
-from types import FrameType
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from .. import internals, native, operators, places, protocol, tensors
-from ..guest import tracebacks
 from ..guest.modes import Mode
-from . import graphs, state
-from .accounts import Before
-from .state import State
+from . import graphs, lines
 
 _MOST_STEPS = 20_000
-_WATCHING_S = 3
-_HOOK_CALLERS = ("torch/utils/hooks.py", "torch/autograd/graph.py")
-# Built-in functions that answer otherwise in each process, besides those of `time`.
-_UNSTEADY = frozenset(("urandom", "getrandom", "getpid", "id", "now", "today", "utcnow"))
-
-
-def _calls_hook(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    in_module = file.endswith("torch/nn/modules/module.py")
-    return file.endswith(_HOOK_CALLERS) or (
-        in_module and "hook(" in linecache.getline(file, frame.f_lineno)
-    )
-
-
-def line_at(frame: FrameType | None) -> protocol.Line:
-    """The user's innermost line; and for one inside a hook, the line that the hook was run for."""
-    site = places.caller(frame)
-    line = protocol.Line(site.file, site.line)
-    inner = None
-    while frame and frame.f_code.co_name != "call_function_as":
-        if inner and _calls_hook(frame):
-            owner = places.caller(frame)
-            line.hook = protocol.Hook(inner.f_code.co_name, owner.file, owner.line)
-            break
-        inner = frame if places.is_users(frame.f_code.co_filename) else None
-        frame = frame.f_back
-    return line
 
 
 def _scalars(args: Any, kwargs: Any) -> str:
@@ -97,8 +63,12 @@ internals.get("skip_code")(inspect.unwrap(Filling.__torch_dispatch__).__code__)
 
 
 class Tracer(Filling):
-    def __init__(self, ask: Callable[[protocol.Step], object], *, trusts_empty: bool) -> None:
+    def __init__(
+        self, ask: Callable[[protocol.Step], object], calling: list[str], *, trusts_empty: bool
+    ) -> None:
+        """`calling` has the names of PyTorch's functions that are running, if those are known."""
         super().__init__(0)
+        self.calling = calling
         self.ask = ask
         # A backend's own kernels fill their buffers unseen.
         self.trusts_empty = trusts_empty
@@ -108,9 +78,9 @@ class Tracer(Filling):
         # The steps whose values Python may have read.
         self.exits: list[int] = []
         self.node: Any = None
-        # Autograd's sequence number at each op of the forward, and the op's line.
+        # Autograd's sequence number at each op of the forward, and the op's origin.
         self.numbers: list[int] = []
-        self.lines: list[protocol.Line] = []
+        self.origins: list[tuple[str, protocol.Line]] = []
 
     def watcher(self) -> graphs.Watcher:
         return graphs.Watcher(lambda node: setattr(self, "node", node), self._note_exits)
@@ -126,20 +96,22 @@ class Tracer(Filling):
         views = self._views(tensor) if self.count < _MOST_STEPS else {}
         return max((views[key] for key in (_view(tensor), None) if key in views), default=None)
 
-    def _line(self) -> protocol.Line:
-        line = line_at(sys._getframe())
-        if self.node is not None and (op := places.describe(self.node)).stack:
-            line = protocol.Line(op.file, op.line)
+    def _origin(self, op: str) -> tuple[str, protocol.Line]:
+        """What the user calls the running op, and its line."""
+        name = self.calling[-1] if self.calling and self.calling[-1] != "apply" else op
+        line = lines.line_at(sys._getframe())
+        if self.node is not None and (described := places.describe(self.node)).stack:
+            name, line = described.op, protocol.Line(described.file, described.line)
         node = internals.get("current_autograd_node")()
         if node is None:
             self.numbers.append(internals.get("sequence_number")())
-            self.lines.append(line)
-        elif (at := bisect.bisect(self.numbers, node._sequence_nr())) < len(self.lines):
-            forward = self.lines[at]
+            self.origins.append((name, line))
+        elif (at := bisect.bisect(self.numbers, node._sequence_nr())) < len(self.origins):
+            forward = self.origins[at][1]
             if not line.hook:
-                return forward
+                return self.origins[at]
             line.hook = protocol.Hook(line.hook.name, forward.file, forward.line)
-        return line
+        return name, line
 
     def _show(self, tensor: Any, step: protocol.Step, *, writes: bool = False) -> int:
         with native.describing() as describe, internals.get("no_function_modes")():
@@ -157,7 +129,7 @@ class Tracer(Filling):
         for tensor in filter(_has_data, arguments):
             views = self._views(tensor)
             if not views:
-                self._show(tensor, protocol.Step(os.getpid(), None, "", line, [], exact=True))
+                self._show(tensor, protocol.Step(os.getpid(), None, "", "", line, [], exact=True))
             keys = [key for key in (_view(tensor), None) if key in views] or list(views)[:1]
             parents += [views[key] for key in keys]
         return parents
@@ -165,7 +137,8 @@ class Tracer(Filling):
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         if self.count >= _MOST_STEPS or internals.get("active_fake_mode")() is not None:
             return super().run(target, args, kwargs)
-        line, name = self._line(), operators.op_name(target)
+        name = operators.op_name(target)
+        shown, line = self._origin(name)
         parents = self._parents(tensors.tensors_in((args, kwargs)), line)
         result = super().run(target, args, kwargs)
         results = tensors.tensors_in(result)
@@ -177,7 +150,7 @@ class Tracer(Filling):
             or (name in operators.UNINITIALISED and not self.trusts_empty)
             or (operators.may_draw(target) and "attention" not in name)
         )
-        step = protocol.Step(os.getpid(), name, _scalars(args, kwargs), line, parents, exact)
+        step = protocol.Step(os.getpid(), name, shown, _scalars(args, kwargs), line, parents, exact)
         step.backward = internals.get("current_autograd_node")() is not None
         for tensor in filter(_has_data, results):
             if not any(tensor is other for other in written):
@@ -187,61 +160,3 @@ class Tracer(Filling):
             whole = tensor._base if tensor._is_view() else tensor
             self._show(whole if _has_data(whole) else tensor, step, writes=True)
         return result
-
-
-class Lines:
-    """Follows an uncompiled run line by line, to learn which line last changed each path."""
-
-    def __init__(self, before: Before, take: Callable[[], State]) -> None:
-        self.before = before
-        self.take = take
-        self.changes: dict[str, str] = {}
-        self.changed_at: dict[str, protocol.Line] = {}
-        self.latest: protocol.Line | None = None
-        self.returned_at: protocol.Line | None = None
-        self.seconds_left: float = _WATCHING_S
-        self.is_unsteady = False
-
-    def line_of(self, path: str) -> protocol.Line | None:
-        if state.is_in_result(path):
-            return self.returned_at
-        return self.changed_at.get(path) if self.seconds_left > 0 else None
-
-    def _trace(self, frame: FrameType, event: str, _value: Any) -> Any:
-        file = frame.f_code.co_filename
-        if not places.is_users(file) or state.is_pythons(file):
-            return None
-        if self.seconds_left > 0:
-            start = time.monotonic()
-            changes = self.before.changes(self.take())
-            for path in changes.keys() | self.changes.keys():
-                if changes.get(path) != self.changes.get(path) and self.latest:
-                    self.changed_at[path] = self.latest
-            self.changes = changes
-            self.seconds_left -= time.monotonic() - start
-        self.latest = line_at(frame.f_back if event == "return" else frame)
-        if event == "return":
-            self.returned_at = line_at(frame)
-        return self._trace
-
-    def _profile(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and places.is_users(frame.f_code.co_filename):
-            self.is_unsteady |= function.__module__ == "time" or function.__name__ in _UNSTEADY
-
-    @contextlib.contextmanager
-    def following(self) -> Iterator[None]:
-        """Only a fork may do this, as it takes the place of the script's own tracer."""
-        sys.settrace(self._trace)
-        sys.setprofile(self._profile)
-        try:
-            yield
-        finally:
-            sys.setprofile(None)
-            sys.settrace(None)
-
-
-def raised_at(error: BaseException) -> protocol.Line | None:
-    for entry in reversed(tracebacks.entries(error)):
-        if places.is_users(entry.tb_frame.f_code.co_filename):
-            return protocol.Line(places.caller(entry.tb_frame).file, entry.tb_lineno)
-    return None

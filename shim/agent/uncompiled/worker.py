@@ -4,7 +4,6 @@ import contextlib
 import gc
 import io
 import logging
-import pickle
 import random
 import sys
 import warnings
@@ -15,7 +14,7 @@ import torch
 
 from .. import internals, ledger, protocol
 from ..guest import isolation
-from . import runs, tracing
+from . import lines, runs
 from .runs import Run
 
 
@@ -44,11 +43,6 @@ def prepare(fork_handlers: list[Any]) -> None:
     # Unpacking under the script's checkpoint would compute its whole region again.
     if torch._C._autograd._top_saved_tensors_default_hooks(True):
         torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved).__enter__()
-
-
-def _random_state() -> Any:
-    numpy = sys.modules.get("numpy.random")
-    return pickle.dumps((random.getstate(), numpy and numpy.get_state(legacy=False)))
 
 
 def _change(order: protocol.Run) -> None:
@@ -91,15 +85,16 @@ def perform(run: Run) -> protocol.Account:
     around: Any = contextlib.nullcontext()
     changed: list[str] = []
     if order.traced and order.code == "uncompiled":
-        run.lines = tracing.Lines(run.before, run.call.state)
+        run.lines = lines.Lines(run.before, run.call.state)
         around = run.lines.following()
     elif order.traced:
         around = _noting_tracing(run, changed)
-    draws = _random_state()
+    draws = lines.random_state()
     message = run.message(run.perform(around))
     message.changed_by_tracing = min(changed, default=None)
     if run.lines and run.lines.is_unsteady:
         message.chance = "clock"
-    elif run.lines and draws != _random_state():
+    elif run.lines and draws != lines.random_state():
         message.chance = "draws"
+        message.drew_at = run.lines.drew_at[0] if len(run.lines.drew_at) == 1 else None
     return message
