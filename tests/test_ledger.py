@@ -35,6 +35,7 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     run = bypassing(tool, "here")
     assert [finding["verdict"] for finding in run.report["findings"]] == ["rounding"]
     assert "the backend aot_eager" in named(run, BYPASSING, "aot_eager")
+    assert "writes a file" in named(run, BYPASSING, "aot_eager")
     assert "the backend meddle" in named(run, BYPASSING, "meddle")
     assert "not a plain tensor" in named(run, BYPASSING, "TwoTensor")
     assert "without Dynamo" in named(run, BYPASSING, "without Dynamo")
@@ -146,11 +147,19 @@ def test_giving_a_custom_op_its_result_hides_nothing(tool):
     run = tool.run(CUSTOM_OPS, "wrong")
     assert [(f["fault"], f["culprit"]["line"], f["call"]) for f in run.report["findings"]] == [
         ("values", line_with(CUSTOM_OPS, "# before a custom op"), 2),
+        *(
+            ("registration", line_with(CUSTOM_OPS, f"# {marker}"), 1)
+            for marker in ("undeclared", "dropped", "wrong fake", "wrong and asserted")
+        ),
         ("alias", line_with(CUSTOM_OPS, "# overlapping"), 1),
     ], run.stderr
-    assert "without declaring it" in named(run, CUSTOM_OPS, "undeclared")
+    assert [tuple(f["breach"].values()) for f in run.report["findings"] if "breach" in f] == [
+        ("tests::sneaky", "write", "x", None),
+        ("tests::unseen", "dropped", None, None),
+        *[("tests::turned", "fake", "strides [1, 6]", "strides [16, 1]")] * 2,
+    ]
+    assert "and not the compiler" in " ".join(run.stderr.split())
     assert "other strides" in named(run, CUSTOM_OPS, "strided")
-    assert "made no such call" in named(run, CUSTOM_OPS, "dropped")
 
 
 def test_an_open_entry_fails_a_released_capture_too(build, tmp_path):

@@ -48,6 +48,7 @@ def show_environment():
 def harmless():
     fresh()(x)
     fresh(backend="eager")(x)
+    fresh(backend="aot_eager")(x)
     fresh(backend=lambda graph, _inputs: graph.forward)(x)
     fresh(backend=lambda graph, inputs: compile_fx(graph, inputs))(x)  # noqa: PLW0108
     torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
@@ -64,17 +65,24 @@ def meddle(graph, inputs):
     return compile_fx(graph, inputs)
 
 
+def writing(x):
+    """It cannot be compared with Python."""
+    os.close(tempfile.mkstemp(dir=".")[0])
+    return x.cos()
+
+
 def here():
     torch.compile(lambda a, b: (a.erf() - b) * 1e6)(x, x.erf())
-    fresh(backend="aot_eager")(x)  # aot_eager
+    torch.compile(writing, backend="aot_eager")(x)  # aot_eager
     fresh(backend=meddle)(x)  # meddle
     fresh()(TwoTensor(x, x))  # TwoTensor
     torch._inductor.compile(make_fx(model)(x), [x])(x)  # without Dynamo
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(run_and_get_code(fresh(), x)[1][0], file=file, flush=True)
         runpy.run_path(file.name)["call"]([x])  # generated code
+    torch._dynamo.reset()
     try:
-        torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # Dynamo raised
+        torch.compile(writing, backend="eager", fullgraph=True)(x)  # Dynamo raised
     except Exception:
         print("refused")
     fresh_grad = torch.compile(torch.func.vmap(torch.func.grad(torch.sin)))

@@ -1,6 +1,7 @@
 """Custom ops that count their calls. Argument: `correct`, or `wrong` for the marked lines."""
 
 import collections
+import contextlib
 import sys
 import threading
 
@@ -60,6 +61,13 @@ flexible = custom(
     fake=lambda x: x.new_empty(x.shape),
     tags=[torch.Tag.flexible_layout],
 )
+turned = custom("turned", lambda x: x.t().contiguous().t())
+careless = custom(
+    "careless",
+    lambda x: (x + 1, x.new_zeros(3)),
+    "(Tensor x) -> (Tensor, Tensor)",
+    lambda x: (torch.empty_like(x), x.new_empty(0)),
+)
 sneaky = custom("sneaky", lambda x: x.mul_(2).clone())
 unseen = custom("unseen", lambda x: x.mul_(2).sum() and None, "(Tensor x) -> ()", nothing)
 
@@ -86,6 +94,7 @@ def correct():
         weight = x.clone().requires_grad_()
         torch.compile(lambda x: shaken(x.sin()).square())(weight).sum().backward()
         print(weight.grad.sum().item())
+    print(torch.compile(lambda x: careless(x)[0] * 2)(x).sum().item())
     for scale in (1, 100):
         try:
             torch.compile(lambda x: picky(x.abs()) + 1)(x * scale)
@@ -111,11 +120,11 @@ def before(x):
 
 def undeclared(x):
     hidden = x + 1
-    return hidden.cos() + sneaky(hidden)
+    return hidden.cos() + sneaky(hidden)  # undeclared
 
 
 def dropped(x):
-    unseen(x)
+    unseen(x)  # dropped
     return x + 1
 
 
@@ -138,8 +147,12 @@ def wrong():
     with config.patch({"cpp.inject_relu_bug_TESTING_ONLY": "accuracy"}):
         for given in (torch.full_like(x, 1e9), x):
             torch.compile(before)(given)
-    torch.compile(undeclared)(x)  # undeclared
-    torch.compile(dropped)(x.clone())  # dropped
+    torch.compile(undeclared)(x)
+    torch.compile(dropped)(x.clone())
+    with config.patch(size_asserts=False):
+        torch.compile(lambda x: turned(x + 1).sin())(x)  # wrong fake
+    with contextlib.suppress(AssertionError):
+        torch.compile(lambda x: turned(x + 2).cos())(x)  # wrong and asserted
     with config.patch(post_grad_custom_post_pass=drop_copies):
         torch.compile(strided)(x)  # strided
     # This skips the check that keeps an op from writing over its own input.

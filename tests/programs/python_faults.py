@@ -22,6 +22,7 @@ def unguarded(function, backend="eager"):
 
 def stale(function, *, backend="eager", **later):
     settings = types.SimpleNamespace(gain=2.0, on=False, off=True, log=[], weight=torch.ones(8))
+    settings.table = {"a": 1, "b": 2}
     compiled = unguarded(function, backend)
     compiled(x, settings)  # first call
     vars(settings).update(later)
@@ -65,6 +66,12 @@ def state(x, settings):
     return hidden
 
 
+def order(x, settings):
+    if settings.on:
+        settings.table["a"] = settings.table.pop("a")  # order
+    return x + 1
+
+
 def number(x, settings):
     return x + 1, 3 if settings.on else 4  # number
 
@@ -90,7 +97,7 @@ stale(constant, backend="inductor", gain=5.0)
 stale(slight, gain=2.0002)
 stale(among_draws, backend="inductor", on=True)
 stale(added, off=False)
-for function in (dropped, mutation, state, number, swallowed, after_break):
+for function in (dropped, mutation, state, order, number, swallowed, after_break):
     stale(function, on=True)
 
 
@@ -126,10 +133,10 @@ hooked(lambda net: net.third.register_forward_hook(lambda *_: seen.append(1)))
 
 @torch.compiler.assume_constant_result
 def draw():
-    return random.random()
+    return random.random()  # frozen
 
 
-frozen = torch.compile(lambda x: x * draw(), backend="eager")  # frozen
+frozen = torch.compile(lambda x: x * draw(), backend="eager")
 frozen(x)
 frozen(x)
 
@@ -143,7 +150,7 @@ def wrong_backend(graph, _inputs):
 
 def for_backend(x):
     hidden = x.exp() + 1
-    wave = hidden.cos()  # backend
+    wave = hidden.cos()  # other op
     return wave * 2
 
 
@@ -159,7 +166,7 @@ def wrong_gradient(graph, _inputs):
     return lambda x: graph(Doubling.apply(x))
 
 
-torch.compile(lambda x: x.sin(), backend=wrong_gradient)(  # backend's gradient
+torch.compile(lambda x: x.sin(), backend=wrong_gradient)(  # other gradient
     x.clone().requires_grad_()
 ).sum().backward()
 

@@ -1,0 +1,156 @@
+"""Each compiled call is compared with the user's own Python, in a fork that has no effect."""
+
+import pytest
+from harness import PROGRAMS, execute, line_with, lines_with
+
+FAULTS = PROGRAMS / "python_faults.py"
+HABITS = PROGRAMS / "python_habits.py"
+EFFECTS = PROGRAMS / "python_effects.py"
+ON_DEVICE = PROGRAMS / "python_on_device.py"
+
+# By marker: the kind of difference, the stage, the phase, and whether a guard is missing.
+EXPECTED = {
+    "constant": ("changed", "dynamo", "forward", True),
+    "slight": ("changed", "dynamo", "forward", True),
+    "dropped": ("dropped", "dynamo", "forward", True),
+    "added": ("added", "dynamo", "forward", True),
+    "mutation": ("dropped", "dynamo", "forward", True),
+    "state": ("value", "dynamo", "forward", True),
+    "order": ("value", "dynamo", "forward", True),
+    "number": ("value", "dynamo", "forward", True),
+    "swallowed": ("exception", "dynamo", "forward", True),
+    "after a break": ("changed", "dynamo", "forward", True),
+    "among draws": ("changed", "dynamo", "forward", True),
+    "forward hook": ("hook", "dynamo", "forward", True),
+    "backward hook": ("hook", "dynamo", "backward", True),
+    "recording hook": ("hook", "dynamo", "forward", True),
+    "frozen": ("frozen", "dynamo", "forward", False),
+    "other op": ("changed", "backend", "forward", False),
+    "other gradient": ("added", "backend", "backward", False),
+    "tangent": ("derivative", "backend", "forward", False),
+}
+
+
+@pytest.fixture(scope="module")
+def faults(tool):
+    run = tool.run(FAULTS)
+    assert (run.status, run.report["script_status"]) == (1, 0), run.stderr
+    return run
+
+
+def finding_on(run, marker, script=FAULTS):
+    (finding,) = run.findings_on(line_with(script, f"# {marker}"))
+    return finding
+
+
+@pytest.mark.parametrize("marker", EXPECTED)
+def test_a_difference_is_placed_and_named(faults, marker):
+    finding = finding_on(faults, marker)
+    difference = finding["difference"]
+    assert (finding["verdict"], finding["fault"]) == ("miscompile", "captured")
+    assert EXPECTED[marker] == (
+        difference["kind"],
+        finding["stage"],
+        finding["culprit"]["phase"],
+        difference["reused"] is not None,
+    )
+
+
+def test_nothing_else_is_accused_or_left_open(faults):
+    verdicts = sorted(finding["verdict"] for finding in faults.report["findings"])
+    assert verdicts == ["crash", *["miscompile"] * len(EXPECTED), "rng"], faults.stderr
+    assert faults.open_entries() == []
+
+
+def test_a_missing_guard_names_the_call_whose_graph_was_reused(faults):
+    finding = finding_on(faults, "constant")
+    difference, line = finding["difference"], line_with(FAULTS, "# first call")
+    assert (difference["reused"]["line"], difference["reused"]["call"]) == (line, 1)
+    assert (difference["python_op"], difference["compiled_op"]) == ("mul with 5", "mul with 2")
+    assert f"call 1 from python_faults.py:{line}" in finding["evidence"][0]
+
+
+def test_a_hook_and_a_changed_value_are_named(faults):
+    hook = finding_on(faults, "forward hook")["difference"]["hook"]
+    assert (hook["name"], hook["line"]) == ("halve", line_with(FAULTS, "output / 2"))
+    finding = finding_on(faults, "state")
+    assert (finding["difference"]["what"], finding["captured"], finding["uncompiled"]) == (
+        "settings.log",
+        "a list of 0",
+        "a list of 1",
+    )
+
+
+def test_an_exception_that_only_dynamo_raises_is_a_crash(faults):
+    finding = finding_on(faults, "refused")
+    assert (finding["verdict"], finding["compiling"]) == ("crash", True)
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_the_saved_report_says_the_same(faults, build, form):
+    done = execute([build / "diverge", "report", "--format", form, faults.capture])
+    assert (done.returncode, "Unsupported" in done.stdout) == (1, True), done.stderr
+
+
+def test_extract_refuses_a_fault_outside_the_graph(faults, build, tmp_path):
+    number = 1 + faults.report["findings"].index(finding_on(faults, "other op"))
+    done = execute([build / "diverge", "extract", f"--finding={number}", faults.capture, tmp_path])
+    assert (done.returncode, "script's own source" in done.stderr) == (2, True)
+
+
+def test_calls_that_agree_are_all_compared_and_the_script_cannot_tell(tool):
+    alone, run = tool.alone(HABITS), tool.run(HABITS)
+    assert (run.stdout, run.report["script_status"]) == (alone.stdout, 0), run.stderr
+    assert [run.stderr.count(f"{word}\n") for word in ("warned", "UserWarning: a warning")] == [
+        3,
+        1,
+    ]
+    assert (run.status, run.report["unchecked"]) == (0, []), run.stderr
+    assert run.report["calls_against_python"] == 33
+
+
+@pytest.mark.slow
+def test_what_may_differ_rightly_is_explained(tool):
+    run = tool.run(HABITS, "rightly")
+    assert {finding["verdict"] for finding in run.report["findings"]} <= {"rng"}, run.stderr
+    assert (run.report["script_status"], run.open_entries()) == (0, [])
+    whys = " ".join(note["why"] for note in run.report["unchecked"])
+    for words in ("reads the clock", "is_compiling()", "from Python or NumPy", "changed calls"):
+        assert words in whys
+
+
+def test_each_effect_happens_once_and_nothing_hangs(any_tool):
+    run = any_tool.run(EFFECTS)
+    assert run.stdout.splitlines() == [
+        "1",
+        "[1, 1, 2]",
+        "b'x' 1 1.0 1 1 1",
+        r"[1, b'first\n'] b'second\n' []",
+    ], run.stderr
+    assert (run.status, run.report["calls_against_python"]) == (0, 3)
+    source = EFFECTS.read_text().splitlines()
+    notes = run.report["unchecked"]
+    assert [note["line"] for note in notes] == lines_with(EFFECTS, "(x)  # ")
+    for note in notes:
+        assert source[note["line"] - 1].partition("# ")[2] in note["why"]
+
+
+@pytest.mark.slow
+def test_a_long_run_is_sampled_and_a_late_fault_is_found(any_tool):
+    run = any_tool.run(PROGRAMS / "python_late.py")
+    assert run.findings_on(line_with(PROGRAMS / "python_late.py", "# late")), run.stderr
+    assert 3 < run.report["calls_against_python"] < 1024
+    assert "only some are" in run.stderr
+
+
+@pytest.mark.slow
+def test_where_a_fork_cannot_work_the_call_is_repeated_in_process(tool):
+    """Under Triton's interpreter, tensors are treated as a device's."""
+    alone, run = (how(ON_DEVICE, TRITON_INTERPRET=1) for how in (tool.alone, tool.run))
+    assert (run.stdout, run.report["script_status"]) == (alone.stdout, 0), run.stderr
+    assert finding_on(run, "stale", ON_DEVICE)["difference"]["kind"] == "changed"
+    whys = {note["line"]: note["why"] for note in run.report["unchecked"]}
+    source = ON_DEVICE.read_text().splitlines()
+    for line in lines_with(ON_DEVICE, "# not repeated: "):
+        assert source[line - 1].partition("repeated: ")[2] in whys[line]
+    assert line_with(ON_DEVICE, "# repeated") not in whys
