@@ -95,7 +95,7 @@ def test_the_saved_report_says_the_same(faults, build, form):
 def test_extract_refuses_a_fault_outside_the_graph(faults, build, tmp_path):
     number = 1 + faults.report["findings"].index(finding_on(faults, "other op"))
     done = execute([build / "diverge", "extract", f"--finding={number}", faults.capture, tmp_path])
-    assert (done.returncode, "script's own source" in done.stderr) == (2, True)
+    assert (done.returncode, "own source shows it" in done.stdout) == (1, True)
 
 
 def test_calls_that_agree_are_all_compared_and_the_script_cannot_tell(tool):
@@ -106,7 +106,7 @@ def test_calls_that_agree_are_all_compared_and_the_script_cannot_tell(tool):
         1,
     ]
     assert (run.status, run.report["unchecked"]) == (0, []), run.stderr
-    assert run.report["calls_against_python"] == 33
+    assert run.report["calls_against_python"] == 31
 
 
 @pytest.mark.slow
@@ -139,7 +139,7 @@ def test_each_effect_happens_once_and_nothing_hangs(any_tool):
 def test_a_long_run_is_sampled_and_a_late_fault_is_found(any_tool):
     run = any_tool.run(PROGRAMS / "python_late.py")
     assert run.findings_on(line_with(PROGRAMS / "python_late.py", "# late")), run.stderr
-    assert 3 < run.report["calls_against_python"] < 1024
+    assert 3 < run.report["calls_against_python"] < 600
     assert "only some are" in run.stderr
 
 

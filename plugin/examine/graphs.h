@@ -30,6 +30,7 @@ struct graphs {
 	char *folder;		 // where the run began; paths below it are shown from there
 	LIST(struct graph *) all;
 	struct map unchecked;	  // what has been recorded as such
+	bool has_open;		  // some of that is essential
 	struct map python_faults; // the lines that differ from the user's own Python
 	struct ledger ledger;
 	int64_t owing; // calls that only their comparison with Python can clear

@@ -176,6 +176,11 @@ static enum gap gap_of(struct python_call *call, size_t at, enum python_run run,
 {
 	bool raised = python_call_has_raised(call, run) || python_call_has_raised(call, base);
 	bool is_exception = call->trial.items.items[at].role == ITEM_EXCEPTION;
+	// Other threads draw too. And a draw that is not replayed shows only in a graph's next
+	// call.
+	if (call->trial.items.items[at].role == ITEM_DRAWS &&
+	    (!call->trial.reuses || python_call_item(call, run, call->paths.items[at])))
+		return GAP_NONE;
 	return raised && !is_exception ? GAP_NONE : measure(call, run, base, call->paths.items[at]);
 }
 

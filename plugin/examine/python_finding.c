@@ -202,7 +202,7 @@ static void record(struct python_call *call, const struct suspect *suspect)
 static const char *excuse_in_words(struct python_call *call, const struct suspect *suspect)
 {
 	static const char *const chances[] = {
-		[CHANCE_NONE] = "it differs between two uncompiled runs too",
+		[CHANCE_NONE] = "it varies between two uncompiled runs too",
 		[CHANCE_CLOCK] =
 			"the call reads the clock or the like, and it varies uncompiled too",
 		[CHANCE_DRAWS] = "it depends on random numbers from Python or NumPy",

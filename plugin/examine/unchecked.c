@@ -28,6 +28,7 @@ void unchecked_take(struct graphs *graphs, const struct unchecked_message *note)
 		capture_add_unchecked(graphs->capture, &record);
 	if (!note->essential)
 		return;
+	graphs->has_open = true;
 	// The report has it from here on, and nothing takes it out of there.
 	ledger_close_call(graphs, note->site.call);
 	ledger_close_call(graphs, (struct call_key){ .graph = note->site.call.graph });

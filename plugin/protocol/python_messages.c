@@ -64,6 +64,7 @@ static CHOICE_TYPE(item_role,
 	[ITEM_STATE] = "state",
 	[ITEM_DERIVATIVE] = "derivative",
 	[ITEM_GRADIENT] = "gradient",
+	[ITEM_DRAWS] = "draws",
 	[ITEM_EXCEPTION] = "exception");
 
 static RECORD_TYPE(item,

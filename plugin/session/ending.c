@@ -58,8 +58,9 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 			tracee->no_cuda);
 	const struct graphs *graphs = &session->graphs;
 	if (graphs->calls_listed || graphs->calls.raising || graphs->calls.against_python ||
-	    graphs->owing > 0 || map_count(&graphs->unchecked) ||
-	    capture_has_findings(session->capture))
+	    graphs->owing > 0 || graphs->has_open || capture_has_findings(session->capture))
+		return NULL;
+	if (map_count(&graphs->unchecked) && graphs->all.count)
 		return NULL;
 	if (session->options->calls.count && session->graphs.all.count)
 		return error_format(
@@ -68,6 +69,8 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 	if (status != 0 && session->graphs.all.count)
 		return error_format(
 			"nothing was checked: the script %s before a compiled call returned", how);
+	if (map_count(&graphs->unchecked))
+		return error_format("nothing was checked: no compiled call could be compared");
 	if (status != 0)
 		return error_format("nothing was compiled: the script %s before it ran a compiled"
 				    " graph",

@@ -144,7 +144,7 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 	// A tensor's way from the captured graphs to the script is checked in the graphs.
 	if (trial->has_real && !item->is_tensor && item->real_to_subject > GAP_SMALL)
 		return ITEM_UNREPRODUCED;
-	return ITEM_SUSPECT;
+	return item->role == ITEM_DRAWS ? ITEM_FROZEN : ITEM_SUSPECT;
 }
 
 bool python_trial_lacks_guard(const struct python_trial *trial, const struct item_gaps *item)

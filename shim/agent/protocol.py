@@ -35,7 +35,8 @@ Treatment: TypeAlias = Literal["examine", "check", "reexamine", "skip"]
 # graph run eagerly, or with the graphs of another "backend" run as that compiled them.
 RunCode: TypeAlias = Literal["real", "uncompiled", "captured", "backend"]
 # A "derivative" is a forward-mode tangent, or the fact that a tensor has a gradient function.
-ItemRole: TypeAlias = Literal["result", "state", "derivative", "gradient", "exception"]
+# "draws" is the fact that the call moved the state of Python's `random`.
+ItemRole: TypeAlias = Literal["result", "state", "derivative", "gradient", "draws", "exception"]
 
 
 @dataclass

@@ -117,6 +117,14 @@ def long_run():
     )
 
 
+def against_python(*words):
+    without, (usage, report) = observed(HERE / "graphs_only.py", *words)[0], observed(*words)
+    return (
+        f"{usage.cpu_s / without.cpu_s:.2f}x of {without.cpu_s:.0f} s of CPU, "
+        f"{report['calls_against_python']} calls compared, verdict {report['verdict']}"
+    )
+
+
 def comparison():
     count, copying, comparing = measure(BUILD / "tests/bench/compare").printed.split()
     theirs = seconds_in(plain(BASELINES, "assert_close", count))
@@ -133,6 +141,8 @@ def benchmarks():
         (f.__name__, f, ())
         for f in (comparison, starting, other_calls, long_run, bisector, minifier)
     )
+    yield "against_python gpt2", against_python, (MODELS, "gpt2")
+    yield "against_python long", against_python, (HERE.parent / "programs/training.py", 5000, 5001)
     yield "fault_in_deep_model", beside_plain, (DEEP,)
     for size in ("2 4", "20 4", "2 40"):
         yield f"transformer {size}", beside_plain, (MODELS, "transformer", *size.split())

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -21,20 +22,28 @@ class Usage:
     printed: str
 
 
+def own_mb(pid, name):
+    """diverge's forks share most of their memory with the script."""
+    if name.startswith("diverge-fork"):
+        sizes = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        return sum(map(int, re.findall(r"^Private_\w+: +(\d+)", sizes, re.MULTILINE))) / 2**10
+    return (
+        int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+    )
+
+
 def resident_mb(pid, parent=None):
     """Of a process and its descendants, without the C++ compiler or a fork before its exec."""
     with suppress(OSError, ValueError):
         command = Path(f"/proc/{pid}/cmdline").read_bytes()
         name = Path(f"/proc/{pid}/comm").read_text()
-        if (command == parent and "keeper" not in name) or name.startswith(("cc1", "ld", "as\n")):
+        is_ours = name.startswith(("script-keeper", "diverge-fork"))
+        if (command == parent and not is_ours) or name.startswith(("cc1", "ld", "as\n")):
             return 0
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
         children = [
             c for f in Path(f"/proc/{pid}/task").glob("*/children") for c in f.read_text().split()
         ]
-        return pages * os.sysconf("SC_PAGESIZE") / 2**20 + sum(
-            resident_mb(child, command) for child in children
-        )
+        return own_mb(pid, name) + sum(resident_mb(child, command) for child in children)
     return 0
 
 

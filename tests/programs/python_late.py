@@ -12,5 +12,5 @@ def scale(x):
 options = {"guard_filter_fn": lambda guards: [False] * len(guards)}
 compiled = torch.compile(scale, backend="eager", options=options)
 for step in range(1024):
-    gain = 2.0 if step < 1000 else 3.0
+    gain = 2.0 if step < 600 else 3.0
     compiled(torch.ones(4))

@@ -53,11 +53,9 @@ def owe(debt: Debt) -> None:
 def note_graph(graph: Graph) -> None:
     if _thread.comparison and graph not in _thread.comparison.used:
         _thread.comparison.used.append(graph)
-    what = f"a graph that the backend {graph.backend_name} compiled"
-    why = "diverge looks only inside Inductor's"
     if graph.backend == "other":
-        owe(Debt(what, why, bypasses.USE_INDUCTOR, is_backends=True))
-    elif graph.backend == "eager" and _thread.comparison:
+        what = f"a graph that the backend {graph.backend_name} compiled"
+        why = "diverge looks only inside Inductor's"
         owe(Debt(what, why, bypasses.USE_INDUCTOR))
 
 
@@ -84,7 +82,7 @@ def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
     in_backward = torch._C._current_graph_task_id() >= 0
     if _thread.left_out or in_backward or site.is_given_up() or phases.is_examining():
         return
-    if ledger.chosen or site.is_due():
+    if ledger.chosen or site.take_turn():
         with channel.attempting(comparison.WHAT, where):
             _thread.comparison = Comparison(call, site, where, _thread.call)
     elif not site.told_of_skipping:

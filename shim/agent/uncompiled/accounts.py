@@ -1,6 +1,7 @@
 """What one run of a call leaves for its caller, as the items that diverge compares."""
 
 import contextlib
+import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +32,7 @@ class Before:
             self.versions = {path: _version(tensor) for path, tensor in found.items()}
             self.names = {tensor._cdata: path for path, tensor in reversed(found.items())}
             self.on_device = any(t.device.type not in ("cpu", "meta") for t in found.values())
+        self.random = random.getstate()
         # The autograd nodes that the call makes have this number or a higher one.
         self.first_node: int = internals.get("sequence_number")()
 
@@ -124,6 +126,8 @@ class Account:
                 self._add_derivatives(path, value)
         for path, text in changes.items():
             self._add(_role(path), path, text)
+        if random.getstate() != self.before.random:
+            self._add("draws", "what it draws from the random module", "some numbers")
         unlisted = [*filter(state.is_in_result, now.opaque), *[state.RESULT] * now.truncated]
         self.unread = self.unread or next(iter(unlisted), None)
 

@@ -39,9 +39,7 @@ class Debt:
     # Why nothing else compares it.
     why: str
     remedy: str
-    # The script's results need not be those of the captured graphs.
-    is_backends: bool = False
-    # The compiler raised an exception.
+    # The compiler raised an exception. Otherwise another backend's graph ran.
     is_compilers: bool = False
 
 
@@ -74,10 +72,10 @@ class Comparison:
         if not self.debts:
             channel.tell(protocol.Owing(active=True))
         self.debts[debt] = None
-        self.site.owes |= debt.is_backends
+        self.site.owes |= not debt.is_compilers
 
     def is_covered(self) -> bool:
-        return not any(debt.is_backends or debt.is_compilers for debt in self.debts)
+        return not self.debts
 
     def _fail(self, why: str, *, backward: bool) -> None:
         self.site.failures += 1

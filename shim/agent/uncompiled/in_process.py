@@ -6,6 +6,7 @@ own, and is stopped if it comes to such a write or to Python that Dynamo did not
 """
 
 import contextlib
+import dataclasses
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -22,12 +23,9 @@ from . import accounts, runs, state
 from .accounts import Before
 from .graphs import Graph
 from .runs import Call, Run
+from .tracing import Stopped
 
 _WHY = "a fork cannot use the GPU, and"
-
-
-class _Stopped(BaseException):
-    """The script's own `except Exception` must not swallow it."""
 
 
 class _Guarded(Sandbox):
@@ -43,7 +41,7 @@ class _Guarded(Sandbox):
         if operators.is_custom(target) or not self.made.issuperset(
             map(tensors.storage_id, written)
         ):
-            raise _Stopped(f"{target} could change something if it ran again")
+            raise Stopped(f"{target} could change something if it ran again")
         given = {
             *map(tensors.storage_id, filter(tensors.is_plain, tensors.tensors_in((args, kwargs))))
         }
@@ -55,7 +53,8 @@ class _Guarded(Sandbox):
 
 class Repeats:
     def __init__(self, call: Call, before: Before) -> None:
-        self.call: Call | None = call
+        # With False, Dynamo runs what it has, and compiles nothing into the script's cache.
+        self.call: Call | None = dataclasses.replace(call, callback=False)
         self.before = before
         self.random = generators.default_state()
         self.traced: frozenset[Any] = frozenset()
@@ -82,7 +81,7 @@ class Repeats:
         self.asks |= any(code is f.__code__ for f in runs.is_compiling_functions())
         is_users = places.is_users(code.co_filename) and not state.is_installed(code.co_filename)
         if is_users and not code.co_name.endswith(("comp>", "expr>")):
-            raise _Stopped(f"uncompiled, it runs {code.co_name}, which Dynamo did not see")
+            raise Stopped(f"uncompiled, it runs {code.co_name}, which Dynamo did not see")
 
     @contextlib.contextmanager
     def _guarding(self, code: protocol.RunCode) -> Iterator[None]:
@@ -110,7 +109,7 @@ class Repeats:
                 saving if hooks else contextlib.nullcontext(),
             ):
                 return channel.ask(run.message(run.perform(self._guarding(order.code))))
-        except _Stopped as stopped:
+        except Stopped as stopped:
             raise UnsupportedError(f"{_WHY} {stopped}") from None
 
     def end_runs(self) -> None:

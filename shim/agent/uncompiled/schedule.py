@@ -8,9 +8,8 @@ from dataclasses import dataclass
 # Every call is compared while that has taken no more than this, or this share of the run.
 _FREE_S = 3
 _SHARE = 0.08
-# These first calls from each line always are, and then those whose number is a power of this.
-_FIRST = 3
-_GROWTH = 4
+# Otherwise a line's call is, once its number is this many times that of the last one compared.
+_GROWTH = 1.5
 # A line is given up after so many calls that could not be compared.
 _MOST_FAILURES = 3
 
@@ -23,6 +22,8 @@ class Site:
     """The calls of one function from one line."""
 
     calls: int = 0
+    # The number of the last one that was due.
+    latest: int = 0
     failures: int = 0
     # Its results are compared in no other way, so each call must be.
     owes: bool = False
@@ -34,12 +35,11 @@ class Site:
     def is_given_up(self) -> bool:
         return self.failures >= _MOST_FAILURES
 
-    def is_due(self) -> bool:
-        number = self.calls
-        while number % _GROWTH == 0:
-            number //= _GROWTH
+    def take_turn(self) -> bool:
         affordable = _spent <= max(_FREE_S, _SHARE * (time.monotonic() - _began))
-        return self.owes or self.calls <= _FIRST or number == 1 or affordable
+        is_due = self.owes or affordable or self.calls >= _GROWTH * self.latest
+        self.latest = self.calls if is_due else self.latest
+        return is_due
 
 
 @contextlib.contextmanager

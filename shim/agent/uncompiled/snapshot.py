@@ -23,6 +23,7 @@ from ..native import Ending
 from . import worker
 from .accounts import Before
 from .runs import Call, Run
+from .tracing import Stopped
 
 # The script's own files then get the numbers that they would have without us.
 _LEAST_DESCRIPTOR = 200
@@ -94,6 +95,8 @@ class _Line:
 def _work(line: _Line, run: Run) -> NoReturn:
     try:
         message: Any = worker.perform(run)
+    except Stopped as stopped:
+        message = str(stopped)
     except BaseException as error:
         message = f"its fork failed with {channel.describe(error)}"
     line.ask(message)

@@ -57,7 +57,7 @@ class State:
 
 @functools.cache
 def is_installed(file: str) -> bool:
-    return "-packages/" in file or file.startswith((_PYTHONS, *_PYTORCHS, "<frozen"))
+    return "-packages/" in file or file.startswith((_PYTHONS, *_PYTORCHS, "<frozen", "<string>"))
 
 
 @functools.cache

@@ -1,20 +1,35 @@
 """Shows diverge each tensor that a run makes, with its line and the tensors that it came from."""
 
 import bisect
+import contextlib
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .. import internals, native, operators, places, protocol, tensors
+from .. import channel, internals, native, operators, places, protocol, tensors
+from ..guest import isolation
 from ..guest.modes import Mode
 from . import graphs, lines
 
 _MOST_STEPS = 20_000
+
+
+class Stopped(BaseException):
+    """The agent ends a run. The script's `except Exception` must not take this for its own."""
+
+
+@contextlib.contextmanager
+def _own_work() -> Iterator[None]:
+    try:
+        with isolation.unobserved():
+            yield
+    except Exception as error:
+        raise Stopped(f"it could not be traced ({channel.explain(error)})") from None
 
 
 def _scalars(args: Any, kwargs: Any) -> str:
@@ -114,7 +129,7 @@ class Tracer(Filling):
         return name, line
 
     def _show(self, tensor: Any, step: protocol.Step, *, writes: bool = False) -> int:
-        with native.describing() as describe, internals.get("no_function_modes")():
+        with native.describing() as describe:
             step.tensor = describe(tensor)
             self.ask(step)
         views = self._views(tensor)
@@ -134,24 +149,10 @@ class Tracer(Filling):
             parents += [views[key] for key in keys]
         return parents
 
-    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
-        if self.count >= _MOST_STEPS or internals.get("active_fake_mode")() is not None:
-            return super().run(target, args, kwargs)
-        name = operators.op_name(target)
-        shown, line = self._origin(name)
-        parents = self._parents(tensors.tensors_in((args, kwargs)), line)
-        result = super().run(target, args, kwargs)
+    def _show_results(self, step: protocol.Step, result: Any, written: list[Any]) -> None:
         results = tensors.tensors_in(result)
-        written = tensors.tensors_in(operators.written_arguments(target, args, kwargs))
         if not results and not written:
-            self.exits += parents
-        exact = not (
-            (self.node is not None and graphs.is_numpys(self.node))
-            or (name in operators.UNINITIALISED and not self.trusts_empty)
-            or (operators.may_draw(target) and "attention" not in name)
-        )
-        step = protocol.Step(os.getpid(), name, shown, _scalars(args, kwargs), line, parents, exact)
-        step.backward = internals.get("current_autograd_node")() is not None
+            self.exits += step.parents
         for tensor in filter(_has_data, results):
             if not any(tensor is other for other in written):
                 self._show(tensor, step)
@@ -159,4 +160,27 @@ class Tracer(Filling):
             # An assignment to a slice changes the whole of the tensor that it is a view of.
             whole = tensor._base if tensor._is_view() else tensor
             self._show(whole if _has_data(whole) else tensor, step, writes=True)
+
+    def _begin_step(self, target: Any, args: Any, kwargs: Any) -> protocol.Step:
+        op = operators.op_name(target)
+        name, line = self._origin(op)
+        parents = self._parents(tensors.tensors_in((args, kwargs)), line)
+        exact = not (
+            (self.node is not None and graphs.is_numpys(self.node))
+            or (op in operators.UNINITIALISED and not self.trusts_empty)
+            or (operators.may_draw(target) and "attention" not in op)
+        )
+        backward = internals.get("current_autograd_node")() is not None
+        scalars = _scalars(args, kwargs)
+        return protocol.Step(os.getpid(), op, name, scalars, line, parents, exact, backward)
+
+    def run(self, target: Any, args: Any, kwargs: Any) -> Any:
+        if self.count >= _MOST_STEPS or internals.get("active_fake_mode")() is not None:
+            return super().run(target, args, kwargs)
+        with _own_work():
+            step = self._begin_step(target, args, kwargs)
+            written = tensors.tensors_in(operators.written_arguments(target, args, kwargs))
+        result = super().run(target, args, kwargs)
+        with _own_work():
+            self._show_results(step, result, written)
         return result

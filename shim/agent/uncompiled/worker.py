@@ -82,6 +82,7 @@ def _noting_tracing(run: Run, changed: list[str]) -> Iterator[None]:
 def perform(run: Run) -> protocol.Account:
     order = run.order
     _change(order)
+    run.before.random = random.getstate()
     around: Any = contextlib.nullcontext()
     changed: list[str] = []
     if order.traced and order.code == "uncompiled":
