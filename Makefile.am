@@ -194,15 +194,16 @@ dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/cras
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
-	docs/performance.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md docs/vscode.md \
-	docs/vscode.png docs/walks.md
+	docs/performance.md docs/python.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
+	docs/vscode.md docs/vscode.png docs/walks.md
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
 		'$(DESTDIR)$(bootdir)/__pycache__'
 
 units = tests/unit/test_compare tests/unit/test_damage tests/unit/test_history \
-	tests/unit/test_ledger tests/unit/test_mi_parser tests/unit/test_sides tests/unit/test_verdict
+	tests/unit/test_ledger tests/unit/test_mi_parser tests/unit/test_python \
+	tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
 check_PROGRAMS = $(units) stepper tests/no_ptrace tests/tables
 stepper_SOURCES = tests/stepper.c
@@ -211,6 +212,7 @@ tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_history_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_ledger_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_python_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_sides_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_verdict_LDADD = $(LDADD) $(CMOCKA_LIBS)
 

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import PROGRAMS, execute, line_with, lines_with
+from terminal import Terminal
 
 FAULTS = PROGRAMS / "python_faults.py"
 HABITS = PROGRAMS / "python_habits.py"
@@ -84,6 +85,22 @@ def test_a_hook_and_a_changed_value_are_named(faults):
 def test_an_exception_that_only_dynamo_raises_is_a_crash(faults):
     finding = finding_on(faults, "refused")
     assert (finding["verdict"], finding["compiling"]) == ("crash", True)
+
+
+def test_a_culprit_that_is_in_the_graph_has_its_position_there(faults):
+    culprit = finding_on(faults, "constant")["culprit"]
+    (tensor,) = faults.tensors(graph=culprit["graph"], op_index=culprit["op_index"])
+    assert (tensor["op"], tensor["line"]) == ("mul", culprit["line"])
+
+
+def test_the_viewer_walks_through_findings_that_have_no_tensor(faults, build, tmp_path):
+    with Terminal(tmp_path) as terminal:
+        terminal.start(build / "diverge", "view", faults.capture)
+        terminal.expect("q quit")
+        terminal.tmux("send-keys", "--", *"n2n3n4n7n1" * 5, "5")
+        terminal.expect("A guard is")
+        terminal.press("q")
+        assert terminal.wait_for_shell() == 1
 
 
 @pytest.mark.parametrize("form", ["text", "markdown"])

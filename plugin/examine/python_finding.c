@@ -56,8 +56,32 @@ static struct place place_at(struct python_call *call, const char *op, struct us
 	place.op = op;
 	place.file = *file ? graphs_add_source(call->graphs, file) : "";
 	place.line = *line.file ? line.line : call->compare.site.line;
-	place.call = call->compare.site.call;
+	place.call.phase = call->compare.site.call.phase;
 	return place;
+}
+
+// Where the compiled side's step is one op of the call's last graph, the tables can mark its row.
+static void tie_to_graph(struct python_call *call, struct place *place, int64_t at)
+{
+	const struct step_message *step = list_at(call->subject.messages, at);
+	const struct graph_phase *phase = graphs_find(call->graphs, call->compare.site.call);
+	int64_t found = NOBODY;
+	int count = 0;
+	for (int64_t op = 0; step && phase && op < (int64_t)phase->graph->ops.count; op++) {
+		const struct op_origin *origin = op_origin_at(phase->graph->ops, op);
+		if (origin && origin->line == place->line && step->line.line == place->line &&
+		    strcmp(origin->file, step->line.file) == 0 &&
+		    strcmp(origin->op, step->name) == 0) {
+			found = op;
+			count++;
+		}
+	}
+	if (count != 1)
+		return;
+	place->call.graph = call->compare.site.call.graph;
+	place->call.number = call->compare.site.call.number;
+	place->op_index = found;
+	place->module = op_origin_at(phase->graph->ops, found)->module;
 }
 
 static struct users_line owner_of(const struct hook *hook)
@@ -171,6 +195,8 @@ static void record(struct python_call *call, const struct suspect *suspect)
 	bool lost = suspect->standing == ITEM_DERIVATIVE_LOST;
 	struct difference difference = { kind_of(call, suspect), .what = suspect->path };
 	struct divergence first = { find_culprit(call, suspect, &difference), .tensor = -1 };
+	if (difference.kind == DIFFERENCE_CHANGED || difference.kind == DIFFERENCE_ADDED)
+		tie_to_graph(call, &first.place, suspect->parting.compiled);
 	if (suspect->parting.kind > PARTING_NONE) {
 		difference.python_op = step_in_words(call, &call->python, suspect->parting.python);
 		difference.compiled_op =

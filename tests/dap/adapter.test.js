@@ -277,6 +277,15 @@ test("a crash stops at its kernel", async (t) => {
   await editor.leave();
 });
 
+test("a fault above the graph stops at its line", async (t) => {
+  const editor = await Editor.open(t);
+  const stop = await editor.run({ program: path.join(TESTS, "programs/python_late.py") });
+  assert.match(stop.text, /^miscompile: .*A guard is missing/);
+  assert.match(textOf(stop.frames[0]), /# late/);
+  assert.deepEqual(await editor.go("continue"), { reason: "exited", exitCode: 1 });
+  await editor.leave();
+});
+
 test("what is missing is named, with what to set", async (t) => {
   const editor = await Editor.open(t);
   for (const [launch, complaint] of [
