@@ -171,7 +171,8 @@ dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py
 	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
 agent_uncompileddir = $(agentdir)/uncompiled
 dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
-	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/comparison.py \
+	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/backwards.py \
+	shim/agent/uncompiled/comparison.py shim/agent/uncompiled/custom_ops.py \
 	shim/agent/uncompiled/gradients.py shim/agent/uncompiled/graphs.py \
 	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/lines.py \
 	shim/agent/uncompiled/runs.py shim/agent/uncompiled/schedule.py \

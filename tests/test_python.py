@@ -18,6 +18,11 @@ EXPECTED = {
     "mutation": ("dropped", "dynamo", "forward", True),
     "state": ("value", "dynamo", "forward", True),
     "order": ("value", "dynamo", "forward", True),
+    "alias": ("added", "dynamo", "forward", True),
+    "per thread": ("value", "dynamo", "forward", True),
+    "rate": ("changed", "dynamo", "forward", True),
+    "own backward": ("changed", "dynamo", "backward", True),
+    "strides": ("value", "backend", "forward", False),
     "number": ("value", "dynamo", "forward", True),
     "swallowed": ("exception", "dynamo", "forward", True),
     "after a break": ("changed", "dynamo", "forward", True),
@@ -30,6 +35,8 @@ EXPECTED = {
     "other gradient": ("added", "backend", "backward", False),
     "tangent": ("derivative", "backend", "forward", False),
 }
+
+BREACHES = ["write", "alias", "fake"]
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +64,17 @@ def test_a_difference_is_placed_and_named(faults, marker):
     )
 
 
+@pytest.mark.parametrize("kind", BREACHES)
+def test_a_custom_op_is_held_to_its_registration_though_it_was_dropped(faults, kind):
+    finding = finding_on(faults, f"breach: {kind}")
+    assert (finding["stage"], finding["breach"]["kind"]) == ("registration", kind)
+
+
 def test_nothing_else_is_accused_or_left_open(faults):
     verdicts = sorted(finding["verdict"] for finding in faults.report["findings"])
-    assert verdicts == ["crash", *["miscompile"] * len(EXPECTED), "rng"], faults.stderr
+    assert verdicts == ["crash", *["miscompile"] * (len(EXPECTED) + len(BREACHES)), "rng"], (
+        faults.stderr
+    )
     assert faults.open_entries() == []
 
 
@@ -123,7 +138,7 @@ def test_calls_that_agree_are_all_compared_and_the_script_cannot_tell(tool):
         1,
     ]
     assert (run.status, run.report["unchecked"]) == (0, []), run.stderr
-    assert run.report["calls_against_python"] == 31
+    assert run.report["calls_against_python"] == 33
 
 
 @pytest.mark.slow
@@ -132,7 +147,14 @@ def test_what_may_differ_rightly_is_explained(tool):
     assert {finding["verdict"] for finding in run.report["findings"]} <= {"rng"}, run.stderr
     assert (run.report["script_status"], run.open_entries()) == (0, [])
     whys = " ".join(note["why"] for note in run.report["unchecked"])
-    for words in ("reads the clock", "is_compiling()", "from Python or NumPy", "changed calls"):
+    for words in (
+        "reads the clock",
+        "is_compiling()",
+        "from Python or NumPy",
+        "changed calls",
+        "need not run constant",
+        "use_reentrant",
+    ):
         assert words in whys
 
 

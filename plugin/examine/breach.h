@@ -3,5 +3,7 @@
 
 #include "examine/graphs.h"
 
+// It borrows both, and has no words yet.
+struct finding breach_finding(const struct breach *breach, const struct place *culprit);
 void breach_take(struct graphs *graphs, struct graph_phase *phase,
 		 const struct breach_message *message);

@@ -240,6 +240,8 @@ struct account_reply python_call_take_account(struct python_call *call,
 	index_items(call, &call->accounts[run]);
 	trial->chance = MAX(trial->chance, given->chance);
 	trial->tracing_changed |= *given->changed_by_tracing != '\0';
+	trial->has_exempt |= *given->exempt != '\0';
+	trial->breached |= run == RUN_CAPTURED && trial->has_real && given->breached;
 	if (!given->items.items)
 		trial->afresh_failed = true;
 	else if (run == RUN_UNCOMPILED && trial->has_real)

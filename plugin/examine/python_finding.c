@@ -1,6 +1,7 @@
 // Turns a finished comparison with Python into a finding, or says why it decides nothing.
 #include "examine/python_state.h"
 
+#include "examine/breach.h"
 #include "examine/unchecked.h"
 #include "report/explain.h"
 
@@ -184,6 +185,13 @@ static void record_exception(struct python_call *call, const struct item *raised
 	record_once(call, &finding, finding.culprit ? finding.culprit : &at);
 }
 
+static void record_breach(struct python_call *call, const struct breached *breached)
+{
+	struct place culprit = place_at(call, breached->op, breached->line);
+	struct finding finding = breach_finding(&breached->breach, &culprit);
+	record_once(call, &finding, &culprit);
+}
+
 static void record(struct python_call *call, const struct suspect *suspect)
 {
 	const struct python_trial *trial = &call->trial;
@@ -240,6 +248,9 @@ static const char *excuse_in_words(struct python_call *call, const struct suspec
 		why = "it depends on torch.compiler.is_compiling()";
 	else if (suspect->standing == ITEM_UNREPRODUCED)
 		why = "the difference does not recur when the compiled call is run again";
+	else if (suspect->standing == ITEM_EXEMPT)
+		why = arena_printf(call->arena, "Dynamo was told that it need not run %s",
+				   call->accounts[RUN_TRACED].message.exempt);
 	else if (suspect->standing == ITEM_TRACING)
 		why = arena_printf(call->arena, "compiling has itself changed %s",
 				   call->accounts[RUN_SUBJECT].message.changed_by_tracing);
@@ -286,6 +297,12 @@ static struct account_reply undecided(const char *why)
 struct account_reply python_call_conclude(struct python_call *call)
 {
 	const struct python_trial *trial = &call->trial;
+	const struct breached *breached = call->accounts[RUN_CAPTURED].message.breached;
+	if (trial->breached) {
+		count_call(call);
+		record_breach(call, breached);
+		return (struct account_reply){ .outcome = OUTCOME_FAULT };
+	}
 	struct suspect proven = { 0 };
 	struct suspect unproven = { 0 };
 	struct suspect excused = { 0 };

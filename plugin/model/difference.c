@@ -32,6 +32,7 @@ RECORD_TYPE(difference,
 
 static CHOICE_TYPE(breach_kind,
 	[BREACH_WRITE] = "write",
+	[BREACH_ALIAS] = "alias",
 	[BREACH_FAKE] = "fake",
 	[BREACH_DROPPED] = "dropped");
 

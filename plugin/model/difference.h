@@ -45,6 +45,7 @@ struct difference {
 enum breach_kind {
 	BREACH_OTHER,
 	BREACH_WRITE,
+	BREACH_ALIAS,
 	BREACH_FAKE,
 	BREACH_DROPPED,
 };

@@ -62,6 +62,8 @@ RECORD_TYPE(step_message,
 static CHOICE_TYPE(item_role,
 	[ITEM_RESULT] = "result",
 	[ITEM_STATE] = "state",
+	[ITEM_LAYOUT] = "layout",
+	[ITEM_STRIDES] = "strides",
 	[ITEM_DERIVATIVE] = "derivative",
 	[ITEM_GRADIENT] = "gradient",
 	[ITEM_DRAWS] = "draws",
@@ -81,6 +83,11 @@ static RECORD_TYPE(item,
 
 static CHOICE_TYPE(chance, [CHANCE_CLOCK] = "clock", [CHANCE_DRAWS] = "draws");
 
+static RECORD_TYPE(breached,
+	FLATTENED(breached, breach, breach),
+	FIELD(breached, op),
+	NESTED(breached, line, users_line));
+
 RECORD_TYPE(account_message,
 	FIELD(account_message, pid),
 	FIELD_AS(account_message, items, "items", LIST_OF(&item_type, .nullable = true)),
@@ -88,4 +95,6 @@ RECORD_TYPE(account_message,
 	FIELD(account_message, exits),
 	CHOICE(account_message, chance, chance),
 	NESTED(account_message, drew_at, users_line),
-	NULLABLE(account_message, changed_by_tracing));
+	NULLABLE(account_message, changed_by_tracing),
+	NULLABLE(account_message, exempt),
+	NESTED(account_message, breached, breached));

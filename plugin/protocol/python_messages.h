@@ -85,6 +85,12 @@ struct item {
 	const struct users_line *line;
 };
 
+struct breached {
+	struct breach breach;
+	const char *op;
+	struct users_line line;
+};
+
 struct account_message {
 	int64_t pid;
 	LIST(struct item) items;
@@ -93,6 +99,8 @@ struct account_message {
 	enum chance chance;
 	const struct users_line *drew_at;
 	const char *changed_by_tracing;
+	const char *exempt;
+	const struct breached *breached;
 };
 
 extern const struct type owing_message_type, account_reply_type, compare_message_type,

@@ -45,9 +45,8 @@ static void summarise(struct explanation *account, const struct difference *diff
 		break;
 	case DIFFERENCE_VALUE:
 	case DIFFERENCE_OTHER:
-		buffer_printf(summary,
-			      "%s gives %s a value in your Python that it does not get compiled.",
-			      culprit, difference->what);
+		buffer_printf(summary, "%s leaves a difference from your Python in %s.", culprit,
+			      difference->what);
 		break;
 	}
 }
@@ -99,6 +98,12 @@ void explain_breach(struct explanation *account)
 		    "To mend %s: add \"%s\" to its mutates_args, or give it the type Tensor(a!) in"
 		    " its schema; or let it write to a copy.",
 		    breach->name, breach->real);
+	} else if (breach->kind == BREACH_ALIAS) {
+		buffer_printf(summary,
+			      "it returns a view of its argument %s without declaring that, and "
+			      "the view is then changed in place.",
+			      breach->real);
+		say(account, "To mend %s: let it return a clone.", breach->name);
 	} else if (breach->kind == BREACH_FAKE) {
 		buffer_printf(summary, "it returns %s, and its fake kernel says %s.", breach->real,
 			      breach->declared);

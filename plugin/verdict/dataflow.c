@@ -218,14 +218,13 @@ static enum parting_kind judge_exactly(const struct search *search)
 		return PARTING_UNCLEAR;
 	if (ours->in_hook && !has_line(search->compiled, ours->line))
 		return PARTING_HOOK;
-	if (!theirs || !search->fronts[1].starts_alike || !ours->exact || !theirs->exact ||
-	    !is_same_op(ours, theirs, true))
+	if (!theirs || !search->fronts[1].starts_alike || !is_same_op(ours, theirs, true))
 		return PARTING_UNCLEAR;
 	bool other_scalars =
 		*ours->scalars && *theirs->scalars && strcmp(ours->scalars, theirs->scalars) != 0;
-	return other_scalars || !is_near(&theirs->sketch, &ours->sketch, STRICT_OP)
-		       ? PARTING_CHANGED
-		       : PARTING_UNCLEAR;
+	bool other_values =
+		ours->exact && theirs->exact && !is_near(&theirs->sketch, &ours->sketch, STRICT_OP);
+	return other_scalars || other_values ? PARTING_CHANGED : PARTING_UNCLEAR;
 }
 
 // A draw or NumPy's op may give any values, but not another dtype or shape.
@@ -243,7 +242,7 @@ static enum parting_kind judge_broadly(const struct search *search)
 	const struct step *theirs = search->compileds;
 	bool has_lines = !search->is_backend;
 	bool alike = search->fronts[0].all_alike && search->fronts[1].all_alike;
-	if (search->is_backend && search->compiled->end == NOBODY)
+	if (search->is_backend && search->compiled->end == NOBODY && search->python->end != NOBODY)
 		return PARTING_UNCLEAR;
 	if (!ours && !theirs)
 		return alike ? PARTING_NONE : PARTING_UNCLEAR;
@@ -255,7 +254,8 @@ static enum parting_kind judge_broadly(const struct search *search)
 		return ours ? PARTING_DROPPED : PARTING_ADDED;
 	bool ours_is_there = has_op(search->compiled, ours, has_lines);
 	bool theirs_is_there = has_op(search->python, theirs, has_lines);
-	if (ours_is_there == theirs_is_there || (has_lines && ours->line == theirs->line))
+	if (ours_is_there == theirs_is_there || is_same_op(ours, theirs, false) ||
+	    (has_lines && ours->line == theirs->line))
 		return PARTING_CHANGED;
 	return ours_is_there ? PARTING_ADDED : PARTING_DROPPED;
 }

@@ -42,7 +42,8 @@ enum gap gap_between_floats(double one, double other)
 static bool any_beyond(const struct python_trial *trial, enum python_run run, enum gap limit)
 {
 	foreach (item, trial->items)
-		if (item->gaps[run] > limit)
+		if (item->gaps[run] > limit &&
+		    !(item->role == ITEM_STRIDES && item->gaps[RUN_CAPTURED]))
 			return true;
 	return false;
 }
@@ -62,6 +63,8 @@ void python_trial_begin(struct python_trial *trial)
 
 static enum python_run after_captured(struct python_trial *trial)
 {
+	if (trial->breached)
+		return RUN_NONE;
 	if (any_beyond(trial, RUN_CAPTURED, GAP_ROUNDING))
 		return RUN_TRACED;
 	trial->of_backend = !trial->covered && any_beyond(trial, RUN_REAL, GAP_SMALL);
@@ -125,6 +128,9 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 	enum gap limit = trial->of_backend ? GAP_SMALL : GAP_ROUNDING;
 	if (trial->has_real && gaps[RUN_REAL] <= limit)
 		return ITEM_AGREES;
+	// PyTorch's own modules take other paths uncompiled, so only a backend is held to strides.
+	if (item->role == ITEM_STRIDES && (gaps[RUN_CAPTURED] || item->primal_gap > GAP_SMALL))
+		return ITEM_AGREES;
 	if (item->role == ITEM_DERIVATIVE && gaps[RUN_REAL] == GAP_GROSS &&
 	    item->primal_gap <= GAP_SMALL && gaps[RUN_CAPTURED] <= GAP_ROUNDING &&
 	    (trial->covered || item->real_lacks))
@@ -141,6 +147,8 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 		return ITEM_ASKS;
 	if (trial->tracing_changed)
 		return ITEM_TRACING;
+	if (trial->has_exempt && item->role == ITEM_STATE && !item->is_tensor)
+		return ITEM_EXEMPT;
 	// A tensor's way from the captured graphs to the script is checked in the graphs.
 	if (trial->has_real && !item->is_tensor && item->real_to_subject > GAP_SMALL)
 		return ITEM_UNREPRODUCED;

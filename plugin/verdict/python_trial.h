@@ -38,6 +38,8 @@ enum python_run {
 enum item_role {
 	ITEM_RESULT,
 	ITEM_STATE,
+	ITEM_LAYOUT,
+	ITEM_STRIDES,
 	ITEM_DERIVATIVE,
 	ITEM_GRADIENT,
 	ITEM_DRAWS,
@@ -71,6 +73,8 @@ struct python_trial {
 	LIST(struct item_gaps) items;
 	enum chance chance;
 	bool tracing_changed;
+	bool has_exempt;
+	bool breached; // a custom op broke its registration in RUN_CAPTURED, and the results differ
 	bool afresh_failed;
 
 	enum python_run run; // the latest
@@ -84,12 +88,13 @@ void python_trial_advance(struct python_trial *trial);
 
 enum item_standing {
 	ITEM_AGREES,
-	ITEM_VARIES,	     // it differs between two uncompiled runs too
-	ITEM_ASKS,	     // it depends on whether it is being compiled
-	ITEM_TRACING,	     // tracing ran the script's code, which changed something
-	ITEM_UNREPRODUCED,   // only the script's own call differs, or only the fork's
-	ITEM_SUSPECT,	     // the subject has it wrong, unless rounding began that
-	ITEM_FROZEN,	     // Python draws it anew, and the subject never does
+	ITEM_VARIES,	   // it differs between two uncompiled runs too
+	ITEM_ASKS,	   // it depends on whether it is being compiled
+	ITEM_TRACING,	   // tracing ran the script's code, which changed something
+	ITEM_EXEMPT,	   // it is state, and Dynamo was told to skip a function that may change it
+	ITEM_UNREPRODUCED, // only the script's own call differs, or only the fork's
+	ITEM_SUSPECT,	   // the subject has it wrong, unless rounding began that
+	ITEM_FROZEN,	   // Python draws it anew, and the subject never does
 	ITEM_DERIVATIVE_LOST // the captured graphs give it, and the script did not get it
 };
 

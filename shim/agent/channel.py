@@ -78,6 +78,12 @@ def close() -> None:
     _fd = -1
 
 
+def forget() -> None:
+    """For a fork in which the descriptor is gone, and must not even be looked at."""
+    global _fd
+    _fd, ledger.address = -1, ""
+
+
 def is_open() -> bool:
     """The script may have closed the descriptor, and given its number to a file of its own."""
     try:

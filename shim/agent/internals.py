@@ -54,6 +54,7 @@ _HOMES = {
     "set_eval_frame": "torch._C:_dynamo.eval_frame.set_eval_frame",
     "DynamoContext": "torch._dynamo.eval_frame:_TorchDynamoContext",
     "forget_compiled_code": "torch._dynamo:reset_code_caches",
+    "is_substituted": "torch._dynamo.trace_rules:is_polyfilled_callable",
     "OutputGraph": "torch._dynamo.output_graph:OutputGraph",
     "AsyncCompile": "torch._inductor.async_compile:AsyncCompile",
     "disable_dynamo": "torch._dynamo:disable",

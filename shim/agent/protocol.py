@@ -31,12 +31,18 @@ KernelKind: TypeAlias = Literal["cpp", "triton", "library", "subgraph", "other"]
 # "examine" a call of a new kind. "check" a later one at its outputs first, or "reexamine" it at
 # once if its graph draws random numbers. "skip" it if nothing more can be learnt.
 Treatment: TypeAlias = Literal["examine", "check", "reexamine", "skip"]
+# An undeclared "write" or "alias"; a "fake" kernel that is wrong; or the op was "dropped", as it
+# declares no result and no write.
+BreachKind: TypeAlias = Literal["write", "alias", "fake", "dropped"]
 # The script's "real" call; or that call again: "uncompiled", as Dynamo "captured" it with each
 # graph run eagerly, or with the graphs of another "backend" run as that compiled them.
 RunCode: TypeAlias = Literal["real", "uncompiled", "captured", "backend"]
 # A "derivative" is a forward-mode tangent, or the fact that a tensor has a gradient function.
 # "draws" is the fact that the call moved the state of Python's `random`.
-ItemRole: TypeAlias = Literal["result", "state", "derivative", "gradient", "draws", "exception"]
+# "layout" and "strides" are a result's.
+ItemRole: TypeAlias = Literal[
+    "result", "state", "layout", "strides", "derivative", "gradient", "draws", "exception"
+]
 
 
 @dataclass
@@ -544,10 +550,9 @@ class Breach(Place):
     op: int | None
     # Its name, as "mylib::scale".
     name: str
-    # An undeclared "write"; a "fake" kernel that is wrong; or it was "dropped", as it declares no
-    # result and no write.
-    kind: Literal["write", "fake", "dropped"]
-    # For "write", the argument's name. For "fake", what the op returned, as "strides [1, 8]".
+    # What it broke.
+    kind: BreachKind
+    # For "write" and "alias", an argument's name. For "fake", what it gave, as "shape [1, 8]".
     real: str | None
     # For "fake": what the fake kernel returned.
     declared: str | None
@@ -1229,13 +1234,31 @@ class Item:
     is_float: bool = False
     # It is large, and shows no sign of a write.
     untouched: bool = False
-    # For a derivative: the path of its tensor.
+    # For a derivative, a layout or strides: the path of its tensor.
     primal: str | None = None
     # In a traced run: the step that gave the tensor.
     step: int | None = None
     # In a traced, uncompiled run: the line that last changed it, returned it or raised it.
     # In the real one: the line at which Dynamo raised it.
     line: Line | None = None
+
+
+@dataclass
+class Breached:
+    """What a custom op broke as a captured graph ran. The first four are as in `Breach`."""
+
+    # Its full name.
+    name: str
+    # What it broke.
+    kind: BreachKind
+    # What it did.
+    real: str | None
+    # What it declared.
+    declared: str | None
+    # What the user calls it.
+    op: str
+    # Where it is called.
+    line: Line
 
 
 @dataclass
@@ -1259,6 +1282,10 @@ class Account:
     drew_at: Line | None = None
     # In another traced run: a path that changed while Dynamo was tracing.
     changed_by_tracing: str | None = None
+    # The name of a function of the call's that Dynamo was told not to run each time.
+    exempt: str | None = None
+    # In a captured run: the first breach by a custom op.
+    breached: Breached | None = None
 
 
 # --check-dynamo. The first run traces each captured graph, and the second the script itself.

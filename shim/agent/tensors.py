@@ -49,6 +49,11 @@ def fake_storage(node: Any) -> int | None:
     return None
 
 
+def was_written(tensor: Any) -> bool:
+    """For one of Dynamo's fake tensors: whether the graph changes it in place."""
+    return not tensor.is_inference() and tensor._version > 0
+
+
 def flat(tensor: Any, dtype: Any = None) -> Any:
     """The whole storage of a tensor, as one row."""
     row = torch.empty(0, dtype=dtype or tensor.dtype, device=tensor.device)

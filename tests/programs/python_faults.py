@@ -5,6 +5,7 @@ Most drop their guards on purpose, so that they are wrong on every PyTorch.
 
 import contextlib
 import random
+import threading
 import types
 
 import torch
@@ -13,6 +14,7 @@ from torch.autograd import forward_ad
 
 torch.manual_seed(0)
 x = torch.randn(4, 8)
+own = threading.local()
 
 
 def unguarded(function, backend="eager"):
@@ -72,6 +74,20 @@ def order(x, settings):
     return x + 1
 
 
+def alias(x, settings):
+    return x if settings.on else x.clone()  # alias
+
+
+def per_thread(x, settings):
+    if settings.on:
+        own.count = 1  # per thread
+    return x + 1
+
+
+def rate(x, settings):
+    return nn.functional.dropout(x, 0.9 if settings.on else 0.1)  # rate
+
+
 def number(x, settings):
     return x + 1, 3 if settings.on else 4  # number
 
@@ -98,6 +114,8 @@ stale(slight, gain=2.0002)
 stale(among_draws, backend="inductor", on=True)
 stale(added, off=False)
 for function in (dropped, mutation, state, order, number, swallowed, after_break):
+    stale(function, on=True)
+for function in (alias, per_thread, rate):
     stale(function, on=True)
 
 
@@ -169,6 +187,62 @@ def wrong_gradient(graph, _inputs):
 torch.compile(lambda x: x.sin(), backend=wrong_gradient)(  # other gradient
     x.clone().requires_grad_()
 ).sum().backward()
+
+
+def turning(graph, _inputs):
+    return lambda x: [each.t().contiguous().t() for each in graph(x)]
+
+
+torch.compile(lambda x: x.erf(), backend=turning)(x)  # strides
+
+
+class Scaling(torch.autograd.Function):
+    factor = 2
+
+    @staticmethod
+    def forward(_, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(_, gradient):
+        return gradient * Scaling.factor  # own backward
+
+
+scaling = unguarded(lambda x: Scaling.apply(x).sin())
+for factor in (2, 3):
+    Scaling.factor = factor
+    scaling(x.clone().requires_grad_()).sum().backward()
+
+
+library = torch.library.Library("tests", "FRAGMENT")
+for name, kernel in {
+    "writes": lambda x: x.mul_(2).clone(),
+    "views": lambda x: x.view(x.shape),
+    "grows": lambda x: x.repeat(2, 1),
+}.items():
+    library.define(f"{name}(Tensor x) -> Tensor")
+    library.impl(name, kernel, "CPU")
+    library.impl(name, torch.empty_like, "Meta")
+
+
+# The compiler drops each of these ops, as it sees no use of their results.
+def unused(x):
+    torch.ops.tests.writes(x)  # breach: write
+    return x + 1
+
+
+def through_view(x):
+    torch.ops.tests.views(x).add_(1)  # breach: alias
+    return x + 1
+
+
+def by_size(x):
+    size = torch.ops.tests.grows(x).shape[0]  # breach: fake
+    return x * size
+
+
+for function in (unused, through_view, by_size):
+    torch.compile(function, backend="aot_eager" if function is by_size else "inductor")(x.clone())
 
 
 def no_tangent(graph, _inputs):

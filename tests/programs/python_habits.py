@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import logging
 import os
 import random
@@ -102,6 +103,7 @@ class Net(nn.Module):
         super().__init__()
         self.first, self.norm, self.last = nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Linear(8, 2)
         self.last.register_forward_hook(lambda _module, _inputs, output: output * 2)
+        self.first.weight.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
 
     def forward(self, x):
         hidden = self.norm(self.first(x.mul_(2)))
@@ -111,10 +113,14 @@ class Net(nn.Module):
         return self.last(nn.functional.dropout(hidden, 0.2))
 
 
-loader = torch.utils.data.DataLoader(torch.randn(12, 8), batch_size=4, num_workers=1)
+loader = torch.utils.data.DataLoader(
+    torch.randn(12, 8), batch_size=4, num_workers=1, multiprocessing_context="fork"
+)
 for backend in ("eager", "aot_eager"):
     torch._dynamo.reset()
     train(Net(), backend, loader)
+cell = torch.compile(nn.Linear(8, 8), backend="aot_eager")
+cell(cell(x)).sum().backward()
 thrice(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval().requires_grad_(False), x[None])
 
 
@@ -140,6 +146,15 @@ if "rightly" in sys.argv:
         return x + 1
 
     rightly(lambda x: traced(x) * 2)
+
+    @torch.compiler.assume_constant_result
+    def constant():
+        calls["constant"] += 1
+        return 2
+
+    thrice(lambda x: x * constant())
+    checkpoint = functools.partial(torch.utils.checkpoint.checkpoint, use_reentrant=True)
+    thrice(lambda x: checkpoint(torch.sin, x), x.clone().requires_grad_()).sum().backward()
     weight = nn.Parameter(torch.randn(8))
     weight.grad = torch.randn(8)
     adam = torch.optim.Adam([weight])

@@ -66,6 +66,15 @@ def _wrong_fakes(call: OpCall, nodes: list[Any]) -> Iterator[tuple[str, str]]:
     _tried.add(key)
 
 
+def _harmful_views(call: OpCall, node: Any) -> list[str]:
+    """An undeclared view does no harm that eager would not, until it is written to."""
+    if any(result.alias_info for result in call.target._schema.returns):
+        return []
+    results = tensors.tensors_in(node.meta.get("example_value"))
+    is_written = any(map(tensors.was_written, results))
+    return call.viewed_arguments() if is_written else []
+
+
 def _report(place: protocol.Place, op: int | None, **facts: Any) -> NoReturn:
     channel.ask(protocol.Breach(*place.parts(), op=op, **facts))
     raise UnsupportedError(
@@ -79,10 +88,13 @@ def check(module: Any, calls: list[OpCall], place: protocol.Place) -> None:
     for call in (call for call in calls if call.named is not None):
         nodes = [] if place.backward else _nodes_of(module, call.target)
         earlier = sum(other.target is call.target for other in calls[: calls.index(call)])
-        op = nodes[min(earlier, len(nodes) - 1)].meta[provenance.POSITION] if nodes else None
+        node = nodes[min(earlier, len(nodes) - 1)] if nodes else None
+        op = node.meta[provenance.POSITION] if node else None
         name = call.target.name()
         if call.undeclared:
             _report(place, op, name=name, kind="write", real=call.undeclared, declared=None)
+        for argument in _harmful_views(call, node) if node else ():
+            _report(place, op, name=name, kind="alias", real=argument, declared=None)
         for real, fake in _wrong_fakes(call, nodes) if nodes else ():
             _report(place, op, name=name, kind="fake", real=real, declared=fake)
 

@@ -13,9 +13,12 @@ from . import bypasses, outermost
 def _call(graph: Graph, real: hooking.Real, *args: Any) -> Any:
     if not graphs.thread.code:
         outermost.note_graph(graph)
-    elif graphs.thread.code == "captured" or graph.backend != "other":
+        return real(*args)
+    if graphs.thread.code == "captured" or graph.backend != "other":
         real.function = functools.partial(graphs.run_eagerly, graph.module)
-    return real(*args)
+    result = real(*args)
+    graphs.thread.watcher.leave(result)
+    return result
 
 
 def compile_graph(real: hooking.Real, output: Any, module: Any, *args: Any) -> Any:
@@ -23,8 +26,9 @@ def compile_graph(real: hooking.Real, output: Any, module: Any, *args: Any) -> A
         return bypasses.call_backend(real, output, module, *args)
     graph = graphs.capture(output, module, outermost.current())
     if graphs.thread.code == "captured":
-        return functools.partial(graphs.run_eagerly, graph.module)
-    compiled, graph.backend = bypasses.classify_backend(real, output, module, *args)
+        compiled: Any = graph.module.forward
+    else:
+        compiled, graph.backend = bypasses.classify_backend(real, output, module, *args)
     graph.backend_name = bypasses.shown_name(output)
     # Dynamo takes a function out of the wrapper that disables it, so the hook goes inside that.
     return hooking.hooked(internals.get("innermost_fn")(compiled), functools.partial(_call, graph))

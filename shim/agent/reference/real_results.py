@@ -53,7 +53,7 @@ def _sample(tensor: Any) -> Any:
     )
 
 
-def _same_bits(one: Any, other: Any) -> bool:
+def same_bits(one: Any, other: Any) -> bool:
     def bits(tensor: Any) -> Any:
         row = tensor.detach().resolve_conj().resolve_neg().reshape(-1)
         return row.new_empty(len(row)).copy_(row).view(torch.uint8)
@@ -100,6 +100,18 @@ class OpCall:
             for at, own in self.samples.items()
         )
         return float(max(gaps, default=0))
+
+    def viewed_arguments(self) -> list[str]:
+        """The names of those that a result is a view of, and that are not declared as written."""
+        results = internals.get("leaves")(self.result)
+        viewed = {leaf.argument for leaf in results if isinstance(leaf, _Alias)} - {*self.written}
+        return [
+            name
+            for name, value in (self.named or {}).items()
+            if any(
+                self.arguments[at] is each for at in viewed for each in tensors.tensors_in(value)
+            )
+        ]
 
     def give(self, operands: list[Any]) -> Any:
         """Does to these arguments what the op did to its own, and returns what it returned."""
@@ -195,7 +207,7 @@ class Recording(Mode):
                 is_read = (
                     isinstance(after, torch.Tensor) and tensors.storage_id(after) not in storages
                 )
-                if is_read and not _same_bits(call.arguments[at], after):
+                if is_read and not same_bits(call.arguments[at], after):
                     call.undeclared = name
 
     def _custom(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:

@@ -26,7 +26,7 @@ class Before:
     """The state that a call begins in. It keeps none of the script's objects alive."""
 
     def __init__(self, taken: State) -> None:
-        self.texts = taken.texts
+        self.texts, self.exempt = taken.texts, taken.exempt
         found = tensors_of(taken)
         with internals.get("no_function_modes")():
             self.versions = {path: _version(tensor) for path, tensor in found.items()}
@@ -75,6 +75,8 @@ class Account:
 
     before: Before
     describe: Callable[[Any], int]
+    # The strides of results are listed too. For Inductor, the check of each graph has them.
+    strides: bool
     # Where a traced run made a tensor, and where it last changed a path.
     step_of: Callable[[Any], int | None] = lambda _: None
     line_of: Callable[[str], protocol.Line | None] = lambda _: None
@@ -113,6 +115,21 @@ class Account:
         self._add(role, path, f"{tensors.dtype_name(tensor.dtype)} {list(tensor.shape)}", tensor)
         return True
 
+    def _add_layouts(self, now: State) -> None:
+        owners: dict[int, str] = {}
+        for path, tensor in tensors_of(now).items():
+            if not tensors.is_plain(tensor) or not tensor.numel() or readable(tensor) is None:
+                continue
+            owner = owners.setdefault(tensors.storage_id(tensor), path)
+            if owner != path and state.is_in_result(path):
+                self._add("layout", f"what {path} shares memory with", owner)
+                self.items[-1].primal = path
+            is_dense = tensors.reach(tensor.shape, tensor.stride()) == tensor.numel()
+            if self.strides and state.is_in_result(path) and is_dense:
+                pairs = zip(tensor.shape, tensor.stride(), strict=True)
+                self._add("strides", f"the strides of {path}", str([s * (n > 1) for n, s in pairs]))
+                self.items[-1].primal = path
+
     def add_state(self, now: State) -> None:
         changes = self.before.changes(now)
         for path, value in now.numeric.items():
@@ -126,6 +143,7 @@ class Account:
                 self._add_derivatives(path, value)
         for path, text in changes.items():
             self._add(_role(path), path, text)
+        self._add_layouts(now)
         if random.getstate() != self.before.random:
             self._add("draws", "what it draws from the random module", "some numbers")
         unlisted = [*filter(state.is_in_result, now.opaque), *[state.RESULT] * now.truncated]

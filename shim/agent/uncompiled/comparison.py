@@ -1,34 +1,30 @@
 """One call's comparison with the user's own Python. diverge orders each run, and judges it."""
 
-import collections
 import contextlib
 import math
 import os
 import time
-import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from .. import channel, devices, internals, native, protocol
+from .. import channel, devices, native, protocol
 from ..channel import UnsupportedError
 from ..guest import isolation
-from . import gradients, lines, schedule
+from . import backwards, gradients, lines, schedule
 from .accounts import Account, Before
 from .graphs import Graph
 from .in_process import Repeats
-from .runs import Call
+from .runs import Call, Request
 from .snapshot import EndedError, Snapshot
+from .state import State
 
 WHAT = "a call against your own Python"
 _LEAST_S = 10
 # A traced run shows diverge every tensor, and a fork may have to trace what the script had cached.
 _TRACING_S = 120
-# So many calls may wait for their backward, each with its snapshot.
-_MOST_WAITING = 32
-_waiting: collections.deque[weakref.ref[Any]] = collections.deque()
 
 
 @dataclass(frozen=True)
@@ -129,14 +125,16 @@ class Comparison:
             while order := reply.run:
                 if fill and order.code == "real":
                     with isolation.unobserved():
-                        fill(account := Account(self.before, describe))
+                        fill(account := Account(self.before, describe, not self.is_covered()))
                     reply = channel.ask(
                         protocol.Account(os.getpid(), account.items, account.unread, [])
                     )
                     continue
                 plain = order.code == "uncompiled" and not order.traced
+                seconds = self.seconds + _TRACING_S * (not plain)
+                request = Request(order, tangents, seconds, strides=not self.is_covered())
                 try:
-                    reply = self.venue.run(order, tangents, self.seconds + _TRACING_S * (not plain))
+                    reply = self.venue.run(request)
                 except UnsupportedError:
                     if order.change != "guards":
                         raise
@@ -163,7 +161,7 @@ class Comparison:
                 )
             entries = {} if error or not self.used else gradients.entries_of(now, self.before)
             if entries and self.venue:
-                _Backward(self).watch(entries, now)
+                self._await_backward(entries, now)
             else:
                 self.close()
         self.withdraw()
@@ -179,12 +177,26 @@ class Comparison:
             self.venue.close()
             self.venue, self.obstacle = None, why
 
+    def _await_backward(self, entries: dict[str, Any], now: State) -> None:
+        if isinstance(self.venue, Repeats):
+            self.close("a fork cannot use the GPU")
+        leaving = () if self.is_covered() else gradients.exits(entries, self.before, now)
+        backwards.wait(self, entries, leaving)
+
+    def is_waiting(self) -> bool:
+        return self.venue is not None
+
     def finish_backward(self, flows: gradients.Flows, *, last: bool) -> None:
+        if self.found_fault:
+            return
+
         def fill(account: Account) -> None:
             for name, gradient in flows.outgoing.items():
                 account.add_derivative("gradient", name, gradient)
 
         with self._attempting(backward=True):
+            if flows.failure:
+                raise flows.failure
             if torch.is_grad_enabled() and not self.is_covered():
                 raise UnsupportedError("it makes a graph for a further backward")
             with isolation.unobserved():
@@ -192,45 +204,3 @@ class Comparison:
             self._compare(None if self.is_covered() else fill, tangents)
         if last:
             self.close()
-
-
-class _Backward:
-    """Waits for gradients to pass through a call, and then for the whole backward to end."""
-
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
-        self.queued = False
-
-    def watch(self, entries: dict[str, Any], now: Any) -> None:
-        comparison = self.comparison
-        if internals.get("dynamo_config").compiled_autograd:
-            raise UnsupportedError("compiled autograd would trace the hooks that wait for it")
-        if isinstance(comparison.venue, Repeats):
-            comparison.close("a fork cannot use the GPU")
-        _waiting.append(weakref.ref(comparison))
-        alive = [ref for ref in _waiting if (each := ref()) and each.venue]
-        _waiting.clear()
-        _waiting.extend(alive)
-        if len(_waiting) > _MOST_WAITING and (oldest := _waiting.popleft()()):
-            oldest.close(f"more than {_MOST_WAITING} later calls were waiting for theirs")
-        flows = gradients.Flows(self._queue)
-        with internals.get("no_function_modes")():
-            flows.watch_entries(entries, comparison.before)
-            if not comparison.is_covered():
-                flows.watch_exits(entries, comparison.before, now)
-
-    def _queue(self, flows: gradients.Flows) -> None:
-        if not self.queued and channel.is_open():
-            self.queued = True
-            last = not torch._C._autograd._get_current_graph_task_keep_graph()
-            finish = gradients.untraced(lambda: self._finish(flows, last=last))
-            torch.autograd.Variable._execution_engine.queue_callback(finish)
-
-    def _finish(self, flows: gradients.Flows, *, last: bool) -> None:
-        self.queued = False
-        try:
-            if not self.comparison.found_fault:
-                self.comparison.finish_backward(flows, last=last)
-        finally:
-            flows.incoming.clear()
-            flows.outgoing.clear()

@@ -1,16 +1,24 @@
 """The part of the autograd graph that one call made: where gradients enter it and leave it."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
 from torch.autograd.graph import GradientEdge
 
-from .. import internals
+from .. import channel, internals
+from ..channel import UnsupportedError
 from ..guest import hooking, isolation
 from . import accounts
 from .accounts import Before
 from .state import State
+
+# An edge that leaves the call: its node, which of that node's edges, a name, and the edge.
+Exit = tuple[Any, int, str, Any]
+# Which of a hook's gradients, the sum that it goes to, and its sign there.
+Route = tuple[int, str, int]
 
 
 def _is_own(node: Any, before: Before) -> bool:
@@ -53,21 +61,38 @@ class Flows:
     The graph's nodes own it through their hooks, so it keeps none of them.
     """
 
-    def __init__(self, on_flow: Callable[["Flows"], None]) -> None:
+    def __init__(self, on_flow: Callable[["Flows"], None] | None = None) -> None:
+        """`on_flow` is for the script's own backward."""
         self.on_flow = on_flow
         # By the path of an entry, and by the name of what a gradient is for.
         self.incoming: dict[str, Any] = {}
         self.outgoing: dict[str, Any] = {}
+        self.failure: UnsupportedError | None = None
 
-    def _note(self, sums: str, routes: list[tuple[int, str, int]]) -> Any:
+    def clear(self) -> None:
+        self.incoming, self.outgoing, self.failure = {}, {}, None
+
+    def _add(self, totals: dict[str, Any], gradients: Any, routes: list[Route]) -> None:
+        for at, name, sign in routes:
+            if (part := gradients[at]) is not None:
+                part = part.detach() if sign > 0 else -part.detach()
+                if name in totals:
+                    totals[name] = totals[name] + part
+                else:
+                    # The script's autograd reuses a gradient's memory.
+                    totals[name] = part.clone() if self.on_flow else part
+
+    def _note(self, routes: list[Route], *, incoming: bool) -> Any:
         def note(gradients: Any, *_: Any) -> None:
-            totals = getattr(self, sums)
-            with isolation.copying():
-                for at, name, sign in routes:
-                    if (part := gradients[at]) is not None:
-                        part = part.detach().clone() if sign > 0 else -part.detach()
-                        totals[name] = totals[name] + part if name in totals else part
-            self.on_flow(self)
+            totals = self.incoming if incoming else self.outgoing
+            try:
+                with isolation.copying() if self.on_flow else contextlib.nullcontext():
+                    self._add(totals, gradients, routes)
+            except RuntimeError as error:
+                why = f"its gradients cannot be copied ({channel.describe(error)})"
+                self.failure = UnsupportedError(why)
+            if self.on_flow:
+                self.on_flow(self)
 
         return untraced(note)
 
@@ -75,24 +100,21 @@ class Flows:
         """What reaches one entry from another, inside the call, is not counted."""
         paths = {(tensor.grad_fn, tensor.output_nr): path for path, tensor in entries.items()}
         for (node, number), path in paths.items():
-            node.register_prehook(self._note("incoming", [(number, path, 1)]))
+            node.register_prehook(self._note([(number, path, 1)], incoming=True))
         for node, at, *edge in _edges(entries, before) if len(paths) > 1 else ():
             if path := paths.get((edge[0], edge[1]), ""):
-                node.register_hook(self._note("incoming", [(at, path, -1)]))
+                node.register_hook(self._note([(at, path, -1)], incoming=True))
 
-    def watch_exits(self, entries: dict[str, Any], before: Before, now: State) -> None:
-        routes: dict[Any, list[tuple[int, str, int]]] = {}
-        for node, at, name, _ in exits(entries, before, now):
+    def watch_exits(self, leaving: Iterable[Exit]) -> None:
+        routes: dict[Any, list[Route]] = {}
+        for node, at, name, _ in leaving:
             routes.setdefault(node, []).append((at, name, 1))
         for node, own in routes.items():
-            node.register_hook(self._note("outgoing", own))
+            node.register_hook(self._note(own, incoming=False))
 
 
-def exits(entries: dict[str, Any], before: Before, now: State) -> list[tuple[Any, int, str, Any]]:
-    """For each edge that leaves the call: its node, which of its edges, a name, and the edge.
-
-    A leaf that the call made and dropped has no name that holds in another run, and is left out.
-    """
+def exits(entries: dict[str, Any], before: Before, now: State) -> list[Exit]:
+    """A leaf that the call made and dropped is left out: no name of it holds in another run."""
     found = accounts.tensors_of(now)
     leaves = {**{tensor._cdata: path for path, tensor in reversed(found.items())}, **before.names}
     inner = {(tensor.grad_fn, tensor.output_nr): path for path, tensor in reversed(found.items())}
@@ -109,13 +131,34 @@ def exits(entries: dict[str, Any], before: Before, now: State) -> list[tuple[Any
     return edges
 
 
+class _Left(Exception):
+    """The backward has gone on to what came before the call."""
+
+
+def _leave(_gradients: Any) -> None:
+    raise _Left
+
+
 def differentiate(now: State, before: Before, tangents: dict[str, Any]) -> dict[str, Any]:
-    """Runs the call's backward. A tangent for what this run did not make is left out."""
+    """In a fork: runs the call's backward. A tangent for what this run did not make is left out."""
     found = accounts.tensors_of(now)
     entries = {p: found[p] for p in tangents if p in found and found[p].grad_fn is not None}
-    edges = {name: edge for *_, name, edge in exits(entries, before, now)}
-    if not edges:
-        return {}
+    leaving = exits(entries, before, now)
+    edges = {name: edge for *_, name, edge in leaving}
+    flows = Flows()
+    flows.watch_exits(leaving)
+    for path, tensor in found.items():
+        if tensor._backward_hooks and (name := f"the gradient of {path}") in edges:
+            note = functools.partial(flows.outgoing.__setitem__, f"{name}, after its hooks")
+            tensor.register_hook(note)
+    # An earlier call may lead to the same weights. Autograd runs the newest nodes first.
+    for edge in edges.values():
+        if not hasattr(edge.node, "variable"):
+            edge.node.register_prehook(_leave)
     outputs, given = list(entries.values()), [tangents[path] for path in entries]
-    gradients = torch.autograd.grad(outputs, list(edges.values()), given, allow_unused=True)
-    return dict(zip(edges, gradients, strict=True))
+    with contextlib.suppress(_Left):
+        if edges:
+            torch.autograd.grad(outputs, list(edges.values()), given, allow_unused=True)
+    if flows.failure:
+        raise flows.failure
+    return flows.outgoing

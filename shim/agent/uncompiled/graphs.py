@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import torch
 
-from .. import operators, protocol
+from .. import protocol
 from ..shadow.compile import copy_graph
+from . import custom_ops
 
 
 @dataclass(eq=False)
@@ -42,6 +43,8 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
+# What the custom ops of this process's runs have broken. Only a fork runs any.
+breaches: list[protocol.Breached] = []
 
 
 def _is_repeatable(output: Any, module: Any) -> bool:
@@ -54,16 +57,7 @@ def _is_repeatable(output: Any, module: Any) -> bool:
         or output.random_calls
         or any(True for _ in changed)
         or any(map(is_numpys, module.graph.nodes))
-        or any(map(_is_custom, module.graph.nodes))
-    )
-
-
-def _is_custom(node: Any) -> bool:
-    name = getattr(node.target, "_qualified_op_name", None)
-    return (
-        not operators.is_pytorchs(name.partition(":")[0])
-        if name
-        else (node.op == "call_function" and operators.is_custom(node.target))
+        or any(map(custom_ops.overload_of, module.graph.nodes))
     )
 
 
@@ -90,10 +84,10 @@ def run_eagerly(module: Any, *args: Any) -> Any:
     try:
         for node in module.graph.nodes:
             thread.watcher.enter(node)
-            result = interpreter.env[node] = interpreter.run_node(node)
+            result = custom_ops.run(node, interpreter, breaches.append)
+            interpreter.env[node] = result
             for dead in interpreter.user_to_last_uses.get(node, ()):
                 del interpreter.env[dead]
     finally:
         thread.watcher.enter(None)
-    thread.watcher.leave(result)
     return result

@@ -22,7 +22,7 @@ from ..reference.sandbox import Sandbox
 from . import accounts, runs, state
 from .accounts import Before
 from .graphs import Graph
-from .runs import Call, Run
+from .runs import Call, Request, Run
 from .tracing import Stopped
 
 _WHY = "a fork cannot use the GPU, and"
@@ -94,12 +94,13 @@ class Repeats:
             finally:
                 sys.setprofile(scripts)
 
-    def run(self, order: protocol.Run, _tangents: Any, _seconds: int) -> protocol.AccountReply:
+    def run(self, request: Request) -> protocol.AccountReply:
+        order = request.order
         if order.change == "guards" or (order.change == "compiling" and self.asks):
             raise UnsupportedError(f"{_WHY} it differs, but asks whether it is being compiled")
         if self.call is None or sys.getprofile() is not None:
             raise UnsupportedError(f"{_WHY} the script is being profiled")
-        run = Run(order, self.call, self.before, channel.ask, held=self.held)
+        run = Run(request, self.call, self.before, channel.ask, held=self.held)
         hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
         saving = torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved)
         try:

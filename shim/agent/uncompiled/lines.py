@@ -47,6 +47,15 @@ def line_at(frame: FrameType | None) -> protocol.Line:
     return line
 
 
+def is_users_backward(frame: FrameType | None) -> bool:
+    """Whether autograd has called Python of the user's, such as the backward of a Function."""
+    while frame and not places.is_users(frame.f_code.co_filename):
+        if frame.f_code.co_filename.endswith("torch/autograd/graph.py"):
+            return False
+        frame = frame.f_back
+    return frame is not None
+
+
 def random_state() -> bytes:
     """That of Python's and NumPy's generators."""
     numpy = sys.modules.get("numpy.random")

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import internals, native, protocol
+from .. import channel, internals, native, protocol
 from ..guest import isolation
 from . import gradients, graphs, state, tracing
 from .accounts import Account, Before
@@ -44,17 +44,29 @@ def call_function_as(code: protocol.RunCode, call: Call) -> Any:
 
 
 @dataclass
-class Run:
+class Request:
     order: protocol.Run
+    # For a backward: the gradient that enters at each path.
+    tangents: dict[str, Any] | None
+    seconds: int
+    # As for an Account.
+    strides: bool
+
+
+@dataclass
+class Run:
+    request: Request
     call: Call
     before: Before
     ask: Ask
-    # For a backward: the gradient that enters at each path.
-    tangents: dict[str, Any] | None = None
     # Holds the tensors of the account for as long as diverge may read them.
     held: ExitStack = field(default_factory=ExitStack)
     tracer: tracing.Tracer | None = None
     lines: Lines | None = None
+
+    @property
+    def order(self) -> protocol.Run:
+        return self.request.order
 
     def _mode(self) -> ExitStack:
         stack = ExitStack()
@@ -74,15 +86,21 @@ class Run:
 
     def perform(self, around: Any) -> Account:
         """`around` is a context for the script's code alone."""
-        account = Account(self.before, self.held.enter_context(native.describing()))
+        describe, tangents = self.held.enter_context(native.describing()), self.request.tangents
+        account = Account(self.before, describe, self.request.strides)
         try:
             with around, self._mode():
                 result = call_function_as(self.order.code, self.call)
-                if self.tangents is not None:
+                if tangents is not None:
                     with isolation.unobserved():
                         now = self.call.state(result)
-                    found = gradients.differentiate(now, self.before, self.tangents)
+                    found = gradients.differentiate(now, self.before, tangents)
         except Exception as error:
+            # The script's own backward has ended well, so this comes from how ours is run.
+            if tangents is not None:
+                raise tracing.Stopped(
+                    f"run on its own, it raised {channel.describe(error)}"
+                ) from None
             account.add_exception(error, raised_at(error))
             return account
         if self.tracer:
@@ -90,7 +108,7 @@ class Run:
         if self.lines:
             account.line_of = self.lines.line_of
         with isolation.unobserved():
-            if self.tangents is None:
+            if tangents is None:
                 account.add_state(self.call.state(result))
             else:
                 account.add_changes(now, self.call.state(result))
@@ -100,7 +118,10 @@ class Run:
 
     def message(self, account: Account) -> protocol.Account:
         exits = self.tracer.exits if self.tracer else []
-        return protocol.Account(os.getpid(), account.items, account.unread, exits)
+        message = protocol.Account(os.getpid(), account.items, account.unread, exits)
+        message.exempt = self.before.exempt
+        message.breached = next(iter(graphs.breaches), None)
+        return message
 
 
 def is_compiling_functions() -> list[Any]:

@@ -22,7 +22,7 @@ from ..guest import forking
 from ..native import Ending
 from . import worker
 from .accounts import Before
-from .runs import Call, Run
+from .runs import Call, Request, Run
 from .tracing import Stopped
 
 # The script's own files then get the numbers that they would have without us.
@@ -113,15 +113,14 @@ def _serve(line: _Line, call: Call, before: Before) -> None:
             request = line.receive()
         except (EOFError, OSError):
             request = EOFError
-        if not isinstance(request, tuple):
+        if not isinstance(request, Request):
             while parked:
                 native.shim.diverge_end_worker(parked.pop())
             if request is EOFError:
                 return
             continue
-        order, tangents, seconds = request
-        if not (pid := native.shim.diverge_start_worker(seconds)):
-            _work(line, Run(order, call, before, line.ask, tangents))
+        if not (pid := native.shim.diverge_start_worker(request.seconds)):
+            _work(line, Run(request, call, before, line.ask))
         ending = native.shim.diverge_await_worker(pid) if pid > 0 else Ending.DIED
         if ending == Ending.PARKED:
             parked.append(pid)
@@ -158,13 +157,13 @@ class Snapshot:
             raise UnsupportedError("no confined fork could be made") from None
         ours.socket.setblocking(True)
 
-    def run(self, order: protocol.Run, tangents: Any, seconds: int) -> protocol.AccountReply:
+    def run(self, request: Request) -> protocol.AccountReply:
         if not self.line.is_ours():
             raise UnsupportedError("the script has closed the socket to its fork")
         reply: protocol.AccountReply | None = None
         failure = None
         try:
-            message = self.line.ask((order, tangents, seconds))
+            message = self.line.ask(request)
             while not isinstance(message, int):
                 if isinstance(message, str):
                     failure = message

@@ -3,6 +3,7 @@
 It runs none of the script's code: no property, `__repr__` or `__iter__`.
 """
 
+import argparse
 import collections
 import contextlib
 import enum
@@ -11,6 +12,7 @@ import itertools
 import os
 import sys
 import sysconfig
+import threading
 import types
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -38,7 +40,7 @@ _HIDDEN = ("__", "_dynamo", "_torchdynamo", "_compiled_call_impl", "_abc_")
 _HOLDERS = (
     *(torch.Tensor, torch.nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler),
     *(torch.distributions.Distribution, types.SimpleNamespace, collections.UserDict),
-    collections.UserList,
+    *(collections.UserList, collections.ChainMap, argparse.Namespace, threading.local),
 )
 
 Path = tuple[str, Any]
@@ -53,6 +55,8 @@ class State:
     # The paths of objects whose contents cannot be listed.
     opaque: list[str] = field(default_factory=list)
     truncated: bool = False
+    # The name of a function in it that Dynamo was told not to run at each call.
+    exempt: str | None = None
 
 
 @functools.cache
@@ -118,7 +122,8 @@ def _named(prefix: str, namespace: Any) -> Iterator[Path]:
 def _attributes(path: str, value: Any) -> Iterator[Path]:
     kind = type(value)
     with contextlib.suppress(AttributeError):
-        own = dict(object.__getattribute__(value, "__dict__"))
+        base: Any = threading.local if issubclass(kind, threading.local) else object
+        own = dict(base.__getattribute__(value, "__dict__"))
         if issubclass(kind, torch.nn.Module):
             for table in ("_parameters", "_buffers", "_modules"):
                 own.update(own.pop(table, None) or {})
@@ -159,6 +164,13 @@ def _in_code(value: Any) -> Iterable[Path]:
     if kind is types.ModuleType and not is_installed(_file_of(value.__name__)):
         return _named(value.__name__, vars(value))
     return ()
+
+
+def _is_exempt(value: Any) -> bool:
+    """Whether it is under `assume_constant_result`, or `substitute_in_graph` has replaced it."""
+    if type(value) is not types.FunctionType or is_installed(value.__code__.co_filename):
+        return False
+    return "_dynamo_marked_constant" in vars(value) or bool(internals.get("is_substituted")(value))
 
 
 _CODE = (
@@ -243,6 +255,8 @@ class _Walk:
         while queue and len(texts) < limit:
             path, value = queue.popleft()
             if issubclass(type(value), _CODE) and not self.whole:
+                if _is_exempt(value):
+                    self.state.exempt = value.__name__
                 # Dynamo wraps some functions where they are, and a call seldom rebinds one.
                 queue.extend(_in_code(value) if self._is_new(path, value) else ())
                 continue

@@ -98,11 +98,15 @@ class Tracer(Filling):
         self.origins: list[tuple[str, protocol.Line]] = []
 
     def watcher(self) -> graphs.Watcher:
-        return graphs.Watcher(lambda node: setattr(self, "node", node), self._note_exits)
+        return graphs.Watcher(self._enter_node, self._note_exits)
+
+    def _enter_node(self, node: Any) -> None:
+        self.node = node
 
     def _note_exits(self, values: Any) -> None:
-        steps = map(self.step_of, filter(_has_data, tensors.tensors_in(values)))
-        self.exits += [step for step in steps if step is not None]
+        if self.count < _MOST_STEPS:
+            with _own_work():
+                self.exits += self._parents(tensors.tensors_in(values), protocol.Line(None, None))
 
     def _views(self, tensor: Any) -> dict[Any, int]:
         return self.storages.setdefault(StorageWeakRef(tensor.untyped_storage()), {})
@@ -124,7 +128,8 @@ class Tracer(Filling):
         elif (at := bisect.bisect(self.numbers, node._sequence_nr())) < len(self.origins):
             forward = self.origins[at][1]
             if not line.hook:
-                return self.origins[at]
+                is_own = lines.is_users_backward(sys._getframe())
+                return (name, line) if is_own else self.origins[at]
             line.hook = protocol.Hook(line.hook.name, forward.file, forward.line)
         return name, line
 

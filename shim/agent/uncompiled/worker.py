@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from .. import internals, ledger, protocol
+from .. import channel, internals, protocol
 from ..guest import isolation
 from . import lines, runs
 from .runs import Run
@@ -22,7 +22,7 @@ def prepare(fork_handlers: list[Any]) -> None:
     """`fork_handlers` are those that os.fork() would have run."""
     # The script's garbage has finalizers that delete its files.
     gc.freeze()
-    ledger.address = ""
+    channel.forget()
     sys.dont_write_bytecode = True
     sys.settrace(None)
     sys.setprofile(None)
