@@ -197,20 +197,17 @@ torch.compile(lambda x: x.erf(), backend=turning)(x)  # strides
 
 
 class Scaling(torch.autograd.Function):
-    factor = 2
+    @staticmethod
+    def forward(context, x):
+        return x * 1
 
     @staticmethod
-    def forward(_, x):
-        return x.clone()
-
-    @staticmethod
-    def backward(_, gradient):
-        return gradient * Scaling.factor  # own backward
+    def backward(context, gradient):
+        return gradient * factor  # own backward
 
 
 scaling = unguarded(lambda x: Scaling.apply(x).sin())
-for factor in (2, 3):
-    Scaling.factor = factor
+for factor in (2, 3):  # noqa: B007 (the backward reads it)
     scaling(x.clone().requires_grad_()).sum().backward()
 
 
