@@ -42,8 +42,6 @@
 			(long)(machine)->regs[3]                                                   \
 	}
 #define ON_X86(...)
-#else
-#error "the shim can confine a fork only on x86-64 and AArch64"
 #endif
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -57,10 +55,6 @@ enum {
 	MOST_INSTRUCTIONS = 256,
 };
 
-// Files that are opened from now on get this number or a higher one. So the filter can tell them
-// from the script's descriptors, whose offsets are the script's too.
-static int first_own;
-
 long confine_own_call(long number, long first, long second, long third, long fourth)
 {
 	long result = syscall(number, first, second, third, fourth, 0L, (long)PASSWORD);
@@ -70,6 +64,12 @@ long confine_own_call(long number, long first, long second, long third, long fou
 	errno = error;
 	return result;
 }
+
+#ifdef ARCHITECTURE
+
+// Files that are opened from now on get this number or a higher one. So the filter can tell them
+// from the script's descriptors, whose offsets are the script's too.
+static int first_own;
 
 static bool close_descriptors(int socket)
 {
@@ -399,3 +399,13 @@ bool confine(int socket)
 	offer_to_die_first();
 	return unshare_memory() && handle_signals() && install_filter(socket);
 }
+
+#else
+
+bool confine(int socket)
+{
+	(void)socket;
+	return false;
+}
+
+#endif

@@ -114,6 +114,9 @@ void python_trial_advance(struct python_trial *trial)
 static enum item_standing judge_real(const struct python_trial *trial, const struct item_gaps *item)
 {
 	enum gap real = item->gaps[RUN_REAL];
+	// What raises in every fork, and not in the script, may be failing for being in a fork.
+	if (item->role == ITEM_EXCEPTION && item->real_lacks && real != GAP_NONE)
+		return ITEM_UNREPRODUCED;
 	// The script may have asked for some gradients only.
 	if (trial->covered || real <= GAP_SMALL ||
 	    (item->role == ITEM_GRADIENT && item->real_lacks))

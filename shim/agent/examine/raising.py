@@ -50,11 +50,14 @@ def is_scripts(error: BaseException) -> bool:
     )
 
 
+def is_lack_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
+
+
 def _is_an_ops_refusal(error: Exception) -> bool:
     if isinstance(error, UnsupportedError):
         return isinstance(error, RaisedAgainError)
-    no_memory = isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
-    return _files(error)[-1].startswith(_TORCH) and not no_memory
+    return _files(error)[-1].startswith(_TORCH) and not is_lack_of_memory(error)
 
 
 def show(

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import threading
+import weakref
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -16,13 +17,13 @@ from ..uncompiled import comparison, graphs
 from ..uncompiled.comparison import Comparison, Debt
 from ..uncompiled.graphs import Graph
 from ..uncompiled.runs import Call
-from ..uncompiled.schedule import Site
+from ..uncompiled.schedule import Function, Site
 from . import bypasses, phases
 
 # They compile in order to run eagerly.
 _INTERNAL = ("torch._higher_order_ops", "torch.nn.attention", "torch._dynamo.compiled_autograd")
-# On a function's stand-in: a fault has been found in it.
-_FAULTY = "faulty"
+# By the stand-in of each.
+_functions: weakref.WeakKeyDictionary[Any, Function] = weakref.WeakKeyDictionary()
 _sites: dict[Any, Site] = {}
 
 
@@ -30,7 +31,7 @@ class _Thread(threading.local):
     # The call in progress, as a later one would name it.
     call: protocol.Earlier | None = None
     comparison: Comparison | None = None
-    # The user has left it out, or it is PyTorch's own.
+    # The user has left it out, it is PyTorch's own, or its function has a fault already.
     left_out = False
 
 
@@ -77,21 +78,22 @@ def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
     site = _site(call.function, call.callback, where)
     site.calls += 1
     _thread.call = protocol.Earlier(where.file, where.line, site.calls)
-    is_faulty = hasattr(stand_in, _FAULTY)
-    _thread.left_out = caller.startswith(_INTERNAL) or is_faulty or not ledger.is_chosen(site.calls)
+    function = _functions.setdefault(stand_in, Function())
+    is_wanted = ledger.is_chosen(site.calls) and not function.is_faulty
+    _thread.left_out = caller.startswith(_INTERNAL) or not is_wanted
     in_backward = torch._C._current_graph_task_id() >= 0
     if _thread.left_out or in_backward or site.is_given_up() or phases.is_examining():
         return
     if ledger.chosen or site.take_turn():
         with channel.attempting(comparison.WHAT, where):
-            _thread.comparison = Comparison(call, site, where, _thread.call)
+            _thread.comparison = Comparison(call, function, site, _thread.call)
     elif not site.told_of_skipping:
         site.told_of_skipping = True
         why = "in a long run, only some are"
         channel.note_unchecked("some later calls against your own Python", why, where)
 
 
-def _end(stand_in: Any, call: Call, result: Any, error: BaseException | None) -> None:
+def _end(call: Call, result: Any, error: BaseException | None) -> None:
     own, _thread.comparison = _thread.comparison, None
     try:
         if own and error and raising.is_cut_short(error):
@@ -99,8 +101,6 @@ def _end(stand_in: Any, call: Call, result: Any, error: BaseException | None) ->
             own.withdraw()
         elif own:
             own.finish(call, result, error)
-            if own.found_fault:
-                setattr(stand_in, _FAULTY, True)
     finally:
         _thread.call, _thread.left_out = None, False
 
@@ -116,7 +116,7 @@ def begin(
     if graphs.thread.code or _thread.call or callback is None:
         return None, graphs.thread.code != "uncompiled"
     call = Call(function, args, kwargs, callback)
-    end = functools.partial(_quietly, _end, stand_in, call)
+    end = functools.partial(_quietly, _end, call)
     try:
         _quietly(_begin, stand_in, call, wrapper)
     except BaseException as error:

@@ -56,16 +56,15 @@ def readable(value: Any) -> Any:
             return torch.tensor(value, dtype=torch.float64, device="cpu")
         if not isinstance(value, torch.Tensor):
             array = value.__array__()
-            return torch.from_numpy(array if array.flags.writeable else array.copy())
+            if array.nbytes <= _ALWAYS_COMPARED:
+                return torch.from_numpy(array.copy())
+            return torch.from_numpy(array) if array.flags.writeable else None
         if value.layout != torch.strided:
-            return value.detach().to_dense()
+            return value.detach().to_dense() if value.numel() <= _ALWAYS_COMPARED else None
         if type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__:
             plain = value.detach().as_subclass(torch.Tensor)
-            return (
-                plain
-                if tensors.is_plain(plain) and (plain.data_ptr() or not plain.numel())
-                else None
-            )
+            if tensors.is_plain(plain) and (plain.data_ptr() or not plain.numel()):
+                return plain
     return None
 
 
@@ -92,6 +91,9 @@ class Account:
             return
         is_tensor = isinstance(value, torch.Tensor)
         written = is_tensor and self.before.is_written(path, value)
+        # No run writes to a device's tensors, and reading one would copy it to the host.
+        if is_tensor and not written and value.device.type != "cpu":
+            return
         if (data := readable(value)) is not None:
             item.is_float = isinstance(value, float)
             item.tensor, item.step = self.describe(data), self.step_of(data)

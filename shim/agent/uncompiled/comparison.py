@@ -41,17 +41,17 @@ class Debt:
 
 class Comparison:
     def __init__(
-        self, call: Call, site: schedule.Site, where: protocol.Where, name: protocol.Earlier
+        self, call: Call, function: schedule.Function, site: schedule.Site, name: protocol.Earlier
     ) -> None:
         """`name` is how the graphs that this call compiles will remember it."""
         self.site = site
-        self.where = where
+        self.function = function
+        self.where = protocol.Where(file=name.file, line=name.line)
         self.name = name
         self.used: list[Graph] = []
         self.debts: dict[Debt, None] = {}
         # The latest call of one of Inductor's graphs.
         self.place: protocol.Place | None = None
-        self.found_fault = False
         self.venue: Snapshot | Repeats | None = None
         self.obstacle = ""
         with schedule.spending():
@@ -139,7 +139,7 @@ class Comparison:
                     if order.change != "guards":
                         raise
                     reply = channel.ask(protocol.Account(os.getpid(), None, None, []))
-        self.found_fault |= reply.outcome == "fault"
+        self.function.is_faulty |= reply.outcome == "fault"
         if reply.outcome == "undecided":
             self._fail(reply.why or "", backward=backward)
         if reply.outcome != "agrees":
@@ -187,7 +187,7 @@ class Comparison:
         return self.venue is not None
 
     def finish_backward(self, flows: gradients.Flows, *, last: bool) -> None:
-        if self.found_fault:
+        if self.function.is_faulty:
             return
 
         def fill(account: Account) -> None:

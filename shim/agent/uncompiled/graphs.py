@@ -1,4 +1,4 @@
-"""Stands in front of each graph that Dynamo hands to a backend, to run it eagerly when asked."""
+"""Keeps each graph that Dynamo hands to a backend, so that a run can have it eagerly instead."""
 
 import contextlib
 import threading

@@ -28,6 +28,10 @@ from .tracing import Stopped
 _WHY = "a fork cannot use the GPU, and"
 
 
+def _storages(values: Any) -> set[int]:
+    return set(map(tensors.storage_id, filter(tensors.is_plain, tensors.tensors_in(values))))
+
+
 class _Guarded(Sandbox):
     def __init__(self, random: list[Any]) -> None:
         super().__init__(random, Matcher([]))
@@ -38,16 +42,14 @@ class _Guarded(Sandbox):
         # Batch norm writes its statistics only in training, which the real call would have shown.
         if "batch_norm" in operators.op_name(target):
             written *= bool(operators.bound(target, args, kwargs).get("training", False))
-        if operators.is_custom(target) or not self.made.issuperset(
-            map(tensors.storage_id, written)
-        ):
+        is_own = all(map(tensors.is_plain, written)) and self.made >= _storages(written)
+        if operators.is_custom(target) or not is_own:
             raise Stopped(f"{target} could change something if it ran again")
-        given = {
-            *map(tensors.storage_id, filter(tensors.is_plain, tensors.tensors_in((args, kwargs))))
-        }
-        result = super().run(target, args, kwargs)
-        made = {*map(tensors.storage_id, filter(tensors.is_plain, tensors.tensors_in(result)))}
-        self.made |= made - given
+        try:
+            result = super().run(target, args, kwargs)
+        except UnsupportedError as error:
+            raise Stopped(str(error)) from None
+        self.made |= _storages(result) - _storages((args, kwargs))
         return result
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .. import channel, internals, native, protocol
+from ..examine import raising
 from ..guest import isolation
 from . import gradients, graphs, state, tracing
 from .accounts import Account, Before
@@ -96,8 +97,8 @@ class Run:
                         now = self.call.state(result)
                     found = gradients.differentiate(now, self.before, tangents)
         except Exception as error:
-            # The script's own backward has ended well, so this comes from how ours is run.
-            if tangents is not None:
+            # The script's own backward has ended well, so this one fails for how it is run.
+            if tangents is not None or raising.is_lack_of_memory(error):
                 raise tracing.Stopped(
                     f"run on its own, it raised {channel.describe(error)}"
                 ) from None

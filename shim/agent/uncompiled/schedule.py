@@ -18,6 +18,13 @@ _spent = 0.0
 
 
 @dataclass
+class Function:
+    """What one call of torch.compile returned."""
+
+    is_faulty: bool = False
+
+
+@dataclass
 class Site:
     """The calls of one function from one line."""
 

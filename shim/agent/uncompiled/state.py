@@ -23,7 +23,7 @@ import torch
 from .. import internals, tensors
 from ..guest import tracebacks
 
-MOST_PATHS = 100_000
+_MOST_PATHS = 100_000
 # Of a longer container in the state, only this many items at each end are listed.
 _ENDS = 1000
 _LONGEST_TEXT = 200
@@ -101,8 +101,9 @@ def _spelled(value: Any) -> str | None:
     kind = type(value)
     if issubclass(kind, enum.Enum):
         return f"{kind.__name__}.{value._name_}"
-    if kind is int and value.bit_length() > _LONGEST_TEXT:
-        return f"an int, with hash {hash(value)}"
+    size = value.bit_length() if kind is int else len(value) if kind in (str, bytes) else 0
+    if size > _LONGEST_TEXT:
+        return f"{_one(kind)}, with hash {hash(value)}"
     if kind not in _PLAIN:
         return None
     return _shortened(repr(value))
@@ -215,7 +216,8 @@ class _Walk:
         text = f"{_one(kind)} of {len(items)}"
         inner: list[Path] = []
         if base in (set, frozenset):
-            text += f", with hash {hash(frozenset(_key(each, 0) for each in items))}"
+            members = items if self.whole or len(items) <= 2 * _ENDS else ()
+            text += f", with hash {hash(frozenset(_key(each, 0) for each in members))}"
         elif base is dict:
             keys = {at: _key(items[at][0], at) for at in self._ends(len(items))}
             inner = [(f"{path}[{key}]", items[at][1]) for at, key in keys.items()]
@@ -251,7 +253,7 @@ class _Walk:
         """An empty path is for code, which is entered and not listed."""
         texts = self.state.texts
         queue = collections.deque(roots)
-        limit = len(texts) + MOST_PATHS
+        limit = len(texts) + _MOST_PATHS
         while queue and len(texts) < limit:
             path, value = queue.popleft()
             if issubclass(type(value), _CODE) and not self.whole:
