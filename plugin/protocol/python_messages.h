@@ -24,9 +24,9 @@ enum run_change {
 
 struct run_order {
 	enum run_code code;
-	bool traced;
 	enum run_change change;
 	int64_t seed;
+	bool traced;
 	bool keep;
 };
 
