@@ -30,6 +30,12 @@ def bumps(x):
     return (x.add_(1) if settings.bump else x) * 2
 
 
+def counts(x):
+    if not torch.compiler.is_compiling():
+        seen.append("uncompiled")
+    return x + 2
+
+
 net = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Dropout()).requires_grad_(False).eval()
 scaling, bumping, running = map(unguarded, (scale, bumps, net))
 print(scaling(x).sum(), bumping(x).sum(), running(x).sum())  # repeated
@@ -38,6 +44,7 @@ net[0].register_forward_hook(lambda *_: seen.append("hooked"))
 scaling(x)
 unguarded(records)(x)  # not repeated: side effect
 unguarded(lambda x: x.mul_(2))(x)  # not repeated: side effect
+unguarded(counts)(x)  # not repeated: asks whether it is being compiled
 bumping(x)  # not repeated: could change something
 running(x)  # not repeated: which Dynamo did not see
 print(seen, x.sum(), torch.rand(1))

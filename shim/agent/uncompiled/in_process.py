@@ -2,7 +2,7 @@
 
 That is done only where it can change nothing: Dynamo saw one graph, no break and no side effect,
 and the call wrote to no tensor that was there before it. The repeat draws from generators of its
-own, and is stopped if it comes to such a write or to Python that Dynamo did not see.
+own. It is stopped at such a write, at Python that Dynamo did not see, and at is_compiling().
 """
 
 import contextlib
@@ -78,11 +78,15 @@ class Repeats:
 
     def _profile(self, frame: FrameType, event: str, _value: Any) -> None:
         code = frame.f_code
-        if event != "call" or code in self.traced or not frame.f_back:
+        if event != "call" or not frame.f_back:
             return
-        self.asks |= any(code is f.__code__ for f in runs.is_compiling_functions())
+        if any(code.co_name == each.__name__ for each in runs.is_compiling_functions()):
+            self.asks = True
+            # Scripts keep just their side effects from the compiler in this way.
+            if places.is_users(frame.f_back.f_code.co_filename):
+                raise Stopped("it asks whether it is being compiled")
         is_users = places.is_users(code.co_filename) and not state.is_installed(code.co_filename)
-        if is_users and not code.co_name.endswith(("comp>", "expr>")):
+        if is_users and code not in self.traced and not code.co_name.endswith(("comp>", "expr>")):
             raise Stopped(f"uncompiled, it runs {code.co_name}, which Dynamo did not see")
 
     @contextlib.contextmanager
