@@ -122,7 +122,8 @@ def test_every_field_of_format_1_has_a_member(build, saved):
         return json.loads(execute([build / "tests/tables", part, saved]).stdout)
 
     report = json.loads((saved / "report.json").read_text())
-    expected = {"calls_examined_again": 0, "calls_raising": 0, **report}
+    counts = ("calls_examined_again", "calls_raising", "calls_against_python")
+    expected = {**dict.fromkeys(counts, 0), **report}
     assert from_structs("report") == expected
     assert from_structs("origins") == json.loads((saved / report["code"][0]["origins"]).read_text())
     (saved / "report.json").unlink()

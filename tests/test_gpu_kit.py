@@ -19,7 +19,7 @@ def test_it_needs_only_the_c_library_and_skips_without_a_gpu(any_tool, kit):
     libraries = execute(["ldd", diverge]).stdout
     assert "libc.so" in libraries
     assert not [name for name in ("jansson", "curses", "tinfo") if name in libraries]
-    command = ["make", "-s", "-C", kit, "check-gpu", f"PYTHON={any_tool.python}"]
+    command = ["make", "-sC", kit, "--no-print-directory", "check-gpu", f"PYTHON={any_tool.python}"]
     done = execute(command, CUDA_VISIBLE_DEVICES="")
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(f"skipped: {any_tool.python} has no GPU to use: ")

@@ -80,7 +80,9 @@ def test_correct_programs_are_cleared(tool):
     assert {finding["verdict"] for finding in run.report["findings"]} <= {"rounding"}, run.stderr
     assert run.report["verdict"] in ("none", "rounding")
     assert run.report["faithful"]
-    assert reasons(run) == []
+    # A fork cannot stand in, and two of the programs write to tensors that they were given.
+    assert run.report["calls_against_python"] >= 7
+    assert [why for why in reasons(run) if not why.startswith("a fork cannot use the GPU")] == []
 
 
 def test_a_users_kernel_is_an_op_of_its_own(tool):

@@ -124,6 +124,7 @@ _ATTRIBUTES = (
     "Node.replace_input_with",
     "ConvertFrame.__call__",
     "ConvertFrameAssert.__call__",
+    "DynamoContext.__call__",
     "OutputGraph.call_user_compiler",
     "AsyncCompile.wait",
     "CompiledFxGraph.__call__",

@@ -41,6 +41,10 @@ GUARDS = (
     "__exit__",
     "stand_in",
     "_collecting",
+    "eval_frame.py",
+    "_begin_call",
+    "outermost.py:begin",
+    "_quietly",
 )
 
 scenario, first_step, stride, *lost = sys.argv[1:]

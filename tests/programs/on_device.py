@@ -249,15 +249,13 @@ def refuse_default_device():
 
         return make_checked
 
-    class Checked(types.ModuleType):
-        def __getattr__(self, name):
-            found = getattr(torch, name)
-            return checked(found) if name in FACTORIES.split() else found
-
     torch.compile(lambda x: x + 1)(rand(2))
+    stand_in = types.ModuleType("torch")
+    factories = {name: checked(getattr(torch, name)) for name in FACTORIES.split()}
+    vars(stand_in).update(vars(torch), **factories)
     for name, module in list(sys.modules.items()):
         if name.startswith("_diverge.") and hasattr(module, "torch"):
-            module.torch = Checked("torch")
+            module.torch = stand_in
 
 
 if __name__ == "__main__":

@@ -58,12 +58,13 @@ def _call_backend(real: hooking.Real, *args: Any) -> Any:
     return bypasses.call_backend(real, *args)
 
 
+def _follower(_real: hooking.Real) -> Any:
+    return _module(".outermost") if _repeats() or _can_observe() else None
+
+
 def _begin_call(*args: Any) -> Any:
-    if not _checked:
-        hooking.visit(lambda: None, lambda _real: _can_observe())
-    if _repeats() or (_checked and channel.is_open()):
-        return _module(".outermost").begin(*args)
-    return None, True
+    outermost = hooking.visit(lambda: None, _follower)
+    return outermost.begin(*args) if outermost else (None, True)
 
 
 def _watch_calls() -> None:
