@@ -60,6 +60,12 @@ def test_a_script_that_asks_for_cuda_where_there_is_none(tool, tmp_path):
     assert "diverge: the script asks for CUDA, and there is none" in run.stderr
 
 
+def test_an_error_that_only_quotes_cuda_does_not_ask_for_it(any_tool, tmp_path):
+    (tmp_path / "build.py").write_text("import torch\nraise OSError('no header\\ncc -I/CUDA/h')\n")
+    run = any_tool.run(tmp_path / "build.py", CUDA_VISIBLE_DEVICES="")
+    assert run.stderr.splitlines()[-1].startswith("diverge: nothing was compiled")
+
+
 def wrapper(path, line):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/usr/bin/env bash\n{line}\n")

@@ -48,6 +48,8 @@ def _tell_exception() -> None:
     frames = traceback.extract_tb(error.__traceback__)
     torch = sys.modules.get("torch")
     asked = any(f.name == "_lazy_init" and "cuda" in f.filename for f in frames)
-    asked |= "CUDA" in str(error) or "NVIDIA" in str(error)
+    # Later lines may quote a compiler's command, with its paths.
+    headline = channel.describe(error)
+    asked |= "CUDA" in headline or "NVIDIA" in headline
     no_cuda = bool(asked and torch and not torch.cuda.is_available())
-    channel.tell(protocol.Uncaught(channel.describe(error), no_cuda))
+    channel.tell(protocol.Uncaught(headline, no_cuda))
