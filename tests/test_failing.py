@@ -5,7 +5,7 @@ from harness import PROGRAMS
 
 FAILING = PROGRAMS / "failing.py"
 # The long tests take every step, in this many runs. The slow ones take one of those runs.
-SHARES = 8
+SHARES = 12
 EVERYTHING_ELSE = "--allow=rng,precision,rounding"
 
 

@@ -144,8 +144,8 @@ def test_calls_that_agree_are_all_compared_and_the_script_cannot_tell(tool):
 
 
 @pytest.mark.slow
-def test_what_may_differ_rightly_is_explained(tool):
-    run = tool.run(HABITS, "rightly")
+def test_what_may_differ_rightly_is_explained(any_tool):
+    run = any_tool.run(HABITS, "rightly")
     assert {finding["verdict"] for finding in run.report["findings"]} <= {"rng"}, run.stderr
     assert (run.report["script_status"], run.open_entries()) == (0, [])
     whys = " ".join(note["why"] for note in run.report["unchecked"])

@@ -10,7 +10,7 @@ class DampInPlace(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, upstream):
-        return upstream * 0.25
+        return upstream * 0.25  # culprit
 
 
 def energy(weight, x):
