@@ -26,6 +26,9 @@ def pytest_generate_tests(metafunc):
         pythons = metafunc.config.getoption("python")
         if not pythons:
             raise pytest.UsageError("name an interpreter with PyTorch with --python=PATH")
+        if metafunc.definition.get_closest_marker("costly"):
+            others = (pytest.param(python, marks=pytest.mark.long) for python in pythons[:-1])
+            pythons = [*others, pythons[-1]]
         metafunc.parametrize("python", pythons, ids=torch_version, scope="module")
 
 

@@ -52,7 +52,7 @@ def test_an_illegal_instruction_in_a_call_that_is_not_observed(any_tool):
     assert "Its arguments were not saved" in run.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_hang(any_tool):
     # The kernel is built first, so that the time is not spent on that.
     assert any_tool.alone(CRASHING, "hang", 0).returncode == 0

@@ -24,6 +24,7 @@ def assert_fails(tool, folder):
     assert (alone.returncode, "\nAssertionError" in alone.stderr) == (1, True), alone.stderr
 
 
+@pytest.mark.costly
 def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
     script = tmp_path / "ten\nraise SystemExit # coding: utf-7.py"
     shutil.copy(PROGRAMS / "ten_ops.py", script)
@@ -45,7 +46,7 @@ def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
     assert (again.returncode, "is not empty" in again.stderr) == (2, True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_real_data_is_used_only_where_it_must_be_and_is_announced(any_tool):
     run = any_tool.run(CASES / "erfinv_tail_accuracy.py")
     if not run.report["findings"]:
@@ -80,7 +81,7 @@ def test_each_miscompile_gets_a_repro_or_a_reason(any_tool, name):
         assert_fails(any_tool, folder)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_skipped_rounding_gets_its_setting_and_an_explanation(any_tool):
     run = any_tool.run(CASES / "half_cos_floor.py")
     done = execute([any_tool.diverge, "workaround", run.capture])
@@ -130,7 +131,7 @@ def test_bad_requests(build, words, message):
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("walk", WALKS, ids=lambda walk: re.search(r"examples/(\w+)", walk)[1])
 def test_a_walk_of_the_manual(request, build, tmp_path, walk):
     needed = re.search(r"On PyTorch ([\d.]+\d)", walk)

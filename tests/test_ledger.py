@@ -61,6 +61,7 @@ def test_child_processes_are_named(any_tool):
 
 
 @pytest.mark.slow
+@pytest.mark.costly
 def test_ahead_of_time_models_are_named(tool):
     run = bypassing(tool, "ahead_of_time")
     for marker in ("packaged", "loaded"):

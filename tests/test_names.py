@@ -169,6 +169,7 @@ def test_the_session_shows_names_as_text_and_stops_at_an_element(tool, run, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.costly
 def test_a_repro_and_a_workaround_hold_names_as_text(tool, run):
     folder = run.capture.with_name(f"bug{ODD}")
     workaround = execute([tool.diverge, "workaround", run.capture])

@@ -8,6 +8,7 @@ import pytest
 from harness import PROGRAMS
 
 
+@pytest.mark.costly
 def test_script_prints_the_same_with_cold_and_warm_caches(tool, tmp_path):
     words = [PROGRAMS / "sensitive.py", "two words", "$HOME", "--out"]
     given = {"stdin": "typed\n", "PYTHONPATH": tmp_path}

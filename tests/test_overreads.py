@@ -19,6 +19,7 @@ def test_the_overreading_of_padding_kernels_is_said_and_accuses_none(tool):
 
 
 @pytest.mark.slow
+@pytest.mark.costly
 def test_every_form_of_masked_load_is_cleared(tool):
     forms = """other_dtypes read_both_ways written_and_then_read gradient symbolic_sizes
         own_build_options bools_in_a_tail"""

@@ -15,6 +15,7 @@ def size_of(capture):
 
 
 @pytest.mark.slow
+@pytest.mark.costly
 def test_a_large_graph_gets_a_twin_only_where_a_buffer_is_in_doubt(tool):
     run = tool.run(DEEP)
     (call,), (finding,) = run.report["calls"], run.report["findings"]

@@ -74,6 +74,7 @@ def test_pool_flatten_sum(tool):
 
 
 @pytest.mark.slow
+@pytest.mark.costly
 def test_correct_programs_are_cleared(tool):
     run = interpret(tool, ON_DEVICE, "correct")
     assert (run.stdout.count("max diff"), run.report["script_status"]) == (9, 0), run.stderr

@@ -58,6 +58,7 @@ def test_no_error_ratio_is_given_for_a_wrong_nan(any_tool, tmp_path):
     assert (finding["culprit"]["op"], finding["float64_ratio"]) == ("relu", None)
 
 
+@pytest.mark.costly
 def test_generated_correct_programs_are_cleared(tool, tmp_path):
     programs = [generate.correct(seed) for seed in range(10)]
     assert set(campaign.run_batch(tool.diverge, tool.python, programs, tmp_path).values()) == {

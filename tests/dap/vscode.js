@@ -91,6 +91,8 @@ async function debug(page, address) {
   await page.getByRole("treeitem", { name: path.basename(file) }).dblclick();
   await page.locator(".view-line", { hasText: "import" }).first().click();
   await page.locator(".statusbar-item", { hasText: "Python" }).waitFor();
+  // Until the extension is registered, F5 only opens the Run view.
+  await page.getByRole("button", { name: "Debug This File with diverge" }).waitFor();
   await page.keyboard.press("F5");
 
   await page
