@@ -116,12 +116,19 @@ libdiverge_a_SOURCES = \
 
 # The shim and the agent lie side by side, and the program finds them from its own path.
 shimdir = $(pkglibdir)
-shim_PROGRAMS = shim/libdiverge-shim.so
+shim_PROGRAMS = shim/libdiverge-shim.so shim/libdiverge-virtual-gpu.so
 shim_libdiverge_shim_so_SOURCES = shim/confine.c shim/confine.h shim/describe.c shim/fence.c \
 	shim/marker.c shim/shim.h shim/snapshot.c shim/taps.c shim/trap.c
 shim_libdiverge_shim_so_CFLAGS = $(common_cflags) -fPIC -fvisibility=hidden
 shim_libdiverge_shim_so_LDFLAGS = -shared
 shim_libdiverge_shim_so_LDADD =
+shim_libdiverge_virtual_gpu_so_SOURCES = shim/virtual/devices.c shim/virtual/memory.c \
+	shim/virtual/streams.c shim/virtual/virtual.h
+# Its functions have CUDA's signatures, which are declared in CUDA's headers alone.
+shim_libdiverge_virtual_gpu_so_CFLAGS = $(shim_libdiverge_shim_so_CFLAGS) \
+	-Wno-missing-prototypes -Wno-unused-parameter
+shim_libdiverge_virtual_gpu_so_LDFLAGS = -shared -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic
+shim_libdiverge_virtual_gpu_so_LDADD =
 
 bootdir = $(pkglibdir)/boot
 dist_boot_DATA = shim/boot/sitecustomize.py
@@ -137,6 +144,14 @@ dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py
 	shim/agent/guest/generators.py shim/agent/guest/hooking.py shim/agent/guest/isolation.py \
 	shim/agent/guest/modes.py shim/agent/guest/muting.py shim/agent/guest/signals.py \
 	shim/agent/guest/tracebacks.py
+agent_virtualdir = $(agentdir)/virtual
+dist_agent_virtual_DATA = \
+	shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
+	shim/agent/virtual/blocks.py shim/agent/virtual/cuda_ops.py shim/agent/virtual/driver.py \
+	shim/agent/virtual/eager.py shim/agent/virtual/host.py shim/agent/virtual/inductor.py \
+	shim/agent/virtual/install.py shim/agent/virtual/layout.py \
+	shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py \
+	shim/agent/virtual/numbers.py shim/agent/virtual/runtime.py shim/agent/virtual/ttir.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \

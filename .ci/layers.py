@@ -10,7 +10,7 @@ from pathlib import Path
 # or in plugin/. Of the former, startup.py stands apart, as it starts all the rest.
 # fmt: off
 AGENT_LAYERS = [
-    ".", "guest", "shadow", "reference", "kernels", "examine", "repro", "uncompiled",
+    ".", "guest", "virtual", "shadow", "reference", "kernels", "examine", "repro", "uncompiled",
     "intercept", "helpers", "startup",
 ]
 C_LAYERS = [

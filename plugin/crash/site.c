@@ -157,7 +157,8 @@ bool crash_site_start_search(struct crash_site *site, const struct graphs *graph
 	if (!phase_launch(site->phase, site->at.launch) || !site->offsets.count)
 		return false;
 	site->search = (struct helper){ .on_message = on_message, .context = site };
-	auto_error struct error *err = helper_start(&site->search, python, "crash_line", NULL);
+	auto_error struct error *err = helper_start(
+		&site->search, (struct interpreter){ .python = python }, "crash_line", NULL);
 	return !err;
 }
 

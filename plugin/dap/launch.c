@@ -25,6 +25,7 @@ static const struct {
 	{ "calls", "--calls", NULL },
 	{ "taps", "--taps", NULL },
 	{ "allow", "--allow", NULL },
+	{ "virtualGpu", "--virtual-gpu", NULL },
 	{ "checkDynamo", "--check-dynamo", NULL },
 };
 

@@ -5,6 +5,7 @@
 #include "extract/reduce.h"
 #include "report/markdown.h"
 #include "report/print.h"
+#include "report/words.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -143,9 +144,10 @@ static struct error *deliver(const struct extract_job *job, const struct excerpt
 			 folder));
 	print_paragraph(stdout, "",
 			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
-			" PyTorch %s: its assertion fails, and its verdict is %s too.",
+			" PyTorch %s%s: its assertion fails, and its verdict is %s too.",
 			folder, ops, excerpt_count_ops(&whole),
 			text_plural((int64_t)excerpt_count_ops(&whole)), report->run.torch,
+			virtual_in_words(&report->run),
 			verdict_name(job->recipe->finding->verdict));
 	if (excerpt->real_data)
 		print_paragraph(

@@ -64,6 +64,7 @@ struct error *runner_create(const struct recipe *recipe, const struct session_op
 		.rtol = -1,
 		.atol = -1,
 		.taps = TAPS_AUTO,
+		.virtual_gpu = recipe->report->run.virtual_gpu,
 		.own_terminal = true,
 	};
 	runner->helper = (struct helper){ .on_message = on_message, .context = runner };
@@ -132,7 +133,10 @@ static struct error *run(struct runner *runner, const char *name, const char *te
 	auto_free char *path = xasprintf("%s/%s", runner->folder, name);
 	TRY(write_script(path, text));
 	if (!runner->helper.pid)
-		TRY(helper_start(&runner->helper, runner->options.python, "fork_server", NULL));
+		TRY(helper_start(
+			&runner->helper,
+			(struct interpreter){ runner->options.python, runner->options.virtual_gpu },
+			"fork_server", NULL));
 	TRY(wait_until_idle(runner));
 	runner->idle = false;
 	channel_reply(&runner->helper.channel, &(union reply){ .idle = { path } });

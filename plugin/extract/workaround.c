@@ -96,8 +96,9 @@ static void recommend(const struct extract_job *job, const struct excerpt *whole
 					       op)
 				   : xstrdup("Put this before the first compiled call");
 	auto_free char *outcome =
-		xasprintf("On PyTorch %s, with %s inputs, the finding was gone, and %s%s.",
-			  after->run.torch, whole->real_data ? "the call's own" : "random",
+		xasprintf("On PyTorch %s%s, with %s inputs, the finding was gone, and %s%s.",
+			  after->run.torch, virtual_in_words(&after->run),
+			  whole->real_data ? "the call's own" : "random",
 			  agrees ? "the outputs were within tolerance" : "the verdict was ",
 			  agrees ? "" : verdict_name(after->verdict));
 	print_paragraph(stdout, "", "%s:", where);

@@ -305,7 +305,8 @@ static char *finish(struct writer *writer)
 {
 	auto_free char *body = buffer_take(&writer->text);
 	auto_free char *summary =
-		xasprintf("On PyTorch %s, %s: %s", writer->recipe->report->run.torch,
+		xasprintf("On PyTorch %s%s, %s: %s", writer->recipe->report->run.torch,
+			  virtual_in_words(&writer->recipe->report->run),
 			  verdict_name(writer->finding->verdict), writer->finding->summary);
 	auto_free char *comment = text_printable(summary);
 	put(writer, "# torch.compile and eager disagree here.\n#\n");

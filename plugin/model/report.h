@@ -76,6 +76,7 @@ struct run {
 	int64_t rank;
 	int64_t world_size;
 	const char *torch;
+	bool virtual_gpu;
 	struct machine machine;
 	bool dump_limit_reached;
 

@@ -1,17 +1,16 @@
 #include "process/helper.h"
 
-#include "process/script.h"
 #include "util/keeper.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 
-struct error *helper_start(struct helper *helper, const char *python, const char *module,
-			   const char *setting)
+struct error *helper_start(struct helper *helper, struct interpreter interpreter,
+			   const char *module, const char *setting)
 {
 	int fd;
-	TRY(script_start_helper(python, module, setting, &helper->pid, &fd));
+	TRY(script_start_helper(interpreter, module, setting, &helper->pid, &fd));
 	channel_init(&helper->channel, fd);
 	return NULL;
 }

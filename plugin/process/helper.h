@@ -1,6 +1,7 @@
 // An interpreter that runs one of the agent's helper modules in place of a script.
 #pragma once
 
+#include "process/script.h"
 #include "protocol/channel.h"
 
 #include <sys/types.h>
@@ -15,10 +16,9 @@ struct helper {
 	void *context;
 };
 
-// Set `on_message` and `context` first. `python` may be NULL, and so may `setting`, a "NAME=VALUE"
-// for its environment.
-struct error *helper_start(struct helper *helper, const char *python, const char *module,
-			   const char *setting);
+// Set `on_message` and `context` first. `setting` is as for script_start_helper().
+struct error *helper_start(struct helper *helper, struct interpreter interpreter,
+			   const char *module, const char *setting);
 // Signals it and all that it started. Its debugger must be destroyed before helper_reap().
 void helper_kill(const struct helper *helper);
 // Returns its wait status.

@@ -13,7 +13,7 @@ enum twins {
 
 struct session_options {
 	const char *python;   // NULL for the first of python3 and python in PATH
-	const char *debugger; // NULL for cuda-gdb if there is one, else gdb
+	const char *debugger; // NULL for gdb if there is one, else cuda-gdb
 	const char *target;   // the script's path, or a module's name
 	bool is_module;
 	char *const *arguments; // the script's own, ending in NULL
@@ -26,6 +26,7 @@ struct session_options {
 	struct call_ranges calls; // to examine; none to let the session choose
 	int64_t rank;
 	int64_t n_ranks; // 0 unless a launcher such as torchrun started several
+	bool virtual_gpu;
 	bool check_dynamo;
 	bool all_inputs;   // save the inputs of every op, and not only of those that diverge
 	bool own_terminal; // the script gets a pseudo-terminal in place of our standard streams

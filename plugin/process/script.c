@@ -82,13 +82,13 @@ static char **make_arguments(const struct session_options *options)
 }
 
 // `argv` lacks its first item, the interpreter.
-static struct error *start_python(const char *name, char **argv, int streams, char *setting,
-				  pid_t *pid_ret, int *fd_ret)
+static struct error *start_python(struct interpreter interpreter, char **argv, int streams,
+				  char *setting, pid_t *pid_ret, int *fd_ret)
 {
 	auto_free char *python = NULL;
 	auto_free char *library = NULL;
 	auto_free char *boot = NULL;
-	TRY(script_find_python(name, &python));
+	TRY(script_find_python(interpreter.python, &python));
 	TRY(find_shim(&library, &boot));
 
 	int ends[2];
@@ -97,16 +97,17 @@ static struct error *start_python(const char *name, char **argv, int streams, ch
 	auto_close int ours = ends[0];
 	auto_close int theirs = ends[1];
 
-	// boot/sitecustomize.py takes all three out of the environment again.
+	// boot/sitecustomize.py takes these out of the environment again.
 	const char *before = getenv("PYTHONPATH");
 	auto_free char *path =
 		xasprintf("PYTHONPATH=%s%s%s", boot, before ? ":" : "", before ? before : "");
 	auto_free char *shim = xasprintf("DIVERGE_SHIM=%s", library);
 	auto_free char *channel = xasprintf("DIVERGE_CHANNEL=%d", theirs);
+	auto_free char *gpu = xasprintf("DIVERGE_VIRTUAL_GPU=%d", interpreter.virtual_gpu);
 	argv[0] = python;
 	struct process_spec spec = {
 		.argv = argv,
-		.environment = (char *const[]){ path, shim, channel, setting, NULL },
+		.environment = (char *const[]){ path, shim, channel, gpu, setting, NULL },
 		.streams = streams,
 		.keep_fd = theirs,
 		.own_session = streams >= 0,
@@ -123,11 +124,12 @@ struct error *script_start(const struct session_options *options, int streams, p
 	if (!options->is_module && access(options->target, R_OK) < 0)
 		return error_errno("cannot read the script %s", options->target);
 	auto_free char **argv = make_arguments(options);
-	return start_python(options->python, argv, streams, NULL, pid_ret, fd_ret);
+	return start_python((struct interpreter){ options->python, options->virtual_gpu }, argv,
+			    streams, NULL, pid_ret, fd_ret);
 }
 
-struct error *script_start_helper(const char *python, const char *module, const char *setting,
-				  pid_t *pid_ret, int *fd_ret)
+struct error *script_start_helper(struct interpreter interpreter, const char *module,
+				  const char *setting, pid_t *pid_ret, int *fd_ret)
 {
 	// The empty entry would let files in the current folder hide modules.
 	auto_free char *program = xasprintf("import sys; sys.path[:] = filter(None, sys.path);"
@@ -135,5 +137,5 @@ struct error *script_start_helper(const char *python, const char *module, const 
 					    module);
 	char *argv[] = { NULL, (char *)"-c", program, NULL };
 	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	return start_python(python, argv, nothing, (char *)setting, pid_ret, fd_ret);
+	return start_python(interpreter, argv, nothing, (char *)setting, pid_ret, fd_ret);
 }

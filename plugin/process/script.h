@@ -8,14 +8,19 @@
 
 #include <sys/types.h>
 
+struct interpreter {
+	const char *python; // as for script_find_python()
+	bool virtual_gpu;
+};
+
 // Gives the process's keeper, and our end of the agent's socket. `streams` becomes its three
 // standard streams, in a session of its own; -1 shares ours.
 struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
 			   int *fd_ret);
-// The same, for an interpreter that runs a module of the agent, and prints nothing. `python`
-// may be NULL, and so may `setting`, a "NAME=VALUE" for its environment.
-struct error *script_start_helper(const char *python, const char *module, const char *setting,
-				  pid_t *pid_ret, int *fd_ret);
+// The same, for an interpreter that runs a module of the agent, and prints nothing. `setting` is a
+// "NAME=VALUE" for its environment, or NULL.
+struct error *script_start_helper(struct interpreter interpreter, const char *module,
+				  const char *setting, pid_t *pid_ret, int *fd_ret);
 
 // `name` may be NULL, for the first of python3 and python in PATH.
 struct error *script_find_python(const char *name, char **ret);

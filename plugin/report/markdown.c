@@ -125,7 +125,7 @@ static void put_advice(FILE *out, const struct finding *finding)
 	}
 }
 
-static void put_repro(FILE *out, const struct repro *repro, size_t number)
+static void put_repro(FILE *out, const struct run *run, const struct repro *repro, size_t number)
 {
 	fputs("\n### Repro\n\n", out);
 	if (!repro) {
@@ -137,7 +137,7 @@ static void put_repro(FILE *out, const struct repro *repro, size_t number)
 		return;
 	}
 	auto_free char *words = xasprintf(
-		"This fails on PyTorch %s. %s", repro->torch,
+		"This fails on PyTorch %s%s. %s", repro->torch, virtual_in_words(run),
 		repro->real_data ? "It needs data.pt, which holds real tensors from the run."
 				 : "Its inputs are seeded random numbers.");
 	put_line(out, "", words);
@@ -168,7 +168,7 @@ static void put_finding(FILE *out, const char *capture, const struct report *rep
 	put_advice(out, finding);
 	put_generated(out, capture, report, finding);
 	if (repro || finding->verdict != VERDICT_CRASH)
-		put_repro(out, repro, number);
+		put_repro(out, &report->run, repro, number);
 	put_workaround(out, capture, number);
 }
 

@@ -164,6 +164,11 @@ static void add_ending(struct paragraphs *list, const struct report *report)
 		add(list, PARAGRAPH_ITEM,
 		    "Compare these with eager yourself. --allow unknown accepts a run that has "
 		    "them.");
+	if (run->virtual_gpu)
+		add(list, "virtual: ",
+		    "this ran on a virtual GPU, which is a model. It can prove a fault in "
+		    "generated "
+		    "code, and never clears real hardware.");
 }
 
 struct paragraphs paragraphs_of_ending(const struct report *report)

@@ -133,8 +133,9 @@ void report_print_text(FILE *out, const struct report *report)
 {
 	const struct run *run = &report->run;
 	auto_free char *rank = xasprintf("   rank %lld", (long long)run->rank);
-	print_line(out, "diverge: %s%s   PyTorch %s   seed %lld%s", run->is_module ? "-m " : "",
-		   run->script, *run->torch ? run->torch : "not imported", (long long)run->seed,
+	print_line(out, "diverge: %s%s   PyTorch %s%s   seed %lld%s", run->is_module ? "-m " : "",
+		   run->script, *run->torch ? run->torch : "not imported",
+		   run->virtual_gpu ? "   virtual GPU" : "", (long long)run->seed,
 		   run->rank >= 0 ? rank : "");
 	struct outline outline;
 	outline_init(&outline, report);

@@ -162,3 +162,8 @@ char row_mark(const struct row *row)
 		return '>';
 	return row->role == ROLE_NONE || row->role == ROLE_SOURCE ? ' ' : '*';
 }
+
+const char *virtual_in_words(const struct run *run)
+{
+	return run->virtual_gpu ? " and a virtual GPU" : "";
+}

@@ -25,3 +25,5 @@ char *wrong_in_words(const struct tensor_record *tensor);
 char *notes_in_words(const struct row *row);
 // '>' for the first divergence, '*' for a culprit, amplifier or main source, or a space.
 char row_mark(const struct row *row);
+// What follows "on PyTorch X". It is static.
+const char *virtual_in_words(const struct run *run);

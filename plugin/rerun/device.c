@@ -20,7 +20,7 @@ struct device {
 	enum device_state state;
 	const struct rerun_orders *orders;
 	const struct located_message *found;
-	const char *python;
+	struct interpreter interpreter;
 	struct arena *ready_arena; // NULL until the helper is ready
 	struct device_ready_message ready;
 	char *block; // as cuda-gdb prints it
@@ -234,18 +234,20 @@ static struct error *on_message(void *context, const struct message *message)
 static struct error *on_kind(void *context, const struct mi_record *record)
 {
 	struct device *device = context;
+	if (device->interpreter.virtual_gpu)
+		return error_format("stepping on the device needs a real GPU");
 	if (!gdb_is_cuda(record))
 		return error_format("stepping on the device needs cuda-gdb");
-	return orders_start_helper(&device->helper, device->python);
+	return orders_start_helper(&device->helper, device->interpreter);
 }
 
 struct device *device_create(const struct rerun_orders *orders, const struct located_message *found,
-			     const char *python, const char *debugger)
+			     struct interpreter interpreter, const char *debugger)
 {
 	struct device *device = xcalloc(1, sizeof(*device));
 	device->orders = orders;
 	device->found = found;
-	device->python = python;
+	device->interpreter = interpreter;
 	record_clear(&device_ready_message_type, &device->ready);
 	device->block = xasprintf("(%lld,%lld,%lld)", block_index(device, 0),
 				  block_index(device, 1), block_index(device, 2));

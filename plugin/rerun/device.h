@@ -3,6 +3,7 @@
 // Nothing else depends on it. Whatever goes wrong ends only the stepping, with a sentence.
 #pragma once
 
+#include "process/script.h"
 #include "protocol/helper_messages.h"
 
 #include <poll.h>
@@ -26,9 +27,9 @@ struct device_view {
 
 struct device;
 
-// It borrows all of its arguments but `debugger`. `python` and `debugger` may be NULL.
+// It borrows all of its arguments but `debugger`, which may be NULL.
 struct device *device_create(const struct rerun_orders *orders, const struct located_message *found,
-			     const char *python, const char *debugger);
+			     struct interpreter interpreter, const char *debugger);
 void device_destroy(struct device *device);
 
 // Fills in two entries.

@@ -128,7 +128,7 @@ struct error *orders_make(const struct rerun_target *target, const struct listin
 	return err;
 }
 
-struct error *orders_start_helper(struct helper *helper, const char *python)
+struct error *orders_start_helper(struct helper *helper, struct interpreter interpreter)
 {
-	return helper_start(helper, python, "rerun", "OMP_THREAD_LIMIT=1");
+	return helper_start(helper, interpreter, "rerun", "OMP_THREAD_LIMIT=1");
 }

@@ -16,4 +16,4 @@ struct rerun_target {
 struct error *orders_make(const struct rerun_target *target, const struct listing *listing,
 			  struct arena *arena, struct rerun_orders *ret);
 // Starts the helper that will ask for them, as helper_start() does.
-struct error *orders_start_helper(struct helper *helper, const char *python);
+struct error *orders_start_helper(struct helper *helper, struct interpreter interpreter);

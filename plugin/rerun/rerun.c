@@ -18,6 +18,7 @@ struct rerun {
 	struct arena *arena; // of the orders
 	struct rerun_orders orders;
 	char *python;
+	struct interpreter interpreter;
 	char *debugger;
 	struct helper helper;
 	struct error *ending;
@@ -90,6 +91,7 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 	rerun->report = report_hold(target->report);
 	rerun->arena = arena_create(NULL);
 	rerun->python = python ? xstrdup(python) : NULL;
+	rerun->interpreter = (struct interpreter){ rerun->python, target->report->run.virtual_gpu };
 	rerun->debugger = debugger ? xstrdup(debugger) : NULL;
 	rerun->status.listing = &rerun->listing;
 	rerun->helper = (struct helper){ .on_message = on_message, .context = rerun };
@@ -100,7 +102,7 @@ struct error *rerun_create(const struct rerun_target *target, const char *python
 	if (!err && !rerun->orders.triton)
 		err = stepper_create(debugger, &rerun->listing, &rerun->stepper);
 	if (!err)
-		err = orders_start_helper(&rerun->helper, python);
+		err = orders_start_helper(&rerun->helper, rerun->interpreter);
 	if (err)
 		rerun_destroy(rerun);
 	else
@@ -136,7 +138,7 @@ static void enter_block(struct rerun *rerun)
 	rerun->status.block = &found->block;
 	rerun->status.value = strtod(found->value, NULL);
 	rerun->status.device = rerun->device =
-		device_create(&rerun->orders, found, rerun->python, rerun->debugger);
+		device_create(&rerun->orders, found, rerun->interpreter, rerun->debugger);
 }
 
 static struct error *advance_stepper(struct rerun *rerun)

@@ -51,10 +51,11 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 				    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
 					    ? "; if nobody did that, memory may have run out"
 					    : "");
-	if (tracee->no_cuda)
+	if (tracee->no_cuda && !session->options->virtual_gpu)
 		return error_format(
 			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
-			" PyTorch built without it (%s); diverge doctor says which",
+			" PyTorch built without it (%s); diverge doctor says which, and"
+			" --virtual-gpu runs the script without a GPU",
 			tracee->no_cuda);
 	const struct graphs *graphs = &session->graphs;
 	if (graphs->calls_listed || graphs->calls.raising || graphs->calls.against_python ||

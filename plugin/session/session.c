@@ -42,6 +42,7 @@ struct error *session_begin(struct session *session, const struct tracee *tracee
 	while (options->arguments[run.arguments.count])
 		run.arguments.count++;
 	run.seed = options->seed;
+	run.virtual_gpu = options->virtual_gpu;
 	run.debugger = debugger_path(tracee->debugger);
 	run.python = tracee->hello.python;
 	run.python_version = tracee->hello.python_version;

@@ -108,7 +108,21 @@ def _run_eagerly(torch: Any, seed: int) -> None:
         dynamo.watch_script()
 
 
-def _say_hello(library: str) -> "HelloReply":
+def _start_virtual_gpu(library: str) -> None:
+    from .virtual import install  # noqa: PLC0415 (few runs need it)
+
+    install.load(library)
+    callbacks: dict[str, Callable[[Any], None]] = {
+        name: functools.partial(_install_virtual, own) for name, own in install.INSTALLERS.items()
+    }
+    ImportWatcher(callbacks, None).install()
+
+
+def _install_virtual(installer: Callable[[Any], None], module: Any) -> None:
+    _install(functools.partial(installer, module), module)
+
+
+def _say_hello(library: str, *, virtual_gpu: bool) -> "HelloReply":
     from . import native, protocol  # noqa: PLC0415 (a child is spared these, and ctypes)
     from .intercept import liveness  # noqa: PLC0415 (likewise)
 
@@ -117,6 +131,8 @@ def _say_hello(library: str) -> "HelloReply":
             f"PyTorch is not installed for {sys.executable};"
             " activate its environment, or name another interpreter with --python"
         )
+    if virtual_gpu:
+        _start_virtual_gpu(library)
     native.load(library)
     native.shim.diverge_allow_tracing(channel.ask(protocol.Starting()).tracer)
     hello = protocol.Hello(
@@ -134,11 +150,11 @@ def _say_hello(library: str) -> "HelloReply":
     return channel.ask(hello)
 
 
-def start(fd: int, library: str) -> None:
+def start(fd: int, library: str, *, virtual_gpu: bool) -> None:
     """In the process that diverge started."""
     channel.connect(fd)
     try:
-        reply = _say_hello(library)
+        reply = _say_hello(library, virtual_gpu=virtual_gpu)
     except Exception as error:
         channel.give_up(channel.explain(error))
         os._exit(2)
@@ -158,7 +174,7 @@ def start(fd: int, library: str) -> None:
         ledger.address = reply.ledger or ""
         ledger.chosen = [(some.first, some.last) for some in reply.calls or ()]
         forking.find_handlers()
-        children.follow(library)
+        children.follow(library, virtual_gpu=virtual_gpu)
         callbacks.update(_hook_callbacks(), torch=lambda module: _meet_torch(module, seed))
     ImportWatcher(callbacks, None).install()
 
@@ -171,11 +187,15 @@ def _show_presence(library: str) -> None:
         ctypes.CDLL(library)
 
 
-def start_in_child(address: str, library: str) -> None:
+def start_in_child(address: str, library: str, *, virtual_gpu: bool) -> None:
     """In a process that the script started."""
     ledger.address = address
     if ledger.is_reachable():
         bypasses.is_child = True
         signals.install()
-        children.follow(library)
+        children.follow(library, virtual_gpu=virtual_gpu)
+        if virtual_gpu:
+            # It may be another interpreter, which has no use for a GPU.
+            with contextlib.suppress(channel.UnsupportedError):
+                _start_virtual_gpu(library)
         ImportWatcher(_hook_callbacks(), functools.partial(_show_presence, library)).install()

@@ -25,6 +25,7 @@ def _boot() -> None:
     channel = os.environ.pop("DIVERGE_CHANNEL", None)
     library = os.environ.pop("DIVERGE_SHIM", None)
     ledger = os.environ.pop("DIVERGE_LEDGER", None)
+    virtual_gpu = os.environ.pop("DIVERGE_VIRTUAL_GPU", None) == "1"
     this = sys.modules.pop(__name__)
     try:
         # The interpreter may have a sitecustomize of its own, which this one hides.
@@ -40,9 +41,9 @@ def _boot() -> None:
                 os.write(int(channel), words)
             os._exit(2)
         if channel and library:
-            _load(folder).start(int(channel), library)
+            _load(folder).start(int(channel), library, virtual_gpu=virtual_gpu)
         elif ledger and library and not too_old:
-            _load(folder).start_in_child(ledger, library)
+            _load(folder).start_in_child(ledger, library, virtual_gpu=virtual_gpu)
 
 
 def _load(folder: str) -> types.ModuleType:

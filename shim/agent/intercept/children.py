@@ -92,10 +92,12 @@ def _system(real: Callable[..., Any], command: Any) -> Any:
     return real(f"export {shlex.join(settings)}; {text}")
 
 
-def follow(library: str) -> None:
+def follow(library: str, *, virtual_gpu: bool) -> None:
     """`library` is the shim's path."""
     _variables[b"DIVERGE_LEDGER"] = os.fsencode(ledger.address)
     _variables[b"DIVERGE_SHIM"] = os.fsencode(library)
+    if virtual_gpu:
+        _variables[b"DIVERGE_VIRTUAL_GPU"] = b"1"
     low_level = __import__("_posixsubprocess")
     hooking.install(low_level, "fork_exec", _fork_exec)
     if hasattr(subprocess := sys.modules.get("subprocess"), "_fork_exec"):

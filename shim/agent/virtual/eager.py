@@ -1,0 +1,216 @@
+"""Gives each of PyTorch's CUDA ops a kernel that computes on the host.
+
+The kernels check devices, allocate and fault as CUDA's do. cuda_ops.py has what they compute.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import cuda_ops, host, runtime
+from .runtime import FaultError
+
+# These only allocate or describe memory, so their own CUDA kernels work.
+_NATIVE = frozenset(
+    """_efficientzerotensor _fused_sdp_choice _local_scalar_dense _reshape_alias as_strided empty
+    empty_strided is_set_to record_stream resize_ set_ unfold view view_as_complex
+    view_as_real""".split()
+)
+# These have one kernel for all devices, which goes on to CUDA's or cuDNN's directly.
+_SHARED = frozenset(("copy_", "convolution", "_convolution", "convolution_backward"))
+# So do these, above autograd.
+_RECURRENT = "ctc_loss gru gru_cell lstm lstm_cell rnn_relu rnn_tanh"
+# They may mix the host's tensors with a device's.
+_MIXING = ("copy_", "index", "_index_put_impl_", "_foreach_copy_", "_ctc_loss")
+_libraries: list[Any] = []
+
+
+def _map(change: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_map(change, item) for item in value)
+    if isinstance(value, dict):
+        return {name: _map(change, item) for name, item in value.items()}
+    return change(value)
+
+
+def _tensors(value: Any) -> list[Any]:
+    found: list[Any] = []
+    _map(lambda leaf: found.append(leaf) if isinstance(leaf, torch.Tensor) else None, value)
+    return found
+
+
+def _device(op: Any, named: dict[str, Any]) -> Any:
+    devices = [t.device for t in _tensors(named) if t.is_cuda or t.dim()]
+    if len(set(devices)) > 1 and op.__name__.partition(".")[0] not in _MIXING:
+        first, second, *_ = dict.fromkeys(devices)
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices,"
+            f" {first} and {second}!"
+        )
+    given = (named.get("device"), *devices)
+    device = next((d for d in given if d is not None and d.type == "cuda"), torch.device("cuda"))
+    return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
+
+
+def _on_meta(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+    if isinstance(value, torch.Generator):
+        return None
+    return torch.device("meta") if isinstance(value, torch.device) else value
+
+
+class _Call:
+    """One call of an op. `on_host` has its arguments by name, as the host sees them."""
+
+    def __init__(self, op: Any, named: dict[str, Any]) -> None:
+        self.op = op
+        self.named = named
+        self.device = _device(op, named)
+        # The argument behind each tensor that stands for it, by that tensor's id.
+        self.originals: dict[int, tuple[Any, Any]] = {}
+        outs = {formal.name for formal in op._schema.arguments if formal.is_out}
+        self.on_host = {
+            name: _map(functools.partial(self._to_host, is_out=name in outs), value)
+            for name, value in named.items()
+        }
+
+    def _to_host(self, value: Any, *, is_out: bool) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return host.CPU if isinstance(value, torch.device) else value
+        if value.layout != torch.strided:
+            runtime.refuse(f"tensors with layout {value.layout}")
+        same = host.alias(value) if value.is_cuda else value
+        if is_out and value.is_cuda:
+            # The op may resize it, which the device's own memory does not allow.
+            same = torch.empty_strided(same.shape, same.stride(), dtype=same.dtype, device=host.CPU)
+            same = same.copy_(host.alias(value)) if torch._debug_has_internal_overlap(same) != 1 else same
+        self.originals[id(same)] = same, value
+        return same
+
+    def _allocate(self, like: Any) -> Any:
+        return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=self.device)
+
+    def _to_device(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        if value.layout != torch.strided:
+            runtime.refuse(f"tensors with layout {value.layout}")
+        result = self.originals[id(value)][1] if id(value) in self.originals else None
+        result = self._allocate(value) if result is None else result
+        if result.is_cuda and value.untyped_storage().data_ptr() != host.address(result):
+            _fill(host.alias(result.resize_(value.shape) if result.shape != value.shape else result), value)
+        return result
+
+    def run(self) -> Any:
+        if cuda_ops.has_own_layout(self.op):
+            result, work = self.plan()
+            work()
+            return result
+        result = cuda_ops.compute(self.op, self.on_host, self.device)
+        if result is None:
+            _map(self._to_device, [same for same, _ in self.originals.values()])
+        return _map(self._to_device, result)
+
+    def plan(self) -> tuple[Any, Callable[[], None]]:
+        """Results as the op's meta kernel lays them out, and the work that fills them."""
+        stand_ins = _map(_on_meta, self.named)
+        given = dict(zip(map(id, _tensors(stand_ins)), _tensors(self.named), strict=True))
+
+        def place(like: Any) -> Any:
+            if not isinstance(like, torch.Tensor):
+                return like
+            return given[id(like)] if id(like) in given else self._allocate(like)
+
+        result = _map(place, cuda_ops.call(self.op, stand_ins))
+        targets = _map(lambda t: host.alias(t) if getattr(t, "is_cuda", False) else None, result)
+        return result, functools.partial(_complete, self.op, self.on_host, self.device, targets)
+
+
+def _fill(target: Any, values: Any) -> None:
+    if torch._debug_has_internal_overlap(target) == 1:
+        once = tuple(slice(None if step else 1) for step in target.stride())
+        target, values = target[once], values[once]
+    target.copy_(values)
+
+
+def _complete(op: Any, named: dict[str, Any], device: Any, targets: Any) -> None:
+    """A result that is computed as None is left unwritten."""
+    with host.plainly():
+        results = cuda_ops.compute(op, named, device)
+        if not isinstance(targets, list | tuple):
+            targets, results = [targets], [results]
+        for target, values in zip(targets, results, strict=False):
+            if target is not None and values is not None and target.numel():
+                _fill(target, values.reshape(target.shape))
+
+
+def _named(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    """The dispatcher leaves out those that have their defaults."""
+    return {
+        formal.name: args[at] if at < len(args) else kwargs.get(formal.name, formal.default_value)
+        for at, formal in enumerate(op._schema.arguments)
+    }
+
+
+def _kernel(op: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if runtime.state.fault:
+        torch.cuda.synchronize()
+    with host.plainly():
+        call = _Call(op, _named(op, args, kwargs))
+        if runtime.state.recording and torch.cuda.is_current_stream_capturing():
+            result, work = call.plan()
+            runtime.record(work)
+            return result
+        try:
+            return call.run()
+        except FaultError as error:
+            runtime.state.fault = error.fault
+    return torch.cuda.synchronize()
+
+
+def _through_autograd(op: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Autograd follows the tensors to the host and back."""
+    first = _tensors(args)[0]
+    if type(first) not in (torch.Tensor, torch.nn.Parameter) or not first.is_cuda:
+        with torch.backends.cudnn.flags(enabled=False):
+            return op.decompose(*args, **kwargs)
+    result = op(*_map(lambda v: v.cpu() if isinstance(v, torch.Tensor) else v, args), **kwargs)
+    return _map(lambda tensor: tensor.to(first.device), result)
+
+
+def _hide_from_dynamo(*functions: Callable[..., Any]) -> None:
+    frames = torch._C._dynamo.eval_frame
+    skipped = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+    for function in functions:
+        frames.set_code_exec_strategy(function.__code__, skipped)
+
+
+def take_over_ops(_torch: Any) -> None:
+    library = torch.library.Library("aten", "IMPL")
+    _libraries.append(library)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name in torch._C._dispatch_get_all_op_names():
+            space, _, rest = name.partition("::")
+            base, _, overload = rest.partition(".")
+            if space != "aten" or base in _NATIVE:
+                continue
+            if base in _RECURRENT.split():
+                keys, kernel = ["AutogradCUDA", "CUDA"], _through_autograd
+            elif torch._C._dispatch_has_kernel_for_dispatch_key(name, "CUDA") or (
+                base in _SHARED and overload in ("", "default")
+            ):
+                keys, kernel = ["CUDA"], _kernel
+            else:
+                continue
+            op = getattr(getattr(torch.ops.aten, base), overload or "default")
+            for key in keys:
+                library.m.impl(rest, key, functools.partial(kernel, op), False)
+    _hide_from_dynamo(_kernel, _through_autograd)
+    torch._use_cudnn_rnn_flatten_weight = lambda: False
+    # NVML would count a real machine's GPUs.
+    torch.cuda._device_count_nvml = lambda: -1
