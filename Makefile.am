@@ -44,7 +44,8 @@ libdiverge_a_SOURCES = \
 	plugin/debugger/debugger.c plugin/debugger/debugger.h plugin/debugger/gdb.c \
 	plugin/debugger/gdb.h plugin/debugger/mi_client.c plugin/debugger/mi_client.h \
 	plugin/debugger/mi_parser.c plugin/debugger/mi_parser.h plugin/debugger/transcript.c \
-	plugin/debugger/transcript.h plugin/examine/breach.c plugin/examine/breach.h \
+	plugin/debugger/transcript.h plugin/examine/tuning.c plugin/examine/tuning.h \
+	plugin/examine/breach.c plugin/examine/breach.h \
 	plugin/examine/call_evidence.c plugin/examine/call_evidence.h plugin/examine/dynamo.c \
 	plugin/examine/dynamo.h plugin/examine/examination.c plugin/examine/examination.h \
 	plugin/examine/findings.c plugin/examine/findings.h plugin/examine/graphs.c \
@@ -101,6 +102,7 @@ libdiverge_a_SOURCES = \
 	plugin/util/record.c plugin/util/record.h plugin/util/scratch.c plugin/util/scratch.h \
 	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
 	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/candidates.c plugin/verdict/candidates.h \
 	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
 	plugin/verdict/damage.h plugin/verdict/dataflow.c plugin/verdict/dataflow.h \
 	plugin/verdict/deviation.c plugin/verdict/deviation.h plugin/verdict/evidence.c \
@@ -145,13 +147,12 @@ dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py
 	shim/agent/guest/modes.py shim/agent/guest/muting.py shim/agent/guest/signals.py \
 	shim/agent/guest/tracebacks.py
 agent_virtualdir = $(agentdir)/virtual
-dist_agent_virtual_DATA = \
-	shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
+dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
 	shim/agent/virtual/blocks.py shim/agent/virtual/cuda_ops.py shim/agent/virtual/driver.py \
 	shim/agent/virtual/eager.py shim/agent/virtual/host.py shim/agent/virtual/inductor.py \
-	shim/agent/virtual/install.py shim/agent/virtual/layout.py \
-	shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py \
-	shim/agent/virtual/numbers.py shim/agent/virtual/runtime.py shim/agent/virtual/ttir.py
+	shim/agent/virtual/install.py shim/agent/virtual/layouts.py \
+	shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py shim/agent/virtual/numbers.py \
+	shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py shim/agent/virtual/ttir.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
@@ -159,18 +160,18 @@ dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile
 	shim/agent/shadow/tap_lines.py shim/agent/shadow/tap_text.py
 agent_referencedir = $(agentdir)/reference
 dist_agent_reference_DATA = shim/agent/reference/__init__.py \
-	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
-	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
-	shim/agent/reference/local.py \
+	shim/agent/reference/assertions.py shim/agent/reference/eager_run.py \
+	shim/agent/reference/error_model.py shim/agent/reference/evaluate.py \
+	shim/agent/reference/experiments.py shim/agent/reference/local.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \
 	shim/agent/reference/record.py shim/agent/reference/sandbox.py
 agent_kernelsdir = $(agentdir)/kernels
 dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
-	shim/agent/kernels/bounds.py shim/agent/kernels/code.py shim/agent/kernels/confined.hpp \
-	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py \
-	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
-	shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
+	shim/agent/kernels/bounds.py shim/agent/kernels/candidates.py shim/agent/kernels/code.py \
+	shim/agent/kernels/confined.hpp shim/agent/kernels/confined.py \
+	shim/agent/kernels/in_triton.py shim/agent/kernels/observation.py \
+	shim/agent/kernels/parse.py shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
 	shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
 	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
 	shim/agent/kernels/wrapper.py
@@ -180,7 +181,8 @@ dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draw
 	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
 	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
 	shim/agent/examine/outputs.py shim/agent/examine/raising.py \
-	shim/agent/examine/registrations.py shim/agent/examine/trial.py
+	shim/agent/examine/registrations.py shim/agent/examine/trial.py \
+	shim/agent/examine/tuning.py
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
 	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py

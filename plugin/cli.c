@@ -255,8 +255,8 @@ static const struct option {
 	  .set = set_taps },
 	{ "--check-dynamo", NULL, FOR_RUN,
 	  "run the whole script again, uncompiled, to check Dynamo", FLAG(session.check_dynamo) },
-	{ "--virtual-gpu", NULL, FOR_RUN, "run a CUDA script on a model of a GPU, with no hardware",
-	  FLAG(session.virtual_gpu) },
+	{ "--virtual-gpu", NULL, FOR_RUN | FOR_DOCTOR,
+	  "run a CUDA script on a model of a GPU, with no hardware", FLAG(session.virtual_gpu) },
 	{ "--break", "NAME", FOR_RUN, "pause at this kernel, op, module or line",
 	  .set = set_break },
 	{ "--paused", NULL, FOR_RUN, "pause before the first kernel", FLAG(paused) },
@@ -289,7 +289,7 @@ void cli_print_help(FILE *out)
 	      "       diverge extract [--finding N] CAPTURE FOLDER\n"
 	      "       diverge workaround [--finding N] CAPTURE\n"
 	      "       diverge dap\n"
-	      "       diverge doctor [--python PATH] [--debugger PATH]\n\n"
+	      "       diverge doctor [--python PATH] [--debugger PATH] [--virtual-gpu]\n\n"
 	      "Runs a PyTorch script under a debugger, and shows where torch.compile and eager\n"
 	      "part ways. On a terminal it opens a live session, where ? lists the keys.\n"
 	      "Defaults are in brackets.\n\n",

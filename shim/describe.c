@@ -157,7 +157,7 @@ static bool stage_on_host(struct shim_tensor *tensor)
 	return copied;
 }
 
-struct shim_tensor *diverge_describe(void *handle, int stage)
+struct shim_tensor *diverge_describe(void *handle)
 {
 	struct shim_tensor *tensor = calloc(1, sizeof(*tensor));
 	if (!tensor) {
@@ -168,7 +168,7 @@ struct shim_tensor *diverge_describe(void *handle, int stage)
 	int32_t device;
 	void *data;
 	if (!read_layout(tensor) || torch.get_device_type(handle, &device) ||
-	    ((stage || device != torch.device_type_cpu()) && !stage_on_host(tensor)) ||
+	    (device != torch.device_type_cpu() && !stage_on_host(tensor)) ||
 	    torch.get_data_ptr(tensor->handle, &data)) {
 		diverge_release(tensor);
 		return NULL;

@@ -99,9 +99,8 @@ SHIM_EXPORT void diverge_allow_tracing(int ancestor);
 
 // Finds libtorch, which must be loaded already. Returns NULL, or the name of what is missing.
 SHIM_EXPORT const char *diverge_bind(void);
-// Takes over an AtenTensorHandle. A device tensor is copied to the host; `stage` asks for that
-// copy wherever the tensor is. NULL if libtorch refuses.
-SHIM_EXPORT struct shim_tensor *diverge_describe(void *handle, int stage);
+// Takes over an AtenTensorHandle. A device tensor is copied to the host. NULL if libtorch refuses.
+SHIM_EXPORT struct shim_tensor *diverge_describe(void *handle);
 SHIM_EXPORT void diverge_release(struct shim_tensor *tensor);
 
 // Fills in diverge_current_stop and calls diverge_marker(), where the debugger has a breakpoint.

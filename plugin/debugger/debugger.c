@@ -30,6 +30,7 @@ enum question {
 struct debugger {
 	char *path;
 	const char *kind;
+	bool is_cuda;
 	struct mi_client *client;
 	struct debugger_listener listener;
 	enum debugger_state state;
@@ -150,6 +151,8 @@ static struct error *on_stop(struct debugger *debugger, const struct mi_value *s
 		for (size_t i = 0; i < ARRAY_SIZE(watched_signals); i++)
 			mi_client_send(debugger->client, expect_done, "handle %s stop pass",
 				       watched_signals[i].name);
+		if (debugger->is_cuda)
+			gdb_keep_off_device(debugger->client);
 		mi_client_send(debugger->client, on_first_continue, "-exec-continue");
 		debugger_hold(debugger, debugger->wants_hold);
 	} else if (debugger->hold == HOLD_COMING &&
@@ -164,11 +167,7 @@ static struct error *on_stop(struct debugger *debugger, const struct mi_value *s
 		   debugger->listener.signalled(debugger->listener.context, watched_signal(stop))) {
 		sample(debugger);
 	} else {
-		const char *fault = gdb_device_fault(stop);
-		if (fault)
-			debugger->listener.faulted(debugger->listener.context, fault,
-						   mi_string(mi_find(stop, "frame"), "func"));
-		else if (strcmp(reason, "breakpoint-hit") == 0)
+		if (strcmp(reason, "breakpoint-hit") == 0)
 			TRY(debugger->listener.stopped(debugger->listener.context,
 						       debugger->address));
 		mi_client_send(debugger->client, expect_done, "-exec-continue");
@@ -206,8 +205,7 @@ static struct error *on_kind(void *context, const struct mi_record *record)
 {
 	struct debugger *debugger = context;
 	debugger->kind = gdb_is_cuda(record) ? "cuda-gdb" : "gdb";
-	if (gdb_is_cuda(record))
-		gdb_stop_at_device_faults(debugger->client);
+	debugger->is_cuda = gdb_is_cuda(record);
 	return NULL;
 }
 
@@ -216,7 +214,7 @@ struct error *debugger_create(const char *name, const struct debugger_listener *
 {
 	struct debugger *debugger = xcalloc(1, sizeof(*debugger));
 	debugger->listener = *listener;
-	struct error *err = gdb_find(name, &debugger->path);
+	struct error *err = gdb_find(name, false, &debugger->path);
 	if (!err)
 		err = gdb_start(debugger->path, false, on_event, debugger, &debugger->client);
 	if (err) {

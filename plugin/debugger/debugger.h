@@ -17,9 +17,6 @@ struct debugger_listener {
 	struct error *(*attached)(void *context);
 	// The process is at a breakpoint, and continues when this returns.
 	struct error *(*stopped)(void *context, uint64_t address);
-	// Under cuda-gdb, which then kills the process unless it was an assertion. `function` may
-	// be empty.
-	void (*faulted)(void *context, const char *fault, const char *function);
 	// The process is stopped at a signal, which it gets when this returns. Returns whether to
 	// call the next one first. It may be NULL.
 	bool (*signalled)(void *context, int signal);

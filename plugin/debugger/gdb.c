@@ -31,13 +31,14 @@ static const char *const arguments[] = {
 	"-iex=handle SIGINT nostop noprint pass",
 };
 
-struct error *gdb_find(const char *name, char **ret)
+struct error *gdb_find(const char *name, bool for_device, char **ret)
 {
-	*ret = process_find(name ? name : "cuda-gdb");
+	static const char *const usual[] = { "gdb", "cuda-gdb" };
+	*ret = process_find(name ? name : usual[for_device]);
 	if (!*ret && name)
 		return error_errno("cannot run the debugger %s", name);
 	if (!*ret)
-		*ret = process_find("gdb");
+		*ret = process_find(usual[!for_device]);
 	if (!*ret)
 		return error_format("no debugger: neither cuda-gdb nor gdb is in PATH; install gdb,"
 				    " or name one with --debugger");
@@ -92,6 +93,12 @@ void gdb_ask_kind(struct mi_client *client, mi_handler *on_reply)
 bool gdb_is_cuda(const struct mi_record *reply)
 {
 	return strcmp(mi_string(mi_find(&reply->value, "command"), "exists"), "true") == 0;
+}
+
+// It takes the device over once it has read the symbols of libcuda.so, which it then cannot open.
+void gdb_keep_off_device(struct mi_client *client)
+{
+	mi_client_send(client, NULL, "-gdb-set sysroot /proc/self/nowhere");
 }
 
 // Each version has only some of these numbers, and refuses the others.

@@ -3,8 +3,8 @@
 
 #include "debugger/mi_client.h"
 
-// `name` may be NULL, for cuda-gdb if there is one and gdb otherwise.
-struct error *gdb_find(const char *name, char **ret);
+// `name` may be NULL, for gdb, or for cuda-gdb if that is all there is or `for_device` is set.
+struct error *gdb_find(const char *name, bool for_device, char **ret);
 // A library's symbols are read only on request, and its debugging information only with `symbols`.
 struct error *gdb_start(const char *path, bool symbols, mi_handler *on_event, void *context,
 			struct mi_client **ret);
@@ -22,3 +22,6 @@ bool gdb_is_cuda(const struct mi_record *reply);
 void gdb_stop_at_device_faults(struct mi_client *client);
 // What the fault is, if a *stopped record is for one; otherwise NULL.
 const char *gdb_device_fault(const struct mi_value *stop);
+// For cuda-gdb, once it has attached and before the process loads CUDA. It would kill a process
+// whose device it cannot use, or whose kernel faults.
+void gdb_keep_off_device(struct mi_client *client);

@@ -105,6 +105,7 @@ static struct error *try_in(struct doctor *doctor, const char *backend, const ch
 	options.arguments = (char *const[]){ (char *)backend, NULL };
 	options.capture.path = folder;
 	options.own_terminal = true;
+	options.virtual_gpu &= strcmp(backend, "cpu") != 0;
 	struct session *session;
 	TRY(session_create(&options, &session));
 	batch_run(session);
@@ -116,7 +117,9 @@ static struct error *try_in(struct doctor *doctor, const char *backend, const ch
 
 void doctor_try_backend(struct doctor *doctor, const char *backend)
 {
-	const char *subject = strcmp(backend, "cpu") == 0 ? "C++ kernels" : "Triton kernels";
+	const char *subject = strcmp(backend, "cpu") == 0    ? "C++ kernels"
+			      : doctor->options->virtual_gpu ? "virtual GPU"
+							     : "Triton kernels";
 	auto_free char *folder = NULL;
 	auto_error struct error *err = scratch_make("doctor", &folder);
 	if (!err)

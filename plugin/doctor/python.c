@@ -149,7 +149,9 @@ static bool check_device(struct doctor *doctor)
 		doctor_say(doctor, HEALTH_NOTE, "driver",
 			   "none; for a GPU, install NVIDIA's driver, or give the container --gpus "
 			   "all");
-		doctor_say(doctor, HEALTH_NOTE, "GPU", "none without a driver");
+		doctor_say(
+			doctor, HEALTH_NOTE, "GPU",
+			"none without a driver; --virtual-gpu runs CUDA scripts on a model of one");
 		return false;
 	}
 	doctor_say(doctor, HEALTH_OK, "driver", "for CUDA %s", facts->driver);
@@ -167,9 +169,7 @@ static bool check_device(struct doctor *doctor)
 
 const char *doctor_check_gpu(struct doctor *doctor)
 {
-	const char *setting = getenv("TRITON_INTERPRET");
-	bool interpreted = setting && strcmp(setting, "1") == 0;
-	if (!doctor->facts || (!check_device(doctor) && !interpreted))
+	if (!doctor->facts || (!check_device(doctor) && !doctor->options->virtual_gpu))
 		return NULL;
 	if (!*doctor->facts->triton) {
 		doctor_say(doctor, HEALTH_FAILED, "Triton",
@@ -178,5 +178,5 @@ const char *doctor_check_gpu(struct doctor *doctor)
 		return NULL;
 	}
 	doctor_say(doctor, HEALTH_OK, "Triton", "%s", doctor->facts->triton);
-	return interpreted ? "interpreter" : "cuda";
+	return "cuda";
 }

@@ -19,6 +19,9 @@ void call_evidence_deinit(struct call_evidence *call)
 	evidence_list_deinit(&call->evidence);
 	free(call->records.items);
 	free(call->strays.items);
+	foreach (tried, call->groups)
+		candidate_group_deinit(&tried->group);
+	free(call->groups.items);
 	arena_release(call->forms_arena);
 	arena_release(call->arena);
 }

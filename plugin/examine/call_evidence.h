@@ -3,6 +3,16 @@
 
 #include "examine/graphs.h"
 #include "examine/observation.h"
+#include "verdict/candidates.h"
+
+// Some of the autotuner's candidates for a launch.
+struct tried_group {
+	int64_t launch;
+	int64_t number;
+	struct candidate_group group;
+	struct texts configurations;
+	const struct damage *damage; // of its earliest wrong tensor
+};
 
 struct call_evidence {
 	struct graphs *graphs; // borrowed
@@ -17,6 +27,7 @@ struct call_evidence {
 	struct forms_message forms; // unset until the agent has sent them
 	struct arena *forms_arena;
 	LIST(struct stray_message) strays; // the accesses out of bounds that are faults
+	LIST(struct tried_group) groups;
 };
 
 // `message` is the "examine" that begins the pass.

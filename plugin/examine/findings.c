@@ -1,6 +1,7 @@
 #include "examine/findings.h"
 
 #include "examine/kernel_facts.h"
+#include "examine/tuning.h"
 #include "examine/unchecked.h"
 #include "report/explain.h"
 #include "util/text.h"
@@ -106,6 +107,8 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	finding->damage = record->damage;
 	finding->own_error = record->own_error;
 	finding->tensor = record->id;
+	if (diagnosis_shows_fault(diagnosis))
+		finding->configurations = tuning_describe(call, record->launch);
 	finding->ops = graphs_places(call->graphs, call->site, evidence->ops, call->arena);
 	if (diagnosis->fault == FAULT_READ && other) {
 		struct wrong_read read = { other->place, other->read_by, other->written_by,
@@ -254,6 +257,15 @@ bool findings_record(struct call_evidence *call)
 		record(call, out_of_bounds(call, stray));
 		any = true;
 	}
+	foreach (tried, call->groups) {
+		const char *kernel = phase_kernel(phase, tried->launch);
+		if (!kernel || !tuning_is_latent_fault(call, tried) ||
+		    !history_take_configuration(phase->history, kernel))
+			continue;
+		record(call, tuning_finding(call, tried));
+		any = true;
+	}
+	tuning_note_undecided(call);
 	note_doubts(call);
 	return any;
 }

@@ -1,6 +1,7 @@
 // One tensor of an examining pass, from its message through its trial to its record.
 #include "examine/state.h"
 
+#include "examine/tuning.h"
 #include "examine/unchecked.h"
 #include "verdict/accusation.h"
 
@@ -111,12 +112,39 @@ static struct tensor_reply close_trial(struct examination *examination)
 	return reply;
 }
 
+static struct tensor_reply close_candidates_trial(struct examination *examination)
+{
+	struct trial_driver *driver = &examination->driver;
+	struct tensor_reply reply = { .id = NOBODY,
+				      .agreed = driver->trial.outcome != TRIAL_WRONG };
+	tuning_take(&examination->call, driver);
+	trial_driver_deinit(driver);
+	return reply;
+}
+
 static struct tensor_reply continue_trial(struct examination *examination)
 {
 	struct trial_driver *driver = &examination->driver;
-	if (!trial_next(&driver->trial, &driver->replay))
-		return close_trial(examination);
-	return (struct tensor_reply){ &driver->replay, .id = NOBODY };
+	if (trial_next(&driver->trial, &driver->replay))
+		return (struct tensor_reply){ &driver->replay, .id = NOBODY };
+	return driver->observation.facts.candidate ? close_candidates_trial(examination)
+						   : close_trial(examination);
+}
+
+static struct tensor_reply open_candidates_trial(struct examination *examination)
+{
+	const struct observation *observation = &examination->driver.observation;
+	const struct region *region = observation->facts.region;
+	struct trial_facts facts = {
+		.equals_eager =
+			observation->comparable && comparison_is_exact(&observation->against_eager),
+		.from_buffers = true,
+		.half = region->half,
+	};
+	trial_init(&examination->driver.trial, &facts);
+	if (!facts.equals_eager && (region->doubtful || region->random_op != NOBODY))
+		trial_give_up(&examination->driver.trial);
+	return continue_trial(examination);
 }
 
 static struct tensor_reply open_trial(struct examination *examination)
@@ -172,6 +200,8 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 				     err->message);
 	} else if (err) {
 		unchecked_note(call->graphs, call->site, facts->op, "a tensor", err->message);
+	} else if (facts->candidate) {
+		return open_candidates_trial(examination);
 	} else if (facts->kind == TENSOR_INNER) {
 		struct tensor_record record = call_evidence_describe(call, observation);
 		observation_store(observation, &record, examination_capture(examination),
@@ -191,7 +221,7 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 struct tensor_reply tensors_take_replay(struct examination *examination,
 					const struct replayed_message *message)
 {
-	if (examination->on_trial == NOBODY)
+	if (examination->on_trial == NOBODY && !examination->driver.observation.facts.candidate)
 		return (struct tensor_reply){ .id = NOBODY };
 	trial_driver_take(&examination->driver, examination->setting.pid, message);
 	return continue_trial(examination);

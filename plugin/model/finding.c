@@ -112,6 +112,11 @@ static RECORD_TYPE(wrong_form,
 	NESTED(wrong_form, compiled, form_value),
 	NESTED(wrong_form, eager, form_value));
 
+static RECORD_TYPE(configuration,
+	FIELD(configuration, settings),
+	FIELD(configuration, chosen),
+	FIELD(configuration, wrong));
+
 RECORD_TYPE(finding,
 	CHOICE(finding, verdict, verdict, .required = true),
 	CHOICE(finding, fault, fault),
@@ -129,6 +134,7 @@ RECORD_TYPE(finding,
 	NESTED(finding, read, wrong_read, OPTIONAL),
 	NESTED(finding, form, wrong_form, OPTIONAL),
 	NULLABLE(finding, stray, OPTIONAL),
+	LISTED(finding, configurations, configuration, OPTIONAL),
 	NULLABLE(finding, difference_in, .due = of_amplifier),
 	NULLABLE(finding, difference_out, .due = of_amplifier),
 	NULLABLE(finding, gain, .due = of_amplifier),

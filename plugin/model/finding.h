@@ -59,6 +59,18 @@ struct wrong_form {
 	struct form_value eager;
 };
 
+// One of the autotuner's candidates for a kernel.
+struct configuration {
+	const char *settings;
+	bool chosen;
+	bool wrong;
+};
+
+struct configurations {
+	struct configuration *items;
+	size_t count;
+};
+
 // The members that do not belong to its fault are unset.
 struct finding {
 	enum verdict verdict;
@@ -79,7 +91,8 @@ struct finding {
 
 	const struct wrong_read *read;
 	const struct wrong_form *form;
-	const char *stray; // a sentence, if its kernel also goes out of bounds
+	const char *stray;		      // a sentence, if its kernel also goes out of bounds
+	struct configurations configurations; // of its kernel, if they were tried
 
 	// FAULT_AMPLIFIED
 	double difference_in;

@@ -57,6 +57,9 @@ RECORD_TYPE(screen_reply,
 RECORD_TYPE(screen_message,
 	LISTED(screen_message, pairs, tensor_pair));
 
+RECORD_TYPE(tuned_reply,
+	FIELD(tuned_reply, try_each));
+
 RECORD_TYPE(twin_reply,
 	FIELD(twin_reply, faithful));
 
@@ -107,6 +110,11 @@ static RECORD_TYPE(region,
 	FIELD(region, doubtful),
 	NULLABLE(region, random_op));
 
+static RECORD_TYPE(candidate,
+	FIELD(candidate, group),
+	FIELD(candidate, configurations),
+	FIELD(candidate, chosen));
+
 RECORD_TYPE(tensor_message,
 	CHOICE(tensor_message, kind, tensor_kind),
 	NULLABLE(tensor_message, op),
@@ -119,7 +127,8 @@ RECORD_TYPE(tensor_message,
 	FIELD(tensor_message, seen),
 	FIELD(tensor_message, eager),
 	FIELD(tensor_message, float64),
-	FIELD(tensor_message, written));
+	FIELD(tensor_message, written),
+	NESTED(tensor_message, candidate, candidate));
 
 RECORD_TYPE(replayed_message,
 	FIELD(replayed_message, tensor),

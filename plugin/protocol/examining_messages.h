@@ -45,6 +45,10 @@ struct screen_message {
 	struct tensor_pairs pairs;
 };
 
+struct tuned_reply {
+	bool try_each;
+};
+
 struct twin_reply {
 	bool faithful;
 };
@@ -102,6 +106,12 @@ struct region {
 	int64_t random_op;
 };
 
+struct candidate {
+	int64_t group;
+	struct texts configurations;
+	bool chosen;
+};
+
 struct tensor_message {
 	enum tensor_kind kind;
 	int64_t op;
@@ -115,6 +125,7 @@ struct tensor_message {
 	uint64_t eager;
 	uint64_t float64;
 	uint64_t written;
+	const struct candidate *candidate;
 };
 
 struct replayed_message {
@@ -193,6 +204,7 @@ struct carried_message {
 
 extern const struct type examine_reply_type, examine_message_type, kernel_reply_type,
 	kernel_message_type, stray_message_type, buffers_message_type, screen_reply_type,
-	screen_message_type, twin_reply_type, twin_message_type, tensor_reply_type,
-	tensor_message_type, replayed_message_type, input_message_type, launch_message_type,
-	forms_message_type, examined_reply_type, examined_message_type, carried_message_type;
+	screen_message_type, tuned_reply_type, twin_reply_type, twin_message_type,
+	tensor_reply_type, tensor_message_type, replayed_message_type, input_message_type,
+	launch_message_type, forms_message_type, examined_reply_type, examined_message_type,
+	carried_message_type;

@@ -31,6 +31,7 @@ const struct event_type event_types[N_EVENTS] = {
 	[EVENT_STRAY] = { "stray", &stray_message_type, &empty_type },
 	[EVENT_BUFFERS] = { "buffers", &buffers_message_type, &empty_type },
 	[EVENT_SCREEN] = { "screen", &screen_message_type, &screen_reply_type },
+	[EVENT_TUNED] = { "tuned", &screen_message_type, &tuned_reply_type },
 	[EVENT_TWIN] = { "twin", &twin_message_type, &twin_reply_type },
 	[EVENT_TENSOR] = { "tensor", &tensor_message_type, &tensor_reply_type },
 	[EVENT_REPLAYED] = { "replayed", &replayed_message_type, &tensor_reply_type },

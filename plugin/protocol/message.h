@@ -34,6 +34,7 @@ enum event {
 	EVENT_STRAY,
 	EVENT_BUFFERS,
 	EVENT_SCREEN,
+	EVENT_TUNED,
 	EVENT_TWIN,
 	EVENT_TENSOR,
 	EVENT_REPLAYED,
@@ -92,6 +93,7 @@ struct message {
 		struct stray_message stray;
 		struct buffers_message buffers;
 		struct screen_message screen;
+		struct screen_message tuned;
 		struct twin_message twin;
 		struct tensor_message tensor;
 		struct replayed_message replayed;
@@ -126,6 +128,7 @@ union reply {
 	struct examine_reply examine;
 	struct kernel_reply kernel;
 	struct screen_reply screen;
+	struct tuned_reply tuned;
 	struct twin_reply twin;
 	struct tensor_reply tensor;
 	struct examined_reply examined;

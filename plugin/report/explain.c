@@ -283,6 +283,38 @@ static void explain_unexplained(struct explanation *account)
 	say_damage(account, account->finding->damage, "eager on the same inputs");
 }
 
+static void say_configurations(struct explanation *account)
+{
+	struct configurations all = account->finding->configurations;
+	struct buffer lists[2] = { 0 };
+	size_t wrong = 0;
+	foreach (each, all) {
+		struct buffer *list = &lists[each->wrong];
+		buffer_printf(list, "%s%s%s", list->length ? "; " : "", each->settings,
+			      each->chosen ? " (chosen in this run)" : "");
+		wrong += each->wrong;
+	}
+	if (wrong)
+		say(account, "%zu of the autotuner's %zu configurations %s wrong: %s.", wrong,
+		    all.count, wrong == 1 ? "is" : "are", lists[true].data);
+	if (wrong && wrong < all.count)
+		say(account, "Right on these inputs: %s.", lists[false].data);
+	buffer_deinit(&lists[false]);
+	buffer_deinit(&lists[true]);
+}
+
+static void explain_configuration(struct explanation *account)
+{
+	const struct finding *finding = account->finding;
+	buffer_printf(&account->summary,
+		      "%s gives wrong values if the autotuner chooses otherwise than in this run.",
+		      finding->culprit ? account->culprit : finding->kernel);
+	say_damage(account, finding->damage, "eager on the kernel's inputs");
+	auto_free char *ops = ops_in_words(finding->ops);
+	if (!finding->culprit && *ops)
+		say(account, "Your ops in the kernel: %s.", ops);
+}
+
 static const char *const stages[] = {
 	[STAGE_DYNAMO] = "Dynamo. The graph that it captured is wrong even when it is run eagerly",
 	[STAGE_TRACING] =
@@ -299,13 +331,20 @@ static const char *const stages[] = {
 		"the op's registration, and not the compiler, which relies on what is declared",
 };
 
-static void (*const explainers[FAULT_OUT_OF_BOUNDS])(struct explanation *account) = {
-	[FAULT_VALUES] = explain_values,	   [FAULT_READ] = explain_read,
-	[FAULT_OVERWRITTEN] = explain_overwritten, [FAULT_ZERO_SIGN] = explain_zero_sign,
-	[FAULT_NUMBER] = explain_number,	   [FAULT_DRAWS] = explain_draws,
-	[FAULT_AMPLIFIED] = explain_amplified,	   [FAULT_UNPLACED] = explain_unplaced,
-	[FAULT_UNEXPLAINED] = explain_unexplained, [FAULT_CAPTURED] = explain_captured,
-	[FAULT_EXCEPTION] = explain_exception,	   [FAULT_REGISTRATION] = explain_breach,
+static void (*const explainers[FAULT_DEVICE + 1])(struct explanation *account) = {
+	[FAULT_VALUES] = explain_values,
+	[FAULT_READ] = explain_read,
+	[FAULT_OVERWRITTEN] = explain_overwritten,
+	[FAULT_ZERO_SIGN] = explain_zero_sign,
+	[FAULT_NUMBER] = explain_number,
+	[FAULT_DRAWS] = explain_draws,
+	[FAULT_AMPLIFIED] = explain_amplified,
+	[FAULT_UNPLACED] = explain_unplaced,
+	[FAULT_UNEXPLAINED] = explain_unexplained,
+	[FAULT_CAPTURED] = explain_captured,
+	[FAULT_EXCEPTION] = explain_exception,
+	[FAULT_REGISTRATION] = explain_breach,
+	[FAULT_CONFIGURATION] = explain_configuration,
 };
 
 static void explain_op(struct explanation *account)
@@ -315,6 +354,7 @@ static void explain_op(struct explanation *account)
 		explain_form(account);
 	if (explainers[finding->fault])
 		explainers[finding->fault](account);
+	say_configurations(account);
 	if (finding->stage == STAGE_TRACING && finding->difference)
 		say(account, "Stage: AOTAutograd. The captured graph is right when run eagerly.");
 	else if (finding->stage != STAGE_UNKNOWN)
@@ -358,7 +398,7 @@ void explain_finding(struct finding *finding, struct arena *arena)
 {
 	auto_free char *culprit = place_in_words(finding->culprit);
 	struct explanation account = { .finding = finding, .culprit = culprit, .arena = arena };
-	if (fault_is_of_kernel(finding->fault)) {
+	if (fault_is_of_kernel(finding->fault) && !explainers[finding->fault]) {
 		explain_kernel(&account);
 	} else {
 		explain_op(&account);

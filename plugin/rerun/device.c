@@ -181,6 +181,10 @@ static struct error *on_event(void *context, const struct mi_record *record)
 	struct device *device = context;
 	if (device->by_hand)
 		transcript_take(&device->console, record);
+	// It says this as it kills a process whose device it cannot use.
+	if (record->kind == MI_LOG && strstr(record->value.string, "fatal: "))
+		return error_format("cuda-gdb cannot use this device (%.*s)",
+				    (int)strcspn(record->value.string, "\n"), record->value.string);
 	if (record->kind != MI_EXEC || strcmp(record->class, "stopped") != 0)
 		return NULL;
 	if (!device->attached) {
@@ -253,7 +257,7 @@ struct device *device_create(const struct rerun_orders *orders, const struct loc
 				  block_index(device, 1), block_index(device, 2));
 	device->helper = (struct helper){ .on_message = on_message, .context = device };
 	set_note(device, xstrdup("the debugger is on its way to this block"));
-	auto_error struct error *err = gdb_find(debugger, &device->path);
+	auto_error struct error *err = gdb_find(debugger, true, &device->path);
 	if (!err)
 		err = gdb_start(device->path, true, on_event, device, &device->client);
 	if (err) {

@@ -208,7 +208,7 @@ struct error *stepper_create(const char *debugger, const struct listing *listing
 {
 	struct stepper *stepper = xcalloc(1, sizeof(*stepper));
 	stepper->listing = listing;
-	struct error *err = gdb_find(debugger, &stepper->path);
+	struct error *err = gdb_find(debugger, false, &stepper->path);
 	if (!err)
 		err = gdb_start(stepper->path, true, on_event, stepper, &stepper->client);
 	if (err)

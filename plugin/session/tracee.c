@@ -63,24 +63,6 @@ static struct error *on_stopped(void *context, uint64_t address)
 	return NULL;
 }
 
-static void on_faulted(void *context, const char *fault, const char *function)
-{
-	struct tracee *tracee = context;
-	struct session *session = tracee->session;
-	struct session_status now = session_status(session);
-	if (now.activity == ACTIVITY_REAL_PASS && now.kernel) {
-		crash_record_on_device(&session->graphs, tracee_launch(tracee), now.kernel, fault);
-	} else if (now.activity == ACTIVITY_SCRIPT && strncmp(function, "triton_", 7) == 0) {
-		// A later call has no stops, but the names of Inductor's kernels give them away.
-		crash_record_on_device(&session->graphs, NO_LAUNCH, function, fault);
-	} else {
-		auto_free char *where = session_activity_in_words(&now);
-		session_note_trouble(session,
-				     error_format("the device faulted (%s%s%s) %s", fault,
-						  *function ? " in " : "", function, where));
-	}
-}
-
 static bool on_signalled(void *context, int signal)
 {
 	struct tracee *tracee = context;
@@ -113,8 +95,8 @@ static void on_sampled(void *context, uint64_t pc, uint64_t sp)
 struct error *tracee_start(struct tracee *tracee, int streams)
 {
 	const struct session_options *options = tracee->session->options;
-	struct debugger_listener listener = { tracee,	  on_attached,	on_stopped,
-					      on_faulted, on_signalled, on_sampled };
+	struct debugger_listener listener = { tracee, on_attached, on_stopped, on_signalled,
+					      on_sampled };
 	if (tracee->task == TASK_OBSERVE)
 		TRY(debugger_create(options->debugger, &listener, &tracee->debugger));
 	int fd;

@@ -21,6 +21,7 @@ CHOICE_TYPE(fault,
 	[FAULT_REGISTRATION] = "registration",
 	[FAULT_EXCEPTION] = "exception",
 	[FAULT_OUT_OF_BOUNDS] = "out_of_bounds",
+	[FAULT_CONFIGURATION] = "configuration",
 	[FAULT_SIGNAL] = "signal",
 	[FAULT_HANG] = "hang",
 	[FAULT_DEVICE] = "device");

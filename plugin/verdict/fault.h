@@ -27,6 +27,7 @@ enum fault {
 	FAULT_EXCEPTION,
 	// These are about a whole kernel.
 	FAULT_OUT_OF_BOUNDS,
+	FAULT_CONFIGURATION, // one that the autotuner did not choose this time
 	FAULT_SIGNAL,
 	FAULT_HANG,
 	FAULT_DEVICE,
@@ -53,6 +54,6 @@ static inline bool fault_is_of_kernel(enum fault fault)
 // For a fault from FAULT_CAPTURED on, which no trial leads to. The others have a diagnosis.
 static inline enum verdict fault_verdict(enum fault fault)
 {
-	return fault < FAULT_EXCEPTION || fault == FAULT_OUT_OF_BOUNDS ? VERDICT_MISCOMPILE
-								       : VERDICT_CRASH;
+	return fault == FAULT_EXCEPTION || fault >= FAULT_SIGNAL ? VERDICT_CRASH
+								 : VERDICT_MISCOMPILE;
 }

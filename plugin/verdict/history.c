@@ -59,6 +59,12 @@ bool history_take_out_of_bounds(struct history *phase, const char *kernel)
 	return map_add(&phase->reported, kernel);
 }
 
+bool history_take_configuration(struct history *phase, const char *kernel)
+{
+	auto_free char *key = xasprintf("configuration %s", kernel);
+	return map_add(&phase->reported, key);
+}
+
 // A script that goes on may meet it at each call.
 bool history_take_exception(struct history *phase)
 {

@@ -43,9 +43,10 @@ bool history_allows_rounding(const struct histories *graph, const struct history
 // Returns whether it is news, and so becomes a finding.
 bool history_take_diagnosis(struct histories *graph, struct history *phase,
 			    const struct diagnosis *diagnosis);
-// The same, for a kernel that goes out of bounds, for an exception, and for a custom op that breaks
-// its registration.
+// The same, for a kernel that goes out of bounds or has a wrong configuration, for an exception,
+// and for a custom op that breaks its registration.
 bool history_take_out_of_bounds(struct history *phase, const char *kernel);
+bool history_take_configuration(struct history *phase, const char *kernel);
 bool history_take_exception(struct history *phase);
 bool history_take_breach(struct history *phase, const char *op);
 

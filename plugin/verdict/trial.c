@@ -24,6 +24,12 @@ void trial_init(struct trial *trial, const struct trial_facts *facts)
 	begin_stage(trial, facts->equals_eager ? TRIAL_OVER : TRIAL_OWN);
 }
 
+void trial_give_up(struct trial *trial)
+{
+	trial->outcome = TRIAL_UNDECIDED;
+	begin_stage(trial, TRIAL_OVER);
+}
+
 bool trial_next(const struct trial *trial, struct replay *ret)
 {
 	*ret = trial->next;

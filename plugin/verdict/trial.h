@@ -94,6 +94,8 @@ struct trial {
 };
 
 void trial_init(struct trial *trial, const struct trial_facts *facts);
+// Ends it undecided.
+void trial_give_up(struct trial *trial);
 bool trial_next(const struct trial *trial, struct replay *ret);
 void trial_take(struct trial *trial, const struct replay_result *result);
 // Whether the first replay's difference is the op's own error. `repeats` says that the tensor is an

@@ -1,35 +1,6 @@
 """What differs when tensors live on a GPU. Nothing here starts CUDA."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
-
 import torch
-
-_cpu_is_gpu = ContextVar("cpu_is_gpu", default=False)
-
-
-def is_interpreted() -> bool:
-    """Triton's interpreter stands in for a device, and its tensors are treated as a device's."""
-    return os.environ.get("TRITON_INTERPRET") == "1"
-
-
-@contextmanager
-def judging(kinds: set[str]) -> Iterator[None]:
-    """While a graph is examined. The kinds of its generated kernels show its backend, which each
-    compile may choose."""
-    before = _cpu_is_gpu.set(is_interpreted() and "triton" in kinds and "cpp" not in kinds)
-    try:
-        yield
-    finally:
-        _cpu_is_gpu.reset(before)
-
-
-def is_gpu(device: Any) -> bool:
-    """Whether it rounds as a GPU may. The interpreter changes nothing about C++ kernels."""
-    return device.type == "cuda" or _cpu_is_gpu.get()
 
 
 def allows_tf32(kind: str) -> bool:

@@ -72,7 +72,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_abi": (c_int,),
     "diverge_allow_tracing": (None, c_int),
     "diverge_bind": (c_char_p,),
-    "diverge_describe": (c_void_p, c_void_p, c_int),
+    "diverge_describe": (c_void_p, c_void_p),
     "diverge_release": (None, c_void_p),
     "diverge_stop": (None, c_int64, c_int64, c_int64, POINTER(c_uint64)),
     "diverge_fence_init": (c_int, POINTER(Fence), c_int64, c_int),
@@ -139,16 +139,13 @@ def describing() -> Iterator[Callable[[Any], int]]:
 
     The descriptions, and any copies staged to the host, last as long as the block.
     """
-    from . import devices  # noqa: PLC0415 (it imports PyTorch)
-
     described: list[int] = []
-    stage = devices.is_interpreted()
 
     def describe(tensor: Any) -> int:
         if tensor is None:
             return 0
         capsule = internals.get("tensor_handle")(tensor.detach().resolve_conj().resolve_neg())
-        description: int | None = shim.diverge_describe(_capsule_pointer(capsule, None), stage)
+        description: int | None = shim.diverge_describe(_capsule_pointer(capsule, None))
         if not description:
             raise UnsupportedError(f"libtorch cannot describe a tensor on {tensor.device}")
         described.append(description)

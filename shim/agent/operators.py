@@ -73,6 +73,13 @@ def bound(target: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     }
 
 
+def call(target: Any, named: dict[str, Any]) -> Any:
+    """Takes what bound() gives."""
+    formals = target._schema.arguments
+    args = [named[formal.name] for formal in formals if not formal.kwarg_only]
+    return target(*args, **{f.name: named[f.name] for f in formals if f.kwarg_only})
+
+
 def written_arguments(target: Any, args: Any, kwargs: Any) -> list[Any]:
     name = op_name(target)
     written = [kwargs.get("kwargs")] if name == USERS_KERNEL else []

@@ -700,6 +700,25 @@ class Screen:
 
 
 @dataclass
+class TunedReply:
+    """Says whether the kernel is in doubt, or all candidates are wanted."""
+
+    # Run each, and show its results with their `Candidate`.
+    try_each: bool
+
+
+@dataclass
+class Tuned:
+    """A kernel has run whose autotuner had several candidates."""
+
+    event = "tuned"
+    reply = TunedReply
+
+    # As in `Screen`.
+    pairs: list[TensorPair]
+
+
+@dataclass
 class TwinReply:
     """Says whether to believe the twin's taps."""
 
@@ -831,6 +850,18 @@ class Region:
     random_op: int | None
 
 
+@dataclass
+class Candidate:
+    """Those of the autotuner's configurations for a launch that write the same bits."""
+
+    # Its number among that launch's groups.
+    group: int
+    # Each in words.
+    configurations: list[str]
+    # The first of them is the one that the autotuner chose.
+    chosen: bool
+
+
 @dataclass(kw_only=True)
 class Tensor:
     """A compiled tensor, beside its references. A result or an output goes on trial."""
@@ -862,6 +893,8 @@ class Tensor:
     float64: TensorAddress
     # For a read: the result as it was written. Otherwise 0.
     written: TensorAddress
+    # For a result of one of these, and not of the script's call. It is tried, and is not recorded.
+    candidate: Candidate | None
 
 
 @dataclass

@@ -93,7 +93,7 @@ def is_blank(row: Any) -> bool:
     return len(row) == 0 or bool(row[0] == _BLANK and row.min() == _BLANK)
 
 
-def guarded_empty(device: str, sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
+def guarded_empty(device: Any, sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
     block = guarded_bytes(reach(sizes, strides) * dtype.itemsize, device)
     tensor = torch.empty(0, dtype=dtype, device=block.device)
     return tensor.set_(block.untyped_storage(), 0, sizes, strides)

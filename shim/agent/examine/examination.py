@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, protocol
+from .. import channel, protocol
 from ..channel import UnsupportedError
 from ..kernels.relaunch import Run
 from ..reference import eager_run, precisions, record
@@ -144,8 +144,7 @@ class Examination:
         """Without an outcome, this only prepares for a backward."""
         later = phase.treatment != "examine" or outcome is None
         all_twins = channel.ask(protocol.Examine(*phase.place.parts(), later)).all_twins
-        with devices.judging(phase.run.code.generated_kinds() if phase.run else set()):
-            reply = self._run_pass(trials, phase, outcome, all_twins=all_twins)
+        reply = self._run_pass(trials, phase, outcome, all_twins=all_twins)
         trials.end_pass()
         phase.run = None
         self.learnt.defined.update(trials.defined)

@@ -7,24 +7,16 @@ from typing import Any
 import torch
 
 from .. import channel, native, protocol, tensors
+from ..kernels.candidates import Candidates
 from ..kernels.observation import Observation
 from ..reference import precisions
 from ..reference.local import Local, Patch
-from ..reference.program import Ref, defined_elements
+from ..reference.program import defined_elements
 from ..reference.record import Result
 from ..shadow.plan import Plan, Value
+from . import tuning
 from .lifetimes import Lifetimes
-from .trial import Trial, show_tensor
-
-
-def _defined_part(observation: Observation, ref: Ref) -> Patch | None:
-    """Leaves out the elements that are uninitialised in eager. None if that leaves nothing."""
-    seen, defined = observation.seen, defined_elements(ref)
-    if defined is not None:
-        seen = defined if seen is None else defined & seen
-        if not seen.any():
-            return None
-    return Patch(ref, observation.data, seen, observation.stored, id=None)
+from .trial import Trial, defined_part, show_tensor
 
 
 def _preference(observation: Observation) -> tuple[bool, bool, int]:
@@ -56,15 +48,37 @@ class KernelValues:
             return None
         return Local(precisions.EAGER, known, "seen", ref.storage).tensor(ref)
 
-    def clears(self, buffers: list[Observation]) -> bool:
+    def _ask_of(self, question: Any, buffers: list[Observation]) -> Any:
         with native.describing() as describe:
             pairs = [
                 protocol.TensorPair(describe(buffer.data), describe(self._expected(buffer)))
                 for buffer in buffers
             ]
-            return channel.ask(protocol.Screen(pairs)).cleared
+            return channel.ask(question(pairs))
 
-    def show(self, launch: int, observations: list[Observation], passed_by: set[Value]) -> None:
+    def clears(self, buffers: list[Observation]) -> bool:
+        return bool(self._ask_of(protocol.Screen, buffers).cleared)
+
+    def show(
+        self,
+        launch: int,
+        observations: list[Observation],
+        passed_by: set[Value],
+        tuned: Candidates | None,
+    ) -> None:
+        what = f"the autotuner's candidates for {tuned.kernel.name}" if tuned else ""
+        before = None
+        with channel.attempting(what, self.place.where()):
+            buffers = [observation for observation in observations if observation.stored]
+            if tuned and self._ask_of(protocol.Tuned, buffers).try_each:
+                before = self.trials.known.stored_only()
+        self._show_launch(observations, passed_by)
+        if tuned and before:
+            with channel.attempting(what, self.place.where()):
+                tuning.show(self.lifetimes, before, tuned)
+        self.lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])
+
+    def _show_launch(self, observations: list[Observation], passed_by: set[Value]) -> None:
         self.lifetimes.passed_by |= passed_by
         by_value: dict[Value, list[Observation]] = {}
         for observation in sorted(observations, key=_preference):
@@ -76,7 +90,6 @@ class KernelValues:
         results = self.lifetimes.results
         fresh = [(result, seen) for value, seen in by_value.items() for result in results[value]]
         self._show_results(fresh, self.lifetimes.coming_ops())
-        self.lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])
 
     def finish(self) -> None:
         """Call this after the last launch."""
@@ -99,17 +112,6 @@ class KernelValues:
                     coming.add(result.op)
                 else:
                     self._show_result(result, observations)
-
-    def _origin(self, observation: Observation) -> protocol.Origin:
-        return protocol.Origin(
-            value=observation.value.node.name,
-            launch=observation.launch,
-            stored=observation.stored,
-            in_memory=observation.stored or observation.value in self.lifetimes.in_memory,
-            trusted=observation.trusted,
-            variable=observation.variable,
-            reader=observation.reader.op if observation.reader else None,
-        )
 
     def _facts(self, result: Result, made: Value | None) -> protocol.ResultFacts:
         """`made` is the value that gives the result. A read has none."""
@@ -142,14 +144,14 @@ class KernelValues:
             # The lowered graph, run eagerly, draws from another stream. It follows the kernel's.
             references.pin(ref, observation.data, observation.seen)
             return
-        compiled = _defined_part(observation, ref)
+        compiled = defined_part(observation, ref)
         if compiled and self.lifetimes.inner_ref(value) and value.op is not None:
-            show_tensor(compiled, references, op=value.op, origin=self._origin(observation))
+            show_tensor(compiled, references, op=value.op, origin=self.lifetimes.origin(observation))
 
     def _show_result(self, result: Result, observations: list[Observation]) -> None:
         whole = self.lifetimes.whole
         for observation in observations:
-            compiled = _defined_part(observation, result.ref)
+            compiled = defined_part(observation, result.ref)
             if compiled is None or tuple(observation.data.shape) != result.ref.sizes:
                 continue
             if result not in whole and observation is observations[0]:
@@ -160,7 +162,7 @@ class KernelValues:
                     self.trials.references,
                     op=result.op,
                     order=result.order,
-                    origin=self._origin(observation),
+                    origin=self.lifetimes.origin(observation),
                     result=self._facts(result, None),
                     written=written,
                 )
@@ -178,7 +180,7 @@ class KernelValues:
             self.trials.references,
             op=result.op,
             order=result.order,
-            origin=self._origin(observation),
+            origin=self.lifetimes.origin(observation),
             result=self._facts(result, observation.value),
             region=trial.region(doubtful=False),
         )

@@ -3,6 +3,8 @@
 import itertools
 from typing import Any
 
+from .. import protocol
+from ..kernels.observation import Observation
 from ..reference.evaluate import References
 from ..reference.local import CompiledValues
 from ..reference.program import Ref
@@ -60,6 +62,17 @@ class Lifetimes:
         if not ref or self.results[value] or value.keys or not ref.storage.step:
             return None
         return ref
+
+    def origin(self, observation: Observation) -> protocol.Origin:
+        return protocol.Origin(
+            value=observation.value.node.name,
+            launch=observation.launch,
+            stored=observation.stored,
+            in_memory=observation.stored or observation.value in self.in_memory,
+            trusted=observation.trusted,
+            variable=observation.variable,
+            reader=observation.reader.op if observation.reader else None,
+        )
 
     def coming_ops(self) -> set[int]:
         """The ops whose results have not been seen, and that a later launch will show."""

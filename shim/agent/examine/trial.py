@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import channel, native, places, protocol
+from ..kernels.observation import Observation
 from ..reference import evaluate, experiments, precisions
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
 from ..reference.local import CompiledValues, Local, Patch
-from ..reference.program import Ref, Step, Storage
+from ..reference.program import Ref, Step, Storage, defined_elements
 from ..reference.record import Eager
 from ..shadow.plan import Plan
 from .draws import Draws
@@ -24,6 +25,16 @@ _PRECISIONS = {
 }
 
 
+def defined_part(observation: Observation, ref: Ref) -> Patch | None:
+    """Leaves out the elements that are uninitialised in eager. None if that leaves nothing."""
+    seen, defined = observation.seen, defined_elements(ref)
+    if defined is not None:
+        seen = defined if seen is None else defined & seen
+        if not seen.any():
+            return None
+    return Patch(ref, observation.data, seen, observation.stored, id=None)
+
+
 def show_tensor(
     compiled: Patch,
     references: References,
@@ -35,6 +46,7 @@ def show_tensor(
     output: protocol.OutputFacts | None = None,
     region: protocol.Region | None = None,
     written: Any = None,
+    candidate: protocol.Candidate | None = None,
 ) -> protocol.TensorReply:
     """Shows it beside its references. With a region, the reply is for `Trial.run`."""
     expected = references.of(compiled.ref)
@@ -52,6 +64,7 @@ def show_tensor(
             eager=describe(expected["eager"]),
             float64=describe(expected["float64"]),
             written=describe(written),
+            candidate=candidate,
         )
         return channel.ask(message)
 
@@ -135,7 +148,7 @@ class Trial:
     """The replays that decide whether one compiled tensor is wrong.
 
     A view is only a window on a storage that something else made. `lowered` computes the tensor
-    through the graph that Inductor lowered.
+    through the graph that Inductor lowered. Replays start from `known`, if not from all that is.
     """
 
     def __init__(
@@ -147,8 +160,10 @@ class Trial:
         is_view: bool,
         is_output: bool = False,
         lowered: Callable[[], Any] | None = None,
+        known: CompiledValues | None = None,
     ) -> None:
         self.trials = trials
+        self.known = known or trials.known
         self.compiled = compiled
         self.op = op
         self.is_view = is_view
@@ -170,7 +185,7 @@ class Trial:
         # An output is first held against the same value as a kernel left it.
         trusts_own = self.is_view and not (self.is_output and depth != "seen")
         own = None if trusts_own else self.compiled.ref.storage
-        return Local(precision, self.trials.known, depth, own)
+        return Local(precision, self.known, depth, own)
 
     def region(self, *, doubtful: bool) -> protocol.Region:
         """`doubtful` says that the tensor may not be the one that its ref stands for."""
@@ -206,6 +221,12 @@ class Trial:
 
     def run(self, reply: protocol.TensorReply) -> protocol.TensorReply:
         """Takes the reply to the tensor's message. Obeys the last reply, and returns it."""
+        reply, replayed = self.replay_as_asked(reply)
+        self._conclude(reply, replayed)
+        return reply
+
+    def replay_as_asked(self, reply: protocol.TensorReply) -> tuple[protocol.TensorReply, Any]:
+        """Gives the last reply, and eager's result on the tensor's own inputs."""
         replayed = None
         while replay := reply.replay:
             try:
@@ -216,8 +237,7 @@ class Trial:
                 replayed = tensor
             with native.describing() as describe:
                 reply = channel.ask(protocol.Replayed(describe(tensor), why))
-        self._conclude(reply, replayed)
-        return reply
+        return reply, replayed
 
     def _conclude(self, reply: protocol.TensorReply, replayed: Any) -> None:
         trials, compiled = self.trials, self.compiled

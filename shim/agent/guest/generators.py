@@ -50,7 +50,7 @@ class Generators:
         if device.type == "cuda":
             index = 1 + (torch.cuda.current_device() if device.index is None else device.index)
         if index not in self.made:
-            self.made[index] = torch.Generator(device if index else "cpu")
+            self.made[index] = torch.Generator(f"cuda:{index - 1}" if index else "cpu")
             if index < len(self.state):
                 self.made[index].set_state(self.state[index])
         return self.made[index]
@@ -74,11 +74,11 @@ class Generators:
                 f"{target} can draw only from the generator that the script's other threads use",
                 "Turn that op's dropout off, or run without other threads.",
             )
-        own, scripts = self.on(device), torch.cuda.get_rng_state(device)
-        torch.cuda.set_rng_state(own.get_state(), device)
+        default = torch.cuda.default_generators[self.on(device).device.index]
+        scripts = default.graphsafe_get_state()
+        # set_state() would make a cuDNN LSTM of the script's seed its dropout afresh.
+        default.graphsafe_set_state(self.on(device))
         try:
-            return run()
+            return self.draw(self.on(device), run)
         finally:
-            after = torch.cuda.get_rng_state(device)
-            torch.cuda.set_rng_state(scripts, device)
-            self.draw(own, lambda: own.set_state(after))
+            default.graphsafe_set_state(scripts)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, internals, protocol, tensors
+from .. import channel, devices, protocol, tensors
 from ..channel import UnsupportedError
 from ..kernels import parse, triton_build
 from ..kernels.parse import Site
@@ -23,7 +23,7 @@ class _Kernel:
             os.environ["TRITON_INTERPRET"] = "1"
         if how["device"] == "cuda" and not torch.cuda.is_available():
             raise UnsupportedError("it ran on a GPU, and this PyTorch finds none")
-        module = triton_build.load(self.source, {"os": os, "cache_dir": internals.get("cache_dir")})
+        module = triton_build.load(self.source)
         self.real = module[parse.triton_function(self.source).name]
         self.config = importlib.import_module("triton").Config(
             how["blocks"], num_warps=how["num_warps"], num_stages=how["num_stages"]

@@ -139,7 +139,7 @@ class Phase(SavedPhase):
             self.graph.codes[id(compiled)] = code
         return self.graph.codes[id(compiled)]
 
-    def _save_run(self, code: Code, inputs: list[Any]) -> Run:
+    def _save_run(self, code: Code, inputs: list[Any], aligned: set[int]) -> Run:
         storages = {tensors.storage_id(given) for given in filter(tensors.is_plain, inputs)}
         copies = self.copier.copy(inputs, only=storages - self.weights)
         copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
@@ -148,14 +148,15 @@ class Phase(SavedPhase):
             for copy, given in zip(copies, inputs, strict=True)
             if isinstance(given, torch.nn.Parameter)
         }
-        return Run(code, copies, Settings.current().plain(), weights, self.recording.calls)
+        return Run(code, copies, Settings.current().plain(), weights, self.recording.calls, aligned)
 
     def run_kernels(
         self, real: Callable[[], Any], compiled: Any, entry: Any, inputs: list[Any]
     ) -> Any:
         where = protocol.Where(self.graph.number, backward=self.place.backward)
         with channel.attempting("the values inside it", where), isolation.copying():
-            self.run = self._save_run(self._code(compiled, entry), inputs)
+            aligned = set(compiled.inputs_to_check)
+            self.run = self._save_run(self._code(compiled, entry), inputs, aligned)
         # The originals may be freed as the kernels run, as they would be without us.
         self.copier = tensors.Copier()
         if self.run:

@@ -1,12 +1,13 @@
 """Describes a launch's arguments as they were before it ran, so that diverge can save them."""
 
 import math
+import os
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 
-from .. import channel, devices, native, protocol, tensors
+from .. import channel, native, protocol, tensors
 from . import triton_build
 from .parse import Kernel
 from .twin import Launch
@@ -62,7 +63,7 @@ class Arguments:
         config = triton_build.chosen_config(self.launch.binding)
         return {
             "device": self.launch.device().type,
-            "interpreted": devices.is_interpreted(),
+            "interpreted": os.environ.get("TRITON_INTERPRET") == "1",
             "blocks": config.kwargs,
             "num_warps": config.num_warps,
             "num_stages": config.num_stages,

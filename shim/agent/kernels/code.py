@@ -1,5 +1,6 @@
 """One compiled graph's generated code, with what the shadow compile says about it."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -22,9 +23,16 @@ def fused_in(kernel: Kernel) -> str:
 def _why_untapped(kernel: Kernel) -> str:
     if kernel.kind == "subgraph":
         return "taps do not reach into a branch or a loop"
-    if kernel.kind == "cpp" or kernel.heuristic == "template":
+    if kernel.kind == "cpp":
         return "it is a template, so it is checked at its buffers"
     return "taps do not reach into this kind of kernel, so it is checked at its buffers"
+
+
+def _is_attentions_seed(value: Value) -> bool:
+    """Without dropout, a GPU's fused attention returns its seed and offset unwritten."""
+    makers = value.node.all_input_nodes if value.node.target is operator.getitem else []
+    is_integer = value.dtype is not None and not value.dtype.is_floating_point
+    return is_integer and any("attention" in operators.op_name(node.target) for node in makers)
 
 
 class Code:
@@ -38,9 +46,6 @@ class Code:
         self.plan = plan if self.wrapper.grafted else None
         self.twins: dict[int, Twin] = {}
         self.tapped: set[Value] = set()
-
-    def generated_kinds(self) -> set[str]:
-        return {kernel.kind for kernel in self.launches if not kernel.is_users()}
 
     def announce(self, graph: int, *, backward: bool, cached: bool) -> None:
         shadow = self.wrapper.shadow
@@ -101,6 +106,7 @@ class Code:
     def stored_at(self, boundary: int) -> list[Stored]:
         """A view is taken from its buffer only if no tap shows how kernels really read it."""
         stored = self.plan.boundaries[boundary] if self.plan and boundary != NO_BUFFERS else []
+        stored = [s for s in stored if not _is_attentions_seed(s.value)]
         return [s for s in stored if s.layout is None or s.value not in self.tapped]
 
     def last_launches(self) -> dict[Value, int]:

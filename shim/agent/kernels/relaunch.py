@@ -12,22 +12,40 @@ from ..guest.isolation import Settings
 from ..reference.real_results import Matcher, OpCall
 from ..reference.sandbox import Sandbox
 from ..shadow.plan import Plan, Value
-from . import bounds
+from . import bounds, candidates
 from .arguments import Arguments
+from .candidates import Candidates
 from .code import Code, fused_in
 from .observation import Observation
 from .parse import Kernel
-from .twin import Launch, Twin
+from .twin import Launch, copy_written
 
 LARGE_WEIGHT = 1 << 20
+_HINTED_ALIGNMENT = 16
 
 
 class LaunchObserver(Protocol):
     def clears(self, buffers: list[Observation]) -> bool:
         """Whether a kernel's buffers are so plainly right that it needs no twin."""
 
-    def show(self, launch: int, observations: list[Observation], passed_by: set[Value]) -> None:
+    def show(
+        self,
+        launch: int,
+        observations: list[Observation],
+        passed_by: set[Value],
+        tuned: Candidates | None,
+    ) -> None:
         """Called after each launch. `passed_by` is what its twin would have shown."""
+
+
+def _aligned(given: Any) -> Any:
+    """Inductor copies an input that is not, before it calls its generated code."""
+    if not tensors.is_plain(given) or given.data_ptr() % _HINTED_ALIGNMENT == 0:
+        return given
+    copy = tensors.guarded_empty(given.device, given.shape, given.stride(), given.dtype)
+    count = tensors.reach(given.shape, given.stride())
+    tensors.flat(copy).copy_(given.as_strided((count,), (1,)))
+    return copy
 
 
 @dataclass(eq=False)
@@ -40,6 +58,8 @@ class Run:
     # The storages of those inputs that are a model's weights.
     weights: set[int]
     calls: list[OpCall]
+    # The positions of the inputs that the kernels take to be aligned.
+    aligned: set[int]
 
     def _inputs_to_relaunch(self, plan: Plan) -> list[Any]:
         """Large weights that the graph only reads are not copied again."""
@@ -57,7 +77,8 @@ class Run:
                 or given.nbytes < LARGE_WEIGHT
             )
         }
-        return tensors.Copier(tensors.guarded_bytes).copy(self.inputs, only=copied)
+        inputs = tensors.Copier(tensors.guarded_bytes).copy(self.inputs, only=copied)
+        return [_aligned(given) if at in self.aligned else given for at, given in enumerate(inputs)]
 
     def relaunch(self, where: protocol.Where, observer: LaunchObserver, *, all_twins: bool) -> None:
         plan = self.code.plan
@@ -99,21 +120,33 @@ class _Relaunch:
         self.observations: list[Observation] = []
         self.arguments: Arguments | None = None
         # The latest launch, and what its arguments were before it.
-        self.for_twin: tuple[Twin, Launch, list[Any]] | None = None
+        self.latest: tuple[Launch, list[Any]] | None = None
 
     def settle(self) -> None:
         observations, self.observations = self.observations, []
         arguments, self.arguments = self.arguments, None
-        taps, passed_by = self._look_inside(observations)
-        self.observer.show(self.index, [*taps, *observations], passed_by)
+        latest, self.latest = self.latest, None
+        tuned = self._candidates(*latest) if latest else None
+        taps, passed_by = self._look_inside(observations, *latest) if latest else ([], set())
+        self.observer.show(self.index, [*taps, *observations], passed_by, tuned)
         if arguments and self.code.plan:
             stored = [(s.value.node.name, s.data) for s in observations]
             arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
 
-    def _look_inside(self, buffers: list[Observation]) -> tuple[list[Observation], set[Value]]:
-        if self.for_twin is None:
+    def _candidates(self, real: Launch, before: list[Any]) -> Candidates | None:
+        kernel = self.code.launches[self.index]
+        if kernel.kind == "triton":
+            with channel.attempting(f"the autotuner's candidates for {kernel.name}", self.where):
+                if len(candidates.configs_of(kernel, real.binding)) > 1:
+                    copies = copy_written(kernel, before)
+                    return Candidates(self.code, self.index, real, copies, self.symbols)
+        return None
+
+    def _look_inside(
+        self, buffers: list[Observation], real: Launch, copies: list[Any]
+    ) -> tuple[list[Observation], set[Value]]:
+        if (twin := self.code.twins.get(self.index)) is None:
             return [], set()
-        (twin, real, copies), self.for_twin = self.for_twin, None
         with channel.attempting(fused_in(twin.kernel), self.where):
             if self.workers and self.observer.clears(buffers):
                 return [], {slot.value for slot in twin.slots}
@@ -133,8 +166,8 @@ class _Relaunch:
         if kernel.kind in ("library", "subgraph"):
             return self.sandbox.around(function)
         bare = function
-        if twin := self.code.twins.get(index):
-            function = functools.partial(self._run_keeping_copies, function, twin)
+        if index in self.code.twins or (kernel.kind == "triton" and not kernel.is_users()):
+            function = functools.partial(self._run_keeping_copies, function, kernel)
         if self.code.plan and kernel.name in (self.code.plan.taps or ()):
             function = functools.partial(self._run_after_fencing, function, bare, kernel)
         if kernel.argtypes and not kernel.is_users() and save:
@@ -154,10 +187,10 @@ class _Relaunch:
         self.arguments = Arguments(kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs))
         run(*args, **kwargs)
 
-    def _run_keeping_copies(self, kernel: Any, twin: Twin, *args: Any, **kwargs: Any) -> None:
-        real = Launch(self.code.wrapper.binding(twin.kernel), args, kwargs)
-        self.for_twin = twin, real, twin.copy_arguments(args)
-        kernel(*args, **kwargs)
+    def _run_keeping_copies(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
+        real = Launch(self.code.wrapper.binding(kernel), args, kwargs)
+        self.latest = real, copy_written(kernel, args)
+        run(*args, **kwargs)
 
     def boundary(self, index: int, scope: dict[str, Any]) -> None:
         with native.describing() as describe:

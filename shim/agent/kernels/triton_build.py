@@ -6,8 +6,11 @@ other vector widths and another order of summation.
 
 import ast
 import copy
+import os
 from collections.abc import Sequence
 from typing import Any
+
+import torch
 
 from .. import internals
 from . import parse
@@ -24,9 +27,11 @@ def chosen_config(autotuner: Any) -> Any:
     return autotuner.launchers[0].config if autotuner.launchers else autotuner.configs[0]
 
 
-def load(source: str, names: dict[str, Any]) -> dict[str, Any]:
+def load(source: str, **names: Any) -> dict[str, Any]:
     """Triton reads a function's source from its file."""
     _, path = internals.get("write_to_cache")(source, "py")
+    # A kernel that lay in its wrapper's module uses these two of that module's names.
+    names.update(os=os, cache_dir=internals.get("cache_dir"))
     module = {"__name__": "diverge_variant", "__file__": path, **names}
     exec(compile(source, path, "exec", dont_inherit=True), module)
     return module
@@ -44,6 +49,8 @@ class Variant:
     def __init__(self, real: Any, config: Any, lines: list[str], extras: Sequence[str]) -> None:
         from . import in_triton  # noqa: PLC0415 (it imports Triton)
 
+        # Inductor does this before its own builds, of which a warm cache leaves none.
+        internals.get("choose_ptxas")()
         self.config = config
         lines = list(lines)
         function = parse.triton_function("\n".join(lines))
@@ -56,7 +63,7 @@ class Variant:
             lines[function.lineno - 1] = _with_parameters(function, self.position, extras)
         signature = list(real.triton_meta["signature"].items())
         signature[self.position : self.position] = [(name, "*i64") for name in extras]
-        module = load("\n".join(lines), {"diverge": in_triton})
+        module = load("\n".join(lines), diverge=in_triton)
         self.path: str = module["__file__"]
         self.name = function.name
         self.autotuner = internals.get("Autotuner")(
@@ -76,4 +83,7 @@ class Variant:
         )
 
     def run(self, args: Sequence[Any], extras: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        self.autotuner.run(*args[: self.position], *extras, *args[self.position :], **kwargs)
+        """The wrapper's own choice of the current device may have ended by now."""
+        properties = self.autotuner.device_props
+        with torch.cuda.device(properties.index if properties.type == "cuda" else -1):
+            self.autotuner.run(*args[: self.position], *extras, *args[self.position :], **kwargs)

@@ -1,7 +1,9 @@
 """A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
 
+import dataclasses
 import difflib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -62,15 +64,6 @@ def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
     return data, torch.zeros_like(data, dtype=torch.bool)
 
 
-def _narrowed_unless_unwrapped(data: Any, dtype: Any) -> Any:
-    """A kernel may compute a small integer in a wider type, and never wrap it round as eager does.
-
-    Narrowing the tap would hide that, so it stays wide, which is how diverge knows the fault.
-    """
-    narrow = data.to(dtype)
-    return narrow if torch.equal(narrow.to(data.dtype), data) else data
-
-
 def _narrowed(data: Any, dtype: Any) -> Any:
     """An integer stays wide if the kernel held one that its dtype cannot."""
     if data.is_floating_point():
@@ -86,9 +79,17 @@ class Launch:
     binding: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    # For a Triton kernel: another configuration than its autotuner chose.
+    config: Any = None
 
     def device(self) -> Any:
         return next(filter(tensors.is_plain, self.args)).device
+
+
+def copy_written(kernel: Kernel, args: Sequence[Any]) -> list[Any]:
+    """A launch's arguments, for another run of it. What both only read is shared."""
+    written = {tensors.storage_id(args[at]) for at in kernel.written()}
+    return tensors.Copier(tensors.guarded_bytes).copy(args, only=written)
 
 
 class Twin(ABC):
@@ -143,33 +144,35 @@ class Twin(ABC):
             for line, tap in self.placed
         ]
 
-    def copy_arguments(self, args: tuple[Any, ...]) -> list[Any]:
-        """Call this before the real kernel runs. What both only read is shared."""
-        written = {tensors.storage_id(args[at]) for at in self.kernel.written()}
-        return tensors.Copier(tensors.guarded_bytes).copy(args, only=written)
-
-    def run(
+    def observe(
         self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
-    ) -> list[Observation]:
-        """What its taps show of a launch. diverge says whether they are to be trusted."""
+    ) -> tuple[list[Observation], int]:
+        """What its taps show of a launch, and how many met an index outside their value."""
         stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
         outside = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
-        with native.describing() as describe:
-            pairs = [
-                protocol.TensorPair(describe(real.args[at]), describe(copies[at]))
-                for at in self.kernel.written()
-            ]
-            faithful = channel.ask(protocol.Twin(index, pairs, outside)).faithful
-        return [
+        observations = [
             Observation(
                 slot.value,
                 index,
                 _narrowed(store[0], slot.value.dtype),
                 seen=None if store[1].all() else store[1],
                 reader=slot.reader,
-                trusted=faithful,
                 variable=self.variables[slot],
             )
             for slot, store in zip(self.slots, stores, strict=True)
             if store and store[1].any()
         ]
+        return observations, outside
+
+    def run(
+        self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
+    ) -> list[Observation]:
+        """The same, once diverge has said whether they are to be trusted."""
+        observations, outside = self.observe(index, real, copies, symbols)
+        with native.describing() as describe:
+            pairs = [
+                protocol.TensorPair(describe(real.args[at]), describe(copies[at]))
+                for at in self.kernel.written()
+            ]
+            faithful = channel.ask(protocol.Twin(index, pairs, outside)).faithful
+        return [dataclasses.replace(each, trusted=faithful) for each in observations]

@@ -31,7 +31,7 @@ class TritonTwin(Twin):
     def _launch(
         self, real: Launch, copies: list[Any], stores: list[Store], sizes: list[int]
     ) -> int:
-        config = triton_build.chosen_config(real.binding)
+        config = real.config or triton_build.chosen_config(real.binding)
         if self.variant is None or self.variant.config is not config:
             extras = ("diverge_taps", "diverge_sizes")
             self.variant = triton_build.Variant(real.binding, config, self.tapped_lines(), extras)

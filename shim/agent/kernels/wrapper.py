@@ -39,6 +39,12 @@ def _boundary_index(statement: ast.stmt) -> int | None:
     return None
 
 
+def _computes_from(statement: ast.stmt, variables: list[str]) -> bool:
+    if not isinstance(statement, ast.Assign):
+        return False
+    return any(isinstance(n, ast.Name) and n.id in variables for n in ast.walk(statement.value))
+
+
 def _graft(real: list[ast.stmt], shadow: list[ast.stmt]) -> list[ast.stmt] | None:
     """The real statements with the shadow's boundaries, or None if the two differ otherwise."""
     grafted = []
@@ -84,6 +90,8 @@ class Wrapper:
         self.launches: list[Kernel] = []
         # For each launch, its line in the wrapper and its arguments as they are written there.
         self.sites: list[tuple[int, list[str]]] = []
+        # For each launch, the assignments between it and its boundary that use its arguments.
+        self.sequels: list[list[ast.stmt]] = []
         # For each launch, the function that makes it.
         self.launchers: list[str] = []
         # The launch that each boundary follows; -1 before the first.
@@ -137,17 +145,30 @@ class Wrapper:
                 self.launches.append(kernel)
                 self.launchers.append(launcher)
                 self.sites.append((statement.lineno, [*map(ast.unparse, call.args)]))
-                if not self._boundary_comes_first(statements[at + 1 :]):
+                sequel, has_boundary = self._until_boundary(statements[at + 1 :])
+                self.sequels.append([s for s in sequel if _computes_from(s, self.sites[-1][1])])
+                if not has_boundary:
                     result += ast.parse(boundary_line(NO_BUFFERS)).body
         return result
 
-    def _boundary_comes_first(self, statements: list[ast.stmt]) -> bool:
-        for statement in statements:
+    def _until_boundary(self, statements: list[ast.stmt]) -> tuple[list[ast.stmt], bool]:
+        """Those before the first boundary, and whether that comes before any launch."""
+        for at, statement in enumerate(statements):
             if self.source.launched_by(statement) or partition_called_by(statement):
                 break
             if _boundary_index(statement) is not None:
-                return True
-        return False
+                return statements[:at], True
+        return [], False
+
+    def scope_after(self, launch: int, args: list[Any], symbols: dict[str, Any]) -> dict[str, Any]:
+        """The variables that a launch with these arguments would leave at its boundary.
+
+        A mixed-order reduction, for one, leaves partial sums for the wrapper to add up.
+        """
+        scope = {**symbols, **dict(zip(self.sites[launch][1], args, strict=True))}
+        code = compile(ast.Module(self.sequels[launch], []), self.function.__code__.co_filename, "exec")
+        exec(code, dict(self.function.__globals__), scope)
+        return scope
 
     def has_shadows_kernels(self) -> bool:
         return self.shadow is not None and self.shadow.kernels == self.source.kernels

@@ -8,15 +8,17 @@ op_classes.py gives each op its class, and NoisyFloat64.call() each class its ru
 docs/verdicts.md gives the sizes in a table.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
 
 from .. import devices, tensors
-from .op_classes import OpClass, class_of
+from .op_classes import NEVER_PRODUCTS, OpClass, class_of
 from .precisions import HALVES, Float64
-from .program import Step, Storage, walk
+from .program import Ref, Step, Storage, walk
 
 _TF32_EPSILON = 2.0**-10
 # How many roundings an op is allowed if it cannot be run in float64.
@@ -42,7 +44,7 @@ def _epsilons(step: Step) -> tuple[float, float]:
 
 
 def _is_on_gpu(step: Step) -> bool:
-    return any(devices.is_gpu(storage.device) for storage in step.outputs())
+    return any(storage.device.type == "cuda" for storage in step.outputs())
 
 
 def _may_use_tf32(step: Step) -> bool:
@@ -51,6 +53,21 @@ def _may_use_tf32(step: Step) -> bool:
     kinds += ["matmul"] if class_of(step.name) is OpClass.PRODUCT else []
     single = any(storage.dtype.to_real() == torch.float32 for storage in step.reads)
     return single and _is_on_gpu(step) and any(map(devices.allows_tf32, kinds))
+
+
+def _may_be_product(ref: Any) -> bool:
+    step = ref.storage.step if isinstance(ref, Ref) and ref.dtype.is_floating_point else None
+    return step is not None and step.name not in NEVER_PRODUCTS
+
+
+def _fused_sizes(step: Step, args: Any) -> Iterator[Any]:
+    """For each result, the size of the operands that a GPU's add may have taken unrounded."""
+    fuses = step.name in ("add", "sub", "rsub") and _is_on_gpu(step)
+    for at in itertools.count():
+        operands = zip(step.arguments[0][:2], args, strict=False) if fuses else ()
+        # A foreach op has lists of them.
+        own = ((r[at], t[at]) if isinstance(r, list) else (r, t) for r, t in operands)
+        yield sum(tensor.abs() for ref, tensor in own if _may_be_product(ref))
 
 
 def _adds_atomically(step: Step) -> bool:
@@ -103,13 +120,17 @@ def _collisions(step: Step, args: Any, kwargs: Any) -> Any:
 
 class NoisyFloat64(Float64):
     def __init__(self, sample: int) -> None:
-        self.generator = torch.Generator().manual_seed(sample)
+        self.sample = sample
+        self.generators: dict[Any, Any] = {}
 
     def _draw(self, like: Any) -> Any:
         """Between a half and one in size, of either sign."""
         shape = (*like.shape, 2) if like.is_complex() else like.shape
-        unit = torch.rand(shape, generator=self.generator, dtype=torch.float32).sub_(0.5)
-        unit = unit.add_(torch.copysign(unit.new_full((), 0.5), unit)).to(like.device)
+        if like.device not in self.generators:
+            self.generators[like.device] = torch.Generator(like.device).manual_seed(self.sample)
+        generator = self.generators[like.device]
+        unit = torch.rand(shape, generator=generator, dtype=torch.float32, device=like.device)
+        unit = unit.sub_(0.5).add_(torch.copysign(unit.new_full((), 0.5), unit))
         return torch.view_as_complex(unit) if like.is_complex() else unit
 
     def _disturb(self, tensor: Any, size: Any) -> None:
@@ -209,15 +230,19 @@ class NoisyFloat64(Float64):
 
         if kwargs.get("alpha", 1) != 1:
             args = self._shake_arguments(args, written, eps + narrow)
+        # Before the op, which may write to one of them.
+        fused = [*itertools.islice(_fused_sizes(step, args), len(written or step.makes))]
         result = step.target(*walk(args, rounded_constant), **kwargs)
-        for tensor in filter(_is_inexact, written or _floats(result)):
+        for tensor, product in zip(written or tensors.tensors_in(result), fused, strict=False):
+            if not _is_inexact(tensor):
+                continue
             size = tensor.abs() * (2 * eps + narrow)
             if tensor.is_complex():
                 size *= 2
             elif dtype == torch.float32:
                 # A result that its dtype can hold is not rounded at all.
                 size *= tensor.to(step.outputs()[0].dtype if narrow else dtype) != tensor
-            self._disturb(tensor, size)
+            self._disturb(tensor, size + product * eps)
         return result
 
     def _sum(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
@@ -258,6 +283,9 @@ class NoisyFloat64(Float64):
         # A GPU's functions may flush a subnormal result to zero.
         flushed = torch.finfo(torch.float32).tiny if _is_on_gpu(step) and not double else 0
         args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
+        if name.startswith("binary_cross_entropy") and "logits" not in name:
+            at = int(name.endswith("backward"))
+            args = (*args[:at], *(each.clamp(0, 1) for each in args[at : at + 2]), *args[at + 2 :])
         result = step.target(*args, **kwargs)
         for tensor in filter(
             _is_inexact, {id(t): t for t in [*_floats(result), *written]}.values()

@@ -45,6 +45,12 @@ class CompiledValues:
             return []
         return [p for p in self.patches.get(storage, ()) if p.stored or depth == "seen"]
 
+    def stored_only(self) -> "CompiledValues":
+        """Those that buffers have shown so far."""
+        copy = CompiledValues()
+        copy.patches = {storage: self.usable(storage, "stored", None) for storage in self.patches}
+        return copy
+
     def keep_for(self, storages: Iterable[Storage]) -> None:
         """Forget whatever no replay of these storages can start from."""
         reached = set(storages)

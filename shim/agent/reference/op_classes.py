@@ -69,6 +69,8 @@ TABLE = {
     OpClass.UNDEFINED: " ".join(UNINITIALISED),
 }
 _CLASSES = {name: op_class for op_class, names in TABLE.items() for name in names.split()}
+# A kernel's last step for these is no multiplication, so an add has nothing to fuse with.
+NEVER_PRODUCTS = frozenset(("add", "sub", "rsub", "sum", *TABLE[OpClass.PRODUCT].split()))
 
 
 def class_of(name: str) -> OpClass:

@@ -38,6 +38,10 @@ def laid_out(tensor: Any, ref: Ref, row: Any = None) -> Any:
     return row
 
 
+def _is_cudnns(step: Step) -> bool:
+    return "cudnn_attention" in step.name
+
+
 class Precision:
     """How a step is computed: here, just as eager computes it."""
 
@@ -57,14 +61,17 @@ class Precision:
         return result
 
     def run(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
-        # Given wider tensors, a Triton kernel would be another program, or no program.
-        if self.dtypes and (step.name == USERS_KERNEL or step.customs):
+        # Given wider tensors, a Triton kernel would be another program, or no program. cuDNN's
+        # attention would read them as float16.
+        if self.dtypes and (step.name == USERS_KERNEL or step.customs or _is_cudnns(step)):
             return self.run_narrowly(step, rows)
         try:
             return self._run(step, rows)
-        except (RuntimeError, NotImplementedError):
+        except (torch.OutOfMemoryError, torch.AcceleratorError):
+            raise
+        except RuntimeError as error:
             # PyTorch has no exception of its own for a dtype that an op does not take.
-            if not self.dtypes:
+            if not self.dtypes or "allocate" in str(error):
                 raise
         return self.run_narrowly(step, rows)
 

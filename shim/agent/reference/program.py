@@ -26,7 +26,7 @@ from ..operators import (
     op_name,
     written_arguments,
 )
-from . import real_results
+from . import assertions, real_results
 from .real_results import Match, OpCall
 from .sandbox import CustomCall, Sandbox
 
@@ -97,7 +97,8 @@ class Step:
 
     @property
     def needs_sandbox(self) -> bool:
-        return bool(self.customs) or is_higher_order(self.target) or may_draw(self.target)
+        asserts = assertions.may_assert(self.target, (storage.device for storage in self.reads))
+        return asserts or bool(self.customs) or is_higher_order(self.target) or may_draw(self.target)
 
     def real_calls(self) -> list[OpCall]:
         return [custom.match.call for custom in self.customs if custom.match]

@@ -6,6 +6,7 @@ Printing is dropped, and a collective is refused.
 
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..channel import UnsupportedError
 from ..guest import generators
 from ..guest.generators import Generators
 from ..guest.modes import Mode
-from . import real_results
+from . import assertions, real_results
 from .real_results import Match, Matcher
 
 
@@ -78,6 +79,11 @@ def _placeholder(target: Any, args: Any, kwargs: Any) -> Any:
     return internals.get("map_leaves")(torch.Tensor, made, fake_result(target, args, kwargs))
 
 
+def _tensors(args: Any, kwargs: Any) -> Iterator[Any]:
+    """Lazily, since most ops need no search."""
+    yield from tensors.tensors_in((args, kwargs))
+
+
 def _is_traced(args: Any, kwargs: Any) -> bool:
     """A higher-order op traces its own backward, on tensors that have no data."""
     return internals.get("active_fake_mode")() is not None or any(
@@ -117,6 +123,9 @@ class Sandbox(Mode):
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         operators.refuse_effects(target)
+        if assertions.may_assert(target, (t.device for t in _tensors(args, kwargs))):
+            self.needed = True
+            assertions.try_on_host(target, args, kwargs)
         if operators.is_custom(target):
             handle = self._custom
         elif operators.may_draw(target):

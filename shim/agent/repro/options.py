@@ -1,6 +1,7 @@
 """The settings that a graph was compiled under, as the lines that would set them in a script."""
 
 import contextlib
+import functools
 import os
 from typing import Any
 
@@ -13,6 +14,18 @@ from . import python_source
 _CONFIGS = ("inductor_config", "aot_config", "dynamo_config")
 # These say where things are kept, and what is logged. They may name the user's folders.
 _NOT_ABOUT_RESULTS = ("cache", "debug", "trace.", "log_", "_dir", "repro_", "compile_threads")
+# Under torch.backends, each with what it is unless the script sets it.
+_FINE_PRODUCTS = dict.fromkeys(("cuda.matmul", "mkldnn.matmul"), ("none", "ieee"))
+_FINE_ON_CUDA = dict.fromkeys(("cudnn.conv", "cudnn.rnn"), ("tf32",))
+_SWITCHES = {
+    "cudnn.enabled": True,
+    "cudnn.benchmark": False,
+    "cudnn.deterministic": False,
+    "cuda.matmul.allow_fp16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_bf16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_fp16_accumulation": False,
+}
+_ATTENTION_ORDER = [1, 2, 0, 3, 4]
 
 
 def _matters(name: str) -> bool:
@@ -28,6 +41,37 @@ def _changed(config: Any, patches: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value != config._config[name].default}
 
 
+def _backend(path: str) -> Any:
+    return functools.reduce(getattr, filter(None, path.split(".")), torch.backends)
+
+
+def _precision_lines() -> list[str]:
+    """PyTorch refuses to give an older setting once a newer, finer one contradicts it."""
+    lines = []
+    with contextlib.suppress(RuntimeError):
+        if (precision := torch.get_float32_matmul_precision()) != "highest":
+            lines.append(f"torch.set_float32_matmul_precision({precision!r})")
+    paths = _FINE_ON_CUDA if torch.cuda.is_initialized() else {}
+    for path, usual in {**({} if lines else _FINE_PRODUCTS), **paths}.items():
+        if (precision := _backend(path).fp32_precision) not in usual:
+            lines.append(f"torch.backends.{path}.fp32_precision = {precision!r}")
+    return lines
+
+
+def _switch_lines() -> list[str]:
+    """`sdpa_kernel` sets those of attention for as long as its block lasts."""
+    cuda = torch.backends.cuda
+    lines = [
+        f"torch.backends.cuda.enable_{kind}_sdp(False)"
+        for kind in ("flash", "mem_efficient", "cudnn", "math")
+        if not getattr(cuda, f"{kind}_sdp_enabled")()
+    ]
+    if (order := torch._C._get_sdp_priority_order()) != _ATTENTION_ORDER:
+        lines.append(f"torch._C._set_sdp_priority_order({order})")
+    changed = ((path, usual) for path, usual in _SWITCHES.items() if _backend(path) != usual)
+    return lines + [f"torch.backends.{path} = {not usual}" for path, usual in changed]
+
+
 def describe(patches: dict[str, Any]) -> protocol.Json:
     """`patches` are the options that were given to torch.compile. This is part of a recipe."""
     lines, unspelled = [], []
@@ -38,9 +82,7 @@ def describe(patches: dict[str, Any]) -> protocol.Json:
             with contextlib.suppress(UnsupportedError):
                 text = "".join(python_source.value(value))
                 lines.append(f"{unspelled.pop()} = {text}")
-    with contextlib.suppress(RuntimeError):  # The script has used the newer, finer settings.
-        if (precision := torch.get_float32_matmul_precision()) != "highest":
-            lines.append(f"torch.set_float32_matmul_precision({precision!r})")
+    lines += _precision_lines() + _switch_lines()
     if torch.get_default_dtype() != torch.float32:
         lines.append(f"torch.set_default_dtype({torch.get_default_dtype()})")
     if torch.are_deterministic_algorithms_enabled():

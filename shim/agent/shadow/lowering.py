@@ -132,12 +132,17 @@ class Lowering:
             loops = loops.data
         return loops if type(loops) is ir.Pointwise else None
 
-    def add_boundary(self) -> None:
-        self.run_by.update(dict.fromkeys(self.just_run, len(self.plan.boundaries)))
-        if self.just_run or not self.plan.boundaries:
+    def add_boundary(self, only: set[str] | None = None) -> None:
+        """After the operations that have just run; or after those of them in `only`."""
+        # A mixed-order reduction does the work of the operation that it removes.
+        removed = getattr(self.graph.scheduler, "removed_ops", ())
+        self.just_run += [name for name in removed if name not in self.run_by]
+        done = [name for name in self.just_run if only is None or name in only]
+        self.run_by.update(dict.fromkeys(done, len(self.plan.boundaries)))
+        if done or not self.plan.boundaries:
             self.graph.wrapper_code.writeline(boundary_line(len(self.plan.boundaries)))
             self.plan.boundaries.append([])
-        self.just_run.clear()
+        self.just_run = [name for name in self.just_run if name not in self.run_by]
 
     def _writes(self) -> tuple[dict[str, str], dict[str, list[tuple[int, str]]]]:
         """The buffer that owns each buffer's memory, and the operations that write it in place."""
@@ -213,10 +218,25 @@ class Watcher:
             lowering.just_run += node.get_operation_names()
         return original(node)
 
-    def _free_buffers(self, original: Callable[..., Any], scheduler: Any) -> Any:
+    def _after_boundary(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if lowering := self.current():
             lowering.add_boundary()
-        return original(scheduler)
+        return original(*args, **kwargs)
+
+    def _combine(self, original: Callable[..., Any], *args: Any) -> Any:
+        """One combined node may take several kernels, and marks all their operations first."""
+        with (
+            internals.wrap("ComboKernel.call_kernel", self._call_part),
+            internals.wrap("TritonKernel.call_kernel", self._call_part),
+        ):
+            return original(*args)
+
+    def _call_part(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> None:
+        original(kernel, *args, **kwargs)
+        parts = getattr(kernel, "sub_kernels", [kernel])
+        nodes = (node for part in parts for node in part.features.scheduler_nodes())
+        if lowering := self.current():
+            lowering.add_boundary({name for node in nodes for name in node.get_operation_names()})
 
     def _codegen(self, original: Callable[..., Any], graph: Any) -> Any:
         lowering = self.current()
@@ -235,7 +255,9 @@ class Watcher:
             internals.wrap("GraphLowering.run_node", self._run_node),
             internals.wrap("GraphLowering.codegen", self._codegen),
             internals.wrap("SchedulerNode.mark_run", self._mark_run),
-            internals.wrap("Scheduler.free_buffers", self._free_buffers),
+            internals.wrap("Scheduler.free_buffers", self._after_boundary),
+            internals.wrap("SIMDScheduling._codegen_nodes", self._after_boundary),
+            internals.wrap("SIMDScheduling.codegen_combo_kernel", self._combine),
             ExitStack() as stack,
         ):
             if self.tapper:

@@ -5,7 +5,7 @@ Inductor sees its source. So the shadow's kernels are named, shared and compared
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import internals
@@ -13,6 +13,14 @@ from . import tap_text
 from .plan import Plan, Slot, TapLine
 
 _MARK = "/*tap*/"
+# On a kernel, the lines that were taken out of its source.
+_TAKEN_OUT = "diverge_taken_out"
+_KINDS = ("KernelGroup", "TritonKernel", "ComboKernel", "TemplateKernel")
+
+
+def _is_tappable_triton(kernel: Any) -> bool:
+    """A native product lays out its blocks in another way."""
+    return isinstance(kernel, internals.get("TritonKernel")) and not kernel.is_native_matmul
 
 
 def _is_ordinary_cpp(kernel: Any) -> bool:
@@ -23,20 +31,28 @@ def _is_ordinary_cpp(kernel: Any) -> bool:
     )
 
 
+def _take_out(source: str, slots: list[Slot]) -> tuple[str, list[TapLine]]:
+    kept: list[str] = []
+    taps: list[TapLine] = []
+    filled = 0
+    for line in source.splitlines(keepends=True):
+        indent, mark, tap = line.partition(_MARK)
+        if mark:
+            number, variable, text = tap.strip().split(" ", 2)
+            taps.append(TapLine(filled, slots[int(number)], variable, text, indent))
+            continue
+        kept.append(line)
+        filled += bool(line.strip())
+        # Only the last function is the kernel, and has the taps' arguments.
+        if line.startswith("def "):
+            filled, taps = 1, []
+    return "".join(kept), taps
+
+
 class TapWriter:
     def __init__(self, current_plan: Callable[[], Plan | None]) -> None:
         self.current_plan = current_plan
         self.slots: dict[Slot, int] = {}
-        self.taken_out: list[TapLine] = []
-        self.in_schedule = False
-
-    def _is_ordinary_triton(self, kernel: Any) -> bool:
-        """Templates, scans, products and combined kernels lay out their blocks in other ways."""
-        return (
-            self.in_schedule
-            and type(kernel) is internals.get("TritonKernel")
-            and not kernel.is_native_matmul
-        )
 
     def emit(self, slot: Slot, index: Any, variable: Any) -> None:
         plan, kernel = self.current_plan(), internals.get("V").kernel
@@ -44,7 +60,7 @@ class TapWriter:
             plan and isinstance(variable, internals.get("CSEVariable")) and kernel.current_node
         ):
             return
-        if self._is_ordinary_triton(kernel):
+        if _is_tappable_triton(kernel):
             text = tap_text.for_triton(plan, kernel, index, variable, slot.value.dtype)
         elif _is_ordinary_cpp(kernel):
             text = tap_text.for_cpp(plan, kernel, index, variable)
@@ -55,52 +71,47 @@ class TapWriter:
         if text and not any(old.endswith(line) for old in written):
             kernel.compute.writeline(line)
 
-    def _take_out(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> str:
-        source: str = original(*args, **kwargs)
-        slots = list(self.slots)
-        kept: list[str] = []
-        self.taken_out = []
-        filled = 0
-        for line in source.splitlines(keepends=True):
-            indent, mark, tap = line.partition(_MARK)
-            if mark:
-                number, variable, text = tap.strip().split(" ", 2)
-                self.taken_out.append(TapLine(filled, slots[int(number)], variable, text, indent))
-            else:
-                kept.append(line)
-                filled = 1 if line.startswith("def ") else filled + bool(line.strip())
-        return "".join(kept)
+    def _without_taps(self, source: str, kernel: Any = None) -> str:
+        """The kernel keeps them until it is called."""
+        source, taps = _take_out(source, list(self.slots))
+        if kernel is not None:
+            vars(kernel)[_TAKEN_OUT] = taps
+        return source
 
-    def _note_launch(self, name: str) -> None:
-        if (plan := self.current_plan()) and plan.taps is not None:
-            plan.taps.setdefault(name, []).append(self.taken_out)
+    def _generate(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> str:
+        return self._without_taps(original(kernel, *args, **kwargs), kernel)
 
-    def _call_cpp(self, original: Callable[..., Any], group: Any, wrapper: Any, name: str) -> Any:
-        self._note_launch(name)
-        return original(group, wrapper, name)
+    def _generate_to_time(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        source = original(*args, **kwargs)
+        return self._without_taps(source) if isinstance(source, str) else source
 
-    def _call_triton(
-        self, original: Callable[..., Any], kernel: Any, name: str, *args: Any, **kwargs: Any
+    def _define(
+        self, original: Callable[..., Any], backend: Any, source: str, nodes: Any, kernel: Any
     ) -> Any:
-        if self._is_ordinary_triton(kernel):
-            self._note_launch(name)
-        return original(kernel, name, *args, **kwargs)
+        """A template's source is put together from pieces, and is first whole here."""
+        if isinstance(kernel, internals.get("TemplateKernel")):
+            source = self._without_taps(source, kernel)
+        return original(backend, source, nodes, kernel)
 
-    def _schedule(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        self.in_schedule = True
-        try:
-            return original(*args, **kwargs)
-        finally:
-            self.in_schedule = False
+    def _call(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        plan, taps = self.current_plan(), vars(kernel).get(_TAKEN_OUT)
+        refused = isinstance(kernel, internals.get("TritonKernel")) and not _is_tappable_triton(kernel)
+        if plan and plan.taps is not None and taps is not None and not refused:
+            name = next(each for each in (*args, *kwargs.values()) if isinstance(each, str))
+            plan.taps.setdefault(name, []).append(taps)
+        return original(kernel, *args, **kwargs)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        """Relies on a kernel's call being emitted straight after its source is generated."""
-        with (
-            internals.wrap("KernelGroup.codegen_group", self._take_out),
-            internals.wrap("KernelGroup.call_kernel", self._call_cpp),
-            internals.wrap("SIMDScheduling.codegen_node_schedule", self._schedule),
-            internals.wrap("TritonKernel.codegen_kernel", self._take_out),
-            internals.wrap("TritonKernel.call_kernel", self._call_triton),
-        ):
+        hooks: dict[str, Callable[..., Any]] = {
+            "KernelGroup.codegen_group": self._generate,
+            "TritonKernel.codegen_kernel": self._generate,
+            "ComboKernel.codegen_kernel": self._generate,
+            "SIMDScheduling.generate_kernel_code_from_nodes": self._generate_to_time,
+            "TritonScheduling.define_kernel": self._define,
+            **{f"{kind}.call_kernel": self._call for kind in _KINDS},
+        }
+        with ExitStack() as stack:
+            for name, hook in hooks.items():
+                stack.enter_context(internals.wrap(name, hook))
             yield

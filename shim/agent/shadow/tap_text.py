@@ -71,11 +71,20 @@ def for_triton(plan: Plan, kernel: Any, index: Any, variable: Any, dtype: Any) -
     ):
         return None
     index = index.xreplace({symbol: part.expr for symbol, part in parts.items()})
-    loops = {tree.name for tree in trees}
-    index = _printable(plan, index, loops, "{}", "tl.load(diverge_sizes + {})")
+    places = {tree.name: tree.name for tree in trees}
+    masks = [f"({tree.name} < {tree.prefix}numel)" for tree in trees]
+    if isinstance(kernel, internals.get("TemplateKernel")):
+        # A template has its own names for its indices, and its own mask.
+        places.update({name: name for name in kernel.template_indices or ()})
+        masks = [str(kernel.template_mask or True)]
+    elif kernel.mix_order_reduction:
+        # Its loop moves on to the next rows before it computes.
+        places["xindex"] = "(xindex - XBLOCK)"
+        masks[0] = "((xindex - XBLOCK) < xnumel)"
+    index = _printable(plan, index, set(places), "{}", "tl.load(diverge_sizes + {})")
     if index is None:
         return None
-    masks = [f"({tree.name} < {tree.prefix}numel)" for tree in trees]
+    index = index.xreplace({s: _symbol(places[s.name]) for s in index.free_symbols if s.name in places})
     if kernel._load_mask is not None:
         masks.append(str(kernel._load_mask))
     return (

@@ -57,8 +57,7 @@ class Comparison:
         with schedule.spending():
             self.before = Before(call.state())
             try:
-                on_device = self.before.on_device or devices.is_interpreted()
-                self.venue = (Repeats if on_device else Snapshot)(call, self.before)
+                self.venue = (Repeats if self.before.on_device else Snapshot)(call, self.before)
             except (UnsupportedError, OSError) as error:
                 self.obstacle = channel.explain(error)
         self.began = time.monotonic()

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import layout, libdevice, memory, numbers, runtime, ttir
+from . import libdevice, memory, numbers, runtime, shapes, ttir
 from .runtime import Fault, FaultError
 from .ttir import Kernel, Op, Region
 
@@ -23,7 +23,7 @@ _AT_ONCE = 1 << 17
 # A loop that polls memory this often waits for a block that has yet to run.
 _MOST_POLLS = 100_000
 _IGNORED = ("barrier", "assume")
-_PURE = {**numbers.ELEMENTWISE, **layout.OPS, "extern_elementwise": libdevice.call}
+_PURE = {**numbers.ELEMENTWISE, **shapes.OPS, "extern_elementwise": libdevice.call}
 # After these a product is still in its register, so an add can take its factors in its place.
 _KEEP_REGISTERS = ("splat", "broadcast", "expand_dims")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import attention, runtime
+from . import attention, host, runtime
 from .runtime import Fault, FaultError
 
 _HALVES = (torch.float16, torch.bfloat16)
@@ -18,8 +18,8 @@ _PRODUCTS = {
     **dict.fromkeys(("convolution", "_convolution", "convolution_backward"), "conv"),
 }
 _FACTORS = ("self", "mat1", "mat2", "batch1", "batch2", "input", "weight", "grad_output")
-# CUDA's kernels give other dtypes or strides than the CPU's, or take more dtypes.
-_OWN_LAYOUT = re.compile(
+# CUDA's kernels give other dtypes or sizes than the CPU's, or take more dtypes.
+_OWN_DTYPES = re.compile(
     r"(mm|bmm|addmm|baddbmm)\.dtype|(convolution.*|_(log_)?softmax.*|native_layer_norm.*"
     r"|_?(native|cudnn)_batch_norm(_legit|_backward)?|_fused_rms_norm.*|_scaled_dot_product.*)"
     r"\.(default|no_stats)"
@@ -30,19 +30,14 @@ _ASSERTED = re.compile(
     r"|Target -?\d+ is out of bounds|should be between 0 and 1|probability tensor contains"
     r"|invalid multinomial distribution|Expected p_in >= 0|Expected idx >= 0|invalid max index"
 )
+_BILINEAR = {"interpolation_mode": 0, "padding_mode": 0, "align_corners": True}
 _DRAWS_PER_OP = 4
 
 
-def call(op: Any, named: dict[str, Any]) -> Any:
-    formals = op._schema.arguments
-    args = [named[formal.name] for formal in formals if not formal.kwarg_only]
-    return op(*args, **{formal.name: named[formal.name] for formal in formals if formal.kwarg_only})
-
-
 @functools.cache
-def has_own_layout(op: Any) -> bool:
-    """Whether its results are laid out as its meta kernel says, and not as the CPU's does."""
-    return bool(_OWN_LAYOUT.fullmatch(op.__name__))
+def has_own_dtypes(op: Any) -> bool:
+    """Whether it is computed in float32, for results that its meta kernel describes."""
+    return bool(_OWN_DTYPES.fullmatch(op.__name__))
 
 
 def draw_from(generator: Any, device: Any) -> Any:
@@ -67,27 +62,46 @@ def _allows_tf32(kind: str) -> bool:
 
 
 def _widened(named: dict[str, Any]) -> dict[str, Any]:
-    wide = {n: v.float() if getattr(v, "dtype", None) in _HALVES else v for n, v in named.items()}
-    changed = {"half_to_float": False, "input_dtype": torch.float32}
-    narrow = any(wide[name] is not named[name] for name in named) or named.get("input_dtype") in _HALVES
-    return {**wide, **{name: v for name, v in changed.items() if name in named and narrow}}
+    def widen(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return value.float() if value.dtype in _HALVES else value
+        return torch.float32 if isinstance(value, torch.dtype) and value in _HALVES else value
+
+    return {**host.each(widen, named), "half_to_float": False}
+
+
+def _in_float32(op: Any, named: dict[str, Any]) -> Any:
+    """Runs it on float32 copies of its narrow tensors. What it writes to those is copied back."""
+    wide = _widened(named)
+    result = _on_cpu(op, wide)
+    originals = {}
+    for formal in op._schema.arguments:
+        if formal.name.startswith("running_") or (formal.alias_info and formal.alias_info.is_write):
+            pairs = zip(*(host.tensors(each[formal.name]) for each in (named, wide)), strict=True)
+            originals.update({id(new): (old if old.numel() else old.resize_as_(new)).copy_(new) for old, new in pairs})
+    narrow = next((t.dtype for t in host.tensors(named) if t.dtype in _HALVES), torch.float32)
+
+    def narrowed(value: Any) -> Any:
+        is_wide = getattr(value, "dtype", None) == torch.float32 and not has_own_dtypes(op)
+        return originals.get(id(value), value.to(narrow) if is_wide else value)
+
+    return host.each(narrowed, result)
 
 
 def _product(op: Any, kind: str, named: dict[str, Any]) -> Any:
+    runtime.clock_ms += runtime.PRODUCT_MS
     factors = [n for n in _FACTORS if n in named and not (n == "self" and "beta" in named)]
-    first = named[factors[0]]
-    if any(named[name].dtype != first.dtype for name in factors):
-        return call(op, named)
-    if not (first.is_floating_point() or first.is_complex()):
-        raise NotImplementedError(f'"{op.__name__}" not implemented for {first.dtype} on CUDA')
-    if first.dtype == torch.float32 and _allows_tf32(kind):
+    dtype, *others = {named[name].dtype for name in factors}
+    if others:
+        return host.call(op, named)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        raise NotImplementedError(f"{op} is not implemented for {dtype} on CUDA")
+    if dtype == torch.float32 and _allows_tf32(kind):
         named = {**named, **{name: _as_tf32(named[name]) for name in factors}}
-    if "out_dtype" not in named and (first.dtype not in _HALVES or op._schema.name.endswith("_")):
-        return call(op, named)
-    result = call(op.overloadpacket.default, _widened(named))
-    if "out" in named:
-        return named["out"].resize_(result.shape).copy_(result) if not named["out"].numel() else named["out"].copy_(result)
-    return result if has_own_layout(op) else result.to(first.dtype)
+    if "out_dtype" in named:
+        result = host.call(op.overloadpacket.default, _widened(named))
+        return named["out"].copy_(result) if "out" in named else result
+    return _in_float32(op, named) if dtype in _HALVES else host.call(op, named)
 
 
 def _dropout(tensor: Any, keep: float, generator: Any) -> tuple[Any, Any]:
@@ -120,18 +134,34 @@ _OWN: dict[str, Callable[[dict[str, Any], Any], Any]] = {
     "native_dropout": _native_dropout,
     "_fused_dropout": _fused_dropout,
     "_assert_async": _assert,
+    "cudnn_grid_sampler": lambda named, _device: _in_any_dtype(
+        torch.ops.aten.grid_sampler_2d.default, {**_BILINEAR, **named, "input": named["self"]}
+    ),
+    "cudnn_grid_sampler_backward": lambda named, _device: _in_any_dtype(
+        torch.ops.aten.grid_sampler_2d_backward.default,
+        {**_BILINEAR, **named, "input": named["self"], "output_mask": [True, True]},
+    ),
     **{name: functools.partial(_attention, name=name) for name in attention.OPS},
 }
 
 
 def _on_cpu(op: Any, named: dict[str, Any]) -> Any:
-    if op.has_kernel_for_dispatch_key("CPU") or torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CPU"):
-        return call(op, named)
+    if torch._C._dispatch_has_computed_kernel_for_dispatch_key(op.name(), "CPU"):
+        return host.call(op, named)
     from torch._decomp import decomposition_table  # noqa: PLC0415 (few ops need it)
 
     if op not in decomposition_table:
         runtime.refuse(f"{op}, which has no CPU kernel")
-    return decomposition_table[op](*named.values())
+    return decomposition_table[op](*(named[formal.name] for formal in op._schema.arguments))
+
+
+def _in_any_dtype(op: Any, named: dict[str, Any]) -> Any:
+    try:
+        return (_in_float32 if has_own_dtypes(op) else _on_cpu)(op, named)
+    except RuntimeError as error:
+        if not re.search("not implemented for '(Half|BFloat16)'", str(error)):
+            raise
+    return _in_float32(op, named)
 
 
 def compute(op: Any, named: dict[str, Any], device: Any) -> Any:
@@ -144,17 +174,11 @@ def compute(op: Any, named: dict[str, Any], device: Any) -> Any:
     if "generator" in named:
         named = {**named, "generator": draw_from(named["generator"], device)}
     try:
-        if not has_own_layout(op):
-            return _on_cpu(op, named)
-        wide = _widened(named)
-        result = _on_cpu(op, wide)
-        for statistic in {"running_mean", "running_var"} & {n for n in named if wide[n] is not named[n]}:
-            named[statistic].copy_(wide[statistic])
-        return result
+        return _in_any_dtype(op, named)
     except (IndexError, RuntimeError) as error:
         if _ASSERTED.search(str(error)):
             os.write(2, f"{op}: Assertion `{error}` failed.\n".encode())
             raise FaultError(Fault.ASSERTION) from None
-        if "not implemented for" in str(error):
-            runtime.refuse(f"{op} on these dtypes ({error})")
+        if re.search("not implemented (for|on the CPU)|not resizable", str(error)):
+            runtime.refuse(f"this use of {op} ({error})")
         raise

@@ -80,7 +80,7 @@ class _Launcher:
         )
         before, after = (hook or (lambda _: None) for hook in hooks)
         before(described)
-        runtime.launches += 1
+        runtime.clock_ms += runtime.KERNEL_MS
         (runtime.record if runtime.is_recording(stream) else runtime.run)(work)
         after(described)
 

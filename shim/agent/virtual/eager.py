@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import cuda_ops, host, runtime
+from . import cuda_ops, host, layouts, runtime
 from .runtime import FaultError
 
 # These only allocate or describe memory, so their own CUDA kernels work.
@@ -28,22 +28,8 @@ _MIXING = ("copy_", "index", "_index_put_impl_", "_foreach_copy_", "_ctc_loss")
 _libraries: list[Any] = []
 
 
-def _map(change: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_map(change, item) for item in value)
-    if isinstance(value, dict):
-        return {name: _map(change, item) for name, item in value.items()}
-    return change(value)
-
-
-def _tensors(value: Any) -> list[Any]:
-    found: list[Any] = []
-    _map(lambda leaf: found.append(leaf) if isinstance(leaf, torch.Tensor) else None, value)
-    return found
-
-
 def _device(op: Any, named: dict[str, Any]) -> Any:
-    devices = [t.device for t in _tensors(named) if t.is_cuda or t.dim()]
+    devices = [t.device for t in host.tensors(named) if t.is_cuda or t.dim()]
     if len(set(devices)) > 1 and op.__name__.partition(".")[0] not in _MIXING:
         first, second, *_ = dict.fromkeys(devices)
         raise RuntimeError(
@@ -55,14 +41,6 @@ def _device(op: Any, named: dict[str, Any]) -> Any:
     return torch.device("cuda", torch.cuda.current_device()) if device.index is None else device
 
 
-def _on_meta(value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
-    if isinstance(value, torch.Generator):
-        return None
-    return torch.device("meta") if isinstance(value, torch.device) else value
-
-
 class _Call:
     """One call of an op. `on_host` has its arguments by name, as the host sees them."""
 
@@ -70,64 +48,67 @@ class _Call:
         self.op = op
         self.named = named
         self.device = _device(op, named)
-        # The argument behind each tensor that stands for it, by that tensor's id.
+        # By the id of each tensor in `on_host`, that tensor and the argument that it stands for.
         self.originals: dict[int, tuple[Any, Any]] = {}
-        outs = {formal.name for formal in op._schema.arguments if formal.is_out}
-        self.on_host = {
-            name: _map(functools.partial(self._to_host, is_out=name in outs), value)
-            for name, value in named.items()
-        }
+        self.on_host = host.each(self._to_host, named)
 
-    def _to_host(self, value: Any, *, is_out: bool) -> Any:
+    def _to_host(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return host.CPU if isinstance(value, torch.device) else value
-        if value.layout != torch.strided:
-            runtime.refuse(f"tensors with layout {value.layout}")
+        _refuse_sparse(value)
         same = host.alias(value) if value.is_cuda else value
-        if is_out and value.is_cuda:
-            # The op may resize it, which the device's own memory does not allow.
-            same = torch.empty_strided(same.shape, same.stride(), dtype=same.dtype, device=host.CPU)
-            same = same.copy_(host.alias(value)) if torch._debug_has_internal_overlap(same) != 1 else same
         self.originals[id(same)] = same, value
         return same
 
     def _allocate(self, like: Any) -> Any:
         return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=self.device)
 
-    def _to_device(self, value: Any) -> Any:
+    def _to_device(self, value: Any, like: Any = None) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        if value.layout != torch.strided:
-            runtime.refuse(f"tensors with layout {value.layout}")
-        result = self.originals[id(value)][1] if id(value) in self.originals else None
-        result = self._allocate(value) if result is None else result
+        _refuse_sparse(value)
+        if id(value) in self.originals:
+            result = self.originals[id(value)][1]
+            if result.shape != value.shape:
+                result.resize_(value.shape).as_strided_(value.shape, value.stride())
+        else:
+            result = self._allocate(like if getattr(like, "shape", None) == value.shape else value)
         if result.is_cuda and value.untyped_storage().data_ptr() != host.address(result):
-            _fill(host.alias(result.resize_(value.shape) if result.shape != value.shape else result), value)
+            _fill(host.alias(result), value)
         return result
 
     def run(self) -> Any:
-        if cuda_ops.has_own_layout(self.op):
+        if cuda_ops.has_own_dtypes(self.op):
             result, work = self.plan()
             work()
             return result
         result = cuda_ops.compute(self.op, self.on_host, self.device)
+        likes = layouts.where_in_doubt(self.op, self.named)
         if result is None:
-            _map(self._to_device, [same for same, _ in self.originals.values()])
-        return _map(self._to_device, result)
+            host.each(self._to_device, [same for same, _ in self.originals.values()])
+        if isinstance(result, tuple) and likes is not None:
+            return tuple(map(self._to_device, result, likes))
+        return host.each(functools.partial(self._to_device, like=likes), result)
 
     def plan(self) -> tuple[Any, Callable[[], None]]:
         """Results as the op's meta kernel lays them out, and the work that fills them."""
-        stand_ins = _map(_on_meta, self.named)
-        given = dict(zip(map(id, _tensors(stand_ins)), _tensors(self.named), strict=True))
+        stand_ins = layouts.on_meta(self.named)
+        likes = layouts.as_cudnn_gives(self.op, self.named, host.call(self.op, stand_ins))
+        given = dict(zip(map(id, host.tensors(stand_ins)), host.tensors(self.named), strict=True))
 
         def place(like: Any) -> Any:
             if not isinstance(like, torch.Tensor):
                 return like
             return given[id(like)] if id(like) in given else self._allocate(like)
 
-        result = _map(place, cuda_ops.call(self.op, stand_ins))
-        targets = _map(lambda t: host.alias(t) if getattr(t, "is_cuda", False) else None, result)
+        result = host.each(place, likes)
+        targets = host.each(lambda t: host.alias(t) if hasattr(t, "is_cuda") else None, result)
         return result, functools.partial(_complete, self.op, self.on_host, self.device, targets)
+
+
+def _refuse_sparse(tensor: Any) -> None:
+    if tensor.layout != torch.strided:
+        runtime.refuse(f"tensors with layout {tensor.layout}")
 
 
 def _fill(target: Any, values: Any) -> None:
@@ -145,7 +126,8 @@ def _complete(op: Any, named: dict[str, Any], device: Any, targets: Any) -> None
             targets, results = [targets], [results]
         for target, values in zip(targets, results, strict=False):
             if target is not None and values is not None and target.numel():
-                _fill(target, values.reshape(target.shape))
+                # Out of training, the CPU's batch norm leaves its statistics empty.
+                target.copy_(values.reshape(target.shape) if values.numel() else 0)
 
 
 def _named(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
@@ -174,12 +156,12 @@ def _kernel(op: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _through_autograd(op: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Autograd follows the tensors to the host and back."""
-    first = _tensors(args)[0]
+    first = host.tensors(args)[0]
     if type(first) not in (torch.Tensor, torch.nn.Parameter) or not first.is_cuda:
         with torch.backends.cudnn.flags(enabled=False):
             return op.decompose(*args, **kwargs)
-    result = op(*_map(lambda v: v.cpu() if isinstance(v, torch.Tensor) else v, args), **kwargs)
-    return _map(lambda tensor: tensor.to(first.device), result)
+    result = op(*host.each(lambda v: v.cpu() if isinstance(v, torch.Tensor) else v, args), **kwargs)
+    return host.each(lambda tensor: tensor.to(first.device), result)
 
 
 def _hide_from_dynamo(*functions: Callable[..., Any]) -> None:

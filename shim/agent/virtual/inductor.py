@@ -4,6 +4,8 @@ from typing import Any
 
 from . import runtime
 
+_OVERHEAD_MS = 0.001
+
 
 def compile_in_process(async_compile: Any) -> None:
     """A worker would build a cubin."""
@@ -16,10 +18,10 @@ def launch_through_triton(heuristics: Any) -> None:
 
 
 def _time(_benchmarker: Any, function: Any, *_args: Any, **options: Any) -> Any:
-    """Runs a candidate once. Generated code beats a library, and of equals the first wins."""
-    before = runtime.launches
+    """Runs a candidate once. Of those that take equally long, the first wins."""
+    before = runtime.clock_ms
     function()
-    time_ms = 0.01 if runtime.launches > before else 0.02
+    time_ms = round(runtime.clock_ms - before, 6) + _OVERHEAD_MS
     if quantiles := options.get("quantiles"):
         return [time_ms] * len(quantiles)
     return [time_ms] if options.get("return_mode") == "all" else time_ms

@@ -40,8 +40,9 @@ class _State(ctypes.Structure):
 
 
 state: _State
-# How many Triton kernels have been launched.
-launches = 0
+# What the autotuner takes for time. A library's product is slower than any generated kernel.
+clock_ms = 0.0
+KERNEL_MS, PRODUCT_MS = 0.01, 0.02
 _library: ctypes.CDLL
 # By CUDA graph, the work that it has recorded.
 _graphs: dict[int, list[Callable[[], None]]] = {}
