@@ -156,8 +156,9 @@ dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/atte
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
-	shim/agent/shadow/provenance.py shim/agent/shadow/tap_index.py \
-	shim/agent/shadow/tap_lines.py shim/agent/shadow/tap_text.py
+	shim/agent/shadow/provenance.py shim/agent/shadow/shared_bodies.py \
+	shim/agent/shadow/tap_index.py shim/agent/shadow/tap_lines.py \
+	shim/agent/shadow/tap_text.py shim/agent/shadow/timings.py
 agent_referencedir = $(agentdir)/reference
 dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 	shim/agent/reference/assertions.py shim/agent/reference/eager_run.py \

@@ -154,6 +154,7 @@ _ATTRIBUTES = (
     "SIMDScheduling.codegen_combo_kernel",
     "SIMDScheduling.generate_kernel_code_from_nodes",
     "TritonScheduling.define_kernel",
+    "TritonScheduling.benchmark_codegened_module",
     "ComboKernel.codegen_kernel",
     "ComboKernel.call_kernel",
     "TemplateKernel.call_kernel",

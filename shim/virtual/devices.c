@@ -3,8 +3,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct virtual_gpu diverge_virtual_gpu;
+// The process that first asked for the devices. As with a real driver, its forks cannot use them.
+static pid_t owner;
 static _Thread_local int last_status;
 static _Thread_local int current;
 
@@ -17,7 +20,7 @@ int status_note(int status)
 
 int status_of_device(void)
 {
-	return status_note(diverge_virtual_gpu.fault);
+	return status_note(owner && owner != getpid() ? STATUS_FORKED : diverge_virtual_gpu.fault);
 }
 
 int device_current(void)
@@ -47,6 +50,8 @@ EXPORT const char *cudaGetErrorString(int status)
 		return "invalid argument";
 	case STATUS_NO_MEMORY:
 		return "out of memory";
+	case STATUS_FORKED:
+		return "initialization error";
 	case STATUS_NO_DEVICE:
 		return "no CUDA-capable device is detected";
 	case STATUS_INVALID_DEVICE:
@@ -77,6 +82,7 @@ static int count_visible(void)
 EXPORT int cudaGetDeviceCount(int *ret)
 {
 	static int count = -1;
+	owner = owner ? owner : getpid();
 	count = count < 0 ? count_visible() : count;
 	*ret = count;
 	return status_note(count ? STATUS_OK : STATUS_NO_DEVICE);

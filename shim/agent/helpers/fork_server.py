@@ -69,14 +69,24 @@ def _run_in_fork(path: str, saved: _Saved) -> protocol.Idle:
     return protocol.Idle(*json.loads(said)) if said else protocol.Idle("broke", how)
 
 
-def main() -> None:
-    try:
-        orders = channel.ask(protocol.ForkServer())
-        os.environ.update(orders.environment)
+def _preload() -> None:
+    """Importing the compiler asks CUDA for its devices, and then no fork can use one."""
+    import torch  # noqa: PLC0415 (as above)
+
+    if (child := os.fork()) == 0:
+        os._exit(torch.cuda.is_available())
+    if os.waitpid(child, 0)[1] == 0:
         internals.get("compiler")
         # This builds and loads test programs, once in each process.
         with contextlib.suppress(Exception):
             internals.get("vector_instructions")()
+
+
+def main() -> None:
+    try:
+        orders = channel.ask(protocol.ForkServer())
+        os.environ.update(orders.environment)
+        _preload()
         idle = protocol.Idle(None, None)
         while True:
             idle = _run_in_fork(channel.ask(idle).path, _Saved(orders.files))

@@ -48,6 +48,7 @@ def _tell_exception() -> None:
     frames = traceback.extract_tb(error.__traceback__)
     torch = sys.modules.get("torch")
     asked = any(f.name == "_lazy_init" and "cuda" in f.filename for f in frames)
+    asked |= "cuda.is_available" in (frames[-1].line or "" if frames else "")
     # Later lines may quote a compiler's command, with its paths.
     headline = channel.describe(error)
     asked |= "CUDA" in headline or "NVIDIA" in headline

@@ -27,8 +27,13 @@ def describe(config: Any) -> str:
 
 def _before_any_choice(kernel: Kernel) -> list[Any]:
     """An autotuner forgets its candidates, and gets only the winner from a warm cache."""
-    with internals.wrap("heuristics.check_autotune_cache", lambda _, all_, *_rest: (all_, None, {})):
-        return list(triton_build.load(kernel.source)[parse.triton_function(kernel.source).name].configs)
+
+    def uncached(_real: Any, configs: list[Any], *_args: Any, **_kwargs: Any) -> Any:
+        return configs, None, {}
+
+    with internals.wrap("heuristics.check_autotune_cache", uncached):
+        module = triton_build.load(kernel.source)
+    return list(module[parse.triton_function(kernel.source).name].configs)
 
 
 def configs_of(kernel: Kernel, autotuner: Any) -> list[Any]:

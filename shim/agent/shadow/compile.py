@@ -16,7 +16,7 @@ import torch
 from .. import internals
 from ..channel import UnsupportedError
 from ..guest import isolation, muting
-from . import provenance
+from . import provenance, timings
 from .lowering import Watcher
 from .plan import Plan
 
@@ -150,7 +150,7 @@ def compile_shadow(
     if patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper):
         raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
     origins, watcher = provenance.Provenance(), Watcher(taps=taps)
-    with _leaving_no_trace(), origins.tracking(), watcher.watching():
+    with _leaving_no_trace(), origins.tracking(), watcher.watching(), timings.in_shadow():
         shapes.restore()
         compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})
     plans = [lowering.plan for lowering in watcher.lowerings if lowering.plan.source]

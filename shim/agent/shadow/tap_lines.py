@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import internals
-from . import tap_text
+from . import shared_bodies, tap_text
 from .plan import Plan, Slot, TapLine
 
-_MARK = "/*tap*/"
 # On a kernel, the lines that were taken out of its source.
 _TAKEN_OUT = "diverge_taken_out"
 _KINDS = ("KernelGroup", "TritonKernel", "ComboKernel", "TemplateKernel")
@@ -36,7 +35,7 @@ def _take_out(source: str, slots: list[Slot]) -> tuple[str, list[TapLine]]:
     taps: list[TapLine] = []
     filled = 0
     for line in source.splitlines(keepends=True):
-        indent, mark, tap = line.partition(_MARK)
+        indent, mark, tap = line.partition(tap_text.MARK)
         if mark:
             number, variable, text = tap.strip().split(" ", 2)
             taps.append(TapLine(filled, slots[int(number)], variable, text, indent))
@@ -66,7 +65,7 @@ class TapWriter:
             text = tap_text.for_cpp(plan, kernel, index, variable)
         else:
             return
-        line = f"{_MARK}{self.slots.setdefault(slot, len(self.slots))} {variable} {text}"
+        line = f"{tap_text.MARK}{self.slots.setdefault(slot, len(self.slots))} {variable} {text}"
         written = (old for old in kernel.compute._lines if isinstance(old, str))
         if text and not any(old.endswith(line) for old in written):
             kernel.compute.writeline(line)
@@ -111,6 +110,8 @@ class TapWriter:
             "TritonScheduling.define_kernel": self._define,
             **{f"{kind}.call_kernel": self._call for kind in _KINDS},
         }
+        if hasattr(internals.get("ComboKernel"), "_try_get_shared_body"):
+            hooks["ComboKernel._try_get_shared_body"] = shared_bodies.share
         with ExitStack() as stack:
             for name, hook in hooks.items():
                 stack.enter_context(internals.wrap(name, hook))

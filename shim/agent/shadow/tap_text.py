@@ -9,6 +9,8 @@ from .. import internals
 from .plan import Plan, tap_dtype
 from .tap_index import LOST
 
+# It begins a tap's line while that is in a kernel's source.
+MARK = "/*tap*/"
 _TRITON_TYPES = {
     torch.float32: "tl.float32",
     torch.float64: "tl.float64",
@@ -91,3 +93,9 @@ def for_triton(plan: Plan, kernel: Any, index: Any, variable: Any, dtype: Any) -
         f"diverge.tap(diverge_taps, @, {internals.get('texpr')(index)}, {variable}, "
         f"{' & '.join(masks)}, {_TRITON_TYPES[tap_dtype(dtype)]})"
     )
+
+
+def with_mask(tap: str, mask: str) -> str:
+    """A Triton tap that stores only where `mask` holds too."""
+    start, _, dtype = tap.rpartition(", ")
+    return f"{start} & {mask}, {dtype}"
