@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Tool, torch_version
+from harness import Tool, has_cuda, torch_version
 
 
 def pytest_addoption(parser):
@@ -30,6 +30,12 @@ def pytest_generate_tests(metafunc):
             others = (pytest.param(python, marks=pytest.mark.long) for python in pythons[:-1])
             pythons = [*others, pythons[-1]]
         metafunc.parametrize("python", pythons, ids=torch_version, scope="module")
+    if "cuda_python" in metafunc.fixturenames:
+        why = "the virtual GPU needs a PyPI wheel of PyTorch, and no interpreter has one"
+        pythons = [*filter(has_cuda, metafunc.config.getoption("python"))]
+        cases = [pytest.param(python, id=torch_version(python)) for python in pythons]
+        skipped = pytest.param(None, marks=pytest.mark.skip(why))
+        metafunc.parametrize("cuda_python", cases or [skipped], scope="module")
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +53,9 @@ def tool(build, python, tmp_path_factory):
 def any_tool(request, build, tmp_path_factory):
     """For what does not depend on the version of PyTorch."""
     return Tool(build, request.config.getoption("python")[-1], tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def cuda_tool(build, cuda_python, tmp_path_factory):
+    """For each interpreter that can run the virtual GPU."""
+    return Tool(build, cuda_python, tmp_path_factory)

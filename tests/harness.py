@@ -51,10 +51,10 @@ def node_modules():
     return made.stdout.strip()
 
 
-def need_triton(tool):
-    ask = "import importlib.util as u; raise SystemExit(not u.find_spec('triton'))"
-    if execute([tool.python, "-c", ask]).returncode:
-        pytest.skip(f"{tool.python} has no Triton")
+@functools.cache
+def has_cuda(python):
+    ask = "from importlib.metadata import requires; print(requires('torch'))"
+    return "nvidia-" in execute([python, "-c", ask]).stdout
 
 
 def debugger_path(name):

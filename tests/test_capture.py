@@ -81,10 +81,8 @@ def test_capture_holds_its_sources_and_is_private(dtypes):
 
 
 @pytest.mark.slow
-def test_shim_stages_tensors_in_bounded_pieces(tool):
-    done = tool.alone(
-        PROGRAMS / "staged.py", TESTS.parent / "shim", tool.build / "shim/libdiverge-shim.so"
-    )
+def test_shim_stages_tensors_in_bounded_pieces(cuda_tool):
+    done = cuda_tool.run("--virtual-gpu", PROGRAMS / "staged.py")
     # The strides on the host, the number of copies, and the largest copy.
     assert done.stdout.splitlines() == [
         "[] 1 1",

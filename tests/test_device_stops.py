@@ -1,28 +1,27 @@
-"""Stopping in a Triton kernel, under the interpreter: with each debugger, and with a stand-in."""
+"""Stopping in a Triton kernel, on the virtual GPU: with each debugger, and with a stand-in."""
 
 import re
 
 import pytest
-from harness import PROGRAMS, debugger_path, execute, line_with, need_triton
+from harness import PROGRAMS, debugger_path, execute, line_with
 from terminal import Terminal
 
 ON_DEVICE = PROGRAMS / "on_device.py"
 
 
 @pytest.fixture(scope="module")
-def run(any_tool):
-    need_triton(any_tool)
-    return any_tool.run(PROGRAMS / "interpreted.py", ON_DEVICE, "fused_relu")
+def run(cuda_tool):
+    return cuda_tool.run("--virtual-gpu", ON_DEVICE, "fused_relu")
 
 
 @pytest.fixture
-def stop_at(any_tool, run, tmp_path):
+def stop_at(cuda_tool, run, tmp_path):
     with Terminal(tmp_path, 120, 50) as terminal:
 
         def stop(keys, index, debugger, *settings):
             settings = [f"DIVERGE_TRACE_MI={tmp_path / 'mi'}", *settings]
             terminal.start(
-                "env", *settings, any_tool.diverge, "view", "--debugger", debugger, run.capture
+                "env", *settings, cuda_tool.diverge, "view", "--debugger", debugger, run.capture
             )
             terminal.expect("q quit")
             terminal.press(*keys, "2", ":")
@@ -36,7 +35,7 @@ def stop_at(any_tool, run, tmp_path):
 
 def test_with_gdb_the_block_and_its_temporaries_are_shown(stop_at, run):
     terminal = stop_at("", "37, 5", "gdb")
-    screen = terminal.wait_for("stepping on the device needs cuda-gdb")
+    screen = terminal.wait_for("stepping on the device needs cuda-gdb and a real GPU")
     assert "and the same in this debug build" in screen
     size = run.report["saved_launches"][0]["triton"]["blocks"]["XBLOCK"]
     assert re.search(rf"^block \[{37 // size}, 0, 0\]  r0_1 = 5  x0 = 37$", screen, re.MULTILINE)
@@ -92,3 +91,8 @@ def test_stepping_a_block_with_a_stand_in_for_cuda_gdb(stop_at, tmp_path, settin
     assert re.findall(r"^   (tmp\d+)", screen, re.MULTILINE) == ["tmp0"]
     terminal.press("c")
     terminal.wait_for("the kernel has run to its end")
+
+
+def test_cuda_gdbs_own_reason_for_killing_the_kernel_is_shown(stop_at):
+    terminal = stop_at("j", "39", PROGRAMS / "device_debugger.py", "UNUSABLE=1")
+    assert "memory" not in terminal.wait_for("cuda-gdb cannot use this device (fatal: Incompatible")

@@ -1,6 +1,6 @@
 import sys
 
-from harness import execute, need_triton
+from harness import execute
 
 
 def doctor(tool, *words, before=(), **settings):
@@ -13,14 +13,13 @@ def failures(checks):
     return {subject: words for subject, (mark, words) in checks.items() if mark == "FAILED"}
 
 
-def test_a_working_machine(any_tool):
-    need_triton(any_tool)
+def test_a_working_machine(cuda_tool):
     status, checks = doctor(
-        any_tool, "--python", any_tool.python, "--debugger=gdb", TRITON_INTERPRET=1
+        cuda_tool, "--python", cuda_tool.python, "--debugger=gdb", "--virtual-gpu"
     )
     assert (status, failures(checks)) == (0, {})
-    assert checks["PyTorch"][1].startswith(any_tool.version)
-    working = ["compiler", "ptrace", "C++ kernels", "Triton kernels", "element"]
+    assert checks["PyTorch"][1].startswith(cuda_tool.version)
+    working = ["compiler", "ptrace", "C++ kernels", "virtual GPU", "element"]
     assert [checks[subject][0] for subject in working] == ["ok"] * len(working)
     assert checks["device stops"][0] == "note"
     assert {"driver", "GPU"} < set(checks)

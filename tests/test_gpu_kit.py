@@ -1,9 +1,11 @@
 """The copy of a build that carries the GPU checks to another machine."""
 
+import json
 import shutil
 import sys
 
 import pytest
+from cases import CASES
 from harness import execute
 
 
@@ -25,9 +27,24 @@ def test_it_needs_only_the_c_library_and_skips_without_a_gpu(any_tool, kit):
     assert done.stdout.startswith(f"skipped: {any_tool.python} has no GPU to use: ")
 
 
-@pytest.mark.long
-def test_its_checks_pass_under_the_interpreter(any_tool, kit):
+def check(kit, tool, results, *words):
     (diverge,) = kit.rglob("bin/diverge")
-    script = kit / "tests/gpu/check.py"
-    done = execute([sys.executable, script, diverge, "--python", any_tool.python, "--interpreted"])
-    assert done.stdout.endswith("10 passed, 0 failed\n"), done.stdout
+    command = [sys.executable, kit / "tests/gpu/check.py", diverge, "--python", tool.python]
+    done = execute([*command, "--virtual", "--results", results, *words])
+    lines = map(json.loads, results.read_text().splitlines())
+    return done, {line["case"]: line["outcome"] for line in lines}
+
+
+@pytest.mark.slow
+def test_it_runs_a_case_from_where_it_was_copied(cuda_tool, kit, tmp_path):
+    words = "--only", "second_device", "--only", "device_breakpoint"
+    done, outcomes = check(kit, cuda_tool, tmp_path / "results", *words)
+    assert outcomes == {"second_device": "passed", "device_breakpoint": "skipped"}, done.stdout
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "1 passed, 1 skipped")
+
+
+def test_it_ends_in_time_and_says_what_it_did_not_run(cuda_tool, kit, tmp_path):
+    done, outcomes = check(kit, cuda_tool, tmp_path / "results", "--limit", "0.5")
+    assert (done.returncode, set(outcomes)) == (1, set(CASES))
+    assert outcomes["fused_multiply_add"] == "timed out"
+    assert outcomes["correct_programs"] == "not run"

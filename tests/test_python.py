@@ -185,9 +185,9 @@ def test_a_long_run_is_sampled_and_a_late_fault_is_found(any_tool):
 
 
 @pytest.mark.slow
-def test_where_a_fork_cannot_work_the_call_is_repeated_in_process(tool):
-    """Under Triton's interpreter, tensors are treated as a device's."""
-    alone, run = (how(ON_DEVICE, TRITON_INTERPRET=1) for how in (tool.alone, tool.run))
+def test_where_a_fork_cannot_work_the_call_is_repeated_in_process(cuda_tool):
+    alone = cuda_tool.run("--virtual-gpu", "--calls", "1000000", ON_DEVICE)
+    run = cuda_tool.run("--virtual-gpu", ON_DEVICE)
     assert (run.stdout, run.report["script_status"]) == (alone.stdout, 0), run.stderr
     assert finding_on(run, "stale", ON_DEVICE)["difference"]["kind"] == "changed"
     whys = {note["line"]: note["why"] for note in run.report["unchecked"]}

@@ -215,6 +215,13 @@ static void attach(struct device *device)
 	mi_client_send(device->client, on_attach, "-target-attach %d", (int)device->helper.traced);
 }
 
+static const char *why_no_stop(const struct device *device)
+{
+	return device->interpreter.virtual_gpu
+		       ? "cuda-gdb did not stop on the device, which is virtual"
+		       : "cuda-gdb did not stop on the device, as in some sandboxes";
+}
+
 static struct error *on_message(void *context, const struct message *message)
 {
 	struct device *device = context;
@@ -225,10 +232,9 @@ static struct error *on_message(void *context, const struct message *message)
 		device->ready = message->device_ready;
 		channel_reply(&device->helper.channel, NULL);
 	} else if (message->event == EVENT_FINISHED) {
-		return error_format(
-			device->state == DEVICE_SEEKING
-				? "cuda-gdb did not stop on the device, as in some sandboxes"
-				: "the kernel has run to its end");
+		return error_format(device->state == DEVICE_SEEKING
+					    ? why_no_stop(device)
+					    : "the kernel has run to its end");
 	} else {
 		return message_out_of_turn(message);
 	}
@@ -238,10 +244,9 @@ static struct error *on_message(void *context, const struct message *message)
 static struct error *on_kind(void *context, const struct mi_record *record)
 {
 	struct device *device = context;
-	if (device->interpreter.virtual_gpu)
-		return error_format("stepping on the device needs a real GPU");
 	if (!gdb_is_cuda(record))
-		return error_format("stepping on the device needs cuda-gdb");
+		return error_format("stepping on the device needs cuda-gdb%s",
+				    device->interpreter.virtual_gpu ? " and a real GPU" : "");
 	return orders_start_helper(&device->helper, device->interpreter);
 }
 

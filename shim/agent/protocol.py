@@ -239,7 +239,7 @@ class Torch:
 
 @dataclass
 class Uncaught:
-    """The script is ending with an exception."""
+    """The script is ending with an exception, or for want of CUDA."""
 
     event = "exception"
     reply = Empty

@@ -1,12 +1,12 @@
 """Builds a capture's Triton kernels for a GPU that is not there: real, tapped and probed.
 
-Usage: python cubins.py SHIM CAPTURE CAPABILITY
+Usage: python cubins.py SHIM CAPTURE
 
 Each goes through Inductor's autotuner and launcher as far as the driver, which is a stand-in.
 """
 
+import contextlib
 import json
-import os
 import re
 import sys
 from pathlib import Path
@@ -14,19 +14,14 @@ from unittest import mock
 
 import torch
 from torch._inductor.runtime import triton_helpers
-from torch._inductor.runtime.runtime_utils import cache_dir
 
 sys.path.insert(0, sys.argv[1])
 from agent.helpers import probes
 from agent.kernels import parse, triton_build
 
-capture, capability = Path(sys.argv[2]), int(sys.argv[3])
-DEVICE = (
-    f"DeviceProperties(type='cuda', index=0, multi_processor_count=108, cc={capability}, "
-    f"major={capability // 10}, regs_per_multiprocessor=65536, "
-    "max_threads_per_multi_processor=2048, warp_size=32)"
-)
-triton_helpers.set_driver_to_cpu = triton_helpers.set_driver_to_gpu = lambda: None
+capture = Path(sys.argv[2])
+triton_helpers.set_driver_to_gpu = lambda: None
+torch.cuda.device = lambda _index: contextlib.nullcontext()
 
 
 def launch(autotuner, run):
@@ -40,14 +35,13 @@ def launch(autotuner, run):
     autotuner.launchers = [result.make_launcher()]
     run()
     assert cubin.startswith(b"\x7fELF")
-    assert f"sm_{capability}".encode() in cubin
+    assert b"sm_90" in cubin
     return result.kernel.num_warps, list(driver.call_args.args)
 
 
 def check(source, saved, taps):
-    source = re.sub(r"DeviceProperties\(type=.*?\)", DEVICE, source)
     name = parse.triton_function(source).name
-    real = triton_build.load(source, {"os": os, "cache_dir": cache_dir})[name]
+    real = triton_build.load(source)[name]
     real.configs = real.configs[-1:]
     real.inductor_meta["use_fast_triton_launcher"] = False
     arguments = [

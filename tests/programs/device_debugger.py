@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Answers as cuda-gdb's source says that it does at a breakpoint on the device.
 
-It reads "device" memory from the host. With FALSE_READS set,
-each read gives zero, as it does when cuda-gdb has not reached the device.
+It reads the virtual GPU's memory. With FALSE_READS set, each read gives zero, as it does when
+cuda-gdb has not reached the device. With UNUSABLE set, it gives up on the device.
 """
 
 import os
@@ -13,6 +13,7 @@ import sys
 import time
 from pathlib import Path
 
+ARENA_BYTES = 1 << 37
 pid = block = kernel = line = None
 
 
@@ -34,7 +35,7 @@ def read(expression):
     kind, address = re.fullmatch(r'"\*\(@global unsigned (\w+)\*\)(\w+)"', expression).groups()
     code = {"char": "B", "short": "H", "int": "I", "long": "Q"}[kind]
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        memory.seek(int(address, 16))
+        memory.seek(int(address, 16) + ARENA_BYTES)
         (value,) = struct.unpack(code, memory.read(struct.calcsize(code)))
     return 0 if os.environ.get("FALSE_READS") else value
 
@@ -51,6 +52,9 @@ for request in sys.stdin:
     elif command == "-break-insert":
         block, kernel = ",".join(re.findall(r"== (\d+)", rest)), rest.split()[-1].strip('"')
         print(f"{token}^done")
+    elif command == "-exec-continue" and os.environ.get("UNUSABLE"):
+        print(f'{token}^running\n&"fatal: Incompatible CUDA driver version.\\n"')
+        os.kill(pid, signal.SIGKILL)
     elif command == "-exec-continue":
         print(f"{token}^running")
         file = wait_for_launch()

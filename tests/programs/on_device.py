@@ -252,7 +252,10 @@ def recurrent_dropout():
     lstm(x[0])
     generator = torch.cuda.default_generators[0]
     # The flag follows the pointer to the generator's state.
-    words, own = (ctypes.c_uint64 * 16).from_address(generator._cdata), generator.graphsafe_get_state()
+    words, own = (
+        (ctypes.c_uint64 * 16).from_address(generator._cdata),
+        generator.graphsafe_get_state(),
+    )
     before = list(words)
     generator.graphsafe_set_state(torch.Generator("cuda"))
     at = next(at for at, word in enumerate(words) if word != before[at])

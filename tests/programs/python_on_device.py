@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 torch.manual_seed(0)
-x = torch.randn(4, 8)
+x = torch.randn(4, 8, device="cuda")
 settings = types.SimpleNamespace(gain=2.0, bump=False)
 seen = []
 
@@ -36,7 +36,8 @@ def counts(x):
     return x + 2
 
 
-net = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Dropout()).requires_grad_(False).eval()
+net = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Dropout()).cuda()
+net.requires_grad_(False).eval()
 scaling, bumping, running = map(unguarded, (scale, bumps, net))
 print(scaling(x).sum(), bumping(x).sum(), running(x).sum())  # repeated
 settings.gain, settings.bump = 5.0, True
@@ -47,4 +48,4 @@ unguarded(lambda x: x.mul_(2))(x)  # not repeated: side effect
 unguarded(counts)(x)  # not repeated: asks whether it is being compiled
 bumping(x)  # not repeated: could change something
 running(x)  # not repeated: which Dynamo did not see
-print(seen, x.sum(), torch.rand(1))
+print(seen, x.sum(), torch.rand(1, device="cuda"))

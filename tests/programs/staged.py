@@ -1,13 +1,12 @@
-"""Loads the shim by itself, and stages tensors as it would those on a device."""
+"""Stages tensors that lie on a device, through the shim that diverge has loaded."""
 
 import ctypes
-import os
 import sys
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
-sys.path.insert(0, sys.argv[1])
-from agent import native
+native = sys.modules["_diverge.native"]
 
 
 class Described(ctypes.Structure):
@@ -20,21 +19,28 @@ class Described(ctypes.Structure):
     )
 
 
+class Copies(TorchDispatchMode):
+    def __init__(self):
+        self.sizes = []
+
+    def __torch_dispatch__(self, op, _types, args=(), kwargs=None):
+        self.sizes += [args[0].numel()] if op is torch.ops.aten.copy_.default else []
+        return op(*args, **(kwargs or {}))
+
+
 def stage(tensor):
-    with native.describing() as describe, torch.profiler.profile(record_shapes=True) as profile:
-        seen = Described.from_address(describe(tensor))
+    with native.describing() as describe:
+        with Copies() as copies:
+            seen = Described.from_address(describe(tensor))
         sizes, strides = seen.sizes[: seen.n_dims], seen.strides[: seen.n_dims]
         span = 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
         row = torch.frombuffer((ctypes.c_int32 * span).from_address(seen.data), dtype=torch.int32)
         assert seen.data != tensor.data_ptr()
-        assert torch.equal(row.as_strided(sizes, strides), tensor)
-    copies = [e.input_shapes[0] for e in profile.events() if e.name == "aten::copy_"]
-    print(strides, len(copies), max(torch.Size(shape).numel() for shape in copies))
+        assert torch.equal(row.as_strided(sizes, strides), tensor.cpu())
+    print(strides, len(copies.sizes), max(copies.sizes))
 
 
-native.load(sys.argv[2])
 native.bind()
-os.environ["TRITON_INTERPRET"] = "1"
-large = torch.arange(3 * 2000 * 1500, dtype=torch.int32).view(3, 2000, 1500)
+large = torch.arange(3 * 2000 * 1500, dtype=torch.int32, device="cuda").view(3, 2000, 1500)
 for view in large[1, 2, 3], large[0, :2, :3].t(), large[1].t(), large[:, 1:, 1::4]:
     stage(view)

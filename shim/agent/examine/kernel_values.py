@@ -146,7 +146,9 @@ class KernelValues:
             return
         compiled = defined_part(observation, ref)
         if compiled and self.lifetimes.inner_ref(value) and value.op is not None:
-            show_tensor(compiled, references, op=value.op, origin=self.lifetimes.origin(observation))
+            show_tensor(
+                compiled, references, op=value.op, origin=self.lifetimes.origin(observation)
+            )
 
     def _show_result(self, result: Result, observations: list[Observation]) -> None:
         whole = self.lifetimes.whole

@@ -36,7 +36,9 @@ def _can_observe() -> bool:
             _module(".outermost")
             timings = _module("..shadow.timings")
             hooking.install_private("TimingCache.lookup", timings.look_up)
-            hooking.install_private("TritonScheduling.benchmark_codegened_module", timings.time_kernel)
+            hooking.install_private(
+                "TritonScheduling.benchmark_codegened_module", timings.time_kernel
+            )
             _checked = True
         except internals.MovedError as error:
             channel.give_up(str(error))

@@ -3,13 +3,14 @@
 import atexit
 import ctypes
 import faulthandler
+import linecache
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .. import channel, protocol, wire
+from .. import channel, internals, protocol, wire
 
 # The address and length of an encoded protocol.Running; or 0 while no generated kernel runs.
 _running = (ctypes.c_uint64 * 2)()
@@ -41,14 +42,24 @@ def running(kernel: protocol.Running) -> Iterator[None]:
         _running[0] = 0
 
 
+def _gave_up_for_cuda() -> bool:
+    """Whether a script that compiled nothing tests for CUDA."""
+    path = getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
+    tests = any("cuda.is_available" in line for line in linecache.getlines(path))
+    return tests and internals.COMPILER not in sys.modules
+
+
 def _tell_exception() -> None:
-    error = getattr(sys, "last_value", None)
-    if not isinstance(error, Exception) or not channel.is_open():
+    error, torch = getattr(sys, "last_value", None), sys.modules.get("torch")
+    if not channel.is_open():
+        return
+    if not isinstance(error, Exception):
+        if torch and _gave_up_for_cuda() and not torch.cuda.is_available():
+            channel.tell(protocol.Uncaught("it calls torch.cuda.is_available()", no_cuda=True))
         return
     frames = traceback.extract_tb(error.__traceback__)
-    torch = sys.modules.get("torch")
     asked = any(f.name == "_lazy_init" and "cuda" in f.filename for f in frames)
-    asked |= "cuda.is_available" in (frames[-1].line or "" if frames else "")
+    asked |= any("cuda.is_available" in (f.line or "") for f in frames[-1:])
     # Later lines may quote a compiler's command, with its paths.
     headline = channel.describe(error)
     asked |= "CUDA" in headline or "NVIDIA" in headline

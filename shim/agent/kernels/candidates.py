@@ -88,7 +88,9 @@ class Candidates:
         boundaries = (b for b, at in self.code.wrapper.boundaries.items() if at == self.index)
         stored = (each for boundary in boundaries for each in self.code.stored_at(boundary))
         found = ((each.value, each.find(scope, self.symbols)) for each in stored)
-        return [Observation(v, self.index, data, stored=True) for v, data in found if data is not None]
+        return [
+            Observation(v, self.index, data, stored=True) for v, data in found if data is not None
+        ]
 
     def _taps(self, config: Any, written: list[Any]) -> list[Observation]:
         twin = self.code.twins.get(self.index)

@@ -166,7 +166,9 @@ class Wrapper:
         A mixed-order reduction, for one, leaves partial sums for the wrapper to add up.
         """
         scope = {**symbols, **dict(zip(self.sites[launch][1], args, strict=True))}
-        code = compile(ast.Module(self.sequels[launch], []), self.function.__code__.co_filename, "exec")
+        code = compile(
+            ast.Module(self.sequels[launch], []), self.function.__code__.co_filename, "exec"
+        )
         exec(code, dict(self.function.__globals__), scope)
         return scope
 

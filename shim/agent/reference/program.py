@@ -98,7 +98,9 @@ class Step:
     @property
     def needs_sandbox(self) -> bool:
         asserts = assertions.may_assert(self.target, (storage.device for storage in self.reads))
-        return asserts or bool(self.customs) or is_higher_order(self.target) or may_draw(self.target)
+        return (
+            asserts or bool(self.customs) or is_higher_order(self.target) or may_draw(self.target)
+        )
 
     def real_calls(self) -> list[OpCall]:
         return [custom.match.call for custom in self.customs if custom.match]

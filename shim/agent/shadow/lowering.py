@@ -231,7 +231,9 @@ class Watcher:
         ):
             return original(*args)
 
-    def _call_part(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> None:
+    def _call_part(
+        self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any
+    ) -> None:
         original(kernel, *args, **kwargs)
         parts = getattr(kernel, "sub_kernels", [kernel])
         nodes = (node for part in parts for node in part.features.scheduler_nodes())

@@ -15,7 +15,9 @@ from .tap_text import MARK, with_mask
 def _part_taps(kernel: Any, number: int, lines: list[str], shared: Any) -> list[tuple[int, str]]:
     """Each with the count of the body's own lines before it."""
     arguments = shared.args_by_subkernel[number]
-    names = kernel._body_name_replacements(kernel.sub_kernels[0], kernel.sub_kernels[number], arguments)
+    names = kernel._body_name_replacements(
+        kernel.sub_kernels[0], kernel.sub_kernels[number], arguments
+    )
     pairs = zip(shared.placeholder_names, arguments, strict=True)
     is_own = " & ".join(f"({held}.to(tl.int64) == {own}.to(tl.int64))" for held, own in pairs)
     taps: list[tuple[int, str]] = []
@@ -35,7 +37,9 @@ def share(original: Callable[..., Any], kernel: Any, parts: list[Any], *args: An
     for part, lines in zip(bare, tapped, strict=True):
         part.body._lines = [line for line in lines if MARK not in line]
     if shared := original(kernel, bare, *args):
-        taps = [tap for n, lines in enumerate(tapped) for tap in _part_taps(kernel, n, lines, shared)]
+        taps = [
+            tap for n, lines in enumerate(tapped) for tap in _part_taps(kernel, n, lines, shared)
+        ]
         for at, line in sorted(taps, reverse=True):
             shared.body._lines.insert(at, line)
     return shared

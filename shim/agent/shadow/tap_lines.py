@@ -77,7 +77,9 @@ class TapWriter:
             vars(kernel)[_TAKEN_OUT] = taps
         return source
 
-    def _generate(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> str:
+    def _generate(
+        self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any
+    ) -> str:
         return self._without_taps(original(kernel, *args, **kwargs), kernel)
 
     def _generate_to_time(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -94,7 +96,9 @@ class TapWriter:
 
     def _call(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> Any:
         plan, taps = self.current_plan(), vars(kernel).get(_TAKEN_OUT)
-        refused = isinstance(kernel, internals.get("TritonKernel")) and not _is_tappable_triton(kernel)
+        refused = isinstance(kernel, internals.get("TritonKernel")) and not _is_tappable_triton(
+            kernel
+        )
         if plan and plan.taps is not None and taps is not None and not refused:
             name = next(each for each in (*args, *kwargs.values()) if isinstance(each, str))
             plan.taps.setdefault(name, []).append(taps)

@@ -86,7 +86,9 @@ def for_triton(plan: Plan, kernel: Any, index: Any, variable: Any, dtype: Any) -
     index = _printable(plan, index, set(places), "{}", "tl.load(diverge_sizes + {})")
     if index is None:
         return None
-    index = index.xreplace({s: _symbol(places[s.name]) for s in index.free_symbols if s.name in places})
+    index = index.xreplace(
+        {s: _symbol(places[s.name]) for s in index.free_symbols if s.name in places}
+    )
     if kernel._load_mask is not None:
         masks.append(str(kernel._load_mask))
     return (

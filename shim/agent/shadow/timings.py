@@ -57,7 +57,9 @@ def look_up(
     return real(cache, choices, op, inputs, benchmark and benchmark_once, *args, **kwargs)
 
 
-def time_kernel(real: Callable[..., Any], backend: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+def time_kernel(
+    real: Callable[..., Any], backend: Any, module: Any, *args: Any, **kwargs: Any
+) -> Any:
     """Stands in for the timing of one kernel, by which a fusion is decided."""
     time_ms = _shared(module.key, lambda: real(backend, module, *args, **kwargs)[0])
     return time_ms, module.__file__

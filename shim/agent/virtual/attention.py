@@ -73,7 +73,9 @@ def compute(name: str, named: dict[str, Any], draw_seed: Callable[[], int]) -> l
     logsumexp = attention.logsumexp
     state = [torch.tensor(seed), torch.tensor(0)] if drops else [None, None]
     if "efficient" in name:
-        padded = torch.nn.functional.pad(logsumexp, (0, -logsumexp.shape[-1] % _ROW), value=math.inf)
+        padded = torch.nn.functional.pad(
+            logsumexp, (0, -logsumexp.shape[-1] % _ROW), value=math.inf
+        )
         return [output, padded, *state]
     if "flash" in name:
         state = [torch.tensor([seed, 0]) if drops else None, None]

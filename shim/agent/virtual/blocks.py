@@ -60,7 +60,9 @@ class _Blocks:
                 return operands
             if kind in ("br", "cond_br"):
                 first = operands[0] if kind == "cond_br" else np.ones(1, np.bool_)
-                return self._apart(first, functools.partial(_Blocks._jump, region=region, op=op), [])
+                return self._apart(
+                    first, functools.partial(_Blocks._jump, region=region, op=op), []
+                )
             results = self._run(kind, op, operands)
             for name, value in zip(op.results, results, strict=False):
                 self.values[name] = value

@@ -46,7 +46,8 @@ def draw_from(generator: Any, device: Any) -> Any:
     if generator.device.type != "cuda":
         raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
     offset = generator.get_offset()
-    generator.set_offset(offset + _DRAWS_PER_OP)
+    # Through another generator with the same state, since setting an offset also resets an LSTM's.
+    generator.graphsafe_get_state().set_offset(offset + _DRAWS_PER_OP)
     return torch.Generator().manual_seed(hash((generator.initial_seed(), offset)) % 2**63)
 
 
@@ -78,7 +79,12 @@ def _in_float32(op: Any, named: dict[str, Any]) -> Any:
     for formal in op._schema.arguments:
         if formal.name.startswith("running_") or (formal.alias_info and formal.alias_info.is_write):
             pairs = zip(*(host.tensors(each[formal.name]) for each in (named, wide)), strict=True)
-            originals.update({id(new): (old if old.numel() else old.resize_as_(new)).copy_(new) for old, new in pairs})
+            originals.update(
+                {
+                    id(new): (old if old.numel() else old.resize_as_(new)).copy_(new)
+                    for old, new in pairs
+                }
+            )
     narrow = next((t.dtype for t in host.tensors(named) if t.dtype in _HALVES), torch.float32)
 
     def narrowed(value: Any) -> Any:

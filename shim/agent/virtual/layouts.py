@@ -40,7 +40,9 @@ def as_cudnn_gives(op: Any, named: dict[str, Any], results: Any) -> Any:
         order = torch._C._conv_determine_backend_memory_format(*operands, backend)
 
     def ordered(like: Any) -> Any:
-        return like if like is None or like.dim() == 1 else torch.empty_like(like, memory_format=order)
+        return (
+            like if like is None or like.dim() == 1 else torch.empty_like(like, memory_format=order)
+        )
 
     return host.each(ordered, results)
 

@@ -33,7 +33,9 @@ def held_as(element: str) -> Any:
 @functools.cache
 def stored_as(element: str) -> Any:
     """The dtype of its bytes in memory."""
-    return np.dtype(f"int{8 * _NARROW[element].itemsize}" if element in _NARROW else held_as(element))
+    return np.dtype(
+        f"int{8 * _NARROW[element].itemsize}" if element in _NARROW else held_as(element)
+    )
 
 
 def from_bits(bits: Any, element: str) -> Any:

@@ -56,7 +56,9 @@ class Op:
         return self.text.split()[0].rstrip(",")
 
     def attribute(self, name: str) -> str | None:
-        found = re.search(rf'\b{name} = (?:"((?:[^"\\]|\\.)*)"|array<i\d+: (.*?)>|([\w-]+))', self.text)
+        found = re.search(
+            rf'\b{name} = (?:"((?:[^"\\]|\\.)*)"|array<i\d+: (.*?)>|([\w-]+))', self.text
+        )
         return found[found.lastindex or 0] if found else None
 
     def number(self, name: str) -> int:
