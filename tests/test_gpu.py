@@ -28,7 +28,7 @@ def gpu(cuda_tool, tmp_path, monkeypatch):
     return Gpu(cuda_tool.diverge, cuda_tool.python, tmp_path, True, time.monotonic() + PATIENCE_S)
 
 
-@pytest.mark.parametrize("name", map(marked, CASES))
+@pytest.mark.parametrize("name", [*map(marked, CASES)])
 def test_case(gpu, name):
     try:
         CASES[name][0](gpu)

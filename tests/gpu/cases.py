@@ -257,7 +257,7 @@ def extract_and_workaround(gpu):
     done = gpu.execute(gpu.diverge, "extract", *gpu.tools(), report["capture"], gpu.folder / "out")
     assert done.returncode == 0, done.stdout + done.stderr
     script = (gpu.folder / "out/repro.py").read_text()
-    assert "has 1 of the graph's 4 ops" in done.stdout
+    assert "has 1 of the graph's 4 ops" in " ".join(done.stdout.split())
     assert 'device="cuda"' in script
     done = gpu.execute(gpu.diverge, "workaround", *gpu.tools(), report["capture"])
     assert done.returncode == 0, done.stdout + done.stderr

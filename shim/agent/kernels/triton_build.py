@@ -50,7 +50,7 @@ class Variant:
         from . import in_triton  # noqa: PLC0415 (it imports Triton)
 
         # Inductor does this before its own builds, of which a warm cache leaves none.
-        internals.get("choose_ptxas")()
+        internals.get("compile_tasks")._set_triton_ptxas_path()
         self.config = config
         lines = list(lines)
         function = parse.triton_function("\n".join(lines))
