@@ -125,7 +125,7 @@ shim_libdiverge_shim_so_CFLAGS = $(common_cflags) -fPIC -fvisibility=hidden
 shim_libdiverge_shim_so_LDFLAGS = -shared
 shim_libdiverge_shim_so_LDADD =
 shim_libdiverge_virtual_gpu_so_SOURCES = shim/virtual/devices.c shim/virtual/memory.c \
-	shim/virtual/streams.c shim/virtual/virtual.h
+	shim/virtual/profiler.c shim/virtual/streams.c shim/virtual/virtual.h
 # Its functions have CUDA's signatures, which are declared in CUDA's headers alone.
 shim_libdiverge_virtual_gpu_so_CFLAGS = $(shim_libdiverge_shim_so_CFLAGS) \
 	-Wno-missing-prototypes -Wno-unused-parameter
@@ -148,11 +148,12 @@ dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py
 	shim/agent/guest/tracebacks.py
 agent_virtualdir = $(agentdir)/virtual
 dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
-	shim/agent/virtual/blocks.py shim/agent/virtual/cuda_ops.py shim/agent/virtual/driver.py \
-	shim/agent/virtual/eager.py shim/agent/virtual/host.py shim/agent/virtual/inductor.py \
-	shim/agent/virtual/install.py shim/agent/virtual/layouts.py \
-	shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py shim/agent/virtual/numbers.py \
-	shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py shim/agent/virtual/ttir.py
+	shim/agent/virtual/blocks.py shim/agent/virtual/collectives.py \
+	shim/agent/virtual/cuda_ops.py shim/agent/virtual/driver.py shim/agent/virtual/eager.py \
+	shim/agent/virtual/host.py shim/agent/virtual/inductor.py shim/agent/virtual/install.py \
+	shim/agent/virtual/layouts.py shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py \
+	shim/agent/virtual/numbers.py shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py \
+	shim/agent/virtual/ttir.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
@@ -214,7 +215,7 @@ dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/cras
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
 	docs/performance.md docs/python.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
-	docs/vscode.md docs/vscode.png docs/walks.md
+	docs/virtual-gpu.md docs/vscode.md docs/vscode.png docs/walks.md
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \

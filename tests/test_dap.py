@@ -11,20 +11,30 @@ from harness import PATIENCE_S, TESTS, execute, node_modules
 
 SUITE = TESTS / "dap/adapter.test.js"
 NAMES = re.findall(r'^test\("(.*?)"', SUITE.read_text(), re.MULTILINE)
+ON_GPU = "a launch on the virtual GPU"
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_with_the_client(any_tool, name):
+def run_with_the_client(tool, name):
     done = execute(
         ["node", "--test-reporter=tap", f"--test-name-pattern=^{name}$", SUITE],
         NODE_PATH=node_modules(),
-        DIVERGE=any_tool.diverge,
-        PYTHON=any_tool.python,
+        DIVERGE=tool.diverge,
+        PYTHON=tool.python,
         BARE_PYTHON=sys.executable,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(rf"^ok \d+ - {name}$", done.stdout, re.MULTILINE)
     assert not re.search(r"^ +ok .* SKIP", done.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != ON_GPU])
+def test_with_the_client(any_tool, name):
+    run_with_the_client(any_tool, name)
+
+
+@pytest.mark.slow
+def test_on_the_virtual_gpu(cuda_tool):
+    run_with_the_client(cuda_tool, ON_GPU)
 
 
 def framed(body):

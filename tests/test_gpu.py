@@ -4,7 +4,7 @@ import time
 
 import pytest
 from cases import CASES, ON_DEVICE, Gpu, SkippedError, kernels
-from harness import PATIENCE_S, PROGRAMS, TESTS, debugger_path, execute
+from harness import PATIENCE_S, PROGRAMS, TESTS, debugger_path, execute, line_with
 
 QUICK = """fused_multiply_add misaligned_inputs references_that_would_assert cudnn_attention
     inside_each_kind_of_kernel device_fault"""
@@ -34,6 +34,33 @@ def test_case(gpu, name):
         CASES[name][0](gpu)
     except SkippedError as why:
         pytest.skip(str(why))
+
+
+# Public reports whose faults show only on CUDA, with the versions that have them. The lines marked
+# `# culprit` are model-labelled.
+REPORTS = {
+    "bucketize_nan_goes_first": ["2.10.0"],
+    "copysign_negative_zero": ["2.10.0"],
+    "pad_after_split_sum": ["2.10.0", "2.12.1"],
+    "searchsorted_drops_offset": ["2.10.0", "2.12.1"],
+    "tall_addmm_drops_scales": ["2.10.0", "2.12.1"],
+    "transpose_in_place_fused": ["2.10.0", "2.12.1", "2.16.0"],
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", REPORTS)
+def test_public_report(cuda_tool, name):
+    script = TESTS / f"cases/cuda/{name}.py"
+    run = cuda_tool.run("--virtual-gpu", script)
+    if float(run.stdout.split()[-1]) < 1e-3:
+        assert cuda_tool.version not in REPORTS[name]
+        assert run.report["verdict"] in ("none", "rounding"), run.stderr
+        pytest.skip(f"PyTorch {cuda_tool.version} lacks the fault; nobody was accused")
+    assert run.report["verdict"] == "miscompile", run.stderr
+    if name == "transpose_in_place_fused" and run.report["culprit"]["op"] == "mul":
+        pytest.xfail("it names the op that reads what was overwritten, not the one that wrote")
+    assert run.report["culprit"]["line"] == line_with(script, "# culprit"), run.stderr
 
 
 @pytest.mark.slow

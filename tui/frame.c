@@ -22,6 +22,8 @@ static void draw_tabs(const struct app *app, struct pen pen)
 		pen_put(&pen, STYLE_PLAIN, pen.selected ? "]" : " ");
 	}
 	pen.selected = false;
+	if (app->report ? app->report->run.virtual_gpu : app->options->session->virtual_gpu)
+		pen_put(&pen, STYLE_SOURCE, " virtual GPU");
 	const char *script =
 		basename(app->report ? app->report->run.script : app->options->session->target);
 	if (pen.end - pen.x > draw_width(script) + 2)

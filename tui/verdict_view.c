@@ -6,7 +6,7 @@
 void verdict_view_add(const struct app *app, const struct finding *finding, struct page *page)
 {
 	if (finding)
-		page_add_paragraphs(page, paragraphs_of_finding(finding));
+		page_add_paragraphs(page, paragraphs_of_finding(app->report, finding));
 	else if (app->live.session)
 		page_add(page, STYLE_PLAIN, "", STYLE_PLAIN, "No finding so far.");
 	else if (app->report)

@@ -146,7 +146,7 @@ struct error *on_exception_info(struct adapter *adapter, json_t *request, const 
 	const struct finding *finding = adapter->finding;
 	if (!finding)
 		return error_format("it is not stopped at a finding");
-	struct paragraphs paragraphs = paragraphs_of_finding(finding);
+	struct paragraphs paragraphs = paragraphs_of_finding(adapter->walk.report, finding);
 	// The editor shows the verdict itself, as the exception's id.
 	paragraphs.items[0].label[0] = '\0';
 	auto_free char *text = paragraphs_as_text(paragraphs);

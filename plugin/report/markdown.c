@@ -164,7 +164,7 @@ static void put_finding(FILE *out, const char *capture, const struct report *rep
 	auto_free char *title = xasprintf("%s%s%s", verdict_name(finding->verdict),
 					  culprit ? " at " : "", culprit ? culprit : "");
 	put_line(out, "\n## ", title);
-	put_paragraphs(out, paragraphs_of_finding(finding));
+	put_paragraphs(out, paragraphs_of_finding(report, finding));
 	put_advice(out, finding);
 	put_generated(out, capture, report, finding);
 	if (repro || finding->verdict != VERDICT_CRASH)

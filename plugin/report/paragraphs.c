@@ -138,10 +138,20 @@ static void add_finding(struct paragraphs *list, const struct finding *finding)
 		add(list, PARAGRAPH_ITEM, "%s", *line);
 }
 
-struct paragraphs paragraphs_of_finding(const struct finding *finding)
+static void add_virtual(struct paragraphs *list, const struct run *run)
+{
+	if (run->virtual_gpu)
+		add(list, "virtual: ",
+		    "this ran on a virtual GPU, which is a model. It can prove a fault in "
+		    "generated "
+		    "code, and never clears real hardware.");
+}
+
+struct paragraphs paragraphs_of_finding(const struct report *report, const struct finding *finding)
 {
 	struct paragraphs list = { 0 };
 	add_finding(&list, finding);
+	add_virtual(&list, &report->run);
 	return list;
 }
 
@@ -164,11 +174,7 @@ static void add_ending(struct paragraphs *list, const struct report *report)
 		add(list, PARAGRAPH_ITEM,
 		    "Compare these with eager yourself. --allow unknown accepts a run that has "
 		    "them.");
-	if (run->virtual_gpu)
-		add(list, "virtual: ",
-		    "this ran on a virtual GPU, which is a model. It can prove a fault in "
-		    "generated "
-		    "code, and never clears real hardware.");
+	add_virtual(list, run);
 }
 
 struct paragraphs paragraphs_of_ending(const struct report *report)

@@ -20,7 +20,7 @@ void paragraphs_deinit(struct paragraphs *paragraphs);
 #define auto_paragraphs __attribute__((cleanup(paragraphs_deinit)))
 
 // Each of these makes a new list.
-struct paragraphs paragraphs_of_finding(const struct finding *finding);
+struct paragraphs paragraphs_of_finding(const struct report *report, const struct finding *finding);
 // Why there is no finding, or why there may be more.
 struct paragraphs paragraphs_of_ending(const struct report *report);
 // Every finding, and then that.

@@ -232,9 +232,9 @@ static struct error *on_message(void *context, const struct message *message)
 		device->ready = message->device_ready;
 		channel_reply(&device->helper.channel, NULL);
 	} else if (message->event == EVENT_FINISHED) {
-		return error_format(device->state == DEVICE_SEEKING
-					    ? why_no_stop(device)
-					    : "the kernel has run to its end");
+		return error_format("%s", device->state == DEVICE_SEEKING
+						  ? why_no_stop(device)
+						  : "the kernel has run to its end");
 	} else {
 		return message_out_of_turn(message);
 	}

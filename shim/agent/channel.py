@@ -51,6 +51,10 @@ class ClosedError(Exception):
     """diverge has stopped listening. The script carries on alone."""
 
 
+# How the virtual GPU begins to say what it cannot run.
+UNMODELLED = "the virtual GPU does not model"
+
+
 class UnsupportedError(Exception):
     """Something that diverge cannot observe. The message tells the user what."""
 

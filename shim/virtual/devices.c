@@ -5,6 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#define NO_KERNELS "the virtual GPU does not model kernels written in CUDA C++"
+#define NO_CALL "the virtual GPU does not model one of the CUDA runtime's calls"
+
 struct virtual_gpu diverge_virtual_gpu;
 // The process that first asked for the devices. As with a real driver, its forks cannot use them.
 static pid_t owner;
@@ -65,9 +68,10 @@ EXPORT const char *cudaGetErrorString(int status)
 	case STATUS_CAPTURING:
 		return "operation not permitted when stream is capturing";
 	case STATUS_UNMODELLED:
-		return "the virtual GPU does not model kernels written in CUDA C++";
+		return NO_KERNELS;
 	default:
-		return "the virtual GPU does not model this call of the CUDA runtime";
+		diverge_virtual_gpu.unmodelled = NO_CALL;
+		return NO_CALL;
 	}
 }
 
@@ -180,15 +184,21 @@ EXPORT int cudaDeviceCanAccessPeer(int *ret, int device, int peer)
 	return STATUS_OK;
 }
 
-// These two take more arguments. An op that the agent has not taken over must not pass for done.
+// These take more arguments. An op that the agent has not taken over must not pass for done.
 EXPORT int cudaLaunchKernel(void)
 {
+	diverge_virtual_gpu.unmodelled = NO_KERNELS;
 	return status_note(STATUS_UNMODELLED);
 }
 
 EXPORT int __cudaLaunchKernel(void) // NOLINT(bugprone-reserved-identifier)
 {
-	return status_note(STATUS_UNMODELLED);
+	return cudaLaunchKernel();
+}
+
+EXPORT int cudaLaunchKernelExC(void)
+{
+	return cudaLaunchKernel();
 }
 
 // PyTorch finds these two by opening libcuda.so.1, which is this library's soname.

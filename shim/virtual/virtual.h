@@ -47,6 +47,8 @@ struct virtual_gpu {
 	int32_t version; // of CUDA, as 13000
 	// The number of the CUDA graph that is being recorded; or 0.
 	int64_t recording;
+	// What was last asked for that is not modelled, in words; or NULL.
+	const char *unmodelled;
 	int (*replay)(int64_t graph);
 	uint8_t owners[PAGES];
 };

@@ -52,6 +52,21 @@ test("a launch runs to the finding, and then to the end", async (t) => {
   await editor.leave();
 });
 
+test("a launch on the virtual GPU", async (t) => {
+  const editor = await Editor.open(t);
+  const onDevice = path.join(TESTS, "programs/on_device.py");
+  const stop = await editor.run({ program: onDevice, args: ["fused_relu"], virtualGpu: true });
+  assert.match(stop.text, /^miscompile: relu/);
+  assert.match(stop.frames[0].name, /^triton_per_fused/);
+  assert.equal(stop.user.line, lineWith(onDevice, "active = torch.relu"));
+  const info = (await editor.exceptionInfoRequest({ threadId: 1 })).body;
+  assert.match(info.description, /virtual GPU/);
+  const [kernel] = (await editor.go("stepIn")).frames;
+  const temporaries = await editor.children((await editor.scopes(kernel)).Temporaries);
+  assert.ok(Object.keys(temporaries).some((name) => name.endsWith("(relu)")));
+  await editor.leave();
+});
+
 test("variables and expressions", async (t) => {
   const editor = await Editor.open(t);
   const stop = await editor.run({ program });

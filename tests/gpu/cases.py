@@ -308,7 +308,7 @@ def write_past_a_buffer(gpu):
 
 @case(90)
 def causes_of_rounding(gpu):
-    report = expect(gpu.run("atomic_sum", "tf32_allowed"), ["rounding"])
+    report = expect(gpu.run("float8_product", "atomic_sum", "tf32_allowed"), ["rounding"])
     sources = [finding["sources"][0] for finding in report["findings"]]
     causes = sorted((source["op"], source["cause"]) for source in sources)
     assert causes == [("index_add", "atomic"), ("matmul", "tf32")], report["said"]

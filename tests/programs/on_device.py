@@ -126,6 +126,21 @@ def users_kernel():
     compare(model, rand(50), fullgraph=True)
 
 
+@triton.jit
+def store_one(target):
+    one = tl.inline_asm_elementwise("mov.b32 $0, 1;", "=r", [], tl.int32, is_pure=True, pack=1)
+    tl.store(target, one)
+
+
+def in_assembly():
+    def model(x):
+        doubled = x * 2
+        store_one[(1,)](doubled)
+        return doubled
+
+    compare(model, rand(4))
+
+
 # Whole models.
 
 
@@ -316,6 +331,13 @@ def cut_to_tf32():
 def tf32_allowed():
     torch.backends.cuda.matmul.allow_tf32 = True
     cut_to_tf32()
+
+
+def float8_product():
+    def model(x, scale):
+        return torch._scaled_mm(x, x.t(), scale, scale, out_dtype=torch.bfloat16).relu()
+
+    compare(model, rand(32, 32).to(torch.float8_e4m3fn), torch.ones((), device="cuda"))
 
 
 def atomic_sum():

@@ -222,6 +222,14 @@ def a_child_has_it_and_a_fork_has_not():
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
 
 
+@rule
+def the_profiler_records_the_host():
+    x = rand(4)
+    with torch.profiler.profile(activities=torch.profiler.supported_activities()) as profile:
+        x.sin()
+    assert "aten::sin" in [event.name for event in profile.events()]
+
+
 @triton.jit
 def in_assembly(target):
     one = tl.inline_asm_elementwise("mov.b32 $0, 1;", "=r", [], tl.int32, is_pure=True, pack=1)
@@ -234,6 +242,12 @@ def what_is_not_modelled_is_named():
         in_assembly[(1,)](rand(1))
     with pytest.raises(NotImplementedError, match=r"does not model aten\._thnn_fused_gru_cell"):
         torch.ops.aten._thnn_fused_gru_cell(rand(1, 3), rand(1, 3), rand(1, 1))
+    with pytest.raises(NotImplementedError, match="does not model NCCL"):
+        torch.distributed.init_process_group(
+            "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1
+        )
+    with pytest.raises(RuntimeError, match="does not model kernels written in CUDA"):
+        torch.cuda._sleep(1)
 
 
 for check in RULES:

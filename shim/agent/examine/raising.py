@@ -30,7 +30,11 @@ def chain(error: BaseException) -> list[BaseException]:
 
 
 def is_interruption(error: BaseException) -> bool:
-    return not isinstance(error, Exception) or any(map(signals.raised_by_handler, chain(error)))
+    """The virtual GPU's refusal is one too, and has an open entry of its own."""
+    return not isinstance(error, Exception) or any(
+        signals.raised_by_handler(each) or channel.UNMODELLED in channel.describe(each)
+        for each in chain(error)
+    )
 
 
 def is_cut_short(error: BaseException) -> bool:

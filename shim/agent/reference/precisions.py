@@ -69,7 +69,7 @@ class Precision:
             return self._run(step, rows)
         except (torch.OutOfMemoryError, torch.AcceleratorError):
             raise
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             # PyTorch has no exception of its own for a dtype that an op does not take.
             if not self.dtypes or "allocate" in str(error):
                 raise

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import channel
 from . import libdevice, memory, numbers, runtime, shapes, ttir
 from .runtime import Fault, FaultError
 from .ttir import Kernel, Op, Region
@@ -213,7 +214,7 @@ def _at_once(text: str, kernel: Kernel, metadata: Any, count: int) -> int:
     return 1 if polls else max(1, _AT_ONCE // kernel.largest)
 
 
-def launch(text: str, metadata: Any, device: int, grid: tuple[int, ...], given: Values) -> None:
+def _launch(text: str, metadata: Any, device: int, grid: tuple[int, ...], given: Values) -> None:
     kernel, count = ttir.read(text), math.prod(grid)
     if not count:
         return
@@ -229,3 +230,11 @@ def launch(text: str, metadata: Any, device: int, grid: tuple[int, ...], given: 
             places = np.array(indices, np.int32)
             blocks = _Blocks(kernel, metadata.name, device, metadata.enable_fp_fusion, grid, places)
             blocks.enter(kernel.entry, arguments)
+
+
+def launch(text: str, metadata: Any, device: int, grid: tuple[int, ...], given: Values) -> None:
+    """A failure of the model's own must not pass for the compiled code's."""
+    try:
+        _launch(text, metadata, device, grid, given)
+    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
+        runtime.refuse(f"something in {metadata.name} ({channel.explain(error)})")

@@ -61,6 +61,7 @@ def _later(module: str, function: str) -> Callable[[Any], None]:
 # By module, what to do with it once it has been imported.
 INSTALLERS = {
     "torch": _later(".eager", "take_over_ops"),
+    "torch.distributed.distributed_c10d": _later(".collectives", "refuse_nccl"),
     "triton": _later(".driver", "take_over_triton"),
     "torch._inductor.async_compile": _later(".inductor", "compile_in_process"),
     "torch._inductor.runtime.benchmarking": _later(".inductor", "replace_timing"),

@@ -1,5 +1,6 @@
 """The library that stands in for CUDA, through ctypes. shim/virtual/virtual.h documents it."""
 
+import atexit
 import ctypes
 from collections.abc import Callable
 from enum import IntEnum
@@ -34,6 +35,7 @@ class _State(ctypes.Structure):
         ("fault", ctypes.c_int32),
         ("version", ctypes.c_int32),
         ("recording", ctypes.c_int64),
+        ("unmodelled", ctypes.c_char_p),
         ("replay", _Replay),
         ("owners", ctypes.c_uint8 * PAGES),
     )
@@ -48,11 +50,20 @@ _library: ctypes.CDLL
 _graphs: dict[int, list[Callable[[], None]]] = {}
 
 
+def _leave_open(why: str) -> None:
+    channel.leave_open("what the script asked of the GPU", why, remedy="Run it on a real GPU.")
+
+
 def refuse(what: str) -> NoReturn:
     """The script may catch the exception, so the run is first marked as not checked."""
-    why = f"the virtual GPU does not model {what}"
-    channel.leave_open("what the script asked of the GPU", why, remedy="Run it on a real GPU.")
+    why = f"{channel.UNMODELLED} {what}"
+    _leave_open(why)
     raise NotImplementedError(why)
+
+
+def _tell_of_refusal() -> None:
+    if state.unmodelled:
+        _leave_open(state.unmodelled.decode())
 
 
 def run(work: Callable[[], None]) -> None:
@@ -96,3 +107,4 @@ def load(path: str, version: int) -> None:
             " raise the limit that ulimit -v sets"
         )
     state.version, state.replay = version, _Replay(_replay)
+    atexit.register(_tell_of_refusal)

@@ -1,0 +1,30 @@
+// CUPTI, through which PyTorch's profiler watches a device. The real one crashes on this driver.
+// With these it warns, and records the host alone.
+#include "virtual.h"
+
+enum {
+	CUPTI_NOT_INITIALIZED = 15,
+};
+
+#define REFUSED(name)                                                                              \
+	EXPORT int name(void)                                                                      \
+	{                                                                                          \
+		return CUPTI_NOT_INITIALIZED;                                                      \
+	}
+
+REFUSED(cuptiActivityDisable)
+REFUSED(cuptiActivityEnable)
+REFUSED(cuptiActivityEnableCudaEventDeviceTimestamps)
+REFUSED(cuptiActivityEnableDriverApi)
+REFUSED(cuptiActivityEnableRuntimeApi)
+REFUSED(cuptiActivityFlushAll)
+REFUSED(cuptiActivityPopExternalCorrelationId)
+REFUSED(cuptiActivityPushExternalCorrelationId)
+REFUSED(cuptiActivityRegisterCallbacks)
+REFUSED(cuptiActivityRegisterTimestampCallback)
+REFUSED(cuptiActivitySetAttribute)
+REFUSED(cuptiEnableCallback)
+REFUSED(cuptiEnableDomain)
+REFUSED(cuptiFinalize)
+REFUSED(cuptiSubscribe)
+REFUSED(cuptiUnsubscribe)
