@@ -284,7 +284,8 @@ gpu-kit: all
 	$(MAKE) install DESTDIR='$(abs_builddir)/gpu-kit'
 	$(CC) $(AM_CFLAGS) $(LDFLAGS) -o 'gpu-kit$(bindir)/diverge' $(diverge_OBJECTS) libdiverge.a \
 		-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(LIBS)
-	cd '$(srcdir)' && cp -R --parents examples tests/gpu tests/programs '$(abs_builddir)/gpu-kit'
+	cd '$(srcdir)' && cp -R --parents examples tests/cases/correct_programs.py tests/gpu \
+		tests/programs '$(abs_builddir)/gpu-kit'
 	printf 'PYTHON = python3\ncheck-gpu:\n\t$$(PYTHON) tests/gpu/check.py %s $$(GPUFLAGS)\n' \
 		'.$(bindir)/diverge' >gpu-kit/Makefile
 

@@ -95,4 +95,6 @@ def test_stepping_a_block_with_a_stand_in_for_cuda_gdb(stop_at, tmp_path, settin
 
 def test_cuda_gdbs_own_reason_for_killing_the_kernel_is_shown(stop_at):
     terminal = stop_at("j", "39", PROGRAMS / "device_debugger.py", "UNUSABLE=1")
-    assert "memory" not in terminal.wait_for("cuda-gdb cannot use this device (fatal: Incompatible")
+    assert "memory" not in terminal.wait_for(
+        r"cuda-gdb cannot use this device \(fatal: Incompatible"
+    )

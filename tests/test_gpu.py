@@ -65,7 +65,7 @@ def test_public_report(cuda_tool, name):
 
 @pytest.mark.slow
 def test_tapped_kernels_compile_and_launch_as_the_real_ones(cuda_tool, gpu):
-    report = gpu.run("kinds", "mixed_order", "split_scan", "epilogue")
+    report = gpu.run("kinds", "mixed_order", "split_scan", "combined", "epilogue")
     done = cuda_tool.alone(PROGRAMS / "cubins.py", TESTS.parent / "shim", report["capture"])
     built = dict(line.split() for line in done.stdout.splitlines())
     assert list(built) == kernels(report), done.stderr
@@ -76,9 +76,9 @@ def test_tapped_kernels_compile_and_launch_as_the_real_ones(cuda_tool, gpu):
 def test_a_twin_is_built_by_the_ptxas_that_inductor_uses(cuda_tool, tmp_path):
     script = tmp_path / "ptxas.py"
     script.write_text(
-        "import runpy, sys\n"
+        "import os, runpy, sys\n"
         "from torch._inductor.runtime import compile_tasks\n"
-        "compile_tasks._set_triton_ptxas_path = lambda: print(sys._getframe(1).f_code.co_filename)\n"
+        "compile_tasks._set_triton_ptxas_path = lambda: os.write(1, b'%r' % sys._getframe(1))\n"
         f"runpy.run_path({str(ON_DEVICE)!r}, run_name='__main__')\n"
     )
     run = cuda_tool.run("--virtual-gpu", script, "fused_relu")

@@ -32,7 +32,7 @@ def test_on_the_virtual_gpu(cuda_tool, terminal):
     start(terminal, cuda_tool, "--virtual-gpu", PROGRAMS / "on_device.py", "fused_relu")
     screen = terminal.wait_for(ENDED)
     assert "miscompile: relu" in screen
-    assert "virtual GPU" in screen.partition("\n")[0]
+    assert "virtual" in screen.partition("\n")[0]
 
 
 def test_diag_embed_normalize_needs_no_key(any_tool, terminal):

@@ -23,7 +23,7 @@ static void draw_tabs(const struct app *app, struct pen pen)
 	}
 	pen.selected = false;
 	if (app->report ? app->report->run.virtual_gpu : app->options->session->virtual_gpu)
-		pen_put(&pen, STYLE_SOURCE, " virtual GPU");
+		pen_put(&pen, STYLE_SOURCE, " virtual");
 	const char *script =
 		basename(app->report ? app->report->run.script : app->options->session->target);
 	if (pen.end - pen.x > draw_width(script) + 2)

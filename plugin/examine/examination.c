@@ -138,7 +138,8 @@ static void take_stray(struct examination *examination, const struct stray_messa
 		       "borders an unmapped page");
 }
 
-static bool passes_screen(const struct examination *examination, struct tensor_pairs pairs)
+// Returns whether the kernel is spared its twin.
+static bool take_screen(struct examination *examination, struct tensor_pairs pairs)
 {
 	bool cleared = pairs.count > 0;
 	for (size_t i = 0; cleared && i < pairs.count; i++) {
@@ -150,6 +151,7 @@ static bool passes_screen(const struct examination *examination, struct tensor_p
 					    &replayed));
 		cleared = screen_clears(&compiled, &replayed);
 	}
+	examination->record.twins_spared += cleared;
 	return cleared;
 }
 
@@ -284,12 +286,11 @@ bool examination_take(struct examination *examination, const struct message *mes
 		take_buffers(examination, &message->buffers);
 		return true;
 	case EVENT_SCREEN:
-		reply->screen.cleared = passes_screen(examination, message->screen.pairs);
-		examination->record.twins_spared += reply->screen.cleared;
+		reply->screen.cleared = take_screen(examination, message->screen.pairs);
 		return true;
 	case EVENT_TUNED:
 		reply->tuned.try_each = examination->setting.options->taps == TAPS_ALL ||
-					!passes_screen(examination, message->tuned.pairs);
+					examination->launch_importance == IMPORTANCE_FINDING;
 		return true;
 	case EVENT_TWIN:
 		reply->twin.faithful = take_twin(examination, &message->twin);

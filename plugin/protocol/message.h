@@ -93,7 +93,7 @@ struct message {
 		struct stray_message stray;
 		struct buffers_message buffers;
 		struct screen_message screen;
-		struct screen_message tuned;
+		struct kernel_message tuned;
 		struct twin_message twin;
 		struct tensor_message tensor;
 		struct replayed_message replayed;

@@ -703,19 +703,19 @@ class Screen:
 class TunedReply:
     """Says whether the kernel is in doubt, or all candidates are wanted."""
 
-    # Run each, and show its results with their `Candidate`.
+    # Run each of its autotuner's candidates, and show its results with their `Candidate`.
     try_each: bool
 
 
 @dataclass
 class Tuned:
-    """A kernel has run whose autotuner had several candidates."""
+    """The results of a Triton kernel have been shown."""
 
     event = "tuned"
     reply = TunedReply
 
-    # As in `Screen`.
-    pairs: list[TensorPair]
+    # The launch.
+    launch: int
 
 
 @dataclass

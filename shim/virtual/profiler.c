@@ -26,5 +26,12 @@ REFUSED(cuptiActivitySetAttribute)
 REFUSED(cuptiEnableCallback)
 REFUSED(cuptiEnableDomain)
 REFUSED(cuptiFinalize)
+REFUSED(cuptiGetVersion)
 REFUSED(cuptiSubscribe)
 REFUSED(cuptiUnsubscribe)
+
+EXPORT int cuptiGetResultString(int result, const char **ret)
+{
+	*ret = "the virtual GPU has no profiler";
+	return 0;
+}

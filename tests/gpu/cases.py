@@ -1,6 +1,6 @@
 """What diverge must say of CUDA programs, on a real GPU or the virtual one. The gravest come first.
 
-check.py runs them on hardware, and test_gpu.py on the virtual GPU. Only the standard library is used.
+check.py runs them on hardware, and test_gpu.py on the virtual GPU. They need no other package.
 """
 
 import json

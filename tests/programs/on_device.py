@@ -365,7 +365,7 @@ def one_too_many():
 
 
 def wrong_for_one_size(size):
-    """The tanh is wrong for one of the autotuner's two block sizes, which is made to lose or win."""
+    """The tanh is wrong for one of the autotuner's two block sizes. The first wins."""
 
     def model(x):
         squashed = (x * 2).tanh()  # one block size

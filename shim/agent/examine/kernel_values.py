@@ -48,16 +48,13 @@ class KernelValues:
             return None
         return Local(precisions.EAGER, known, "seen", ref.storage).tensor(ref)
 
-    def _ask_of(self, question: Any, buffers: list[Observation]) -> Any:
+    def clears(self, buffers: list[Observation]) -> bool:
         with native.describing() as describe:
             pairs = [
                 protocol.TensorPair(describe(buffer.data), describe(self._expected(buffer)))
                 for buffer in buffers
             ]
-            return channel.ask(question(pairs))
-
-    def clears(self, buffers: list[Observation]) -> bool:
-        return bool(self._ask_of(protocol.Screen, buffers).cleared)
+            return channel.ask(protocol.Screen(pairs)).cleared
 
     def show(
         self,
@@ -66,14 +63,10 @@ class KernelValues:
         passed_by: set[Value],
         tuned: Candidates | None,
     ) -> None:
-        what = f"the autotuner's candidates for {tuned.kernel.name}" if tuned else ""
-        before = None
-        with channel.attempting(what, self.place.where()):
-            buffers = [observation for observation in observations if observation.stored]
-            if tuned and self._ask_of(protocol.Tuned, buffers).try_each:
-                before = self.trials.known.stored_only()
+        before = self.trials.known.stored_only() if tuned else None
         self._show_launch(observations, passed_by)
-        if tuned and before:
+        if tuned and before and channel.ask(protocol.Tuned(launch)).try_each:
+            what = f"the autotuner's candidates for {tuned.kernel.name}"
             with channel.attempting(what, self.place.where()):
                 tuning.show(self.lifetimes, before, tuned)
         self.lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +36,7 @@ def _before_any_choice(kernel: Kernel) -> list[Any]:
     return list(module[parse.triton_function(kernel.source).name].configs)
 
 
-def configs_of(kernel: Kernel, autotuner: Any) -> list[Any]:
+def _configs_of(kernel: Kernel, autotuner: Any) -> list[Any]:
     """The chosen one first. Call this after a launch."""
     if autotuner not in _configs:
         built = (result.config for result in autotuner.compile_results)
@@ -68,7 +68,6 @@ class Candidates:
         self.real = real
         self.before = before
         self.symbols = symbols
-        self.configs = configs_of(self.kernel, real.binding)
 
     def _run(self, config: Any) -> list[Any] | None:
         """None for one that needs more of a GPU than there is, which the autotuner drops too."""
@@ -104,10 +103,11 @@ class Candidates:
     def _written(self, copies: list[Any]) -> list[Any]:
         return [tensors.flat(copies[at], torch.uint8) for at in self.kernel.written()]
 
-    def groups(self) -> Iterator[Group]:
-        """The chosen one's first."""
+    def groups(self) -> list[Group]:
+        """The chosen one's first; none if the autotuner had no choice."""
         groups: list[Group] = []
-        for config in self.configs:
+        configs = _configs_of(self.kernel, self.real.binding)
+        for config in configs if len(configs) > 1 else ():
             if (copies := self._run(config)) is None:
                 continue
             written = self._written(copies)
@@ -116,4 +116,4 @@ class Candidates:
             else:
                 taps = functools.partial(self._taps, config, written)
                 groups.append(Group([config], written, self._buffers(copies), taps))
-        return iter(groups)
+        return groups

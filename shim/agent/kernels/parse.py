@@ -16,6 +16,7 @@ _LIBRARIES = ("extern_kernels.", "torch.ops.", "aten.", "inductor_ops.", "_quant
 _PARTITION = re.compile(r"self\.partitions\[(\d+)\]")
 _HEURISTICS = "triton_heuristics."
 _TRITON_VARIABLE = re.compile(r"\w*tmp\d\w*|[xyz]\d+|r\d_\d+")
+_STORE_ELSEWHERE = re.compile(r"tl\.(store|atomic_\w+)\((?!out_ptr)")
 # How generated Python and generated C++ name an op.
 _MENTION = re.compile(r'torch\.ops\.(\w+)\.|"(\w+)::\w+"')
 _DECLARED = re.compile(r"\s*(?:auto )?(tmp\d+) =")
@@ -154,6 +155,7 @@ def _statements(body: list[ast.stmt], outer: list[str]) -> Iterator[tuple[ast.st
     for statement in body:
         if isinstance(statement, ast.For | ast.If):
             yield from _statements(statement.body, names)
+            yield from _statements(statement.orelse, names)
             continue
         for node in ast.walk(statement):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -196,7 +198,11 @@ def _triton_argtype(name: str) -> str:
 def _triton_kernel(name: str, source: str) -> Kernel:
     function = triton_function(source)
     argtypes = [_triton_argtype(a.arg) for a in function.args.args if a.annotation is None]
-    return Kernel(name, "triton", source, tuple(argtypes), _heuristic(function) or "")
+    heuristic = _heuristic(function) or ""
+    # Attention's templates also write to some of their inputs, under other names.
+    if heuristic == "template" and _STORE_ELSEWHERE.search(source):
+        argtypes = [kind.removeprefix("const ") for kind in argtypes]
+    return Kernel(name, "triton", source, tuple(argtypes), heuristic)
 
 
 def _definition(statement: ast.stmt, lines: list[str]) -> Kernel | None:

@@ -12,7 +12,7 @@ from ..guest.isolation import Settings
 from ..reference.real_results import Matcher, OpCall
 from ..reference.sandbox import Sandbox
 from ..shadow.plan import Plan, Value
-from . import bounds, candidates
+from . import bounds
 from .arguments import Arguments
 from .candidates import Candidates
 from .code import Code, fused_in
@@ -135,12 +135,9 @@ class _Relaunch:
 
     def _candidates(self, real: Launch, before: list[Any]) -> Candidates | None:
         kernel = self.code.launches[self.index]
-        if kernel.kind == "triton":
-            with channel.attempting(f"the autotuner's candidates for {kernel.name}", self.where):
-                if len(candidates.configs_of(kernel, real.binding)) > 1:
-                    copies = copy_written(kernel, before)
-                    return Candidates(self.code, self.index, real, copies, self.symbols)
-        return None
+        if kernel.kind != "triton":
+            return None
+        return Candidates(self.code, self.index, real, copy_written(kernel, before), self.symbols)
 
     def _look_inside(
         self, buffers: list[Observation], real: Launch, copies: list[Any]

@@ -12,22 +12,20 @@ import torch
 from .. import internals, operators, tensors
 
 # They check only their integers.
-_ON_INDICES = frozenset(
-    """embedding embedding_bag embedding_bag_forward_only embedding_dense_backward gather index
+_ON_INDICES = """
+    embedding embedding_bag embedding_bag_forward_only embedding_dense_backward gather index
     index_add index_copy index_fill index_put index_put_impl index_reduce index_select max_unpool2d
     max_unpool3d multi_margin_loss multilabel_margin_loss_forward nll_loss2d_backward
     nll_loss2d_forward nll_loss_backward nll_loss_forward put repeat_interleave scatter scatter_add
-    scatter_reduce take unsafe_index unsafe_index_put""".split()
-)
-_ON_VALUES = frozenset(
-    "assert_async bernoulli binary_cross_entropy masked_scatter multinomial normal poisson".split()
-)
+    scatter_reduce take unsafe_index unsafe_index_put
+"""
+_ON_VALUES = "assert_async bernoulli binary_cross_entropy masked_scatter multinomial normal poisson"
 
 
 @functools.cache
 def _checks(target: Any) -> bool:
     is_atens = getattr(target, "namespace", None) == "aten"
-    return is_atens and operators.op_name(target) in _ON_INDICES | _ON_VALUES
+    return is_atens and operators.op_name(target) in f"{_ON_INDICES} {_ON_VALUES}".split()
 
 
 def may_assert(target: Any, devices: Any) -> bool:
@@ -36,8 +34,8 @@ def may_assert(target: Any, devices: Any) -> bool:
 
 
 def try_on_host(target: Any, args: Any, kwargs: Any) -> None:
-    """Raises what the op raises there. It changes no argument, and draws from no generator."""
-    needs_values = operators.op_name(target) in _ON_VALUES
+    """Raises if the op refuses these values there. It changes no argument, and draws from no generator."""
+    needs_values = operators.op_name(target) in _ON_VALUES.split()
 
     def on_host(tensor: Any) -> Any:
         if tensor.is_floating_point() and not needs_values:
@@ -50,4 +48,8 @@ def try_on_host(target: Any, args: Any, kwargs: Any) -> None:
         named = internals.get("map_leaves")(torch.Tensor, on_host, named)
         named.update({"generator": torch.Generator()} if "generator" in named else {})
         named.update({"device": torch.device("cpu")} if "device" in named else {})
-        operators.call(target, named)
+        try:
+            operators.call(target, named)
+        except RuntimeError as error:
+            if "not implemented for" not in str(error):
+                raise

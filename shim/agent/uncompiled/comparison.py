@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, native, protocol
+from .. import channel, native, protocol
 from ..channel import UnsupportedError
 from ..guest import isolation
 from . import backwards, gradients, lines, schedule

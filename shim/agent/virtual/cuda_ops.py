@@ -1,4 +1,4 @@
-"""What a CUDA op computes, on the host's tensors: its CPU kernel's result, but where CUDA differs."""
+"""What a CUDA op computes: its CPU kernel's result, except where CUDA differs."""
 
 import functools
 import os

@@ -101,7 +101,7 @@ def _add_stages(backend: Any, stages: dict[str, Any], options: Any, language: An
 
 
 def take_over_triton(_triton: Any) -> None:
-    driver = importlib.import_module("triton.backends.nvidia.driver")
+    driver: Any = importlib.import_module("triton.backends.nvidia.driver")
     driver.CudaUtils, driver.CudaLauncher = _Utils, _Launcher
     driver.CudaDriver.is_active = staticmethod(lambda: True)
     backend = importlib.import_module("triton.backends.nvidia.compiler").CUDABackend

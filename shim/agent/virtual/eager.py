@@ -14,11 +14,10 @@ from . import cuda_ops, host, layouts, runtime
 from .runtime import FaultError
 
 # These only allocate or describe memory, so their own CUDA kernels work.
-_NATIVE = frozenset(
-    """_efficientzerotensor _fused_sdp_choice _local_scalar_dense _reshape_alias as_strided empty
-    empty_strided is_set_to record_stream resize_ set_ unfold view view_as_complex
-    view_as_real""".split()
-)
+_NATIVE = """
+    _efficientzerotensor _fused_sdp_choice _local_scalar_dense _reshape_alias as_strided empty
+    empty_strided is_set_to record_stream resize_ set_ unfold view view_as_complex view_as_real
+"""
 # These have one kernel for all devices, which goes on to CUDA's or cuDNN's directly.
 _SHARED = frozenset(("copy_", "convolution", "_convolution", "convolution_backward"))
 # So do these, above autograd.
@@ -179,7 +178,7 @@ def take_over_ops(_torch: Any) -> None:
         for name in torch._C._dispatch_get_all_op_names():
             space, _, rest = name.partition("::")
             base, _, overload = rest.partition(".")
-            if space != "aten" or base in _NATIVE:
+            if space != "aten" or base in _NATIVE.split():
                 continue
             if base in _RECURRENT.split():
                 keys, kernel = ["AutogradCUDA", "CUDA"], _through_autograd

@@ -29,5 +29,5 @@ def _time(_benchmarker: Any, function: Any, *_args: Any, **options: Any) -> Any:
 
 def replace_timing(benchmarking: Any) -> None:
     for kind in vars(benchmarking).values():
-        if isinstance(kind, type) and issubclass(kind, benchmarking.Benchmarker):
+        if benchmarking.Benchmarker in getattr(kind, "__mro__", ()):
             kind.benchmark_gpu = kind.benchmark_gpu_with_cuda_graph = _time

@@ -10,8 +10,8 @@ import torch
 from . import host, numbers, runtime
 from .ttir import Op
 
-_IN_NUMPY = """cbrt ceil copysign cos cosh exp exp2 expm1 fabs floor fmax fmin fmod hypot isinf isnan
-    log log10 log1p log2 rint signbit sin sinh sqrt tan tanh trunc"""
+_IN_NUMPY = """cbrt ceil copysign cos cosh exp exp2 expm1 fabs floor fmax fmin fmod hypot isinf
+    isnan log log10 log1p log2 rint signbit sin sinh sqrt tan tanh trunc"""
 _IN_TORCH = "acos acosh asin asinh atan atan2 atanh erf erfc erfinv lgamma rsqrt"
 _SPECIAL = {
     "erfcx": "erfcx",

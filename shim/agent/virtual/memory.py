@@ -34,7 +34,9 @@ _UPDATES: dict[str, Callable[..., Any]] = {
 def _cells(dtype: Any) -> Any:
     """All of the devices' memory."""
     start = runtime.state.arena + runtime.ARENA_BYTES
-    return np.frombuffer((ctypes.c_char * runtime.ARENA_BYTES).from_address(start), dtype)
+    return np.frombuffer(
+        memoryview((ctypes.c_char * runtime.ARENA_BYTES).from_address(start)), dtype
+    )
 
 
 def _places(device: int, addresses: Any, element: str) -> tuple[Any, Any]:

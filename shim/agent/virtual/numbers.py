@@ -178,6 +178,7 @@ _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "extui": unsigned,
     "trunci": _same,
 }
+_IN_NUMPY = "ceil cos exp2 floor log log2 sin sqrt"
 _ON_FLOATS: dict[str, Callable[..., Any]] = {
     "addf": np.add,
     "subf": np.subtract,
@@ -196,7 +197,7 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
     "rsqrt": _exactly(lambda values: 1 / np.sqrt(values)),
     "erf": _exactly(functools.partial(host.through_torch, torch.erf)),
     "precise_sqrt": np.sqrt,
-    **{n: _exactly(getattr(np, n)) for n in "ceil cos exp2 floor log log2 sin sqrt".split()},
+    **{n: _exactly(getattr(np, n)) for n in _IN_NUMPY.split()},
     **dict.fromkeys(("extf", "truncf"), _same),
     "sitofp": _signed,
     "uitofp": unsigned,

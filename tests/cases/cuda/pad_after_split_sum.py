@@ -4,8 +4,7 @@ import torch
 
 def row_offsets(keep):
     counts = keep.sum(-1, dtype=torch.int32)
-    starts = torch.nn.functional.pad(counts, (1, 0))  # culprit
-    return starts
+    return torch.nn.functional.pad(counts, (1, 0))  # culprit
 
 
 torch.manual_seed(0)

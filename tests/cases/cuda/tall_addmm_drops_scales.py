@@ -5,8 +5,7 @@ import torch._inductor.config
 
 def project(shift, rows, basis):
     centred = rows - 0.5
-    mixed = torch.addmm(shift, centred, basis, beta=0.25, alpha=2.0)  # culprit
-    return mixed
+    return torch.addmm(shift, centred, basis, beta=0.25, alpha=2.0)  # culprit
 
 
 torch.manual_seed(0)
