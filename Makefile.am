@@ -124,8 +124,8 @@ shim_libdiverge_shim_so_SOURCES = shim/confine.c shim/confine.h shim/describe.c 
 shim_libdiverge_shim_so_CFLAGS = $(common_cflags) -fPIC -fvisibility=hidden
 shim_libdiverge_shim_so_LDFLAGS = -shared
 shim_libdiverge_shim_so_LDADD =
-shim_libdiverge_virtual_gpu_so_SOURCES = shim/virtual/devices.c shim/virtual/memory.c \
-	shim/virtual/profiler.c shim/virtual/streams.c shim/virtual/virtual.h
+shim_libdiverge_virtual_gpu_so_SOURCES = shim/virtual/devices.c shim/virtual/libraries.c \
+	shim/virtual/memory.c shim/virtual/profiler.c shim/virtual/streams.c shim/virtual/virtual.h
 # Its functions have CUDA's signatures, which are declared in CUDA's headers alone.
 shim_libdiverge_virtual_gpu_so_CFLAGS = $(shim_libdiverge_shim_so_CFLAGS) \
 	-Wno-missing-prototypes -Wno-unused-parameter
@@ -149,11 +149,12 @@ dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py
 agent_virtualdir = $(agentdir)/virtual
 dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
 	shim/agent/virtual/blocks.py shim/agent/virtual/collectives.py \
+	shim/agent/virtual/cpu_kernels.py shim/agent/virtual/cuda_kernels.py \
 	shim/agent/virtual/cuda_ops.py shim/agent/virtual/driver.py shim/agent/virtual/eager.py \
 	shim/agent/virtual/host.py shim/agent/virtual/inductor.py shim/agent/virtual/install.py \
 	shim/agent/virtual/layouts.py shim/agent/virtual/libdevice.py shim/agent/virtual/memory.py \
-	shim/agent/virtual/numbers.py shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py \
-	shim/agent/virtual/ttir.py
+	shim/agent/virtual/numbers.py shim/agent/virtual/recurrent.py \
+	shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py shim/agent/virtual/ttir.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
 	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
@@ -171,12 +172,11 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 agent_kernelsdir = $(agentdir)/kernels
 dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
 	shim/agent/kernels/bounds.py shim/agent/kernels/candidates.py shim/agent/kernels/code.py \
-	shim/agent/kernels/confined.hpp shim/agent/kernels/confined.py \
-	shim/agent/kernels/in_triton.py shim/agent/kernels/observation.py \
-	shim/agent/kernels/parse.py shim/agent/kernels/relaunch.py shim/agent/kernels/tap.hpp \
-	shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
-	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
-	shim/agent/kernels/wrapper.py
+	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py \
+	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
+	shim/agent/kernels/relaunch.py shim/agent/kernels/triton_build.py \
+	shim/agent/kernels/twin.py shim/agent/kernels/twin_cpp.py \
+	shim/agent/kernels/twin_triton.py shim/agent/kernels/wrapper.py
 agent_examinedir = $(agentdir)/examine
 dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
 	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
@@ -210,7 +210,7 @@ agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
 	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \
 	shim/agent/helpers/probes.py shim/agent/helpers/rerun.py shim/agent/helpers/rerun_cpp.py \
-	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
+	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \

@@ -23,6 +23,18 @@ def test_script_prints_the_same_with_cold_and_warm_caches(tool, tmp_path):
         assert run.tensors(op="sin", held="fused")
 
 
+@pytest.mark.slow
+def test_cached_code_of_an_equivalent_op_is_seen_inside(any_tool, tmp_path):
+    script = tmp_path / "twice.py"
+    script.write_text(
+        "import torch\n"
+        "torch.compile(lambda x: x.sign() * 2)(torch.ones(9))\n"
+        "torch.compile(lambda x: x.sgn() * 2)(torch.ones(9))\n"
+    )
+    run = any_tool.run(script)
+    assert run.tensors(op="sgn", held="fused"), run.stderr
+
+
 def test_an_unseeded_script_gets_a_seed_that_is_reported(any_tool):
     script = PROGRAMS / "unseeded.py"
     first = any_tool.run(script)

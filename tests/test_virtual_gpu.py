@@ -21,14 +21,14 @@ def test_rule(rules, name):
 
 def test_what_is_not_modelled_stays_open_even_if_the_script_goes_on(rules):
     whys = [note["why"] for note in rules.open_entries()]
-    assert len([why for why in whys if why.startswith("the virtual GPU does not model")]) == 4
+    assert len([why for why in whys if why.startswith("the virtual GPU does not model")]) == 5
 
 
 @pytest.mark.slow
 def test_a_kernel_that_is_not_modelled_is_no_crash(cuda_tool):
     run = cuda_tool.run("--virtual-gpu", PROGRAMS / "on_device.py", "in_assembly")
     assert (run.status, run.report["findings"]) == (2, []), run.stderr
-    assert "inline_asm" in run.open_entries()[0]["why"]
+    assert "inline assembly" in run.open_entries()[0]["why"]
 
 
 def test_every_report_says_virtual(cuda_tool, tmp_path):

@@ -42,6 +42,21 @@ static int64_t obstacle_behind(const struct evidence_list *list, int64_t output)
 	return obstacle;
 }
 
+// What follows lost draws is checked with the compiled result, so it can bear out no suspect.
+static int64_t suspect_before_lost_draws(const struct evidence_list *list)
+{
+	int64_t suspect = NOBODY;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct evidence *evidence = &list->items[i];
+		if (evidence->draws_lost && suspect != NOBODY)
+			return suspect;
+		if (suspect == NOBODY && (evidence->standing == STANDING_AWAITS_BUFFER ||
+					  evidence->standing == STANDING_AWAITS_OUTPUT))
+			suspect = (int64_t)i;
+	}
+	return NOBODY;
+}
+
 int64_t closing_find_obstacle(const struct evidence_list *list)
 {
 	bool faulty = false;
@@ -58,5 +73,5 @@ int64_t closing_find_obstacle(const struct evidence_list *list)
 		if (obstacle != NOBODY)
 			return obstacle;
 	}
-	return NOBODY;
+	return faulty ? NOBODY : suspect_before_lost_draws(list);
 }

@@ -66,7 +66,7 @@ def refuse_effects(target: Any) -> None:
 def bound(target: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     """Each argument by name, however it was passed."""
     if not hasattr(target, "_schema"):
-        return {**{str(at): value for at, value in enumerate(args)}, **kwargs}
+        return {str(at): value for at, value in enumerate(args)} | dict(sorted(kwargs.items()))
     return {
         formal.name: args[at] if at < len(args) else kwargs.get(formal.name, formal.default_value)
         for at, formal in enumerate(target._schema.arguments)

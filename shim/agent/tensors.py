@@ -29,6 +29,14 @@ def is_plain(value: Any) -> bool:
     )
 
 
+def not_plain(tensor: Any) -> str:
+    """Words for one that is_plain() refuses."""
+    kind = next((k for k in ("nested", "quantized", "meta") if getattr(tensor, f"is_{k}")), None)
+    layout = "" if tensor.layout == torch.strided else f" with layout {tensor.layout}"
+    name = f"{kind} {type(tensor).__name__}" if kind else type(tensor).__name__
+    return f"a {name}{layout}, which is not a plain tensor"
+
+
 def tensors_in(value: Any) -> list[Any]:
     return [leaf for leaf in internals.get("leaves")(value) if isinstance(leaf, torch.Tensor)]
 
@@ -133,9 +141,7 @@ class Copier:
             if is_plain(value):
                 groups.setdefault(storage_id(value), []).append(value)
             elif isinstance(value, torch.Tensor):
-                raise UnsupportedError(
-                    f"a {type(value).__name__} with layout {value.layout} is not a plain tensor"
-                )
+                raise UnsupportedError(f"it holds {not_plain(value)}")
 
         copies = {}
         for key, tensors in groups.items():

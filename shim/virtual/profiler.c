@@ -30,6 +30,16 @@ REFUSED(cuptiGetVersion)
 REFUSED(cuptiSubscribe)
 REFUSED(cuptiUnsubscribe)
 
+EXPORT int cudaProfilerStart(void)
+{
+	return STATUS_OK;
+}
+
+EXPORT int cudaProfilerStop(void)
+{
+	return STATUS_OK;
+}
+
 EXPORT int cuptiGetResultString(int result, const char **ret)
 {
 	*ret = "the virtual GPU has no profiler";

@@ -144,6 +144,19 @@ def the_scripts_generators_are_left_alone(gpu):
 
 
 @case(90)
+def copies_stay_out_of_a_cuda_graphs_pool(gpu):
+    report = expect(gpu.run("draws_in_a_cuda_graph"), ["rng"])
+    assert report["printed"] == gpu.alone(ON_DEVICE, "draws_in_a_cuda_graph")
+
+
+@case(90)
+def ops_that_differ_from_the_cpus(gpu):
+    report = expect(gpu.run("unlike_the_cpu", "checkpointed_attention"), [*HARMLESS, "rng"])
+    assert all(call["reproduced"] for call in report["calls"]), report["said"]
+    assert not [why for why in reasons(report) if "shape" in why or "half_to_float" in why]
+
+
+@case(90)
 def cudnn_attention(gpu):
     report = expect(gpu.run("attention", flags=["--calls", "1-"]), [*HARMLESS, "precision"])
     assert any("cudnn_attention" in name for name in kernels(report)), report["said"]
@@ -218,6 +231,14 @@ def inside_each_kind_of_kernel(gpu):
     sources = (report["capture"] / code["launches"][0]["path"] for code in report["code"])
     signs = "RSPLIT_SIZE", "decoupled_lookback", "pid_offset", "tl.dot"
     assert all(sign in path.read_text() for sign, path in zip(signs, sources, strict=True))
+
+
+@case(90)
+def fault_before_attention_with_dropout(gpu):
+    report = expect(gpu.run("faulty", "before_attention"), ["miscompile"], "relu")
+    assert report["culprit"]["line"] == line_of("before attention")
+    drawers = [f["culprit"]["op"] for f in report["findings"] if f["verdict"] == "rng"]
+    assert drawers == ["dropout"], report["said"]
 
 
 @case(90)

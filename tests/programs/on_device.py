@@ -207,6 +207,49 @@ def fused_multiply_add():
     print("fused:", not torch.equal(torch.compile(model)(*inputs)[2], model(*inputs)[2]))
 
 
+@torch.library.custom_op("on_device::doubled", mutates_args=())
+def doubled(x: torch.Tensor) -> torch.Tensor:
+    return x * 2
+
+
+doubled.register_fake(torch.empty_like)
+
+
+def draws_in_a_cuda_graph():
+    compiled = torch.compile(lambda x: F.dropout(x.sin()), mode="reduce-overhead")
+    for _ in range(4):
+        print(compiled(rand(4, 32)).sum().item())
+    print(torch.compile(lambda x: doubled(x.sin()), mode="reduce-overhead")(rand(9)).sum().item())
+
+
+def checkpointed_attention():
+    def attend(x):
+        return F.scaled_dot_product_attention(x, x, x, dropout_p=0.1, scale=0.3).sin()
+
+    x = rand(1, 1, 8, 8, dtype=torch.bfloat16, requires_grad=True)
+    torch.compile(lambda x: checkpoint(attend, x, use_reentrant=False))(x)
+
+
+def before_attention():
+    def model(x):
+        keys = x.relu()  # before attention
+        return F.scaled_dot_product_attention(F.dropout(x), keys, keys, dropout_p=0.1)
+
+    torch.compile(model)(rand(1, 2, 16, 16))
+
+
+def unlike_the_cpu():
+    bag, cell = nn.EmbeddingBag(10, 8, mode="sum").cuda(), nn.GRUCell(8, 8).cuda()
+
+    def model(at, x):
+        with torch.autocast("cuda"):
+            shares = cell(bag(at)).softmax(-1)
+        return shares, x.log().int(), torch.where(at > 0, 7 // at, 0), x.atan()
+
+    at = torch.arange(12, device="cuda").view(4, 3) % 10
+    torch.compile(model)(at, rand(64))[0][:, 0].sum().backward()
+
+
 def fused_in_foreach():
     def model(weights, steps):
         scaled = torch._foreach_mul(torch._foreach_abs(steps), 0.37)

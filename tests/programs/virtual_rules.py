@@ -9,6 +9,7 @@ import traceback
 
 import pytest
 import torch
+import torch.cuda.comm
 import torch.nn.functional as F
 import triton
 import triton.language as tl
@@ -205,12 +206,43 @@ def cuda_graphs_record_without_running():
     x, graph = torch.ones(16, device="cuda"), torch.cuda.CUDAGraph()
     copy[(1,)](x, x, 0)
     with torch.cuda.graph(graph):
-        doubled = x.add_(1) * 2
+        doubled = x.add_(1) * torch.arange(3, device="cuda")[2]
         copy[(1,)](doubled, x, 0)
     assert x[0] == 1
     graph.replay()
     graph.replay()
     assert x[0] == 10
+
+
+@rule
+def kernels_of_its_own_agree_with_the_cpus():
+    at = torch.tensor([[1, 0, 2], [0, 0, 0], [3, 3, 1]])
+    bags = [torch.nn.EmbeddingBag(4, 5, mode=m, padding_idx=0) for m in ("sum", "mean", "max")]
+    others = torch.nn.LSTMCell(5, 4), torch.nn.GRUCell(5, 4), torch.nn.LogSigmoid()
+    for module in *bags, *others:
+        given, sides = at if module in bags else torch.randn(3, 5), []
+        for device in "cpu", "cuda":
+            x = given.to(device).detach().requires_grad_(module in others)
+            result = module.to(device)(x)
+            result = torch.cat(result) if isinstance(result, tuple) else result
+            leaves = [each for each in (x, *module.parameters()) if each.requires_grad]
+            sides.append([result, *torch.autograd.grad(result.sin().sum(), leaves)])
+        torch.testing.assert_close(*sides, check_device=False)
+
+
+@rule
+def integers_neither_trap_nor_wrap():
+    x = torch.tensor([torch.inf, -3e9, torch.nan], device="cuda")
+    assert x.int().tolist() == [2**31 - 1, -(2**31), 0]
+    assert x.long()[2] == x.double().long()[2] == -(2**63)
+    assert (6 // torch.arange(3, device="cuda"))[1:].tolist() == [6, 3]
+
+
+@rule
+def a_kernel_reaches_pinned_memory():
+    pinned, target = torch.randn(16).pin_memory(), rand(16)
+    copy[(1,)](pinned, target, 0)
+    assert torch.equal(target.cpu(), pinned)
 
 
 @rule
@@ -238,10 +270,15 @@ def in_assembly(target):
 
 @rule
 def what_is_not_modelled_is_named():
-    with pytest.raises(NotImplementedError, match=r"does not model Triton's .*inline_asm"):
+    with pytest.raises(NotImplementedError, match="does not model inline assembly"):
         in_assembly[(1,)](rand(1))
-    with pytest.raises(NotImplementedError, match=r"does not model aten\._thnn_fused_gru_cell"):
-        torch.ops.aten._thnn_fused_gru_cell(rand(1, 3), rand(1, 3), rand(1, 1))
+    with pytest.raises(NotImplementedError, match=r"does not model aten\.cudnn_convolution_relu"):
+        torch.cudnn_convolution_relu(*[rand(1, 1, 1, 1)] * 2, None, [1, 1], [0, 0], [1, 1], 1)
+    with pytest.raises(NotImplementedError, match="does not model quantized tensors"):
+        torch.quantize_per_tensor(rand(2), 0.1, 0, torch.qint8)
+    with pytest.raises(RuntimeError, match="NCCL"):
+        torch.cuda.comm.broadcast(rand(2), [0, 1])
+    assert STATE.unmodelled.endswith(b"NCCL")
     with pytest.raises(NotImplementedError, match="does not model NCCL"):
         torch.distributed.init_process_group(
             "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1

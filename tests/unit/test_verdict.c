@@ -2,6 +2,7 @@
 
 #include "verdict/accusation.h"
 #include "verdict/alignment.h"
+#include "verdict/closing.h"
 #include "verdict/forms.h"
 #include "verdict/rounding.h"
 
@@ -250,6 +251,21 @@ TEST(other_draws_are_never_a_miscompile)
 	}
 }
 
+TEST(lost_draws_do_not_clear_a_suspect_before_them)
+{
+	for (int suspect = 0; suspect < 2; suspect++) {
+		EVIDENCE_LIST;
+		hear(&list, false, suspect ? &wrong : &right);
+		struct evidence *drawn = extend(&list, true);
+		drawn->random_op = 1;
+		drawn->inputs.count = 0;
+		try_last(&list, &wrong);
+		accusation_find(&list);
+		expect_only(&list, VERDICT_RNG, FAULT_DRAWS, 1);
+		assert_int_equal(closing_find_obstacle(&list), suspect ? 0 : NOBODY);
+	}
+}
+
 static void set_errors(struct evidence *evidence, double excess, double own_ulp)
 {
 	evidence->excess = evidence->max_abs = excess;
@@ -395,6 +411,7 @@ RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
 	  T(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements),
 	  T(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them),
 	  T(a_fault_among_unseen_ops_is_unknown), T(other_draws_are_never_a_miscompile),
+	  T(lost_draws_do_not_clear_a_suspect_before_them),
 	  T(sources_are_ranked_by_effect_and_the_amplifier_by_gain),
 	  T(a_skipped_rounding_is_precision),
 	  T(the_sign_of_a_zero_is_a_fault_only_where_it_matters),

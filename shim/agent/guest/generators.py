@@ -55,6 +55,10 @@ class Generators:
                 self.made[index].set_state(self.state[index])
         return self.made[index]
 
+    def state_of(self, own: Any) -> list[Any]:
+        """One from which on() would make that generator again, for its device alone."""
+        return [own.get_state()] * (2 + own.device.index)
+
     def like(self, given: Any) -> Any:
         """A copy of a generator that the graph names."""
         if given._cdata not in self.made:

@@ -1,10 +1,11 @@
 """Keeps what the agent does on a thread from touching the script's modes and settings there."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -13,6 +14,7 @@ from . import generators, muting
 
 _DEVICES = ("cpu", "cuda")
 _thread = threading.local()
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,25 @@ def copying() -> Iterator[None]:
     """For copying the script's tensors in the middle of its own call."""
     with unobserved(), torch.inference_mode(False), torch.no_grad():
         yield
+
+
+def keeping(copy: Callable[[], _T]) -> _T:
+    """Makes copies that outlast the script's call.
+
+    A CUDA graph warms up on a side stream, and all that its thread allocates meanwhile goes into
+    the graph's pool. PyTorch raises if any of that is left over, so another thread makes them.
+    """
+    stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None
+    if stream is None or stream == torch.cuda.default_stream():
+        with copying():
+            return copy()
+
+    def on_that_stream() -> _T:
+        with torch.cuda.stream(stream), copying():
+            return copy()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(on_that_stream).result()
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """One compiled graph's generated code, with what the shadow compile says about it."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
 from .. import channel, native, operators, places, protocol, tensors
 from ..channel import UnsupportedError
 from ..shadow.plan import Plan, Stored, Value
-from .parse import Kernel
+from .parse import Kernel, Source
 from .twin import Twin
 from .twin_cpp import CppTwin
 from .twin_triton import TritonTwin
@@ -35,12 +36,22 @@ def _is_attentions_seed(value: Value) -> bool:
     return is_integer and any("attention" in operators.op_name(node.target) for node in makers)
 
 
+def _take_real_names(plan: Plan, text: str) -> None:
+    """A kernel is named after its ops. Code from a cache may have been made for equivalent ones."""
+    pairs = zip(Source(plan.source).kernels, Source(text).kernels, strict=False)
+    if names := {own: real for own, real in pairs if own != real}:
+        plan.source = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), plan.source)
+        plan.taps = plan.taps and {names.get(name, name): taps for name, taps in plan.taps.items()}
+
+
 class Code:
     """One compiled graph's generated code, with the shadow's plan if that describes it."""
 
     def __init__(self, entry: Any, text: str | None, plan: Plan | None) -> None:
         if entry is None or not text:
             raise UnsupportedError("its generated code is not available")
+        if plan and plan.source:
+            _take_real_names(plan, text)
         self.wrapper = Wrapper(entry, text, plan.source if plan else None)
         self.launches = self.wrapper.launches
         self.plan = plan if self.wrapper.grafted else None

@@ -34,7 +34,7 @@ def may_assert(target: Any, devices: Any) -> bool:
 
 
 def try_on_host(target: Any, args: Any, kwargs: Any) -> None:
-    """Raises if the op refuses these values there. It changes no argument, and draws from no generator."""
+    """Raises if the op refuses these values there. No argument or generator is changed."""
     needs_values = operators.op_name(target) in _ON_VALUES.split()
 
     def on_host(tensor: Any) -> Any:

@@ -118,6 +118,15 @@ def _collisions(step: Step, args: Any, kwargs: Any) -> Any:
     return None
 
 
+def _divided_by_zero(step: Step, args: Any) -> Any:
+    """Where a GPU has an integer divisor of zero, on which a CPU would trap; None for other ops."""
+    divides = step.name in ("div", "floor_divide", "fmod", "remainder") and _is_on_gpu(step)
+    if divides and isinstance(args[1], torch.Tensor):
+        dtype = step.outputs()[0].dtype
+        return None if dtype.is_floating_point or dtype.is_complex else args[1] == 0
+    return None
+
+
 class NoisyFloat64(Float64):
     def __init__(self, sample: int) -> None:
         self.sample = sample
@@ -187,7 +196,9 @@ class NoisyFloat64(Float64):
             OpClass.SCALED_BY_INPUT: self._function,
             OpClass.OTHER: self._function,
         }
-        return rules[class_of(step.name)](step, args, kwargs, written)
+        unpromised = _divided_by_zero(step, args)
+        result = rules[class_of(step.name)](step, args, kwargs, written)
+        return result if unpromised is None else self._racing(result, unpromised)
 
     def _exact(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         eps, narrow = _epsilons(step)

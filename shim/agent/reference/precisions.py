@@ -94,10 +94,13 @@ class Precision:
             return self.dtypes.get(value, value) if isinstance(value, torch.dtype) else value
 
         args, kwargs = walk(step.arguments, fill)
+        if self.dtypes and step.name in ("softmax", "log_softmax") and args[2:] == (True,):
+            # That flag asks CUDA for a float32 result from a float16 input.
+            args = (*args[:2], False)
         written = [fill(old) for old, _ in step.writes]
-        sandbox = (
-            Sandbox([], Matcher(step.real_calls()), repeats=True) if step.needs_sandbox else None
-        )
+        sandbox = None
+        if step.needs_sandbox:
+            sandbox = Sandbox(step.state, Matcher(step.real_calls()), repeats=True)
         with sandbox or nullcontext():
             leaves = internals.get("leaves")(self.call(step, args, kwargs, written))
         for position, ref in step.makes:

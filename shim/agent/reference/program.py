@@ -86,6 +86,8 @@ class Step:
     # Its fresh results, by their position among the leaves of what it returns.
     makes: list[tuple[int, Ref]] = field(default_factory=list)
     random: bool = False
+    # If its draws can be made again for other inputs, the generators' state for that.
+    state: list[Any] = field(default_factory=list)
     # It was given a number that eager read out of a computed tensor.
     doubtful: bool = False
     # The custom op that it is, or those that run inside it.
@@ -194,7 +196,7 @@ class Recorder(Mode):
 
     def ref(self, tensor: Any) -> Ref:
         if not tensors.is_plain(tensor):
-            raise UnsupportedError(f"it holds a tensor with layout {tensor.layout}")
+            raise UnsupportedError(f"it holds {tensors.not_plain(tensor)}")
         storage = self._version(tensor)
         if storage is None:
             with isolation.unobserved():
@@ -220,6 +222,7 @@ class Recorder(Mode):
 
         arguments = walk((tuple(args), kwargs), to_ref)
         draws, self.sandbox.custom_calls = self.sandbox.generators.draws, []
+        self.sandbox.attention_state = []
         self.sandbox.keeps = not is_custom(target)
         written = written_arguments(target, args, kwargs)
         # A Triton kernel does not say which of its arguments it writes.
@@ -233,6 +236,7 @@ class Recorder(Mode):
         step = Step(len(self.steps), self.current_op(), target, arguments, reads)
         step.doubtful = self.doubtful
         step.random = self.sandbox.generators.draws > draws
+        step.state = [] if is_higher_order(target) else self.sandbox.attention_state
         for call in self.sandbox.custom_calls:
             self._note_custom(
                 step,
@@ -281,7 +285,7 @@ class Recorder(Mode):
             ref = self.ref(leaf)
             if ref.storage.step is step and all(ref.storage is not new for _, new in step.writes):
                 step.makes.append((position, ref))
-        if step.random:
+        if step.random and not step.state:
             # Every precision gets these same draws, whatever its precision.
             for tensor in filter(tensors.is_plain, [*written, *internals.get("leaves")(result)]):
                 storage = self.ref(tensor).storage

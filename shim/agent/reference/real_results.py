@@ -87,6 +87,8 @@ class OpCall:
     undeclared: str | None = None
     # For a custom op: all its arguments by name, with those copies for the tensors.
     named: dict[str, Any] | None = None
+    # For a draw: generators.default_state() just before it.
+    state: list[Any] = field(default_factory=list)
 
     @functools.cached_property
     def samples(self) -> dict[int, Any]:
@@ -213,7 +215,8 @@ class Recording(Mode):
     def _custom(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
         target = real.function
         with isolation.copying():
-            before = tensors.Copier().copy(tensor_arguments(target, args, kwargs))
+            operands = tensor_arguments(target, args, kwargs)
+            before = isolation.keeping(lambda: tensors.Copier().copy(operands))
             call = OpCall(target, signature(target, args, kwargs), before)
             copies = iter(before)
             named = operators.bound(target, args, kwargs)
@@ -225,8 +228,7 @@ class Recording(Mode):
             call.raised = channel.describe(error)
             self.calls.append(call)
             raise
-        with isolation.copying():
-            self._note_outcome(call, result, args, kwargs)
+        isolation.keeping(lambda: self._note_outcome(call, result, args, kwargs))
         self.calls.append(call)
         return result
 
@@ -239,8 +241,8 @@ class Recording(Mode):
         with isolation.copying():
             wraps = operators.is_higher_order(target)
             if wraps or not generators.same_state(state, generators.default_state()):
-                call = OpCall(target, signature(target, args, kwargs), [])
-                self._note_outcome(call, result, args, kwargs)
+                call = OpCall(target, signature(target, args, kwargs), [], state=state)
+                isolation.keeping(lambda: self._note_outcome(call, result, args, kwargs))
                 self.calls.append(call)
         return result
 

@@ -120,6 +120,8 @@ class Sandbox(Mode):
         self.custom_calls: list[CustomCall] = []
         # Whether any op so far would have needed this mode.
         self.needed = False
+        # The state that the last fused attention drew from.
+        self.attention_state: list[Any] = []
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         operators.refuse_effects(target)
@@ -193,7 +195,22 @@ class Sandbox(Mode):
             fused = torch.ops.aten._fused_dropout.default
             result, mask = self._draw(fused, (named["input"], 1 - rate), {})
             return result, mask.bool()
+        if "dropout_p" in named:
+            return self._attend(device, target, named)
         return self.generators.lend_to_device(device, target, run)
+
+    def _attend(self, device: Any, target: Any, named: dict[str, Any]) -> Any:
+        """Fused attention's mask is never seen, so it is drawn from the real call's own state."""
+        own = self.generators.on(device)
+        match = self.matcher.take(real_results.signature(target, (), named), [])
+        self.attention_state = match.call.state if match else self.generators.state_of(own)
+        lent = Generators(self.attention_state)
+        before = lent.on(device).get_offset()
+        result = lent.lend_to_device(device, target, functools.partial(target, **named))
+        # Later ops draw what they would have.
+        used = lent.on(device).get_offset() - before
+        self.generators.draw(own, lambda: own.set_offset(own.get_offset() + used))
+        return result
 
     def _wrapped_draw(self, name: str, args: Any, kwargs: Any) -> Any:
         if name == "run_and_save_rng_state":

@@ -24,7 +24,12 @@ _AT_ONCE = 1 << 17
 # A loop that polls memory this often waits for a block that has yet to run.
 _MOST_POLLS = 100_000
 _IGNORED = ("barrier", "assume")
-_PURE = {**numbers.ELEMENTWISE, **shapes.OPS, "extern_elementwise": libdevice.call}
+_PURE = {
+    **numbers.ELEMENTWISE,
+    **shapes.OPS,
+    "extern_elementwise": libdevice.call,
+    "elementwise_inline_asm": libdevice.instruction,
+}
 # After these a product is still in its register, so an add can take its factors in its place.
 _KEEP_REGISTERS = ("splat", "broadcast", "expand_dims")
 

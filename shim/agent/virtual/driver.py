@@ -54,6 +54,9 @@ def _flattened(kind: Any, value: Any) -> Iterator[Any]:
         runtime.refuse("tensor descriptors made on the host")
     elif kind.startswith("*") and hasattr(value, "data_ptr"):
         address = value.data_ptr()
+        # The device has pinned memory at an address of its own.
+        if 0 <= address - runtime.state.arena - runtime.ARENA_BYTES < runtime.ARENA_BYTES:
+            address -= runtime.ARENA_BYTES
         if address and not 0 <= address - runtime.state.arena < runtime.ARENA_BYTES:
             raise ValueError("Pointer argument cannot be accessed from Triton (cpu tensor?)")
         yield address

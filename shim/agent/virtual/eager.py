@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import cuda_ops, host, layouts, runtime
+from . import cpu_kernels, cuda_ops, host, layouts, runtime
 from .runtime import FaultError
 
 # These only allocate or describe memory, so their own CUDA kernels work.
@@ -20,8 +20,10 @@ _NATIVE = """
 """
 # These have one kernel for all devices, which goes on to CUDA's or cuDNN's directly.
 _SHARED = frozenset(("copy_", "convolution", "_convolution", "convolution_backward"))
+# So do these, where they are not made of other ops.
+_SHARED_IF_EXPLICIT = frozenset(("ldexp", "ldexp_"))
 # So do these, above autograd.
-_RECURRENT = "ctc_loss gru gru_cell lstm lstm_cell rnn_relu rnn_tanh"
+_RECURRENT = "ctc_loss gru lstm rnn_relu rnn_tanh"
 # They may mix the host's tensors with a device's.
 _MIXING = ("copy_", "index", "_index_put_impl_", "_foreach_copy_", "_ctc_loss")
 _libraries: list[Any] = []
@@ -29,7 +31,12 @@ _libraries: list[Any] = []
 
 def _device(op: Any, named: dict[str, Any]) -> Any:
     devices = [t.device for t in host.tensors(named) if t.is_cuda or t.dim()]
-    if len(set(devices)) > 1 and op.__name__.partition(".")[0] not in _MIXING:
+    name = op.__name__.partition(".")[0]
+    if name == "index" and not named["self"].is_cuda:
+        raise RuntimeError(
+            "indices should be either on cpu or on the same device as the indexed tensor (cpu)"
+        )
+    if len(set(devices)) > 1 and name not in _MIXING:
         first, second, *_ = dict.fromkeys(devices)
         raise RuntimeError(
             "Expected all tensors to be on the same device, but found at least two devices,"
@@ -54,7 +61,7 @@ class _Call:
     def _to_host(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return host.CPU if isinstance(value, torch.device) else value
-        _refuse_sparse(value)
+        _refuse_unless_plain(value)
         same = host.alias(value) if value.is_cuda else value
         self.originals[id(same)] = same, value
         return same
@@ -65,11 +72,12 @@ class _Call:
     def _to_device(self, value: Any, like: Any = None) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        _refuse_sparse(value)
+        _refuse_unless_plain(value)
         if id(value) in self.originals:
             result = self.originals[id(value)][1]
             if result.shape != value.shape:
-                result.resize_(value.shape).as_strided_(value.shape, value.stride())
+                result.resize_(value.untyped_storage().nbytes() // value.itemsize)
+                result.as_strided_(value.shape, value.stride())
         else:
             result = self._allocate(like if getattr(like, "shape", None) == value.shape else value)
         if result.is_cuda and value.untyped_storage().data_ptr() != host.address(result):
@@ -77,7 +85,7 @@ class _Call:
         return result
 
     def run(self) -> Any:
-        if cuda_ops.has_own_dtypes(self.op):
+        if cpu_kernels.has_own_dtypes(self.op):
             result, work = self.plan()
             work()
             return result
@@ -98,16 +106,23 @@ class _Call:
         def place(like: Any) -> Any:
             if not isinstance(like, torch.Tensor):
                 return like
-            return given[id(like)] if id(like) in given else self._allocate(like)
+            if id(like) not in given:
+                return self._allocate(like)
+            argument = given[id(like)]
+            return argument if argument.shape == like.shape else argument.resize_(like.shape)
 
         result = host.each(place, likes)
         targets = host.each(lambda t: host.alias(t) if hasattr(t, "is_cuda") else None, result)
-        return result, functools.partial(_complete, self.op, self.on_host, self.device, targets)
+        # An argument may have been resized since.
+        on_host = host.each(self._to_host, self.named)
+        return result, functools.partial(_complete, self.op, on_host, self.device, targets)
 
 
-def _refuse_sparse(tensor: Any) -> None:
+def _refuse_unless_plain(tensor: Any) -> None:
     if tensor.layout != torch.strided:
         runtime.refuse(f"tensors with layout {tensor.layout}")
+    if tensor.is_nested or tensor.is_quantized:
+        runtime.refuse(f"{'nested' if tensor.is_nested else 'quantized'} tensors")
 
 
 def _fill(target: Any, values: Any) -> None:
@@ -170,6 +185,13 @@ def _hide_from_dynamo(*functions: Callable[..., Any]) -> None:
         frames.set_code_exec_strategy(function.__code__, skipped)
 
 
+def _reaches_cuda(name: str, base: str, overload: str) -> bool:
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, name)
+    if base in _SHARED_IF_EXPLICIT:
+        return not has_kernel("CompositeImplicitAutograd")
+    return bool(has_kernel("CUDA") or (base in _SHARED and overload in ("", "default")))
+
+
 def take_over_ops(_torch: Any) -> None:
     library = torch.library.Library("aten", "IMPL")
     _libraries.append(library)
@@ -182,9 +204,7 @@ def take_over_ops(_torch: Any) -> None:
                 continue
             if base in _RECURRENT.split():
                 keys, kernel = ["AutogradCUDA", "CUDA"], _through_autograd
-            elif torch._C._dispatch_has_kernel_for_dispatch_key(name, "CUDA") or (
-                base in _SHARED and overload in ("", "default")
-            ):
+            elif _reaches_cuda(name, base, overload):
                 keys, kernel = ["CUDA"], _kernel
             else:
                 continue

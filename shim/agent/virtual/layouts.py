@@ -11,7 +11,7 @@ import torch
 from . import host
 
 # These differ even for contiguous arguments.
-_ALWAYS = re.compile("linalg|fft")
+_ALWAYS = re.compile("linalg|fft|nonzero_static")
 _MOST_KEPT = 10_000
 _known: dict[str, Any] = {}
 

@@ -1,6 +1,7 @@
 """The functions of CUDA's libdevice. Each is computed in float64 and rounded once."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         for name, own in _SPECIAL.items()
     },
     **dict.fromkeys(("pow", "powi"), np.power),
-    **dict.fromkeys(("nearbyint", "llrint"), np.rint),
+    **dict.fromkeys(("nearbyint", "llrint", "float2int"), np.rint),
     **dict.fromkeys(("round", "llround"), lambda x: np.trunc(x + np.copysign(0.5 - 2**-54, x))),
     **dict.fromkeys(("ldexp", "scalbn"), lambda x, power: np.ldexp(x, power.astype(np.int64))),
     **dict.fromkeys(("finite", "isfinite"), np.isfinite),
@@ -39,17 +40,27 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
-    "divide": np.divide,
+    **dict.fromkeys(("divide", "fdivide"), np.divide),
     "rcp": np.reciprocal,
 }
 # These need their operands as they are.
 _EXACT: dict[str, Callable[..., Any]] = {"fma": numbers.fused, "nextafter": np.nextafter}
+_INSTRUCTION = re.compile(
+    r' *"((?P<fma>fma\.rn\.f32 \$0, \$1, \$2, \$3)|rcp\.approx\.ftz\.f32 \$0, \$1);"'
+)
 
 
 def _spellings(symbol: str) -> list[str]:
     """A letter for the width may come first or last, as in `__nv_fadd_rn` and `__nv_sinf`."""
     name = symbol.removeprefix("__nv_").removeprefix("fast_").removesuffix("_rn")
     return [name, name[:-1], name[1:]] if symbol.endswith("_rn") else [name, name[:-1]]
+
+
+def instruction(op: Op, *operands: Any) -> Any:
+    """Inline assembly, if it is one of the instructions that Inductor itself writes."""
+    found = _INSTRUCTION.match(op.text) or runtime.refuse("inline assembly")
+    result = numbers.fused(*operands) if found["fma"] else 1 / operands[0].astype(np.float64)
+    return numbers.rounded(result, "f32")
 
 
 def call(op: Op, *operands: Any) -> Any:

@@ -45,7 +45,10 @@ def _places(device: int, addresses: Any, element: str) -> tuple[Any, Any]:
     if offsets.size:
         pages = numbers.unsigned(offsets) >> np.uint64(runtime.PAGE_BITS)
         owners = np.frombuffer(runtime.state.owners, np.uint8)
-        if pages.max() >= runtime.PAGES or (owners[pages.view(np.int64)] != device + 1).any():
+        if pages.max() >= runtime.PAGES:
+            raise FaultError(Fault.ILLEGAL_ADDRESS)
+        owners = owners[pages.view(np.int64)]
+        if (owners[owners != device + 1] != runtime.OWNER_HOST).any():
             raise FaultError(Fault.ILLEGAL_ADDRESS)
         if np.bitwise_or.reduce(offsets, None) % dtype.itemsize:
             raise FaultError(Fault.MISALIGNED)

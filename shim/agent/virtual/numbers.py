@@ -112,11 +112,16 @@ def fused(first: Any, second: Any, addend: Any) -> Any:
 
 
 def saturated(values: Any, dtype: Any) -> Any:
-    """A float as an integer, as a GPU converts it: NaN is 0, and the ends of the range hold."""
+    """A float as an integer, as a GPU converts it: the ends of the range hold.
+
+    NaN is 0, or only the top bit if either type has 64.
+    """
     limits = np.iinfo(dtype)
-    values = np.nan_to_num(values.astype(np.float64), nan=0)
+    top_bit = limits.min or 2 ** (limits.bits - 1)
+    is_wide = values.dtype == np.float64 or limits.bits == 64
+    values = np.nan_to_num(values.astype(np.float64), nan=top_bit * is_wide)
     inside = np.where(values >= limits.max, 0, np.maximum(values, limits.min)).astype(dtype)
-    return np.where(values >= limits.max, dtype(limits.max), inside)
+    return np.where(values >= limits.max, np.array(limits.max, dtype), inside)
 
 
 def _to_integer(op: Op, values: Any) -> Any:

@@ -12,6 +12,7 @@ from ..channel import UnsupportedError
 PAGE_BITS = 21
 PAGES = 1 << 16
 ARENA_BYTES = PAGES << PAGE_BITS
+OWNER_HOST = 255
 
 _Replay = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64)
 
