@@ -143,8 +143,7 @@ static void add_virtual(struct paragraphs *list, const struct run *run)
 	if (run->virtual_gpu)
 		add(list, "virtual: ",
 		    "this ran on a virtual GPU, which is a model. It can prove a fault in "
-		    "generated "
-		    "code, and never clears real hardware.");
+		    "generated code, and never clears real hardware.");
 }
 
 struct paragraphs paragraphs_of_finding(const struct report *report, const struct finding *finding)

@@ -160,12 +160,8 @@ def backward_runs_on_the_devices_thread():
 
 @rule
 def reductions_over_a_million_elements():
-    agrees_with_cpu(
-        lambda x: (x.amax(), x.argmin(), x.var(), x.abs().cumsum(0)),
-        rand(1 << 20),
-        rtol=1e-4,
-        atol=0,
-    )
+    for function in lambda x: (x.amax(), x.argmin(), x.var()), lambda x: x.abs().cumsum(0):
+        agrees_with_cpu(function, rand(1 << 20), rtol=1e-4, atol=0)
 
 
 @rule

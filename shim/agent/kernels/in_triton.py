@@ -45,6 +45,8 @@ def meet(probe: tl.tensor, where: tl.tensor, mask: tl.tensor) -> tl.tensor:
 @triton.jit
 def show(rows: tl.tensor, row: tl.tensor, hit: tl.tensor, value: tl.tensor) -> None:
     """A row has the lanes as float64, then for each its float's width, 1 for an integer, or 0."""
+    if value.dtype.is_ptr():
+        value = value.to(tl.int64)
     value, hit = tl.broadcast(value, hit)
     lane = tl.reshape(tl.arange(0, hit.numel), hit.shape) % LANES
     at = rows + 2 * LANES * row + lane
