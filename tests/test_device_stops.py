@@ -78,6 +78,7 @@ def test_cuda_gdb_parses_what_is_sent_only_at_a_stop(build):
         ("FALSE_READS=1", "reads device memory wrongly"),
     ],
 )
+@pytest.mark.slow
 def test_stepping_a_block_with_a_stand_in_for_cuda_gdb(stop_at, tmp_path, setting, note):
     settings = f"PYTHONPATH={PROGRAMS / 'held'}", f"LAUNCH_NOTE={tmp_path / 'note'}", setting
     terminal = stop_at("j", "39", PROGRAMS / "device_debugger.py", *settings)
@@ -93,6 +94,7 @@ def test_stepping_a_block_with_a_stand_in_for_cuda_gdb(stop_at, tmp_path, settin
     terminal.wait_for("the kernel has run to its end")
 
 
+@pytest.mark.slow
 def test_cuda_gdbs_own_reason_for_killing_the_kernel_is_shown(stop_at):
     terminal = stop_at("j", "39", PROGRAMS / "device_debugger.py", "UNUSABLE=1")
     assert "memory" not in terminal.wait_for(

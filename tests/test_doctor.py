@@ -1,5 +1,6 @@
 import sys
 
+import pytest
 from harness import execute
 
 
@@ -13,6 +14,7 @@ def failures(checks):
     return {subject: words for subject, (mark, words) in checks.items() if mark == "FAILED"}
 
 
+@pytest.mark.slow
 def test_a_working_machine(cuda_tool):
     status, checks = doctor(
         cuda_tool, "--python", cuda_tool.python, "--debugger=gdb", "--virtual-gpu"

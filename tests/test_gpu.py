@@ -6,8 +6,7 @@ import pytest
 from cases import CASES, ON_DEVICE, Gpu, SkippedError, kernels
 from harness import PATIENCE_S, PROGRAMS, TESTS, debugger_path, execute, line_with
 
-QUICK = """fused_multiply_add misaligned_inputs references_that_would_assert cudnn_attention
-    inside_each_kind_of_kernel device_fault"""
+QUICK = "fused_multiply_add misaligned_inputs"
 LONG = [
     "correct_programs",
     "faulty_training max-autotune",

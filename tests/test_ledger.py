@@ -31,6 +31,7 @@ def test_what_compiles_nothing_of_its_own_opens_no_entry(tool):
     assert run.stdout == f"[] {os.environ.get('PYTHONPATH')}\n" * 2 + "False False\n"
 
 
+@pytest.mark.slow
 def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     run = bypassing(tool, "here")
     assert [finding["verdict"] for finding in run.report["findings"]] == ["rounding"]

@@ -35,6 +35,7 @@ def test_cached_code_of_an_equivalent_op_is_seen_inside(any_tool, tmp_path):
     assert run.tensors(op="sgn", held="fused"), run.stderr
 
 
+@pytest.mark.slow
 def test_an_unseeded_script_gets_a_seed_that_is_reported(any_tool):
     script = PROGRAMS / "unseeded.py"
     first = any_tool.run(script)

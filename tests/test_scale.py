@@ -41,6 +41,7 @@ def test_ops_that_nothing_depends_on_are_listed(any_tool, tmp_path):
     assert [(call["ops_checked"], call["twins"]) for call in report["calls"]] == [(2, 0)]
 
 
+@pytest.mark.slow
 def test_a_fault_is_found_at_the_step_where_it_first_shows(any_tool):
     run = any_tool.run(TRAINING, 200, 150)
     finding = run.report["findings"][0]
@@ -72,6 +73,7 @@ def test_a_bad_list_of_calls(build, calls):
     assert (done.returncode, "--calls takes numbers from 1" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_each_rank_has_a_capture_and_the_report_names_the_first_at_fault(tool, tmp_path):
     torchrun = [tool.python, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

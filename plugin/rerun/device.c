@@ -301,9 +301,11 @@ static struct error *advance(struct device *device)
 	if (!device->helper.pid)
 		return NULL;
 	TRY(helper_dispatch(&device->helper));
-	return helper_is_listening(&device->helper)
-		       ? NULL
-		       : error_format("the process ended under cuda-gdb");
+	if (helper_is_listening(&device->helper))
+		return NULL;
+	// It may have said why since it was last read.
+	TRY(mi_client_dispatch(device->client));
+	return error_format("the process ended under cuda-gdb");
 }
 
 void device_dispatch(struct device *device)

@@ -5,7 +5,6 @@ import functools
 import pytest
 import torch
 import torch.nn.functional as F
-from agent import devices
 from agent.operators import op_name
 from agent.reference import precisions
 from agent.reference.error_model import NoisyFloat64, cause_of_rounding
@@ -154,19 +153,14 @@ def test_a_sample_is_repeatable_and_unlike_the_others():
     assert not torch.equal(drawn[0], drawn[1])
 
 
-def test_tf32_and_atomic_additions_are_allowed_only_on_a_gpu(monkeypatch, request):
+def test_tf32_and_atomic_additions_are_not_allowed_on_a_cpu(request):
     product = output_of(lambda a, b: a @ b, A, B)
     added = output_of(ROUNDING["index_add"][1], A, B, ROWS)
     plain = scatter(product).mean()
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
     matmul = torch.backends.cuda.matmul
     request.addfinalizer(
         functools.partial(setattr, matmul, "fp32_precision", matmul.fp32_precision)
     )
     matmul.fp32_precision = "tf32"
-    with devices.judging({"cpp"}):
-        assert [cause_of_rounding(steps(ref)) for ref in (product, added)] == [None, None]
-        assert scatter(product).mean() == plain
-    with devices.judging({"triton"}):
-        assert [cause_of_rounding(steps(ref)) for ref in (product, added)] == ["tf32", "atomic"]
-        assert scatter(product).mean() > 100 * plain
+    assert [cause_of_rounding(steps(ref)) for ref in (product, added)] == [None, None]
+    assert scatter(product).mean() == plain

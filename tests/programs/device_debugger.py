@@ -53,7 +53,7 @@ for request in sys.stdin:
         block, kernel = ",".join(re.findall(r"== (\d+)", rest)), rest.split()[-1].strip('"')
         print(f"{token}^done")
     elif command == "-exec-continue" and os.environ.get("UNUSABLE"):
-        print(f'{token}^running\n&"fatal: Incompatible CUDA driver version.\\n"')
+        print(f'{token}^running\n&"fatal: Incompatible CUDA driver version.\\n"', flush=True)
         os.kill(pid, signal.SIGKILL)
     elif command == "-exec-continue":
         print(f"{token}^running")
