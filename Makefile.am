@@ -176,7 +176,8 @@ dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/argu
 	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
 	shim/agent/kernels/relaunch.py shim/agent/kernels/triton_build.py \
 	shim/agent/kernels/twin.py shim/agent/kernels/twin_cpp.py \
-	shim/agent/kernels/twin_triton.py shim/agent/kernels/wrapper.py
+	shim/agent/kernels/twin_triton.py shim/agent/kernels/wrapper.py \
+	shim/agent/kernels/confined.hpp shim/agent/kernels/tap.hpp
 agent_examinedir = $(agentdir)/examine
 dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
 	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
@@ -210,7 +211,7 @@ agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
 	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \
 	shim/agent/helpers/probes.py shim/agent/helpers/rerun.py shim/agent/helpers/rerun_cpp.py \
-	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py
+	shim/agent/helpers/rerun_triton.py shim/agent/helpers/saved.py shim/agent/helpers/trap.hpp
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
