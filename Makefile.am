@@ -109,6 +109,8 @@ libdiverge_a_SOURCES = \
 	plugin/verdict/evidence.h plugin/verdict/exception.c plugin/verdict/exception.h \
 	plugin/verdict/fault.c plugin/verdict/fault.h plugin/verdict/forms.c \
 	plugin/verdict/forms.h plugin/verdict/history.c plugin/verdict/history.h \
+	plugin/verdict/inaccuracy.c plugin/verdict/inaccuracy.h plugin/verdict/mending.c \
+	plugin/verdict/mending.h \
 	plugin/verdict/kernel_faults.c plugin/verdict/kernel_faults.h plugin/verdict/ledger.c \
 	plugin/verdict/ledger.h plugin/verdict/python_trial.c plugin/verdict/python_trial.h \
 	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
@@ -168,11 +170,13 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 	shim/agent/reference/experiments.py shim/agent/reference/local.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \
-	shim/agent/reference/record.py shim/agent/reference/sandbox.py
+	shim/agent/reference/record.py shim/agent/reference/sandbox.py \
+	shim/agent/reference/unrounded.py
 agent_kernelsdir = $(agentdir)/kernels
 dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
 	shim/agent/kernels/bounds.py shim/agent/kernels/candidates.py shim/agent/kernels/code.py \
-	shim/agent/kernels/confined.py shim/agent/kernels/in_triton.py \
+	shim/agent/kernels/confined.py shim/agent/kernels/exact_sum.py \
+	shim/agent/kernels/faithful.py shim/agent/kernels/in_triton.py \
 	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
 	shim/agent/kernels/relaunch.py shim/agent/kernels/triton_build.py \
 	shim/agent/kernels/twin.py shim/agent/kernels/twin_cpp.py \
@@ -184,7 +188,8 @@ dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draw
 	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
 	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
 	shim/agent/examine/outputs.py shim/agent/examine/raising.py \
-	shim/agent/examine/registrations.py shim/agent/examine/trial.py \
+	shim/agent/examine/registrations.py shim/agent/examine/steps.py \
+	shim/agent/examine/trial.py \
 	shim/agent/examine/tuning.py
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \

@@ -73,6 +73,7 @@ void examination_destroy(struct examination *examination)
 	if (capture_drop_draft(examination_capture(examination)))
 		examination->setting.graphs->calls_listed--;
 	trial_driver_deinit(&examination->driver);
+	mending_deinit(&examination->mending);
 	rounding_deinit(&examination->rounding);
 	call_evidence_deinit(&examination->call);
 	free(examination);
@@ -138,9 +139,9 @@ static void take_stray(struct examination *examination, const struct stray_messa
 		       "borders an unmapped page");
 }
 
-// Returns whether the kernel is spared its twin.
-static bool take_screen(struct examination *examination, struct tensor_pairs pairs)
+static bool take_screen(struct examination *examination, const struct screen_message *message)
 {
+	struct tensor_pairs pairs = message->pairs;
 	bool cleared = pairs.count > 0;
 	for (size_t i = 0; cleared && i < pairs.count; i++) {
 		auto_tensor struct tensor compiled = { 0 };
@@ -151,12 +152,12 @@ static bool take_screen(struct examination *examination, struct tensor_pairs pai
 					    &replayed));
 		cleared = screen_clears(&compiled, &replayed);
 	}
-	examination->record.twins_spared += cleared;
+	examination->record.twins_spared += cleared && message->spares;
 	return cleared;
 }
 
-// Returns whether the twin is faithful.
-static bool take_twin(struct examination *examination, const struct twin_message *message)
+static struct twin_reply take_twin(struct examination *examination,
+				   const struct twin_message *message)
 {
 	auto_free char *what =
 		xasprintf("the values fused in %s", kernel_of(examination, message->launch));
@@ -167,10 +168,13 @@ static bool take_twin(struct examination *examination, const struct twin_message
 			examination->setting.pid, pair->compiled, pair->expected, &same);
 		if (err) {
 			note_unchecked(examination, what, err->message);
-			return false;
+			return (struct twin_reply){ 0 };
 		}
 		faithful &= same;
 	}
+	// No twin can follow a kernel that does not repeat itself.
+	if (!faithful && !message->last && examination->record.reproduced)
+		return (struct twin_reply){ .again = true };
 	examination->record.twins++;
 	examination->record.faithful &= faithful;
 	if (!faithful)
@@ -179,7 +183,7 @@ static bool take_twin(struct examination *examination, const struct twin_message
 			"its twin wrote other bits than it did, so its taps are only a hint");
 	else if (message->taps_outside)
 		note_unchecked(examination, what, "it reaches elements that lie outside a value");
-	return faithful;
+	return (struct twin_reply){ .faithful = faithful };
 }
 
 static void conclude(struct examination *examination, bool found)
@@ -210,6 +214,16 @@ static struct examined_reply next_experiment(struct examination *examination)
 								   call->site.call.number };
 }
 
+static struct examined_reply accuse(struct examination *examination)
+{
+	struct call_evidence *call = &examination->call;
+	mending_deinit(&examination->mending);
+	accusation_find(&call->evidence);
+	if (history_allows_rounding(&call->phase->graph->histories, call->phase->history))
+		rounding_init(&examination->rounding, &call->evidence);
+	return next_experiment(examination);
+}
+
 static struct examined_reply take_examined(struct examination *examination,
 					   const struct examined_message *message)
 {
@@ -229,10 +243,30 @@ static struct examined_reply take_examined(struct examination *examination,
 			       "nothing that was seen depends on it");
 	capture_update_call(examination_capture(examination), record);
 
-	accusation_find(&call->evidence);
-	if (history_allows_rounding(&call->phase->graph->histories, call->phase->history))
-		rounding_init(&examination->rounding, &call->evidence);
-	return next_experiment(examination);
+	struct mending *mending = &examination->mending;
+	if (!mending_init(mending, &call->evidence))
+		return accuse(examination);
+	examination->experiment = (struct experiment_request){ EXPERIMENT_MENDED, mending->suspects,
+							       mending->outputs };
+	return (struct examined_reply){ .experiment = &examination->experiment };
+}
+
+static struct examined_reply take_mended(struct examination *examination,
+					 const struct carried_message *message)
+{
+	pid_t pid = examination->setting.pid;
+	for (size_t i = 0; i < message->outputs.count; i++) {
+		const struct carried_output *output = &message->outputs.items[i];
+		auto_tensor struct tensor mended = { 0 };
+		auto_tensor struct tensor captured = { 0 };
+		auto_tensor struct tensor lowered = { 0 };
+		error_destroy(remote_tensor(pid, output->carried, &mended));
+		error_destroy(remote_tensor(pid, output->eager, &captured));
+		error_destroy(remote_tensor(pid, output->compiled, &lowered));
+		if (mending_removes_difference(&lowered, &mended, &captured))
+			mending_confirm(&examination->mending, &examination->call.evidence, i);
+	}
+	return accuse(examination);
 }
 
 static struct error *add_effect(const struct examination_setting *setting,
@@ -259,6 +293,8 @@ static struct error *add_effect(const struct examination_setting *setting,
 static struct examined_reply take_carried(struct examination *examination,
 					  const struct carried_message *message)
 {
+	if (examination->mending.outputs.count)
+		return take_mended(examination, message);
 	struct effect effect = { .measured = message->outputs.items != NULL };
 	foreach (output, message->outputs) {
 		auto_error struct error *err = add_effect(&examination->setting, output, &effect);
@@ -286,14 +322,14 @@ bool examination_take(struct examination *examination, const struct message *mes
 		take_buffers(examination, &message->buffers);
 		return true;
 	case EVENT_SCREEN:
-		reply->screen.cleared = take_screen(examination, message->screen.pairs);
+		reply->screen.cleared = take_screen(examination, &message->screen);
 		return true;
 	case EVENT_TUNED:
 		reply->tuned.try_each = examination->setting.options->taps == TAPS_ALL ||
 					examination->launch_importance == IMPORTANCE_FINDING;
 		return true;
 	case EVENT_TWIN:
-		reply->twin.faithful = take_twin(examination, &message->twin);
+		reply->twin = take_twin(examination, &message->twin);
 		return true;
 	case EVENT_TENSOR:
 		reply->tensor = tensors_take(examination, message);

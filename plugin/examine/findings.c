@@ -105,14 +105,21 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	const struct tensor_record *other = list_at(call->records, diagnosis->other);
 	finding->kernel = record->kernel;
 	finding->damage = record->damage;
+	finding->proof = evidence->proof;
 	finding->own_error = record->own_error;
 	finding->tensor = record->id;
 	if (diagnosis_shows_fault(diagnosis))
 		finding->configurations = tuning_describe(call, record->launch);
 	finding->ops = graphs_places(call->graphs, call->site, evidence->ops, call->arena);
 	if (diagnosis->fault == FAULT_READ && other) {
-		struct wrong_read read = { other->place, other->read_by, other->written_by,
-					   other->damage, diagnosis->folded };
+		struct wrong_read read = {
+			other->place,
+			other->read_by,
+			other->written_by,
+			other->damage,
+			diagnosis->folded,
+			call->evidence.items[diagnosis->other].overwriter != NOBODY
+		};
 		finding->read = arena_new(call->arena, read);
 	} else if (diagnosis->fault == FAULT_AMPLIFIED) {
 		double before = other ? fmax(other->max_abs, 0) : 0;

@@ -12,7 +12,7 @@ static struct tensor_message with_defaults(struct tensor_message facts)
 						       .in_memory = true,
 						       .trusted = true,
 						       .reader = NOBODY };
-	static const struct result_facts no_result = { .writer = NOBODY };
+	static const struct result_facts no_result = { .writer = NOBODY, .overwriter = NOBODY };
 	static const struct region no_region = { .random_op = NOBODY };
 	facts.origin = facts.origin ? facts.origin : &of_output;
 	facts.result = facts.result ? facts.result : &no_result;

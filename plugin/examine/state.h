@@ -5,6 +5,7 @@
 #include "examine/call_evidence.h"
 #include "examine/examination.h"
 #include "examine/trial_driver.h"
+#include "verdict/mending.h"
 
 struct examination {
 	struct examination_setting setting;
@@ -19,7 +20,9 @@ struct examination {
 	enum importance launch_importance; // the most of any tensor since the last launch
 
 	struct trial_driver driver;
-	int64_t on_trial; // or NOBODY
+	int64_t on_trial;   // or NOBODY
+	int64_t exact_sums; // how many have been asked for
+	struct mending mending;
 	struct rounding rounding;
 	struct experiment_request experiment; // the latest
 };

@@ -9,6 +9,8 @@ enum {
 	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many
 	// bytes.
 	KEPT_ERROR_BYTES = 512 << 20,
+	// Each builds a kernel, and runs the graph again as far as that.
+	MOST_EXACT_SUMS = 8,
 };
 
 static enum importance importance_of(const struct observation *observation)
@@ -98,9 +100,10 @@ static struct tensor_reply close_trial(struct examination *examination)
 
 	bool wanted = examination->importance > IMPORTANCE_AGREES ||
 		      examination->setting.options->all_inputs;
+	const struct output_facts *output = driver->observation.facts.output;
 	struct tensor_reply reply = {
 		.id = tensor,
-		.adopt = accusation_adopt(evidence),
+		.adopt = accusation_adopt(evidence, output && output->role == OUTPUT_INPUT),
 		.keep = evidence->own.can_carry,
 		.agreed = trial->outcome == TRIAL_CLEARED,
 		.pin = trial->outcome == TRIAL_OTHER_DRAWS,
@@ -122,13 +125,40 @@ static struct tensor_reply close_candidates_trial(struct examination *examinatio
 	return reply;
 }
 
+static struct tensor_reply close_steps_trial(struct examination *examination)
+{
+	struct trial_driver *driver = &examination->driver;
+	accusation_take_step(&examination->call.evidence, driver->observation.facts.op,
+			     &driver->trial);
+	trial_driver_deinit(driver);
+	return (struct tensor_reply){ .id = NOBODY };
+}
+
 static struct tensor_reply continue_trial(struct examination *examination)
 {
 	struct trial_driver *driver = &examination->driver;
-	if (trial_next(&driver->trial, &driver->replay))
+	const struct tensor_message *facts = &driver->observation.facts;
+	if (trial_next(&driver->trial, &driver->replay)) {
+		examination->exact_sums +=
+			facts->step && driver->replay.precision == PRECISION_RESIDUAL;
 		return (struct tensor_reply){ &driver->replay, .id = NOBODY };
-	return driver->observation.facts.candidate ? close_candidates_trial(examination)
-						   : close_trial(examination);
+	}
+	if (facts->step)
+		return close_steps_trial(examination);
+	return facts->candidate ? close_candidates_trial(examination) : close_trial(examination);
+}
+
+static struct tensor_reply open_steps_trial(struct examination *examination)
+{
+	const struct observation *observation = &examination->driver.observation;
+	struct trial_facts facts = {
+		.equals_eager = !observation->comparable || !observation->against_eager.different,
+		.is_step = true,
+		.has_residual =
+			observation->facts.step->terms && examination->exact_sums < MOST_EXACT_SUMS,
+	};
+	trial_init(&examination->driver.trial, &facts);
+	return continue_trial(examination);
 }
 
 static struct tensor_reply open_candidates_trial(struct examination *examination)
@@ -200,6 +230,8 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 				     err->message);
 	} else if (err) {
 		unchecked_note(call->graphs, call->site, facts->op, "a tensor", err->message);
+	} else if (facts->step) {
+		return open_steps_trial(examination);
 	} else if (facts->candidate) {
 		return open_candidates_trial(examination);
 	} else if (facts->kind == TENSOR_INNER) {
@@ -221,7 +253,8 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 struct tensor_reply tensors_take_replay(struct examination *examination,
 					const struct replayed_message *message)
 {
-	if (examination->on_trial == NOBODY && !examination->driver.observation.facts.candidate)
+	const struct tensor_message *facts = &examination->driver.observation.facts;
+	if (examination->on_trial == NOBODY && !facts->candidate && !facts->step)
 		return (struct tensor_reply){ .id = NOBODY };
 	trial_driver_take(&examination->driver, examination->setting.pid, message);
 	return continue_trial(examination);

@@ -2,6 +2,7 @@
 
 #include "process/remote.h"
 #include "verdict/damage.h"
+#include "verdict/inaccuracy.h"
 
 #include <math.h>
 
@@ -10,13 +11,14 @@ void trial_driver_deinit(struct trial_driver *driver)
 	observation_deinit(&driver->observation);
 	tensor_deinit(&driver->replayed);
 	unexplained_deinit(&driver->unexplained);
+	unexplained_deinit(&driver->inaccurate);
 	*driver = (struct trial_driver){ 0 };
 }
 
-static void describe_damage(struct trial_driver *driver, const struct tensor *right)
+static void describe_damage(struct trial_driver *driver, const struct unexplained *wrong,
+			    const struct tensor *right)
 {
 	const struct tensor *compiled = &driver->observation.compiled;
-	const struct unexplained *wrong = &driver->unexplained;
 	const struct unexplained_item *worst = unexplained_worst(wrong);
 	if (!worst)
 		return;
@@ -37,20 +39,27 @@ static void describe_damage(struct trial_driver *driver, const struct tensor *ri
 	driver->damage = arena_new(driver->arena, damage);
 }
 
-static struct error *start_unexplained(struct trial_driver *driver, const struct tensor *eager,
-				       const struct tensor *exact)
+static struct trial_tensors beside(const struct trial_driver *driver, const struct tensor *eager,
+				   const struct tensor *exact)
 {
 	const struct observation *observation = &driver->observation;
-	unexplained_deinit(&driver->unexplained);
-	return unexplained_init(&driver->unexplained, &observation->compiled, eager, exact,
-				observation->options.seen, observation->eager.dtype);
+	bool is_step = observation->facts.step != NULL;
+	return (struct trial_tensors){
+		&observation->compiled,
+		eager,
+		exact,
+		observation->options.seen,
+		.dtype = is_step ? observation->compiled.dtype : observation->eager.dtype,
+		.rounded_once = is_step,
+	};
 }
 
 void trial_driver_describe_misread(struct trial_driver *driver)
 {
 	const struct tensor *written = &driver->observation.written;
-	error_destroy(start_unexplained(driver, written, written));
-	describe_damage(driver, written);
+	struct trial_tensors tensors = beside(driver, written, written);
+	error_destroy(unexplained_init(&driver->unexplained, &tensors));
+	describe_damage(driver, &driver->unexplained, written);
 }
 
 static void take_eager(struct trial_driver *driver, struct tensor *replayed, bool own,
@@ -85,6 +94,42 @@ static double error_against(const struct trial_driver *driver, const struct tens
 	return found.nan_mismatches || found.inf_mismatches ? INFINITY : comparison_rms(&found);
 }
 
+static struct error *take_float64(struct trial_driver *driver, const struct tensor *exact,
+				  struct replay_result *result)
+{
+	const struct observation *observation = &driver->observation;
+	enum trial_stage stage = driver->trial.stage;
+	result->rms = error_against(driver, &observation->compiled, exact);
+	if (stage == TRIAL_WITH_SUSPECTS)
+		return NULL;
+	if (stage == TRIAL_OWN) {
+		driver->own.compiled_rms = result->rms;
+		driver->own.eager_rms = error_against(driver, &driver->replayed, exact);
+	}
+	struct trial_tensors tensors = beside(driver, &driver->replayed, exact);
+	tensors.must_overflow = trial_demands_overflow(&driver->trial);
+	unexplained_deinit(&driver->unexplained);
+	TRY(unexplained_init(&driver->unexplained, &tensors));
+	if (!trial_weighs_accuracy(&driver->trial))
+		return NULL;
+	const struct step_facts *step = observation->facts.step;
+	unexplained_deinit(&driver->inaccurate);
+	TRY(inaccuracy_find(&driver->inaccurate, &tensors, step ? step->terms : 0));
+	result->inaccurate = driver->inaccurate.count > 0;
+	return NULL;
+}
+
+static size_t take_residual(struct trial_driver *driver, const struct tensor *residual)
+{
+	if (driver->trial.next.sample) {
+		inaccuracy_allow_constants(&driver->inaccurate, residual);
+	} else {
+		inaccuracy_take_residual(&driver->inaccurate, residual);
+		inaccuracy_keep_alike(&driver->inaccurate);
+	}
+	return driver->inaccurate.count;
+}
+
 static struct error *measure(struct trial_driver *driver, pid_t pid,
 			     const struct replayed_message *message, struct replay_result *result)
 {
@@ -103,13 +148,11 @@ static struct error *measure(struct trial_driver *driver, pid_t pid,
 		result->remaining = driver->unexplained.count -
 				    unexplained_count_shared(&driver->unexplained, &tensor);
 		return NULL;
+	case PRECISION_RESIDUAL:
+		result->remaining = take_residual(driver, &tensor);
+		return NULL;
 	case PRECISION_FLOAT64:
-		TRY(start_unexplained(driver, &driver->replayed, &tensor));
-		if (own) {
-			driver->own.compiled_rms =
-				error_against(driver, &driver->observation.compiled, &tensor);
-			driver->own.eager_rms = error_against(driver, &driver->replayed, &tensor);
-		}
+		TRY(take_float64(driver, &tensor, result));
 		break;
 	case PRECISION_FLOAT32:
 	case PRECISION_NOISY:
@@ -126,10 +169,15 @@ void trial_driver_take(struct trial_driver *driver, pid_t pid,
 	struct replay_result result = { 0 };
 	auto_error struct error *err = measure(driver, pid, message, &result);
 	result.failed = err != NULL;
-	if (err && !driver->why)
+	if (err && !driver->why && driver->trial.stage != TRIAL_RESIDUAL)
 		driver->why = arena_text(driver->arena, err->message);
 	bool own = driver->trial.stage == TRIAL_OWN;
+	bool proved = driver->trial.proof != PROOF_NONE;
 	trial_take(&driver->trial, &result);
-	if (own && driver->trial.stage != TRIAL_OWN && result.remaining)
-		describe_damage(driver, &driver->replayed);
+	if (driver->observation.facts.step)
+		return;
+	if (driver->trial.proof && !proved)
+		describe_damage(driver, &driver->inaccurate, &driver->replayed);
+	else if (own && driver->trial.stage != TRIAL_OWN && result.remaining)
+		describe_damage(driver, &driver->unexplained, &driver->replayed);
 }

@@ -10,6 +10,7 @@ struct trial_driver {
 	struct trial trial;
 	struct tensor replayed; // eager's result, from where the current stage starts
 	struct unexplained unexplained;
+	struct unexplained inaccurate;
 	struct own_error own;
 	struct replay replay;	     // the latest that was asked for
 	const char *why;	     // a replay failed; or NULL

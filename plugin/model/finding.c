@@ -104,7 +104,8 @@ static RECORD_TYPE(wrong_read,
 	NESTED(wrong_read, read_by, place),
 	NESTED(wrong_read, written_by, place),
 	NESTED(wrong_read, damage, damage),
-	FIELD(wrong_read, folded));
+	FIELD(wrong_read, folded),
+	FIELD(wrong_read, overwritten, OPTIONAL));
 
 static RECORD_TYPE(wrong_form,
 	FIELD(wrong_form, role),
@@ -117,10 +118,16 @@ static RECORD_TYPE(configuration,
 	FIELD(configuration, chosen),
 	FIELD(configuration, wrong));
 
+static CHOICE_TYPE(proof,
+	[PROOF_FLOAT64] = "float64",
+	[PROOF_STEP] = "step",
+	[PROOF_EXACT_SUM] = "exact_sum");
+
 RECORD_TYPE(finding,
 	CHOICE(finding, verdict, verdict, .required = true),
 	CHOICE(finding, fault, fault),
 	CHOICE(finding, stage, stage, .due = of_tensor),
+	CHOICE(finding, proof, proof, OPTIONAL),
 	NESTED(finding, culprit, place),
 	NESTED(finding, first_divergence, divergence, .due = of_tensor),
 	LISTED(finding, sources, source, .due = not_of_kernel),

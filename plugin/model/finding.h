@@ -5,6 +5,7 @@
 #include "model/difference.h"
 #include "model/tensor_record.h"
 #include "verdict/fault.h"
+#include "verdict/trial.h"
 #include "verdict/verdict.h"
 
 // How a kernel rounds a float16 or bfloat16 value, beside eager.
@@ -43,6 +44,7 @@ struct wrong_read {
 	const struct place *written_by;
 	const struct damage *damage;
 	bool folded;
+	bool overwritten; // by the culprit, in the kernel that reads it
 };
 
 // A name or a number in words, or else a list of sizes, or else `none`.
@@ -76,6 +78,7 @@ struct finding {
 	enum verdict verdict;
 	enum fault fault;
 	enum stage stage;
+	enum proof proof;
 	const struct place *culprit;
 	const struct divergence *first_divergence;
 	struct sources sources;

@@ -7,17 +7,20 @@ static CHOICE_TYPE(precision,
 	[PRECISION_FLOAT64] = "float64",
 	[PRECISION_FLOAT32] = "float32",
 	[PRECISION_NOISY] = "noisy",
-	[PRECISION_LOWERED] = "lowered");
+	[PRECISION_LOWERED] = "lowered",
+	[PRECISION_RESIDUAL] = "residual");
 
 static CHOICE_TYPE(depth,
 	[DEPTH_SEEN] = "seen",
 	[DEPTH_STORED] = "stored",
+	[DEPTH_SUSPECTS] = "suspects",
 	[DEPTH_INPUTS] = "inputs");
 
 static CHOICE_TYPE(experiment_kind,
 	[EXPERIMENT_ERROR] = "error",
 	[EXPERIMENT_UNROUNDED] = "unrounded",
-	[EXPERIMENT_INPUTS] = "inputs");
+	[EXPERIMENT_INPUTS] = "inputs",
+	[EXPERIMENT_MENDED] = "mended");
 
 static RECORD_TYPE(replay,
 	CHOICE(replay, precision, precision),
@@ -55,18 +58,21 @@ RECORD_TYPE(screen_reply,
 	FIELD(screen_reply, cleared));
 
 RECORD_TYPE(screen_message,
-	LISTED(screen_message, pairs, tensor_pair));
+	LISTED(screen_message, pairs, tensor_pair),
+	FIELD(screen_message, spares));
 
 RECORD_TYPE(tuned_reply,
 	FIELD(tuned_reply, try_each));
 
 RECORD_TYPE(twin_reply,
-	FIELD(twin_reply, faithful));
+	FIELD(twin_reply, faithful),
+	FIELD(twin_reply, again));
 
 RECORD_TYPE(twin_message,
 	FIELD(twin_message, launch),
 	LISTED(twin_message, pairs, tensor_pair),
-	FIELD(twin_message, taps_outside));
+	FIELD(twin_message, taps_outside),
+	FIELD(twin_message, last));
 
 RECORD_TYPE(tensor_reply,
 	NESTED(tensor_reply, replay, replay),
@@ -90,6 +96,7 @@ static RECORD_TYPE(result_facts,
 	FIELD(result_facts, view),
 	FIELD(result_facts, selects),
 	NULLABLE(result_facts, writer),
+	NULLABLE(result_facts, overwriter),
 	NESTED(result_facts, dtype, text_sides),
 	NESTED(result_facts, strides, sizes_sides),
 	FIELD(result_facts, rewritten));
@@ -97,7 +104,11 @@ static RECORD_TYPE(result_facts,
 static RECORD_TYPE(output_facts,
 	CHOICE(output_facts, role, output_role),
 	FIELD(output_facts, position),
-	FIELD(output_facts, listed));
+	FIELD(output_facts, listed),
+	FIELD(output_facts, view));
+
+static RECORD_TYPE(step_facts,
+	FIELD(step_facts, terms));
 
 static RECORD_TYPE(region,
 	FIELD(region, ops),
@@ -122,6 +133,7 @@ RECORD_TYPE(tensor_message,
 	NESTED(tensor_message, origin, value_origin),
 	NESTED(tensor_message, result, result_facts),
 	NESTED(tensor_message, output, output_facts),
+	NESTED(tensor_message, step, step_facts),
 	NESTED(tensor_message, region, region),
 	FIELD(tensor_message, compiled),
 	FIELD(tensor_message, seen),

@@ -43,6 +43,7 @@ struct screen_reply {
 
 struct screen_message {
 	struct tensor_pairs pairs;
+	bool spares;
 };
 
 struct tuned_reply {
@@ -51,12 +52,14 @@ struct tuned_reply {
 
 struct twin_reply {
 	bool faithful;
+	bool again;
 };
 
 struct twin_message {
 	int64_t launch;
 	struct tensor_pairs pairs;
 	int64_t taps_outside;
+	bool last;
 };
 
 struct tensor_reply {
@@ -83,6 +86,7 @@ struct result_facts {
 	bool view;
 	bool selects;
 	int64_t writer;
+	int64_t overwriter;
 	const struct text_sides *dtype;
 	const struct sizes_sides *strides;
 	bool rewritten;
@@ -92,6 +96,11 @@ struct output_facts {
 	enum output_role role;
 	int64_t position;
 	bool listed;
+	bool view;
+};
+
+struct step_facts {
+	int64_t terms;
 };
 
 struct region {
@@ -119,6 +128,7 @@ struct tensor_message {
 	const struct value_origin *origin;
 	const struct result_facts *result;
 	const struct output_facts *output;
+	const struct step_facts *step;
 	const struct region *region;
 	uint64_t compiled;
 	uint64_t seen;

@@ -76,12 +76,23 @@ static void say_damage(struct explanation *account, const struct damage *damage,
 	    element(damage->float64).text);
 }
 
+static const char *const proofs[] = {
+	[PROOF_FLOAT64] = "with the graph that Inductor lowered run in float64, the error stays",
+	[PROOF_STEP] =
+		"in the kernel's own arithmetic, one step of it is wrong on that step's inputs",
+	[PROOF_EXACT_SUM] =
+		"on terms that add up exactly in any order, the kernel's sum is still wrong",
+};
+
 static void explain_values(struct explanation *account)
 {
 	struct places ops = account->finding->ops;
 	buffer_printf(&account->summary, "%s gives wrong values from right inputs.",
 		      account->culprit);
 	say_damage(account, account->finding->damage, "eager on the same inputs");
+	if (account->finding->proof)
+		say(account, "That is small, but it is no rounding: %s.",
+		    proofs[account->finding->proof]);
 	if (ops.count > 1) {
 		auto_free char *names = ops_in_words(ops);
 		say(account, "The compiler merged these ops, so they were judged together: %s.",
@@ -101,7 +112,10 @@ static void explain_read(struct explanation *account)
 		buffer_printf(&account->summary, ", through %s", view);
 	}
 	buffer_printf(&account->summary, ".");
-	if (read->folded)
+	if (read->overwritten)
+		buffer_printf(&account->summary, " The same kernel is writing %s over it.",
+			      account->culprit);
+	else if (read->folded)
 		buffer_printf(&account->summary,
 			      " The index is one expression for every op from there to %s, so they"
 			      " are judged together and the last is named.",
@@ -116,6 +130,15 @@ static void explain_overwritten(struct explanation *account)
 		      " receives it.",
 		      account->culprit);
 	say_damage(account, account->finding->damage, "what was computed is");
+}
+
+static void explain_view(struct explanation *account)
+{
+	buffer_printf(
+		&account->summary,
+		"%s gives a view of an input, and the compiled one shows other elements of it.",
+		account->culprit);
+	say_damage(account, account->finding->damage, "eager's view");
 }
 
 static void explain_zero_sign(struct explanation *account)
@@ -335,6 +358,7 @@ static void (*const explainers[FAULT_DEVICE + 1])(struct explanation *account) =
 	[FAULT_VALUES] = explain_values,
 	[FAULT_READ] = explain_read,
 	[FAULT_OVERWRITTEN] = explain_overwritten,
+	[FAULT_VIEW] = explain_view,
 	[FAULT_ZERO_SIGN] = explain_zero_sign,
 	[FAULT_NUMBER] = explain_number,
 	[FAULT_DRAWS] = explain_draws,

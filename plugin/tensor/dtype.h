@@ -37,6 +37,12 @@ long double dtype_read(const struct dtype *dtype, const char *from);
 // The gap between neighbouring values of the type around `value`; 1 for integers.
 double dtype_ulp(const struct dtype *dtype, double value);
 
+// Kernels compute such a float in float32.
+static inline bool dtype_is_narrow(const struct dtype *dtype)
+{
+	return dtype->kind != DTYPE_INTEGER && dtype->fraction_bits < 23;
+}
+
 static inline bool dtype_fits_double(const struct dtype *dtype)
 {
 	return dtype->kind == DTYPE_FLOAT || (dtype->kind == DTYPE_INTEGER && dtype->size < 8);

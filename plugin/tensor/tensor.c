@@ -121,6 +121,12 @@ static struct run tensor_run(const struct tensor *tensor, int64_t start, size_t 
 	};
 }
 
+struct tensor tensor_flat_real(const struct tensor *tensor)
+{
+	struct tensor real = tensor_as_real(tensor);
+	return tensor_coalesced(&real);
+}
+
 void tensor_load(const struct tensor *real, int64_t start, size_t count, double *to)
 {
 	for (size_t done = 0; done < count;) {

@@ -36,6 +36,8 @@ const char *tensor_element(const struct tensor *tensor, int64_t index);
 struct tensor tensor_coalesced(const struct tensor *tensor);
 // A complex tensor as real numbers with a last dimension of two. Any other is unchanged.
 struct tensor tensor_as_real(const struct tensor *tensor);
+// Both of those.
+struct tensor tensor_flat_real(const struct tensor *tensor);
 
 // Both read `count` elements from flat index `start`, fastest from a coalesced tensor.
 void tensor_load(const struct tensor *real, int64_t start, size_t count, double *to);

@@ -60,6 +60,11 @@ void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passe
 	facts->other_run = facts->is_output && passes_may_differ(passes);
 	evidence->doubtful |= facts->other_run;
 	facts->half = evidence->half;
+	facts->rewritten = evidence->rewritten;
+	facts->has_residual = !evidence->doubtful && evidence->ops.count;
+	foreach (step, list->wrong_steps)
+		if (facts->has_residual && numbers_contain(&evidence->ops, step->op))
+			facts->of_step = step->proof;
 	facts->random = evidence->random_op != NOBODY;
 	facts->confirms_taps =
 		evidence->stored && any_upstream(list, tensor, STANDING_AWAITS_BUFFER);
@@ -101,6 +106,7 @@ void accusation_take_trial(struct evidence_list *list, int64_t tensor, const str
 	evidence->drew_otherwise = trial->redrawn || trial->outcome == TRIAL_OTHER_DRAWS;
 	evidence->draws_lost = trial->outcome == TRIAL_OTHER_DRAWS;
 	evidence->unfinished = trial->unfinished;
+	evidence->proof = trial->proof;
 	// From here on eager follows the compiled draws, so this difference is not handed on.
 	if (evidence->drew_otherwise)
 		evidence->excess = 0;
@@ -127,8 +133,16 @@ void accusation_take_trial(struct evidence_list *list, int64_t tensor, const str
 		confirm(list, tensor, STANDING_AWAITS_OUTPUT);
 }
 
-bool accusation_adopt(const struct evidence *evidence)
+void accusation_take_step(struct evidence_list *list, int64_t op, const struct trial *trial)
 {
+	if (trial->outcome == TRIAL_WRONG)
+		*list_add(list->wrong_steps) = (struct wrong_step){ op, trial->proof };
+}
+
+bool accusation_adopt(const struct evidence *evidence, bool is_input)
+{
+	if (is_input)
+		return evidence->standing == STANDING_CLEARED && !evidence->doubtful;
 	return evidence->kind == EVIDENCE_RESULT && evidence->standing != STANDING_MISREAD;
 }
 
@@ -172,6 +186,15 @@ static int64_t last_mover(const struct evidence_list *list, int64_t read, int64_
 	return last;
 }
 
+// AOTAutograd makes such an output again, after the kernels have run.
+static bool is_view_of_an_input(const struct evidence_list *list, const struct evidence *output)
+{
+	bool is = output->kind == EVIDENCE_OUTPUT && output->view && !output->ops.count;
+	foreach (input, output->inputs)
+		is &= list->items[*input].kind == EVIDENCE_OUTPUT;
+	return is;
+}
+
 static void accuse(struct evidence_list *list, int64_t tensor)
 {
 	const struct evidence *wrong = &list->items[tensor];
@@ -186,9 +209,12 @@ static void accuse(struct evidence_list *list, int64_t tensor)
 		fault = FAULT_READ;
 		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
 		culprit = mover == tensor ? culprit : list->items[mover].op;
+		culprit = view->overwriter == NOBODY ? culprit : view->overwriter;
 	} else if (wrong->hidden.count) {
 		evidence_list_diagnose(list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY, tensor);
 		return;
+	} else if (is_view_of_an_input(list, wrong)) {
+		fault = FAULT_VIEW;
 	} else if (wrong->kind == EVIDENCE_OUTPUT && !wrong->ops.count && wrong->inputs.count) {
 		fault = FAULT_OVERWRITTEN;
 	}

@@ -26,8 +26,10 @@ void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passe
 			struct trial_facts *facts);
 // Sets the standing of the tensor, and of the suspects that its trial confirmed.
 void accusation_take_trial(struct evidence_list *list, int64_t tensor, const struct trial *trial);
-// Whether later ops should be replayed from this tensor.
-bool accusation_adopt(const struct evidence *evidence);
+// Notes a step of `op` that was found wrong, for the trial of that op's result.
+void accusation_take_step(struct evidence_list *list, int64_t op, const struct trial *trial);
+// Whether later tensors should be replayed from this one. `is_input`: one that the call changed.
+bool accusation_adopt(const struct evidence *evidence, bool is_input);
 // Adds a finding for each op at fault and each op that drew other numbers.
 void accusation_find(struct evidence_list *list);
 // `stale` says that the code came from a cache, and a fresh compile gives other code.

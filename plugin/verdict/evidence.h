@@ -45,8 +45,9 @@ struct own_error {
 struct evidence {
 	enum evidence_kind kind;
 	int64_t op;
-	int64_t order;	// of its op's result in the eager run
-	int64_t reader; // the op whose read showed it
+	int64_t order;	    // of its op's result in the eager run
+	int64_t reader;	    // the op whose read showed it
+	int64_t overwriter; // the op that a kernel does in place on it, as it is read
 	int64_t random_op;
 	int64_t launch;
 	int64_t variable; // the same for taps that found their values in the same variables; or 0
@@ -72,6 +73,7 @@ struct evidence {
 	struct own_error own;
 	enum standing standing;
 	enum stage stage;
+	enum proof proof;
 	bool drew_otherwise;
 	bool draws_lost; // eager could not be given the compiled draws
 	bool unfinished; // a replay that its trial needed could not be run
@@ -106,11 +108,17 @@ static inline bool diagnosis_shows_fault(const struct diagnosis *diagnosis)
 	return diagnosis->verdict == VERDICT_MISCOMPILE || diagnosis->fault == FAULT_UNPLACED;
 }
 
+struct wrong_step {
+	int64_t op;
+	enum proof proof;
+};
+
 struct evidence_list {
 	struct evidence *items;
 	size_t count;
 	struct diagnosis *diagnoses;
 	size_t n_diagnoses;
+	LIST(struct wrong_step) wrong_steps;
 };
 
 void evidence_list_deinit(struct evidence_list *list);

@@ -10,6 +10,7 @@ enum fault {
 	FAULT_VALUES,
 	FAULT_READ,
 	FAULT_OVERWRITTEN, // right when it was computed, and wrong when the script received it
+	FAULT_VIEW,	   // an output shows other elements of an input than in eager
 	FAULT_ZERO_SIGN,
 	FAULT_DTYPE,
 	FAULT_SHAPE,

@@ -15,6 +15,7 @@ enum experiment_kind {
 	EXPERIMENT_ERROR,     // one op errs as its kernel did
 	EXPERIMENT_UNROUNDED, // some ops skip their rounding to float16 or bfloat16
 	EXPERIMENT_INPUTS,    // the inputs move by one unit in the last place
+	EXPERIMENT_MENDED,    // see mending.h
 };
 
 struct experiment {

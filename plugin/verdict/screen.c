@@ -3,6 +3,7 @@
 #include "tensor/compare.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -12,10 +13,23 @@ enum {
 	NARROW_STEPS = 8,
 };
 
+// The same for the root mean square, which shows a small fault that many elements have.
+#define WIDE_RMS_STEPS 32.0
+#define NARROW_RMS_STEPS 0.5
+
+static double rms_of(const struct tensor *tensor)
+{
+	static const double zero[2];
+	struct tensor zeros = *tensor;
+	zeros.data = (const char *)zero;
+	memset(zeros.strides, 0, sizeof(zeros.strides));
+	struct comparison found = compare(tensor, &zeros, &(struct compare_options){ 0 });
+	return comparison_rms(&found);
+}
+
 double screen_typical_size(const struct tensor *tensor)
 {
-	struct tensor real = tensor_as_real(tensor);
-	struct tensor flat = tensor_coalesced(&real);
+	struct tensor flat = tensor_flat_real(tensor);
 	int64_t total = tensor_count(&flat);
 	int64_t sum = 0;
 	int64_t count = 0;
@@ -37,11 +51,15 @@ bool screen_clears(const struct tensor *compiled, const struct tensor *replayed)
 	if (!compare_possible(compiled, replayed))
 		return false;
 	struct compare_options how = { 0 };
-	if (replayed->dtype->kind != DTYPE_INTEGER) {
-		const struct dtype *real = tensor_as_real(replayed).dtype;
-		how.tolerance.rtol =
-			ldexp(real->size < 4 ? NARROW_STEPS : WIDE_STEPS, -real->fraction_bits);
-		how.tolerance.atol = how.tolerance.rtol * screen_typical_size(replayed);
-	}
-	return !compare(compiled, replayed, &how).out_of_tolerance;
+	if (replayed->dtype->kind == DTYPE_INTEGER)
+		return !compare(compiled, replayed, &how).out_of_tolerance;
+	bool narrow = dtype_is_narrow(replayed->dtype);
+	double step = ldexp(1, -replayed->dtype->fraction_bits);
+	how.tolerance.rtol = step * (narrow ? NARROW_STEPS : WIDE_STEPS);
+	how.tolerance.atol = how.tolerance.rtol * screen_typical_size(replayed);
+	struct comparison found = compare(compiled, replayed, &how);
+	return !found.different ||
+	       (!found.out_of_tolerance &&
+		comparison_rms(&found) <=
+			step * (narrow ? NARROW_RMS_STEPS : WIDE_RMS_STEPS) * rms_of(replayed));
 }

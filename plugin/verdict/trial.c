@@ -1,11 +1,20 @@
 #include "verdict/trial.h"
 
+// Suspects are borne out by a buffer if, with their errors, a replay comes this much nearer to it.
+#define NEARER 0.9
+
 static void begin_stage(struct trial *trial, enum trial_stage stage)
 {
-	static const enum depth depths[] = {
-		[TRIAL_FROM_STORED] = DEPTH_STORED,  [TRIAL_FROM_INPUTS] = DEPTH_INPUTS,
-		[TRIAL_CONFIRM_TAPS] = DEPTH_STORED, [TRIAL_CONFIRM_REWRITES] = DEPTH_INPUTS,
-		[TRIAL_OVER] = DEPTH_SEEN,
+	static const struct replay firsts[] = {
+		[TRIAL_OWN] = { PRECISION_EAGER, DEPTH_SEEN, 0 },
+		[TRIAL_FROM_STORED] = { PRECISION_EAGER, DEPTH_STORED, 0 },
+		[TRIAL_FROM_INPUTS] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
+		[TRIAL_RESIDUAL] = { PRECISION_RESIDUAL, DEPTH_SEEN, 0 },
+		[TRIAL_LOWERED] = { PRECISION_LOWERED, DEPTH_SEEN, 0 },
+		[TRIAL_CONFIRM_TAPS] = { PRECISION_EAGER, DEPTH_STORED, 0 },
+		[TRIAL_WITH_SUSPECTS] = { PRECISION_FLOAT64, DEPTH_SUSPECTS, 0 },
+		[TRIAL_CONFIRM_REWRITES] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
+		[TRIAL_OVER] = { PRECISION_EAGER, DEPTH_SEEN, 0 },
 	};
 	if (stage == TRIAL_CONFIRM_TAPS && (!trial->facts.confirms_taps || trial->taps_confirmed))
 		stage = TRIAL_CONFIRM_REWRITES;
@@ -13,9 +22,7 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 	    !(trial->facts.is_output && trial->taps_confirmed))
 		stage = TRIAL_OVER;
 	trial->stage = stage;
-	trial->next = (struct replay){ .precision = stage == TRIAL_LOWERED ? PRECISION_LOWERED
-									   : PRECISION_EAGER,
-				       .depth = depths[stage] };
+	trial->next = firsts[stage];
 }
 
 void trial_init(struct trial *trial, const struct trial_facts *facts)
@@ -43,10 +50,33 @@ static void find_wrong(struct trial *trial)
 	begin_stage(trial, TRIAL_LOWERED);
 }
 
+static void find_slightly_wrong(struct trial *trial, enum proof proof)
+{
+	trial->outcome = TRIAL_WRONG;
+	trial->proof = proof;
+	trial->lowered_ran = true;
+	trial->lowered_shares = proof == PROOF_FLOAT64;
+	begin_stage(trial, TRIAL_CONFIRM_TAPS);
+}
+
+// The error model allows it. That is enough, unless it is much less accurate than eager.
+static void allow(struct trial *trial)
+{
+	bool doubted = trial->inaccurate && !trial->facts.is_output;
+	if (doubted && trial->facts.of_step)
+		find_slightly_wrong(trial, trial->facts.of_step);
+	else if (doubted && trial->facts.has_residual)
+		begin_stage(trial, TRIAL_RESIDUAL);
+	else
+		begin_stage(trial, TRIAL_CONFIRM_TAPS);
+}
+
 static void end_own_stage(struct trial *trial, bool explained)
 {
 	if (explained) {
-		begin_stage(trial, TRIAL_CONFIRM_TAPS);
+		allow(trial);
+	} else if (trial->facts.is_step) {
+		find_slightly_wrong(trial, PROOF_STEP);
 	} else if (trial->facts.random) {
 		trial->outcome = TRIAL_OTHER_DRAWS;
 		begin_stage(trial, TRIAL_OVER);
@@ -64,8 +94,10 @@ static void end_stage(struct trial *trial, bool explained)
 		end_own_stage(trial, explained);
 		break;
 	case TRIAL_FROM_STORED:
-		if (explained)
+		if (explained && (trial->facts.confirms_taps || trial->facts.is_output))
 			begin_stage(trial, TRIAL_CONFIRM_REWRITES);
+		else if (explained)
+			allow(trial);
 		else if (trial->facts.other_run)
 			begin_stage(trial, TRIAL_FROM_INPUTS);
 		else
@@ -77,10 +109,25 @@ static void end_stage(struct trial *trial, bool explained)
 		else
 			find_wrong(trial);
 		break;
+	case TRIAL_RESIDUAL:
+		if (explained)
+			begin_stage(trial, TRIAL_CONFIRM_TAPS);
+		else
+			find_slightly_wrong(trial,
+					    trial->facts.is_step ? PROOF_EXACT_SUM : PROOF_FLOAT64);
+		break;
 	case TRIAL_LOWERED:
 		begin_stage(trial, TRIAL_CONFIRM_TAPS);
 		break;
 	case TRIAL_CONFIRM_TAPS:
+		trial->taps_confirmed = !explained;
+		// Eager rounds each narrow result, so a slight fault need not make it the better.
+		begin_stage(trial,
+			    explained && (trial->inaccurate || trial->facts.half) && trial->rms > 0
+				    ? TRIAL_WITH_SUSPECTS
+				    : TRIAL_CONFIRM_REWRITES);
+		break;
+	case TRIAL_WITH_SUSPECTS:
 		trial->taps_confirmed = !explained;
 		begin_stage(trial, TRIAL_CONFIRM_REWRITES);
 		break;
@@ -91,6 +138,11 @@ static void end_stage(struct trial *trial, bool explained)
 	case TRIAL_OVER:
 		break;
 	}
+}
+
+bool trial_weighs_accuracy(const struct trial *trial)
+{
+	return trial->stage == TRIAL_OWN || trial->stage == TRIAL_CONFIRM_TAPS;
 }
 
 static bool decides_outcome(enum trial_stage stage)
@@ -120,6 +172,8 @@ static bool advance(struct trial *trial)
 		return true;
 	case PRECISION_NOISY:
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
+	case PRECISION_RESIDUAL:
+		return !trial->facts.is_step && ++next->sample < TRIAL_RESIDUALS;
 	case PRECISION_LOWERED:
 		break;
 	}
@@ -133,6 +187,11 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		trial->lowered_shares =
 			!result->failed && result->remaining * 2 < trial->unexplained;
 		end_stage(trial, false);
+	} else if (trial->stage == TRIAL_WITH_SUSPECTS) {
+		end_stage(trial, result->failed || !(result->rms < NEARER * trial->rms));
+	} else if (result->failed && trial->stage == TRIAL_RESIDUAL) {
+		// With no experiment, the error model has the last word.
+		end_stage(trial, true);
 	} else if (result->failed) {
 		// Nobody is accused, and nothing is confirmed, on a check that was not finished.
 		trial->unfinished = true;
@@ -140,11 +199,23 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 			trial->outcome = TRIAL_UNDECIDED;
 		begin_stage(trial, TRIAL_OVER);
 	} else {
+		if (trial_weighs_accuracy(trial) && (trial->next.precision == PRECISION_EAGER ||
+						     trial->next.precision == PRECISION_FLOAT64)) {
+			trial->inaccurate = result->inaccurate;
+			trial->rms = result->rms;
+		}
 		trial->redrawn |= result->draws_changed;
 		trial->unexplained = result->remaining;
 		if (!result->remaining || !advance(trial))
 			end_stage(trial, !result->remaining);
 	}
+}
+
+bool trial_demands_overflow(const struct trial *trial)
+{
+	bool confirming =
+		trial->stage == TRIAL_CONFIRM_TAPS || trial->stage == TRIAL_CONFIRM_REWRITES;
+	return !trial->facts.half && (trial->facts.rewritten || confirming);
 }
 
 // How far two runs are apart is not the last op's own error.

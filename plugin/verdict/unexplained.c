@@ -8,14 +8,21 @@ enum {
 	BLOCK = 1024,
 };
 
+// In units in the last place, with a little to spare.
+#define ONE_ROUNDING 0.625
+
 static bool same(double a, double b)
 {
 	return a == b || (isnan(a) && isnan(b));
 }
 
 // How far an element is past its first allowance; zero or less if it is within it.
-static double first_look(double compiled, double eager, double exact, const struct dtype *dtype)
+static double first_look(double compiled, double eager, double exact,
+			 const struct trial_tensors *tensors)
 {
+	const struct dtype *dtype = tensors->dtype;
+	if (tensors->must_overflow && isfinite(compiled) && !isfinite(eager))
+		return INFINITY;
 	if (same(compiled, eager) || same(compiled, exact))
 		return 0;
 	if (!isfinite(compiled))
@@ -24,24 +31,28 @@ static double first_look(double compiled, double eager, double exact, const stru
 	if (!isfinite(exact))
 		return INFINITY;
 	double allowed = isfinite(eager) ? UNEXPLAINED_MARGIN * fabs(eager - exact) : 0;
+	double ulps =
+		tensors->rounded_once && dtype_is_narrow(dtype) ? ONE_ROUNDING : UNEXPLAINED_ULPS;
 	if (dtype->kind != DTYPE_INTEGER)
 		// Kernels may flush subnormal results to zero.
-		allowed += UNEXPLAINED_ULPS * dtype_ulp(dtype, exact) +
+		allowed += ulps * dtype_ulp(dtype, exact) +
 			   (dtype->fraction_bits > FLT_MANT_DIG ? DBL_MIN : FLT_MIN);
 	return fabs(compiled - exact) - allowed;
 }
 
-static bool unexplained_push(struct unexplained *unexplained, struct unexplained_item item)
+struct error *unexplained_add(struct unexplained *unexplained, struct unexplained_item item)
 {
 	if ((unexplained->count & (unexplained->count - 1)) == 0) {
 		void *grown =
 			reallocarray(unexplained->items, unexplained->count * 2 + 1, sizeof(item));
-		if (!grown)
-			return false;
+		if (!grown) {
+			unexplained_deinit(unexplained);
+			return error_format("no memory to list its differing elements");
+		}
 		unexplained->items = grown;
 	}
 	unexplained->items[unexplained->count++] = item;
-	return true;
+	return NULL;
 }
 
 // Large 64-bit integers can differ and still be equal as doubles.
@@ -51,21 +62,23 @@ static bool differ_exactly(const struct tensor *a, const struct tensor *b, int64
 	       dtype_read(b->dtype, tensor_element(b, index));
 }
 
-static struct tensor flat_real(const struct tensor *tensor)
+bool trial_tensors_seen(const struct trial_tensors *tensors, int64_t index)
 {
-	struct tensor real = tensor_as_real(tensor);
-	return tensor_coalesced(&real);
+	const struct tensor *seen = tensors->seen;
+	int parts = tensors->dtype->kind == DTYPE_COMPLEX ? 2 : 1;
+	return !seen || dtype_read(seen->dtype, tensor_element(seen, index / parts)) != 0;
 }
 
-struct error *unexplained_init(struct unexplained *unexplained, const struct tensor *compiled,
-			       const struct tensor *eager, const struct tensor *exact,
-			       const struct tensor *seen, const struct dtype *dtype)
+struct error *unexplained_init(struct unexplained *unexplained, const struct trial_tensors *tensors)
 {
+	const struct dtype *dtype = tensors->dtype;
 	*unexplained = (struct unexplained){
 		.discrete = dtype->kind == DTYPE_INTEGER,
 		.parts = dtype->kind == DTYPE_COMPLEX ? 2 : 1,
 	};
-	const struct tensor sides[] = { flat_real(compiled), flat_real(eager), flat_real(exact) };
+	const struct tensor sides[] = { tensor_flat_real(tensors->compiled),
+					tensor_flat_real(tensors->eager),
+					tensor_flat_real(tensors->exact) };
 	bool wide = !dtype_fits_double(sides[0].dtype);
 	int64_t total = tensor_count(&sides[0]);
 	double values[ARRAY_SIZE(sides)][BLOCK];
@@ -77,22 +90,15 @@ struct error *unexplained_init(struct unexplained *unexplained, const struct ten
 		for (size_t i = 0; i < count; i++) {
 			struct unexplained_item item = {
 				start + (int64_t)i, values[0][i], values[2][i],
-				first_look(values[0][i], values[1][i], values[2][i], dtype)
+				.beyond = first_look(values[0][i], values[1][i], values[2][i],
+						     tensors)
 			};
 			if (wide && fabs(item.compiled) >= 0x1p53 &&
 			    differ_exactly(&sides[0], &sides[1], item.index) &&
 			    differ_exactly(&sides[0], &sides[2], item.index))
 				item.beyond = fmax(item.beyond, 1);
-			if (item.beyond <= 0 ||
-			    (seen &&
-			     dtype_read(seen->dtype,
-					tensor_element(seen, item.index / unexplained->parts)) ==
-				     0))
-				continue;
-			if (!unexplained_push(unexplained, item)) {
-				unexplained_deinit(unexplained);
-				return error_format("no memory to list its differing elements");
-			}
+			if (item.beyond > 0 && trial_tensors_seen(tensors, item.index))
+				TRY(unexplained_add(unexplained, item));
 		}
 	}
 	return NULL;
@@ -125,7 +131,7 @@ static bool sample_explains(const struct unexplained_item *item, double sample, 
 
 void unexplained_allow_sample(struct unexplained *unexplained, const struct tensor *sample)
 {
-	struct tensor flat = flat_real(sample);
+	struct tensor flat = tensor_flat_real(sample);
 	size_t kept = 0;
 	for (size_t i = 0; i < unexplained->count; i++) {
 		const struct unexplained_item *item = &unexplained->items[i];
@@ -137,7 +143,7 @@ void unexplained_allow_sample(struct unexplained *unexplained, const struct tens
 
 size_t unexplained_count_shared(const struct unexplained *unexplained, const struct tensor *other)
 {
-	struct tensor flat = flat_real(other);
+	struct tensor flat = tensor_flat_real(other);
 	size_t shared = 0;
 	for (size_t i = 0; i < unexplained->count; i++) {
 		const struct unexplained_item *item = &unexplained->items[i];
@@ -145,7 +151,7 @@ size_t unexplained_count_shared(const struct unexplained *unexplained, const str
 		double error = fabs(item->compiled - item->exact);
 		if (same(value, item->compiled))
 			shared++;
-		else if (isfinite(error))
+		else if (isfinite(error) && isfinite(item->beyond))
 			shared += UNEXPLAINED_MARGIN * fabs(item->compiled - value) <= error;
 		else
 			shared += isfinite(value) && isfinite(item->compiled);

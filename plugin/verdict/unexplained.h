@@ -17,7 +17,8 @@ struct unexplained_item {
 	int64_t index; // flat, in the real view of the tensor
 	double compiled;
 	double exact;
-	double beyond; // how far it is past what has been allowed from the start
+	double beyond;	 // how far it is past what has been allowed from the start
+	double residual; // see inaccuracy.h
 };
 
 // A zeroed one is empty.
@@ -28,10 +29,24 @@ struct unexplained {
 	int parts; // real numbers in one element
 };
 
-// The tensors have one shape; `seen` may be NULL. `dtype` is eager's.
-struct error *unexplained_init(struct unexplained *unexplained, const struct tensor *compiled,
-			       const struct tensor *eager, const struct tensor *exact,
-			       const struct tensor *seen, const struct dtype *dtype);
+// A compiled tensor and its replays, which have one shape.
+struct trial_tensors {
+	const struct tensor *compiled;
+	const struct tensor *eager;
+	const struct tensor *exact;
+	const struct tensor *seen; // may be NULL
+	const struct dtype *dtype; // in which the result is kept
+	bool rounded_once;	   // the kernel computed it in float32, and then rounded it
+	bool must_overflow;	   // it is wrong to be finite where eager is not
+};
+
+// `index` is in the real view.
+bool trial_tensors_seen(const struct trial_tensors *tensors, int64_t index);
+
+struct error *unexplained_init(struct unexplained *unexplained,
+			       const struct trial_tensors *tensors);
+// On failure the list is emptied.
+struct error *unexplained_add(struct unexplained *unexplained, struct unexplained_item item);
 void unexplained_deinit(struct unexplained *unexplained);
 void unexplained_allow_sample(struct unexplained *unexplained, const struct tensor *sample);
 // How many of the elements `other` has much as the compiled tensor has them.

@@ -690,13 +690,15 @@ class ScreenReply:
 
 @dataclass
 class Screen:
-    """A kernel that has a twin has run, and not all twins are wanted."""
+    """Asks whether the buffers of a kernel that has a twin are plainly right."""
 
     event = "screen"
     reply = ScreenReply
 
     # Each buffer that it wrote, beside eager's replay of it; that is 0 if it is not known.
     pairs: list[TensorPair]
+    # If they are cleared, the twin is not run. Otherwise it has been, and was not faithful.
+    spares: bool
 
 
 @dataclass
@@ -724,6 +726,8 @@ class TwinReply:
 
     # It wrote the same bits as the real kernel.
     faithful: bool
+    # It did not, and nothing has been recorded. Send `Twin` again, for it or one with fewer taps.
+    again: bool
 
 
 @dataclass
@@ -739,6 +743,8 @@ class Twin:
     pairs: list[TensorPair]
     # How many taps met an index outside their value.
     taps_outside: int
+    # No other twin will be tried for this launch.
+    last: bool
 
 
 @dataclass
@@ -746,11 +752,15 @@ class Replay:
     """Asks for eager's ops to be run on the compiled side's inputs, up to the tensor on trial."""
 
     # In "eager"'s dtypes; the same with the kernel's random numbers "redrawn"; in "float64" or
-    # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered".
-    precision: Literal["eager", "redrawn", "float64", "float32", "noisy", "lowered"]
-    # From the nearest compiled values "seen"; from those "stored" in buffers; or from the "inputs".
-    depth: Literal["seen", "stored", "inputs"]
-    # For "noisy": the number of the sample, which seeds the noise.
+    # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered". Or the
+    # "residual" of an experiment: for a result, the lowered op less eager's, both in float64; for a
+    # step, the kernel's sum less the exact one, on terms that add up exactly.
+    precision: Literal["eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual"]
+    # From the nearest compiled values "seen"; from those "stored" in buffers; from those and the
+    # "suspects", which are the taps that were not `agreed`; or from the "inputs".
+    depth: Literal["seen", "stored", "suspects", "inputs"]
+    # For "noisy": the number of the sample, which seeds the noise. For "residual": from 1 on, the
+    # same for noise in the constants that the compiler has folded.
     sample: int
 
 
@@ -805,6 +815,8 @@ class ResultFacts:
     selects: bool
     # The op that made its storage.
     writer: int | None
+    # The op that next changes that storage, if the kernel that read it also writes there.
+    overwriter: int | None
     # The dtype that the compiler gave it, and eager's. Null for a read.
     dtype: TextSides | None
     # The strides that the compiler believes eager gives it, and eager's. Null for a read, and if
@@ -824,6 +836,19 @@ class OutputFacts:
     position: int
     # It needs no entry of its own if it is just what a kernel was seen to write.
     listed: bool
+    # It is only a window on a storage that another op made, or on an input.
+    view: bool
+
+
+@dataclass
+class StepFacts:
+    """A step of the lowered graph, to be tried on its own inputs as the kernel had them.
+
+    It is not recorded. Its `eager` is the step in the kernel's arithmetic.
+    """
+
+    # For a sum whose terms are known, how many go into one element. Otherwise 0.
+    terms: int
 
 
 @dataclass
@@ -875,12 +900,14 @@ class Tensor:
     op: int | None
     # Its position among the results of eager's run; null if it is not one.
     order: int | None
-    # Null for an output, and only then.
+    # Null for an output and a step, and only then.
     origin: Origin | None
     # For a result and a read.
     result: ResultFacts | None
     # For an output.
     output: OutputFacts | None
+    # For an inner value that goes on trial.
+    step: StepFacts | None
     # For a result and an output.
     region: Region | None
     # The tensor itself.
@@ -1008,8 +1035,10 @@ class Forms:
 class Experiment:
     """Asks for an eager run with one thing changed."""
 
-    # Add one tensor's own "error"; leave some "unrounded"; or move the "inputs" by one ULP.
-    what: Literal["error", "unrounded", "inputs"]
+    # Add one tensor's own "error"; leave some "unrounded"; or move the "inputs" by one ULP. Or
+    # run the lowered graph in float64, "mended" with eager's ops for some tensors. `Carried` then
+    # has the captured graph for `eager` and the plain lowered one for `compiled`, in float64 too.
+    what: Literal["error", "unrounded", "inputs", "mended"]
     # The ids of those tensors.
     ids: list[int]
     # The ids of the outputs to show.

@@ -8,7 +8,9 @@ static struct unexplained unexplained_of(struct tensor compiled, struct tensor e
 					 struct tensor exact)
 {
 	struct unexplained unexplained;
-	assert_null(unexplained_init(&unexplained, &compiled, &eager, &exact, NULL, eager.dtype));
+	assert_null(
+		unexplained_init(&unexplained, &(struct trial_tensors){ &compiled, &eager, &exact,
+									.dtype = eager.dtype }));
 	return unexplained;
 }
 

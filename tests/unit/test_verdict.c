@@ -51,6 +51,7 @@ static struct evidence *extend(struct evidence_list *list, bool stored)
 		.op = at,
 		.order = at,
 		.reader = NOBODY,
+		.overwriter = NOBODY,
 		.random_op = NOBODY,
 		.stored = stored,
 		.inputs = only(at - 1),
@@ -204,7 +205,7 @@ TEST(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements)
 		view->reader = 2;
 		view->ops.count = 0;
 		try_last(&list, &wrong);
-		assert_false(accusation_adopt(&list.items[1]));
+		assert_false(accusation_adopt(&list.items[1], false));
 		hear(&list, true, &wrong);
 		accusation_find(&list);
 		expect_only(&list, VERDICT_MISCOMPILE, FAULT_READ, selects ? 1 : 2);

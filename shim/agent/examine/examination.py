@@ -164,10 +164,14 @@ class Examination:
         if run and plan:
             symbols = plan.bind_symbols(run.inputs)
             with channel.attempting("the values inside it", place.where()):
-                lowered = Lowered(record.record_lowered(plan, run.inputs, run.settings, run.calls))
+                forward = trials.unrounded_forward if place.backward else None
+                lowered = Lowered(
+                    *record.record_lowered(plan, run.inputs, run.settings, run.calls, forward)
+                )
+                trials.unrounded_forward = forward if place.backward else lowered.unrounded
                 last = run.code.last_launches()
                 lifetimes = Lifetimes(trials, lowered, plan, last, outputs.refs())
-                inside = KernelValues(lifetimes, place, plan, symbols)
+                inside = KernelValues(lifetimes, place, run, plan, symbols)
                 run.relaunch(place.where(), inside, all_twins=all_twins)
                 inside.finish()
         if outcome:

@@ -9,13 +9,16 @@ import torch
 from .. import channel, native, protocol, tensors
 from ..kernels.candidates import Candidates
 from ..kernels.observation import Observation
+from ..kernels.relaunch import Run
 from ..reference import precisions
 from ..reference.local import Local, Patch
-from ..reference.program import defined_elements
+from ..reference.program import Ref, defined_elements
 from ..reference.record import Result
+from ..reference.unrounded import Counterpart
 from ..shadow.plan import Plan, Value
 from . import tuning
 from .lifetimes import Lifetimes
+from .steps import Steps
 from .trial import Trial, defined_part, show_tensor
 
 
@@ -29,7 +32,12 @@ class KernelValues:
     """A LaunchObserver."""
 
     def __init__(
-        self, lifetimes: Lifetimes, place: protocol.Place, plan: Plan, symbols: dict[str, Any]
+        self,
+        lifetimes: Lifetimes,
+        place: protocol.Place,
+        run: Run,
+        plan: Plan,
+        symbols: dict[str, Any],
     ) -> None:
         self.lifetimes = lifetimes
         self.trials = lifetimes.trials
@@ -37,24 +45,31 @@ class KernelValues:
         self.place = place
         self.plan = plan
         self.symbols = symbols
+        self.run = run
+        self.steps = Steps(lifetimes, place, functools.partial(run.exact_sum, symbols))
         self.deferred: list[tuple[Result, list[Observation]]] = []
 
     def _expected(self, buffer: Observation) -> Any:
-        """What eager makes of a buffer's inputs, as the compiled side had them; None if unknown."""
+        """What a kernel should make of a buffer's inputs, as it had them; None if unknown."""
         ref, known = self.lowered.refs.get(buffer.value), self.lowered.known
         if results := self.lifetimes.results[buffer.value]:
             ref, known = results[0].ref, self.trials.known
         if ref is None or defined_elements(ref) is not None:
             return None
-        return Local(precisions.EAGER, known, "seen", ref.storage).tensor(ref)
+        return Local(precisions.FLOAT32, known, "seen", ref.storage).tensor(ref).to(ref.dtype)
 
-    def clears(self, buffers: list[Observation]) -> bool:
+    def clears(self, buffers: list[Observation], *, spares: bool = False) -> bool:
         with native.describing() as describe:
             pairs = [
                 protocol.TensorPair(describe(buffer.data), describe(self._expected(buffer)))
                 for buffer in buffers
             ]
-            return channel.ask(protocol.Screen(pairs)).cleared
+            return channel.ask(protocol.Screen(pairs, spares)).cleared
+
+    def take_merged(self, value: Value) -> None:
+        if self.trials.surviving is not None:
+            self.trials.surviving -= {result.op for result in self.lifetimes.results[value]}
+        self.lifetimes.passed_by.add(value)
 
     def show(
         self,
@@ -64,6 +79,8 @@ class KernelValues:
         tuned: Candidates | None,
     ) -> None:
         before = self.trials.known.stored_only() if tuned else None
+        if launch >= 0 and self.run.code.is_generated(launch) and not passed_by:
+            self.steps.show(observations)
         self._show_launch(observations, passed_by)
         if tuned and before and channel.ask(protocol.Tuned(launch)).try_each:
             what = f"the autotuner's candidates for {tuned.kernel.name}"
@@ -106,8 +123,18 @@ class KernelValues:
                 else:
                     self._show_result(result, observations)
 
-    def _facts(self, result: Result, made: Value | None) -> protocol.ResultFacts:
-        """`made` is the value that gives the result. A read has none."""
+    def _overwriter(self, ref: Ref, observation: Observation) -> int | None:
+        if observation.reader is None or not self.run.code.writes_its_input(observation.launch):
+            return None
+        steps = ref.storage.readers
+        return next(
+            (s.op for s in steps for old, _ in s.writes if old.storage is ref.storage), None
+        )
+
+    def _facts(
+        self, result: Result, observation: Observation, *, read: bool
+    ) -> protocol.ResultFacts:
+        made = None if read else observation.value
         ref, dtype, strides = result.ref, None, None
         if made:
             dtype = protocol.TextSides(
@@ -119,6 +146,7 @@ class KernelValues:
             view=result.is_view,
             selects=result.is_view and result.selects,
             writer=ref.storage.step.op if ref.storage.step else None,
+            overwriter=self._overwriter(ref, observation),
             dtype=dtype,
             strides=strides,
             rewritten=made is not None and self.plan.comes_from_a_pass(made, result.op),
@@ -158,7 +186,7 @@ class KernelValues:
                     op=result.op,
                     order=result.order,
                     origin=self.lifetimes.origin(observation),
-                    result=self._facts(result, None),
+                    result=self._facts(result, observation, read=True),
                     written=written,
                 )
 
@@ -169,6 +197,7 @@ class KernelValues:
         if inner:
             local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
             lowered = functools.partial(local.tensor, inner)
+            compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
         trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)
         reply = show_tensor(
             compiled,
@@ -176,7 +205,7 @@ class KernelValues:
             op=result.op,
             order=result.order,
             origin=self.lifetimes.origin(observation),
-            result=self._facts(result, observation.value),
+            result=self._facts(result, observation, read=False),
             region=trial.region(doubtful=False),
         )
         if trial.run(reply).adopt and inner:

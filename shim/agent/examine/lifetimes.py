@@ -9,6 +9,7 @@ from ..reference.evaluate import References
 from ..reference.local import CompiledValues
 from ..reference.program import Ref
 from ..reference.record import Result
+from ..reference.unrounded import Unrounded
 from ..shadow.plan import Plan, Value
 from .trial import Trials
 
@@ -16,8 +17,9 @@ from .trial import Trials
 class Lowered:
     """The lowered graph, recorded as a program of its own."""
 
-    def __init__(self, refs: dict[Value, Ref]) -> None:
+    def __init__(self, refs: dict[Value, Ref], unrounded: Unrounded) -> None:
         self.refs = refs
+        self.unrounded = unrounded
         self.references = References()
         # The results of ops, as this program has them.
         self.known = CompiledValues()

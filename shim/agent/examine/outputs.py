@@ -1,12 +1,13 @@
 """Puts the outputs of a phase on trial, and shows what experiments do to them."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Any
 
 from .. import channel, native, protocol
 from ..channel import UnsupportedError
 from ..reference.local import Patch
 from ..reference.program import Ref, defined_elements
+from ..reference.unrounded import Mended
 from . import registrations
 from .outcome import Outcome, Output, outputs_of
 from .trial import Trial, Trials, show_tensor
@@ -48,7 +49,10 @@ class Outputs:
         """`listed` has the results that kernels were seen to give whole."""
         with channel.attempting("its results", self.place.where(), essential=True):
             self._check_presence(outcome)
-        for output in self.outputs:
+        # An input comes before the views of it, which are then tried from there.
+        viewed = {output.ref.storage for output in self.outputs if output.role == "output"}
+        first = [o for o in self.outputs if o.role == "input" and o.ref.storage in viewed]
+        for output in dict.fromkeys([*first, *self.outputs]):
             data, ref = output.compiled(outcome), output.ref
             if data is None:
                 continue
@@ -69,26 +73,48 @@ class Outputs:
             op=op,
             order=result.order if result else None,
             output=protocol.OutputFacts(
-                output.role, output.position, listed=result in listed or output.role == "argument"
+                output.role,
+                output.position,
+                listed=result in listed or output.role == "argument",
+                view=result is not None and result.is_view,
             ),
             region=trial.region(doubtful=output.doubtful),
         )
         return trial.run(reply).id
 
-    def carry(self, experiment: protocol.Experiment) -> protocol.ExaminedReply:
-        """Show some outputs of a changed eager run, each beside eager's and the compiled one."""
+    def _changed(self, experiment: protocol.Experiment) -> Iterator[tuple[Any, Any, Any]]:
         chosen = [self.shown[number] for number in experiment.outputs]
+        changed = self.trials.changed_run(experiment)
+        changed.wanted = {ref.storage for ref, _ in chosen}.__contains__
+        for ref, compiled in chosen:
+            yield (
+                changed.tensor(ref).to(ref.dtype),
+                self.trials.references.eager.tensor(ref),
+                compiled,
+            )
+
+    def _mended(self, experiment: protocol.Experiment) -> Iterator[tuple[Any, Any, Any]]:
+        trials = self.trials
+        found = [trials.counterparts.get(self.shown[n][0].storage) for n in experiment.outputs]
+        rewrites = [trials.rewrites[number] for number in experiment.ids]
+        mended = Mended(rewrites, [lowered.ref for _, lowered in filter(None, found)])
+        for pair in found:
+            if pair is None:
+                yield None, None, None
+                continue
+            ref, lowered = pair
+            yield (
+                mended.tensor(lowered.ref),
+                trials.references.float64.tensor(ref),
+                lowered.tensor(0),
+            )
+
+    def carry(self, experiment: protocol.Experiment) -> protocol.ExaminedReply:
+        """Show some outputs of a changed run, each beside eager's and the compiled one."""
+        run = self._mended if experiment.what == "mended" else self._changed
         with native.describing() as describe:
-            outputs = []
             try:
-                changed = self.trials.changed_run(experiment)
-                changed.wanted = {ref.storage for ref, _ in chosen}.__contains__
-                for ref, compiled in chosen:
-                    carried = changed.tensor(ref).to(ref.dtype)
-                    eager = self.trials.references.eager.tensor(ref)
-                    outputs.append(
-                        protocol.CarriedOutput(*map(describe, (carried, eager, compiled)))
-                    )
+                outputs = [protocol.CarriedOutput(*map(describe, each)) for each in run(experiment)]
             except Exception as error:
                 channel.trace(error)
                 return channel.ask(protocol.Carried(None))

@@ -13,6 +13,7 @@ from ..reference.experiments import OwnError
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
 from ..reference.record import Eager
+from ..reference.unrounded import Counterpart, Rewrite, Unrounded
 from ..shadow.plan import Plan
 from .draws import Draws
 from .outcome import Defined
@@ -58,6 +59,7 @@ def show_tensor(
             origin=origin,
             result=result,
             output=output,
+            step=None,
             region=region,
             compiled=describe(compiled.data),
             seen=describe(compiled.seen),
@@ -67,6 +69,20 @@ def show_tensor(
             candidate=candidate,
         )
         return channel.ask(message)
+
+
+def answer_replays(
+    reply: protocol.TensorReply, run: Callable[[protocol.Replay], Any]
+) -> protocol.TensorReply:
+    """Gives the first reply that asks for no replay."""
+    while replay := reply.replay:
+        try:
+            tensor, why = run(replay), None
+        except Exception as error:
+            tensor, why = None, channel.explain(error)
+        with native.describing() as describe:
+            reply = channel.ask(protocol.Replayed(describe(tensor), why))
+    return reply
 
 
 def _accumulates(step: Step) -> bool:
@@ -95,6 +111,7 @@ class Trials:
         names = map(places.input_name, module.graph.find_nodes(op="placeholder"))
         for name, ref in zip(names, eager.inputs_before, strict=False):
             self.name_input(name, ref)
+        self.unrounded_forward: Unrounded | None = None
 
         # The rest is about the current pass.
         self.backward = False
@@ -103,6 +120,8 @@ class Trials:
         # By diverge's id, for the tensors that an experiment may be about.
         self.errors: dict[int, OwnError] = {}
         self.steps: dict[int, list[Step]] = {}
+        self.rewrites: dict[int, Rewrite] = {}
+        self.counterparts: dict[Storage, tuple[Ref, Counterpart]] = {}
         self.inputs_shown: set[str] = set()
 
     def name_input(self, name: str, ref: Ref | None) -> None:
@@ -126,6 +145,10 @@ class Trials:
         self.known.end_pass()
         self.errors.clear()
         self.steps.clear()
+        self.rewrites.clear()
+        self.counterparts.clear()
+        if self.unrounded_forward:
+            self.unrounded_forward.runs.clear()
         self.inputs_shown.clear()
 
     def is_constant(self, step: Step) -> bool:
@@ -169,6 +192,8 @@ class Trial:
         self.is_view = is_view
         self.is_output = is_output
         self.lowered = lowered
+        # Eager's result on the tensor's own inputs.
+        self.replayed: Any = None
 
         ref = compiled.ref
         self.nearest = nearest = self._local(precisions.EAGER, "seen")
@@ -210,37 +235,38 @@ class Trial:
             random_op=random[0].op if random else None,
         )
 
+    def _rewrite(self) -> Rewrite | None:
+        ref, counterpart = self.compiled.ref, self.compiled.counterpart
+        starts = self.nearest.patches_under(ref, self.steps)
+        if counterpart is None or self.is_view:
+            return None
+        return Rewrite(ref, counterpart, [(p.ref, p.seen, p.counterpart) for p in starts])
+
     def _replay(self, replay: protocol.Replay) -> Any:
         name = replay.precision
         if name == "lowered":
             return self.lowered() if self.lowered else None
+        if name == "residual":
+            return rewrite.residual(replay.sample) if (rewrite := self._rewrite()) else None
         if name == "redrawn":
             self.trials.draws.redraw(self.random)
         precision = NoisyFloat64(replay.sample) if name == "noisy" else _PRECISIONS[name]
-        return self._local(precision, replay.depth).tensor(self.compiled.ref)
+        tensor = self._local(precision, replay.depth).tensor(self.compiled.ref)
+        if name in ("eager", "redrawn") and replay.depth == "seen":
+            self.replayed = tensor
+        return tensor
 
     def run(self, reply: protocol.TensorReply) -> protocol.TensorReply:
         """Takes the reply to the tensor's message. Obeys the last reply, and returns it."""
-        reply, replayed = self.replay_as_asked(reply)
-        self._conclude(reply, replayed)
+        reply = self.replay_as_asked(reply)
+        self._conclude(reply)
         return reply
 
-    def replay_as_asked(self, reply: protocol.TensorReply) -> tuple[protocol.TensorReply, Any]:
-        """Gives the last reply, and eager's result on the tensor's own inputs."""
-        replayed = None
-        while replay := reply.replay:
-            try:
-                tensor, why = self._replay(replay), None
-            except Exception as error:
-                tensor, why = None, channel.explain(error)
-            if replay.precision in ("eager", "redrawn") and replay.depth == "seen":
-                replayed = tensor
-            with native.describing() as describe:
-                reply = channel.ask(protocol.Replayed(describe(tensor), why))
-        return reply, replayed
+    def replay_as_asked(self, reply: protocol.TensorReply) -> protocol.TensorReply:
+        return answer_replays(reply, self._replay)
 
-    def _conclude(self, reply: protocol.TensorReply, replayed: Any) -> None:
-        trials, compiled = self.trials, self.compiled
+    def _conclude(self, reply: protocol.TensorReply) -> None:
+        trials, compiled, replayed = self.trials, self.compiled, self.replayed
         # A later op, or a part of this one, could agree without depending on the draws.
         if reply.agreed and compiled.seen is None:
             trials.draws.agreed.update(step for step in self.random if step.op == self.op)
@@ -250,7 +276,13 @@ class Trial:
             trials.references.pin(compiled.ref, compiled.data, compiled.seen)
         if reply.id is None:
             return
-        compiled.id = reply.id
+        compiled.id, compiled.suspect = reply.id, not reply.agreed
+        if compiled.suspect and (rewrite := self._rewrite()):
+            trials.rewrites[reply.id] = rewrite
+        if compiled.counterpart and (compiled.ref.is_whole() or not self.is_view):
+            trials.counterparts.setdefault(
+                compiled.ref.storage, (compiled.ref, compiled.counterpart)
+            )
         trials.steps[reply.id] = self.steps
         if reply.adopt:
             trials.known.add(compiled)

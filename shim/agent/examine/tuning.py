@@ -37,7 +37,7 @@ def show(lifetimes: Lifetimes, known: CompiledValues, tuned: Candidates) -> None
             region=trial.region(doubtful=False),
             candidate=candidate,
         )
-        return trial.replay_as_asked(reply)[0].agreed
+        return trial.replay_as_asked(reply).agreed
 
     for number, group in enumerate(tuned.groups()):
         names = [*map(candidates.describe, group.configs)]

@@ -1,5 +1,6 @@
 """One compiled graph's generated code, with what the shadow compile says about it."""
 
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -57,6 +58,8 @@ class Code:
         self.plan = plan if self.wrapper.grafted else None
         self.twins: dict[int, Twin] = {}
         self.tapped: set[Value] = set()
+        # For each sum, a launch and its twin that cuts the terms.
+        self.summing: dict[Value, tuple[int, Twin]] = {}
 
     def announce(self, graph: int, *, backward: bool, cached: bool) -> None:
         shadow = self.wrapper.shadow
@@ -109,10 +112,24 @@ class Code:
             with channel.attempting(fused_in(kernel), where):
                 if kernel.name not in remaining:
                     raise UnsupportedError(_why_untapped(kernel))
-                if taps := next(remaining[kernel.name], None):
-                    twin = _TWINS[kernel.kind](plan, kernel, shadows[kernel.name], taps)
-                    self.twins[index] = twin
-                    self.tapped.update(slot.value for slot in twin.slots)
+                lines = next(remaining[kernel.name], [])
+                make = functools.partial(_TWINS[kernel.kind], plan, kernel, shadows[kernel.name])
+                if taps := [line for line in lines if not line.slot.cuts]:
+                    self.twins[index] = make(taps)
+                    self.tapped.update(slot.value for slot in self.twins[index].slots)
+                for slot in {line.slot for line in lines if line.slot.cuts}:
+                    own = [line for line in lines if line.slot == slot or not line.slot.cuts]
+                    self.summing[slot.value] = index, make(own)
+
+    def is_generated(self, launch: int) -> bool:
+        kernel = self.launches[launch]
+        return kernel.kind in _TWINS and not kernel.is_users()
+
+    def writes_its_input(self, launch: int) -> bool:
+        """Whether it is given one variable twice, to read and to write."""
+        names = self.wrapper.sites[launch][1]
+        written = self.launches[launch].written() if self.is_generated(launch) else []
+        return any(names.count(names[at]) > 1 for at in written)
 
     def stored_at(self, boundary: int) -> list[Stored]:
         """A view is taken from its buffer only if no tap shows how kernels really read it."""

@@ -27,6 +27,13 @@ def tap(
     tl.store(row + 3 + tl.zeros_like(index), 1, mask & ~inside & (count > 0))
 
 
+@triton.jit
+def cut(terms: tl.tensor, exponent: tl.tensor) -> tl.tensor:
+    """Cuts the terms of a sum to multiples of a power of two."""
+    quantum = ((1023 + exponent) << 52).to(tl.float64, bitcast=True)
+    return ((terms.to(tl.float64) / quantum).to(tl.int64).to(tl.float64) * quantum).to(terms.dtype)
+
+
 # The most lanes of one variable that a probe shows.
 LANES = tl.constexpr(4096)
 

@@ -16,6 +16,8 @@ from . import bounds
 from .arguments import Arguments
 from .candidates import Candidates
 from .code import Code, fused_in
+from .exact_sum import ExactSum
+from .faithful import TwinTrial
 from .observation import Observation
 from .parse import Kernel
 from .twin import Launch, copy_written
@@ -25,8 +27,11 @@ _HINTED_ALIGNMENT = 16
 
 
 class LaunchObserver(Protocol):
-    def clears(self, buffers: list[Observation]) -> bool:
-        """Whether a kernel's buffers are so plainly right that it needs no twin."""
+    def clears(self, buffers: list[Observation], *, spares: bool = False) -> bool:
+        """Whether a kernel's buffers are plainly right. `spares`: if so, its twin is not run."""
+
+    def take_merged(self, value: Value) -> None:
+        """The kernel's own compiler has merged this value with those that are made from it."""
 
     def show(
         self,
@@ -97,6 +102,14 @@ class Run:
             self.code.wrapper.relaunch(relaunch, inputs)
             relaunch.settle()
 
+    def exact_sum(self, symbols: dict[str, Any], value: Value, exponent: int) -> Any:
+        """Call this during a relaunch."""
+        assert self.code.plan is not None
+        sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
+        with ThreadPoolExecutor(1) as workers:
+            listener = ExactSum(self.code, value, symbols, sandbox, workers)
+            return listener.run(self._inputs_to_relaunch(self.code.plan), exponent)
+
 
 class _Relaunch:
     """With `workers` to build them, twins are run only where the buffers leave a doubt."""
@@ -145,11 +158,15 @@ class _Relaunch:
         if (twin := self.code.twins.get(self.index)) is None:
             return [], set()
         with channel.attempting(fused_in(twin.kernel), self.where):
-            if self.workers and self.observer.clears(buffers):
+            if self.workers and self.observer.clears(buffers, spares=True):
                 return [], {slot.value for slot in twin.slots}
             if self.workers:
                 twin.start_building(self.workers)
-            return twin.run(self.index, real, copies, self.symbols), set()
+            trial = TwinTrial(self.index, real, copies, self.symbols)
+            taps, merged = trial.run(twin, buffers, self.observer.clears)
+            if merged:
+                self.observer.take_merged(merged)
+            return taps, set()
         return [], set()
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:

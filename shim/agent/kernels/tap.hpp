@@ -29,6 +29,13 @@ template <class T> Broadcast<T> lanes(const T &scalar)
 	return { scalar };
 }
 
+// Cuts a term of a sum to a multiple of a power of two.
+template <class T> void cut(T &term, int64_t exponent)
+{
+	double quanta = std::trunc(std::ldexp(static_cast<double>(term), -exponent));
+	term = static_cast<T>(std::ldexp(quanta, exponent));
+}
+
 #if INDUCTOR_USE_VECTOR_TYPES()
 template <class T, class Vector> __attribute__((noinline)) auto spill(Vector vector)
 {
@@ -45,6 +52,24 @@ template <class T> auto lanes(const at::vec::Vectorized<T> &vector)
 template <class T, int n> auto lanes(const at::vec::VectorizedN<T, n> &vectors)
 {
 	return spill<T>(vectors);
+}
+
+template <class T, class Vector> void cut_lanes(Vector &terms, int64_t exponent)
+{
+	auto spilled = spill<T>(terms);
+	for (T &term : spilled.values)
+		cut(term, exponent);
+	terms = Vector::loadu(spilled.values);
+}
+
+template <class T> void cut(at::vec::Vectorized<T> &terms, int64_t exponent)
+{
+	cut_lanes<T>(terms, exponent);
+}
+
+template <class T, int n> void cut(at::vec::VectorizedN<T, n> &terms, int64_t exponent)
+{
+	cut_lanes<T>(terms, exponent);
 }
 
 template <class T, int n> __attribute__((noinline)) auto lanes(at::vec::VecMask<T, n> mask)

@@ -1,6 +1,5 @@
 """A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
 
-import dataclasses
 import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,9 +9,9 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, protocol, tensors
+from .. import protocol, tensors
 from ..channel import UnsupportedError
-from ..shadow.plan import Plan, Slot, TapLine, tap_dtype
+from ..shadow.plan import Plan, Slot, TapLine, Value
 from . import parse
 from .observation import Observation
 from .parse import Kernel
@@ -50,7 +49,8 @@ def _places(shadow: list[str], real: list[str]) -> dict[int, int]:
 def _number_variables(taps: list[TapLine]) -> dict[Slot, int]:
     names: dict[Slot, set[str]] = {}
     for tap in taps:
-        names.setdefault(tap.slot, set()).add(tap.variable)
+        name = tap.slot.value.node.name if tap.slot.folded else tap.variable
+        names.setdefault(tap.slot, set()).add(name)
     numbers: dict[frozenset[str], int] = {}
     return {s: numbers.setdefault(frozenset(n), len(numbers) + 1) for s, n in names.items()}
 
@@ -60,7 +60,7 @@ def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
         shape = slot.value.shape(symbols)
     except KeyError:
         return None
-    data = torch.zeros(shape, dtype=tap_dtype(slot.value.dtype), device=device)
+    data = torch.zeros(shape, dtype=slot.dtype(), device=device)
     return data, torch.zeros_like(data, dtype=torch.bool)
 
 
@@ -96,6 +96,8 @@ class Twin(ABC):
     def __init__(self, plan: Plan, real: Kernel, shadow: Kernel, taps: list[TapLine]) -> None:
         self.plan = plan
         self.kernel = real
+        self.shadow = shadow
+        self.taps = taps
         places = _places(_lines(shadow.source), _lines(real.source))
         skipped = self._lines_before_taps(shadow)
         numbers = [n for n, line in enumerate(real.source.split("\n"), 1) if line.strip()]
@@ -142,7 +144,12 @@ class Twin(ABC):
                 text=tap.text,
             )
             for line, tap in self.placed
+            if not tap.slot.folded
         ]
+
+    def without(self, value: Value) -> "Twin":
+        taps = [tap for tap in self.taps if tap.slot.value is not value]
+        return type(self)(self.plan, self.kernel, self.shadow, taps)
 
     def observe(
         self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
@@ -163,16 +170,3 @@ class Twin(ABC):
             if store and store[1].any()
         ]
         return observations, outside
-
-    def run(
-        self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
-    ) -> list[Observation]:
-        """The same, once diverge has said whether they are to be trusted."""
-        observations, outside = self.observe(index, real, copies, symbols)
-        with native.describing() as describe:
-            pairs = [
-                protocol.TensorPair(describe(real.args[at]), describe(copies[at]))
-                for at in self.kernel.written()
-            ]
-            faithful = channel.ask(protocol.Twin(index, pairs, outside)).faithful
-        return [dataclasses.replace(each, trusted=faithful) for each in observations]

@@ -33,16 +33,6 @@ def _floats(value: Any) -> list[Any]:
     return [tensor for tensor in tensors.tensors_in(value) if _is_inexact(tensor)]
 
 
-def _epsilons(step: Step) -> tuple[float, float]:
-    """The precision that the step computes in; and that it stores in, if that is narrower."""
-    outputs, everything = step.outputs(), [*step.reads, *step.outputs()]
-    storages = outputs if any(s.dtype.is_floating_point for s in outputs) else everything
-    dtypes = {storage.dtype.to_real() for storage in storages}
-    double = torch.float64 in dtypes and torch.float32 not in dtypes
-    narrow = max((torch.finfo(dtype).eps for dtype in dtypes if dtype in HALVES), default=0.0)
-    return torch.finfo(torch.float64 if double else torch.float32).eps, narrow
-
-
 def _is_on_gpu(step: Step) -> bool:
     return any(storage.device.type == "cuda" for storage in step.outputs())
 
@@ -118,6 +108,21 @@ def _collisions(step: Step, args: Any, kwargs: Any) -> Any:
     return None
 
 
+def _only_moves(step: Step) -> bool:
+    """Each float that it gives is one that it took, in the same dtype."""
+    dtypes = {s.dtype for s in (*step.reads, *step.outputs()) if s.dtype.is_floating_point}
+    numbers: list[Any] = []
+    walk(step.arguments, numbers.append)
+    has_constant = any(isinstance(number, float) for number in numbers)
+    takes_floats = any(storage.dtype.is_floating_point for storage in step.reads)
+    return len(dtypes) == 1 and takes_floats and not has_constant and step.name != "to_copy"
+
+
+def _floors_a_quotient(step: Step) -> bool:
+    """Its result is defined by its inputs alone, however near to an integer their quotient is."""
+    return step.name == "floor_divide" or step.arguments[1].get("rounding_mode") == "floor"
+
+
 def _divided_by_zero(step: Step, args: Any) -> Any:
     """Where a GPU has an integer divisor of zero, on which a CPU would trap; None for other ops."""
     divides = step.name in ("div", "floor_divide", "fmod", "remainder") and _is_on_gpu(step)
@@ -132,6 +137,15 @@ class NoisyFloat64(Float64):
         self.sample = sample
         self.generators: dict[Any, Any] = {}
 
+    def epsilons(self, step: Step) -> tuple[float, float]:
+        """The precision that the step computes in; and that it stores in, if that is narrower."""
+        outputs, everything = step.outputs(), [*step.reads, *step.outputs()]
+        storages = outputs if any(s.dtype.is_floating_point for s in outputs) else everything
+        dtypes = {storage.dtype.to_real() for storage in storages}
+        double = torch.float64 in dtypes and torch.float32 not in dtypes
+        narrow = max((torch.finfo(dtype).eps for dtype in dtypes if dtype in HALVES), default=0.0)
+        return torch.finfo(torch.float64 if double else torch.float32).eps, narrow
+
     def _draw(self, like: Any) -> Any:
         """Between a half and one in size, of either sign."""
         shape = (*like.shape, 2) if like.is_complex() else like.shape
@@ -145,7 +159,7 @@ class NoisyFloat64(Float64):
     def _disturb(self, tensor: Any, size: Any) -> None:
         tensor += self._draw(tensor) * size.nan_to_num(0, 0, 0)
 
-    def _shaken(self, tensor: Any, relative: float) -> Any:
+    def shaken(self, tensor: Any, relative: float) -> Any:
         copy = tensor.clone()
         self._disturb(copy, tensor.abs() * relative)
         # Adding zero would turn -0 into +0.
@@ -155,12 +169,12 @@ class NoisyFloat64(Float64):
         """A consumer may have had a narrow float before it was rounded, or after."""
         if storage.dtype not in HALVES:
             return row
-        return self._shaken(self.widen(row, storage), torch.finfo(storage.dtype).eps)
+        return self.shaken(self.widen(row, storage), torch.finfo(storage.dtype).eps)
 
     def run_narrowly(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
         """Fused attention on a GPU is such an op, and its gradient differs from run to run."""
         outputs = super().run_narrowly(step, rows)
-        eps, narrow = _epsilons(step)
+        eps, narrow = self.epsilons(step)
         eps = _TF32_EPSILON if _may_use_tf32(step) else eps * _NARROW_ONLY_ROUNDINGS
         for storage, row in outputs.items():
             if _is_inexact(row):
@@ -178,7 +192,7 @@ class NoisyFloat64(Float64):
         def shake(value: Any) -> Any:
             if not _is_inexact(value) or tensors.storage_id(value) in spared:
                 return value
-            shaken = self._shaken(value, relative)
+            shaken = self.shaken(value, relative)
             return shaken + self._draw(value).to(value.dtype) * absolute if absolute else shaken
 
         return walk(arguments, shake)
@@ -201,8 +215,10 @@ class NoisyFloat64(Float64):
         return result if unpromised is None else self._racing(result, unpromised)
 
     def _exact(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
-        eps, narrow = _epsilons(step)
+        eps, narrow = self.epsilons(step)
         result = step.target(*args, **kwargs)
+        if _only_moves(step):
+            return result
         # A cast or a constant is rounded if the dtype cannot hold it.
         outputs = [s.dtype for s in step.outputs() if s.dtype.is_floating_point]
         for tensor in (written or _floats(result)) if outputs else ():
@@ -213,7 +229,7 @@ class NoisyFloat64(Float64):
 
     def _ties(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         """The absolute part breaks ties between zeros."""
-        args = self._shake_arguments(args, written, _epsilons(step)[0], absolute=1e-300)
+        args = self._shake_arguments(args, written, self.epsilons(step)[0], absolute=1e-300)
         return self._exact(step, args, kwargs, written)
 
     def _undefined(self, step: Step, args: Any, kwargs: Any, _written: list[Any]) -> Any:
@@ -231,7 +247,7 @@ class NoisyFloat64(Float64):
         return result.copy_(torch.where(where, anything, result))
 
     def _arithmetic(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
-        eps, narrow = _epsilons(step)
+        eps, narrow = self.epsilons(step)
         dtype = torch.float32 if eps > torch.finfo(torch.float64).eps else torch.float64
 
         def rounded_constant(value: Any) -> Any:
@@ -262,7 +278,7 @@ class NoisyFloat64(Float64):
                 return value.abs().to(value.dtype)
             return abs(value) if isinstance(value, float) else value
 
-        eps, narrow = _epsilons(step)
+        eps, narrow = self.epsilons(step)
         scales = {key: abs(kwargs[key]) for key in ("alpha", "beta") if key in kwargs}
         totals = _floats(step.target(*walk(args, magnitude), **{**kwargs, **scales}))
         cut = _TF32_EPSILON if _may_use_tf32(step) else 0
@@ -278,7 +294,7 @@ class NoisyFloat64(Float64):
         return result
 
     def _function(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
-        eps, narrow = _epsilons(step)
+        eps, narrow = self.epsilons(step)
         name, double = step.name, eps == torch.finfo(torch.float64).eps
         op_class = class_of(name)
         tagged = torch.Tag.pointwise in getattr(step.target, "tags", ())
@@ -293,7 +309,8 @@ class NoisyFloat64(Float64):
             eps += _TF32_EPSILON if _may_use_tf32(step) else 0
         # A GPU's functions may flush a subnormal result to zero.
         flushed = torch.finfo(torch.float32).tiny if _is_on_gpu(step) and not double else 0
-        args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
+        if narrow or not _floors_a_quotient(step):
+            args, kwargs = self._shake_arguments((args, kwargs), written, eps + narrow)
         if name.startswith("binary_cross_entropy") and "logits" not in name:
             at = int(name.endswith("backward"))
             args = (*args[:at], *(each.clamp(0, 1) for each in args[at : at + 2]), *args[at + 2 :])
@@ -311,3 +328,36 @@ class NoisyFloat64(Float64):
             error = (size + floor) * eps * (4 if pointwise else 1) + size * narrow
             self._disturb(tensor, error + flushed * (size > 0))
         return result
+
+
+class InKernel(NoisyFloat64):
+    """For one step of a kernel, whose result is not yet rounded to a narrow float.
+
+    `unrounded` has the storages that the step is known to have read just as they are given.
+    """
+
+    def __init__(self, sample: int, step: Step, unrounded: set[Storage]) -> None:
+        super().__init__(sample)
+        self.unrounded = unrounded
+        # Any other may be several loops, with narrow buffers between them.
+        pointwise = torch.Tag.pointwise in getattr(step.target, "tags", ())
+        is_primitive = pointwise or step.name in (
+            "sum",
+            "mean",
+            "mm",
+            "bmm",
+            "convert_element_type",
+        )
+        self.step = step if is_primitive else None
+
+    def epsilons(self, step: Step) -> tuple[float, float]:
+        eps, narrow = super().epsilons(step)
+        return eps, 0 if step is self.step else narrow
+
+    def adopt(self, row: Any, storage: Storage) -> Any:
+        """A value may be computed twice, with other instructions."""
+        if not storage.dtype.is_floating_point:
+            return row
+        exactly = storage.dtype in HALVES and storage in self.unrounded
+        eps = torch.finfo(torch.float32 if exactly else storage.dtype).eps
+        return self.shaken(self.widen(row, storage), eps)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -10,6 +10,9 @@ from . import evaluate, precisions
 from .evaluate import Evaluation
 from .precisions import Precision
 from .program import Ref, Step, Storage
+
+if TYPE_CHECKING:
+    from .unrounded import Counterpart
 
 
 @dataclass
@@ -21,6 +24,8 @@ class Patch:
     seen: Any
     stored: bool
     id: int | None  # diverge's, within the current pass
+    suspect: bool = False
+    counterpart: "Counterpart | None" = None
 
     def is_whole(self) -> bool:
         return self.seen is None and self.ref.is_whole()
@@ -40,10 +45,14 @@ class CompiledValues:
             patches.append(patch)
 
     def usable(self, storage: Storage, depth: str, own: Storage | None) -> list[Patch]:
-        """`depth` is "seen" for everything, "stored" for real buffers, or "inputs" for nothing."""
+        """`depth` is as in protocol.Replay."""
         if storage is own or depth == "inputs":
             return []
-        return [p for p in self.patches.get(storage, ()) if p.stored or depth == "seen"]
+        return [
+            patch
+            for patch in self.patches.get(storage, ())
+            if patch.stored or depth == "seen" or (patch.suspect and depth == "suspects")
+        ]
 
     def stored_only(self) -> "CompiledValues":
         """Those that buffers have shown so far."""

@@ -77,6 +77,7 @@ class Precision:
 
     def run_narrowly(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:
         """For an op that has no wide version."""
+        step.stays_narrow = True
         return {s: self.widen(row, s) for s, row in EAGER.run(step, rows).items()}
 
     def _run(self, step: Step, rows: dict[Storage, Any]) -> dict[Storage, Any]:

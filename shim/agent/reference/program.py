@@ -90,6 +90,8 @@ class Step:
     state: list[Any] = field(default_factory=list)
     # It was given a number that eager read out of a computed tensor.
     doubtful: bool = False
+    # It has been found to have no version in float64.
+    stays_narrow: bool = False
     # The custom op that it is, or those that run inside it.
     customs: list["Custom"] = field(default_factory=list)
 

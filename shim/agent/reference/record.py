@@ -16,9 +16,10 @@ from ..guest.isolation import Settings
 from ..shadow import gradients, provenance
 from ..shadow.plan import Key, Plan, Value
 from .eager_run import Inputs, Interpreter, Seed, differentiate, entries_of, scratch
-from .program import Custom, Recorder, Ref
+from .program import Custom, Recorder, Ref, Storage
 from .real_results import Matcher, OpCall
 from .sandbox import Sandbox
+from .unrounded import Counterpart, Unrounded
 
 
 @dataclass(eq=False)
@@ -257,13 +258,38 @@ class _LoweredInterpreter(Interpreter):
         return None
 
 
+def _saved_inputs(
+    plan: Plan, inputs: list[Ref | None], forward: Unrounded
+) -> dict[Storage, tuple[Ref, Counterpart]]:
+    """A forward returns what it saves last. A backward takes that first, and then its tangents."""
+    pairs = zip(plan.module.graph.find_nodes(op="placeholder"), inputs, strict=True)
+    saved = [ref for node, ref in pairs if ref and not node.name.startswith("tangents")]
+    return {
+        ref.storage: (ref, Counterpart(forward, source))
+        for ref, source in zip(reversed(saved), reversed(forward.outputs), strict=False)
+        if source.storage.step and ref.sizes == source.sizes and ref.is_whole()
+    }
+
+
 def record_lowered(
-    plan: Plan, inputs: list[Any], settings: Settings, calls: list[OpCall]
-) -> dict[Value, Ref]:
+    plan: Plan,
+    inputs: list[Any],
+    settings: Settings,
+    calls: list[OpCall],
+    forward: Unrounded | None,
+) -> tuple[dict[Value, Ref], Unrounded]:
+    """`forward` is for a backward."""
     interpreter = _LoweredInterpreter(plan, Sandbox(settings.random, Matcher(calls)))
+    recorder = interpreter.recorder
     values = tensors.Copier().copy(inputs)
     for value, original in zip(values, inputs, strict=True):
-        interpreter.recorder.bind(value, original)
-    with settings.plain().applied(), interpreter.recorder:
-        interpreter.run(*values, enable_io_processing=False)
-    return interpreter.found
+        recorder.bind(value, original)
+    before = [recorder.ref(value) if tensors.is_plain(value) else None for value in values]
+    constants = {
+        recorder.ref(c).storage for c in interpreter.constants.values() if tensors.is_plain(c)
+    }
+    with settings.plain().applied(), recorder:
+        returned = interpreter.run(*values, enable_io_processing=False)
+    outputs = [recorder.ref(t) for t in internals.get("leaves")(returned) if tensors.is_plain(t)]
+    saved = _saved_inputs(plan, before, forward) if forward else {}
+    return interpreter.found, Unrounded(constants, saved, outputs)

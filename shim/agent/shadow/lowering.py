@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from .. import internals, tensors
-from ..operators import written_arguments
+from ..operators import op_name, written_arguments
 from . import provenance
-from .plan import Plan, Stored, Value, boundary_line
+from .plan import SUMS, Plan, Stored, Value, boundary_line
 from .tap_index import Tapper
 from .tap_lines import TapWriter
 
@@ -53,6 +53,7 @@ class Lowering:
         self.tapper = tapper
         if tapper:
             tapper.watch_merges(graph.sizevars)
+            tapper.sums.clear()
         options = internals.get("inductor_config").get_config_copy()
         constants = {
             node.target: functools.reduce(getattr, node.target.split("."), graph.module)
@@ -118,6 +119,16 @@ class Lowering:
             self.tapper.tap_reads(value, result.data)
             if first_buffer is not None and (loops := self._pointwise(result.data, first_buffer)):
                 self.tapper.tap_computation(value, loops)
+            if first_buffer is not None and op_name(node.target) in SUMS:
+                self._note_sum(value, first_buffer)
+
+    def _note_sum(self, value: Value, first_buffer: int) -> None:
+        """A long sum is split in two, and it is the first part that takes the terms."""
+        for buffer in self.graph.buffers[first_buffer:]:
+            if isinstance(getattr(buffer, "data", None), internals.get("ir.Reduction")):
+                if self.tapper and value.dtype.is_floating_point:
+                    self.tapper.sums[buffer.get_name()] = value
+                return
 
     def _pointwise(self, box: Any, first_buffer: int) -> Any:
         """The loop that computes a value, if it is one loop that gives each element once."""

@@ -13,6 +13,10 @@ from .. import tensors
 Key = tuple[str, int, int]
 # The name by which an instrumented wrapper knows its listener.
 LISTENER = "_diverge_listener"
+# The lowered ops that add up terms.
+SUMS = ("sum", "mean")
+# Among the sizes that taps use: the exponent of the power of two that a sum's terms are cut to.
+QUANTUM = "quantum"
 
 
 @dataclass(eq=False)
@@ -75,6 +79,17 @@ class Slot:
 
     value: Value
     reader: Value | None
+    # The compiler made it part of an index expression, so that it has no variable.
+    folded: bool = False
+    # This stores nothing. It cuts the terms of the sum `value`; see kernels/exact_sum.py.
+    cuts: bool = False
+
+    def dtype(self) -> Any:
+        """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
+        dtype = self.value.dtype
+        if dtype == torch.float64 or (dtype == torch.bool and not self.folded):
+            return dtype
+        return torch.float32 if dtype.is_floating_point else torch.int64
 
 
 @dataclass(frozen=True)
@@ -140,13 +155,6 @@ class Plan:
 def boundary_line(index: int) -> str:
     """The statement that marks, in a wrapper, where `Plan.boundaries[index]` are whole."""
     return f"{LISTENER}.boundary({index}, locals())"
-
-
-def tap_dtype(dtype: Any) -> Any:
-    """Kernels compute the narrow floats in float32, and a tap keeps what they computed."""
-    if dtype in (torch.float64, torch.bool):
-        return dtype
-    return torch.float32 if dtype.is_floating_point else torch.int64
 
 
 def evaluate(expression: Any, symbols: dict[str, Any]) -> int:

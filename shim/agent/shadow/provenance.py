@@ -22,6 +22,8 @@ POSITION = "diverge_position"
 # On traced nodes: the op; and that one of Inductor's passes made or changed the node.
 _OP = "diverge_op"
 _REWRITTEN = "diverge_rewritten"
+# On a node that a pass put in another's place, that one's name.
+_REPLACES = "diverge_replaces"
 # One entry for each key, since passes merge one node's meta into another's.
 _KEY = "diverge_key"
 
@@ -84,6 +86,27 @@ def _signature(node: Any) -> tuple[str, int]:
     """Turning a view into a reshape, or an op into its in-place form, is not rewriting it."""
     name = str(node.target).replace("reshape", "view").replace("_.", ".")
     return name, len(node.all_input_nodes)
+
+
+def _has_same_form(one: Any, other: Any) -> bool:
+    values = [node.meta.get("val") for node in (one, other)]
+    forms = {(str(v.shape), v.dtype) if isinstance(v, torch.Tensor) else id(v) for v in values}
+    return len(forms) == 1 and not getattr(other.target, "is_view", False)
+
+
+def _is_superseded(node: Any, rivals: set[Any]) -> bool:
+    """A pass has replaced it with something made from it, and nothing else uses it."""
+    heirs = {rival for rival in rivals if rival.meta.get(_REPLACES) == node.name}
+    pending, visited = list(node.users), set()
+    while heirs and pending:
+        user = pending.pop()
+        if user in heirs or user in visited:
+            continue
+        if user.op == "output" or user.meta.get(_OP) != node.meta.get(_OP):
+            return False
+        visited.add(user)
+        pending += user.users
+    return bool(heirs and node.users)
 
 
 class Provenance:
@@ -150,8 +173,12 @@ class Provenance:
     def _replace(self, original: Callable[..., Any], old: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(old, *args, **kwargs)
         new = args[0] if args else kwargs["replace_with"]
-        if not isinstance(new, torch.fx.Node):
-            return result
+        if isinstance(new, torch.fx.Node):
+            self._hand_on(old, new)
+        return result
+
+    def _hand_on(self, old: Any, new: Any) -> None:
+        new.meta[_REPLACES] = old.name
         for tag in _tags(old):
             by_a_pass = tag.by_a_pass or self.passes > 0
             _tag(new, tag.key, tag.replacements + 1, by_a_pass=by_a_pass, awaits=tag.awaits)
@@ -161,14 +188,22 @@ class Provenance:
             if node.op == "call_function" and self._op_of(node) is None:
                 node.meta[_OP] = op
                 pending += node.all_input_nodes
-        return result
 
     def _rewire(
         self, original: Callable[..., Any], user: Any, old_input: Any, new_input: Any
     ) -> None:
         """PyTorch 2.16 puts a Triton kernel's result back in its argument one user at a time."""
         original(user, old_input, new_input)
-        if isinstance(new_input, torch.fx.Node) and not old_input.users:
+        if not isinstance(new_input, torch.fx.Node):
+            return
+        # A pass has put a node of its own between a result and all that use it.
+        if (
+            self.passes
+            and [*old_input.users] == [new_input]
+            and _has_same_form(old_input, new_input)
+        ):
+            self._hand_on(old_input, new_input)
+        elif not old_input.users:
             for tag in _tags(old_input):
                 if tag.awaits is not None:
                     _tag(new_input, tag.key, tag.replacements + 1, awaits=tag.awaits)
@@ -208,7 +243,11 @@ class Provenance:
                 if (tag.key[0] != "result") == plan.backward and tag.awaits is None:
                     claims.setdefault(tag.key, []).append((tag, value))
         for key, rivals in claims.items():
-            tag, value = min(rivals, key=lambda r: (r[0].node != r[1].node.name, r[0].replacements))
+            nodes = {value.node for _, value in rivals}
+            last = [rival for rival in rivals if not _is_superseded(rival[1].node, nodes)]
+            tag, value = min(
+                last or rivals, key=lambda r: (r[0].node != r[1].node.name, r[0].replacements)
+            )
             value.keys.append(key)
             if tag.by_a_pass:
                 value.given_by_a_pass.add(key[1])

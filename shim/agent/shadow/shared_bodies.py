@@ -21,10 +21,11 @@ def _part_taps(kernel: Any, number: int, lines: list[str], shared: Any) -> list[
     pairs = zip(shared.placeholder_names, arguments, strict=True)
     is_own = " & ".join(f"({held}.to(tl.int64) == {own}.to(tl.int64))" for held, own in pairs)
     taps: list[tuple[int, str]] = []
-    for at, line in enumerate(lines):
-        if MARK in line:
+    for before, (at, line) in enumerate((at, t) for at, t in enumerate(lines) if MARK in t):
+        # A cut would change every part's terms.
+        if "diverge.cut(" not in line:
             renamed = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), line)
-            taps.append((at - len(taps), with_mask(renamed, is_own)))
+            taps.append((at - before, with_mask(renamed, is_own)))
     return taps
 
 

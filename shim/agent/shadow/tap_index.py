@@ -7,6 +7,7 @@ would change how loops are merged and ordered. It travels in a list beside them 
 each of the body's transformations.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,25 +16,31 @@ import sympy
 import torch
 
 from .. import internals
+from . import provenance
 from .plan import Slot, Value
 
-# On a loop body, its list of indices; on one of its nodes, [(slot, position in that list)].
+# On a loop body, its list of indices; on one of its nodes, [(slot, position in that list,
+# position there of a folded value's own expression)].
 _INDICES = "diverge_indices"
 _TAPS = "diverge_taps"
 # On a loop body, its own index expressions when those indices were worked out.
 _BASIS = "diverge_basis"
 # On a lowered value's box, the values that it holds.
 _VALUES = "diverge_values"
+# On an index expression that stands for values: [(slot, index, expression)], its own the last.
+_FOLDED = "diverge_folded"
 # Stands for a loop variable that was lost. No tap that needs it is emitted.
 LOST = sympy.Symbol("lost", integer=True, nonnegative=True)
 
 Loader = Callable[[Sequence[Any]], Any]
 
 
-def _traced_node(result: Any) -> Any:
-    """None for a constant, or for index arithmetic that was folded away."""
+def _unwrapped(result: Any) -> Any:
+    """A traced node; or, for a constant or index arithmetic, what holds its expression."""
     while not isinstance(result, torch.fx.Proxy):
-        if getattr(result, "is_symbolic", False) or not hasattr(result, "value"):
+        if getattr(result, "is_symbolic", False):
+            return result
+        if not hasattr(result, "value"):
             return None
         result = result.value
     return result.node
@@ -64,10 +71,10 @@ def _indices(body: Any) -> list[Any]:
 
 
 class Tapper:
-    """`emit(slot, index, variable)` is called as a kernel's code is generated."""
+    """`emit(slot, index, variable, folded)` is called as a kernel's code is generated."""
 
     def __init__(
-        self, consumer: Callable[[], Value | None], emit: Callable[[Slot, Any, Any], None]
+        self, consumer: Callable[[], Value | None], emit: Callable[[Slot, Any, Any, Any], None]
     ) -> None:
         self.consumer = consumer
         self.emit = emit
@@ -76,28 +83,58 @@ class Tapper:
         self.running: list[list[Any] | None] = []
         # For a variable merged into another loop: that loop's variable, a divisor and a size.
         self.merges: dict[Any, tuple[Any, Any, Any]] = {}
+        # By the name of its first buffer, each sum of floats.
+        self.sums: dict[str, Value] = {}
 
-    def _note(self, node: Any, slot: Slot, index: Any) -> None:
+    def _note(self, node: Any, slot: Slot, index: Any, folded: Any = None) -> None:
         indices = vars(self.tracing[-1])[_INDICES]
         taps = node.meta.setdefault(_TAPS, [])
         # A consumer that inlines a value reads the very variable that was computed.
-        if not any(noted.value is slot.value and indices[at] == index for noted, at in taps):
-            taps.append((slot, len(indices)))
-            indices.append(index)
+        if not any(noted.value is slot.value and indices[at] == index for noted, at, _ in taps):
+            taps.append((slot, len(indices), None if folded is None else len(indices) + 1))
+            indices += [index] if folded is None else [index, folded]
 
     def _noting(self, load: Loader, slots: Sequence[Slot]) -> Loader:
         def load_and_note(index: Sequence[Any]) -> Any:
             result = load(index)
-            node = _traced_node(result) if self.tracing else None
-            for slot in slots if node is not None else ():
+            found = _unwrapped(result) if self.tracing else None
+            for slot in slots if found is not None else ():
                 sizes = slot.value.sizes
-                if len(index) >= len(sizes):
-                    # A broadcast read has more dimensions, and any index where the size is one.
-                    own = zip(index[len(index) - len(sizes) :], sizes, strict=True)
-                    self._note(node, slot, _flat_index([0 if s == 1 else i for i, s in own], sizes))
+                if len(index) < len(sizes):
+                    continue
+                # A broadcast read has more dimensions, and any index where the size is one.
+                own = zip(index[len(index) - len(sizes) :], sizes, strict=True)
+                flat = _flat_index([0 if s == 1 else i for i, s in own], sizes)
+                if isinstance(found, torch.fx.Node):
+                    self._note(found, slot, flat)
+                elif slot.reader is None and provenance.is_tagged(slot.value.node):
+                    vars(found).setdefault(_FOLDED, []).append((slot, flat, None))
             return result
 
         return load_and_note
+
+    def _fold(
+        self, original: Callable[..., Any], handler: Any, name: str, args: Any, kwargs: Any
+    ) -> Any:
+        """Values that become part of a larger expression keep their own, if they are integers."""
+        result = original(handler, name, args, kwargs)
+        operands = (a for a in args if getattr(a, "is_symbolic", False))
+        for operand in operands if getattr(result, "is_symbolic", False) else ():
+            own = sympy.sympify(operand.value.expr)
+            vars(result).setdefault(_FOLDED, []).extend(
+                (dataclasses.replace(slot, folded=True), index, own if older is None else older)
+                for slot, index, older in vars(operand).get(_FOLDED, ())
+                if not slot.value.dtype.is_floating_point and (older is not None or own.is_integer)
+            )
+        return result
+
+    def _materialise(self, original: Callable[..., Any], handler: Any, given: Any) -> Any:
+        result = original(handler, given)
+        folded = vars(given).get(_FOLDED, ()) if getattr(given, "is_symbolic", False) else ()
+        if folded and self.tracing and isinstance(node := _unwrapped(result), torch.fx.Node):
+            for note in folded:
+                self._note(node, *note)
+        return result
 
     def tap_computation(self, value: Value, loops: Any) -> None:
         object.__setattr__(loops, "inner_fn", self._noting(loops.inner_fn, [Slot(value, None)]))
@@ -201,21 +238,31 @@ class Tapper:
             indices[:] = [_substitute([i], {old: new})[0] if i.has(old) else i for i in indices]
 
     def _run_node(self, original: Callable[..., Any], interpreter: Any, node: Any) -> Any:
-        result = original(interpreter, node)
         indices = self.running[-1] if self.running else None
-        for slot, at in node.meta.get(_TAPS, ()) if indices else ():
+        if indices is not None and not self.tracing and node.target == "reduction":
+            self._cut_terms(interpreter.env.get(node.args[-1]))
+        result = original(interpreter, node)
+        for slot, at, folded_at in node.meta.get(_TAPS, ()) if indices else ():
             assert indices is not None
+            folded = None if folded_at is None else indices[folded_at]
             if not self.tracing:
-                self.emit(slot, indices[at], getattr(result, "value", result))
-            elif (traced := _traced_node(result)) is not None:
-                self._note(traced, slot, indices[at])
+                self.emit(slot, indices[at], getattr(result, "value", result), folded)
+            elif isinstance(traced := _unwrapped(result), torch.fx.Node):
+                self._note(traced, slot, indices[at], folded)
         return result
+
+    def _cut_terms(self, terms: Any) -> None:
+        running = internals.get("V").kernel.current_node
+        if running and (value := self.sums.get(running.node.get_name())):
+            self.emit(Slot(value, None, cuts=True), None, getattr(terms, "value", terms), None)
 
     @contextmanager
     def following(self) -> Iterator[None]:
         """Relies on every loop body being either traced or copied from another."""
         with (
             internals.wrap("ExpandView.create", self._expand),
+            internals.wrap("IndexPropagation.propagate_sympy", self._fold),
+            internals.wrap("IndexPropagation.unwrap", self._materialise),
             internals.wrap("LoopBody._init_with_tracing", self._trace),
             internals.wrap("LoopBody._init_with_copy", self._copy),
             internals.wrap("LoopBody.__call__", self._run),

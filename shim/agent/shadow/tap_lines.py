@@ -53,18 +53,21 @@ class TapWriter:
         self.current_plan = current_plan
         self.slots: dict[Slot, int] = {}
 
-    def emit(self, slot: Slot, index: Any, variable: Any) -> None:
+    def emit(self, slot: Slot, index: Any, variable: Any, folded: Any) -> None:
         plan, kernel = self.current_plan(), internals.get("V").kernel
         if not (
             plan and isinstance(variable, internals.get("CSEVariable")) and kernel.current_node
         ):
             return
-        if _is_tappable_triton(kernel):
-            text = tap_text.for_triton(plan, kernel, index, variable, slot.value.dtype)
-        elif _is_ordinary_cpp(kernel):
-            text = tap_text.for_cpp(plan, kernel, index, variable)
-        else:
+        triton = _is_tappable_triton(kernel)
+        if not triton and not _is_ordinary_cpp(kernel):
             return
+        if slot.cuts:
+            text: str | None = tap_text.cut(plan, variable, triton=triton)
+        elif triton:
+            text = tap_text.for_triton(plan, kernel, index, variable, folded, slot.dtype())
+        else:
+            text = tap_text.for_cpp(plan, kernel, index, variable, folded)
         line = f"{tap_text.MARK}{self.slots.setdefault(slot, len(self.slots))} {variable} {text}"
         written = (old for old in kernel.compute._lines if isinstance(old, str))
         if text and not any(old.endswith(line) for old in written):

@@ -1,0 +1,131 @@
+"""The lowered graph in float64, where no rounding can hide what a pass or a decomposition did."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..channel import UnsupportedError
+from . import precisions
+from .error_model import NoisyFloat64
+from .evaluate import Evaluation
+from .local import CompiledValues, Local, Patch
+from .precisions import FLOAT64
+from .program import Ref, Step, Storage
+
+_FILLS = ("full", "scalar_tensor")
+
+
+class _ConstantsMoved(NoisyFloat64):
+    """The compiler works out constants in eager's dtypes, and they stay rounded in any other."""
+
+    def moved(self, row: Any, storage: Storage) -> Any:
+        if not storage.dtype.is_floating_point:
+            return row
+        row = self.widen(row, storage)
+        return torch.where(
+            row == row.round(), row, self.shaken(row, torch.finfo(storage.dtype).eps / 2)
+        )
+
+    def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        result = FLOAT64.call(step, args, kwargs, written)
+        if step.name in _FILLS and result.numel():
+            # Each element has the same rounding.
+            result.fill_(self.moved(result.flatten()[0], step.outputs()[0]))
+        return result
+
+
+@dataclass(eq=False)
+class Unrounded:
+    """One phase's lowered graph."""
+
+    # Its constant tensors; what a backward's inputs were in the forward; and what a forward saves.
+    constants: set[Storage]
+    saved: dict[Storage, tuple[Ref, "Counterpart"]]
+    outputs: list[Ref]
+
+    def __post_init__(self) -> None:
+        self.runs: dict[int, _Run] = {}
+
+    def run(self, sample: int) -> "_Run":
+        """Sample 0 is the plain run. The others have the constants moved."""
+        if sample not in self.runs:
+            self.runs[sample] = _Run(self, sample)
+        return self.runs[sample]
+
+
+@dataclass(frozen=True)
+class Counterpart:
+    """Where the lowered graph has one of eager's results."""
+
+    graph: Unrounded
+    ref: Ref
+
+    def tensor(self, sample: int) -> Any:
+        return self.graph.run(sample).tensor(self.ref)
+
+
+class _Run(Evaluation):
+    def __init__(self, graph: Unrounded, sample: int) -> None:
+        self.noise = _ConstantsMoved(sample) if sample else None
+        super().__init__(self.noise or FLOAT64, {r.storage for r in graph.outputs}.__contains__)
+        self.graph = graph
+        self.sample = sample
+        self.inputs: dict[Storage, Any] = {}
+
+    def fetch(self, storage: Storage) -> Any:
+        if storage in self.graph.saved and storage not in self.inputs:
+            ref, source = self.graph.saved[storage]
+            row = self.precision.widen(super().fetch(storage), storage).clone()
+            self.inputs[storage] = precisions.laid_out(source.tensor(self.sample), ref, row)
+        if self.noise and storage in self.graph.constants and storage not in self.inputs:
+            self.inputs[storage] = self.noise.moved(super().fetch(storage), storage)
+        return self.inputs[storage] if storage in self.inputs else super().fetch(storage)
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """One op as the lowered graph has it, and as eager has it."""
+
+    ref: Ref
+    lowered: Counterpart
+    # Eager's results that the op starts from, and which of their elements it takes from there.
+    starts: list[tuple[Ref, Any, Counterpart | None]]
+
+    def eager(self, sample: int) -> Any:
+        """Eager's op, on the lowered graph's values of its inputs."""
+        known = CompiledValues()
+        for ref, seen, counterpart in self.starts:
+            if counterpart is None:
+                raise UnsupportedError("the lowered graph lacks one of its inputs")
+            known.add(Patch(ref, counterpart.tensor(sample), seen, stored=True, id=None))
+        local = Local(FLOAT64, known, "seen", self.ref.storage)
+        steps, result = local.steps(self.ref), local.tensor(self.ref)
+        if any(step.stays_narrow for step in steps):
+            raise UnsupportedError("eager cannot run it in float64")
+        return result
+
+    def residual(self, sample: int) -> Any:
+        eager = self.eager(sample)
+        return self.lowered.tensor(sample) - eager
+
+
+class Mended(_Run):
+    """The lowered graph, less the difference that some of its ops make beside eager's."""
+
+    def __init__(self, rewrites: list[Rewrite], outputs: list[Ref]) -> None:
+        super().__init__(rewrites[0].lowered.graph, 0)
+        self.wanted = {ref.storage for ref in outputs}.__contains__
+        self.changes = [(r.lowered.ref, r.eager(0), r.lowered.tensor(0)) for r in rewrites]
+
+    def finish(self, storage: Storage, row: Any) -> Any:
+        for ref, eager, lowered in self.changes:
+            if ref.storage is storage:
+                mended = eager.to(row.dtype)
+                if row.is_floating_point() or row.is_complex():
+                    # Another of them may have changed its inputs.
+                    moved = precisions.window(row, ref) - lowered
+                    mended = torch.where(moved.abs() < math.inf, mended + moved, mended)
+                row = precisions.laid_out(mended, ref, row.clone())
+        return row
