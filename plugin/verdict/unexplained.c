@@ -148,13 +148,12 @@ size_t unexplained_count_shared(const struct unexplained *unexplained, const str
 	for (size_t i = 0; i < unexplained->count; i++) {
 		const struct unexplained_item *item = &unexplained->items[i];
 		double value = value_at(&flat, item->index);
-		double error = fabs(item->compiled - item->exact);
+		// Where a reference is not finite, the error is the value itself.
+		double error = fabs(item->compiled - (isfinite(item->beyond) ? item->exact : 0));
 		if (same(value, item->compiled))
 			shared++;
-		else if (isfinite(error) && isfinite(item->beyond))
+		else if (isfinite(item->compiled))
 			shared += UNEXPLAINED_MARGIN * fabs(item->compiled - value) <= error;
-		else
-			shared += isfinite(value) && isfinite(item->compiled);
 	}
 	return shared;
 }

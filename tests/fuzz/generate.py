@@ -73,6 +73,63 @@ ROUGH = [
     "{x}.clone().mul_({y}).add_(1)",
     "{x}.half().to({x}.dtype)",
 ]
+# These take any dtype.
+VIEWS = [
+    "{x}.transpose(0, 2).flip(0).transpose(0, 2)",
+    "{x}[:, :1].expand_as({x}) + {y}",
+    "{x}[..., 1:2] * {y}",
+    "{x}.flatten(1).roll(5, 1).view({x}.shape)",
+    "{x}.permute(1, 2, 0).reshape({x}.shape)",
+    "{x}.contiguous().as_strided({x}.shape, (1, 2, 1)) + {y}",
+    "F.pad({x}, (0, 2)).unfold(-1, 3, 1)[..., 2] - {y}",
+    "{x}.diagonal(0, 1, 2)[..., :1, None] + {y}",
+    "torch.cat({x}.split(4, -1)[::-1], -1)",
+    "torch.stack({x}.unbind(0)[::-1])",
+    "{x}.repeat(1, 1, 2)[..., 1::2]",
+    "{x}.repeat_interleave(2, 1)[:, 1 : {x}.shape[1] + 1]",
+    "{x}[..., torch.arange({x}.shape[-1]) * 7 % {x}.shape[-1]]",
+    "{x}.slice_scatter({y}[..., 2:9:3], -1, 1, 8, 3)",
+    "{x}.select_scatter({y}[:, 0], 1, 2)",
+    "{x}.masked_fill({y} > 0, 3)",
+]
+# Each changes `m`, which is a copy of the latest value, or that value itself.
+MUTATIONS = [
+    "{m}[..., ::2] = {y}[..., ::2].clone()",
+    "{m}[0].add_({m}[1])",
+    "{m}.mT[:, 1:4].mul_(2)",
+    "{m}[:, 1:] = {m}[:, :-1].clone()",
+    "{m}.copy_({m}.flip(-1))",
+    "{m}.diagonal(0, 1, 2).zero_()",
+    "{m}.index_add_(1, torch.tensor([2, 0, 2]), {y}[:, :3].clone())",
+    "{m}[:, torch.tensor([2, 0])] = {y}[:, :2].clone()",
+    "{m}.masked_fill_({m} > 1, 1)",
+    "{m}.narrow(2, 3, 5).clamp_(min=0)",
+]
+INTEGERS = [
+    "{x} + {w}",
+    "{x} * {w}",
+    "{x} * 37 - {y}",
+    "{x} // 3",
+    "{x} % 7",
+    "{x}.fmod(5)",
+    "{x}.div({y} | 1, rounding_mode='trunc')",
+    "{x} // ({y} % 5 + 1)",
+    "({x} << 2) ^ {y}",
+    "({x} >> 1) & {w}",
+    "~{x}",
+    "{x}.abs()",
+    "{x}.sign()",
+    "{x}.pow(2)",
+    "{x}.clamp(3, 50)",
+    "torch.minimum({x}, {y})",
+    "{x}.cumsum(-1).to({x}.dtype)",
+    "{x} - {x}.amax(1, keepdim=True)",
+    "{x}.sort(-1).values",
+    "({x} > {y}).to({x}.dtype)",
+    "{x} + torch.arange({x}.shape[-1], dtype={x}.dtype)",
+    "{x} + {x}.shape[1] % 3",
+]
+INTEGER_ENDINGS = ["{x}.sum(-1)", "{x}.amin(1)", "{x}.any(0)", "{x} / 3", "{x}.float().mean(-1)"]
 ENDINGS = ["{x}.sum(-1)", "{x}.mean(-1)", "{x}.logsumexp(-1)", "{x}.norm(dim=-1)", "{x}.neg()"]
 ROUGH_ENDINGS = ["{x}.var(-1)", "{x}.amin(1)", "{x}.argmax(-1)", "{x}.sum()", "{x}.prod(0)"]
 FAULTS = ["constant", "index", "tail"]
@@ -86,6 +143,7 @@ class Program:
     dynamic: bool = False
     backward: bool = False
     inputs: int = 1
+    also_returns: str = ""
     body: list = field(default_factory=list)
     # (kind, the constant or the input's number), and the op that it damages.
     fault: tuple | None = None
@@ -100,13 +158,22 @@ class Program:
         self.body.append(f"t{count} = {text}")
         return constant
 
+    def mutate(self, chance, template):
+        """Autograd may need the latest value, and a view may show one element many times."""
+        count = len(self.body)
+        names = ["a0", *(f"t{n}" for n in range(count))]
+        first = f"{names[-1]}.clone()" if count or self.backward else names[-1]
+        self.body.append(
+            f"t{count} = {first}; {template.format(m=f't{count}', y=chance.choice(names))}"
+        )
+
     def lines(self):
         parameters = ", ".join(f"a{n}" for n in range(self.inputs))
         settings = (self.shape, self.inputs, self.dtype, self.dynamic, self.backward, self.fault)
         return [
             f"def program_{self.seed}({parameters}):",
             *(f"    {statement}" for statement in self.body),
-            f"    return t{len(self.body) - 1}",
+            f"    return t{len(self.body) - 1}{self.also_returns}",
             f"run(program_{self.seed}, {self.seed}, *{settings})",
         ]
 
@@ -118,12 +185,18 @@ def _shape(chance):
 
 def correct(seed):
     chance = random.Random(seed)
-    dtype = chance.choice(["float32"] * 5 + ["float64", "bfloat16", "float16"])
-    program = Program(seed, _shape(chance), dtype, chance.random() < 0.15, chance.random() < 0.25)
+    floats = ["float32"] * 5 + ["float64"] + ["bfloat16", "float16"] * 2
+    dtype = chance.choice([*floats, "int64", "int32", "int8", "uint8"])
+    backward = dtype in floats and chance.random() < 0.25
+    program = Program(seed, _shape(chance), dtype, chance.random() < 0.25, backward)
+    own = [WITH_CONSTANT + WITH_INPUT, SMOOTH, ROUGH, ROUGH] if dtype in floats else [INTEGERS] * 3
     for _ in range(chance.randint(2, 6)):
-        family = chance.choice([WITH_CONSTANT + WITH_INPUT, SMOOTH, ROUGH, ROUGH])
-        program.add(chance, chance.choice(family))
-    program.add(chance, chance.choice(ENDINGS + ROUGH_ENDINGS))
+        family = chance.choice([*own, VIEWS, MUTATIONS])
+        (program.mutate if family is MUTATIONS else program.add)(chance, chance.choice(family))
+    if chance.random() < 0.25:
+        program.also_returns = f", t{chance.randrange(len(program.body))}[1:, ::2]"
+    endings = ENDINGS + ROUGH_ENDINGS if dtype in floats else INTEGER_ENDINGS
+    program.add(chance, chance.choice(endings))
     return program
 
 

@@ -1,5 +1,6 @@
 """Runs one generated program, and damages the C++ that Inductor generates for it."""
 
+import functools
 import re
 
 import torch
@@ -51,27 +52,41 @@ def damage_next_compile(kind, target):
     GraphLowering.codegen = damaged
 
 
+def make_inputs(seed, shape, count, dtype, backward):
+    torch.manual_seed(seed)
+    # Each input has an element to spare, for the index that is off by one.
+    rows = torch.randn(count, shape[0] * shape[1] * shape[2] + 1)
+    rows = (rows if dtype.is_floating_point else (rows * 40).long()).to(dtype)
+    return [row.clone()[:-1].view(shape).requires_grad_(backward) for row in rows]
+
+
+def first_of(result):
+    return result[0] if isinstance(result, tuple) else result
+
+
 def run(function, seed, *settings):
     shape, count, dtype, dynamic, backward, fault = settings
-    torch.manual_seed(seed)
     torch._dynamo.reset()
-    # Each input has an element to spare, for the index that is off by one.
-    rows = torch.randn(count, shape[0] * shape[1] * shape[2] + 1, dtype=getattr(torch, dtype))
-    inputs = [row.clone()[:-1].view(shape).requires_grad_(backward) for row in rows]
+    shapes = [shape, (shape[0] + 1, shape[1], shape[2] + 5)] if dynamic else [shape]
+    make = functools.partial(
+        make_inputs, seed, count=count, dtype=getattr(torch, dtype), backward=backward
+    )
     try:
-        want = function(*inputs)
+        wanted = [first_of(function(*make(each))) for each in shapes]
     except RuntimeError:
         print("program", seed, "is not valid", flush=True)
         return
     if fault:
         damage_next_compile(*fault)
+    compiled, same = torch.compile(function, dynamic=dynamic), True
     try:
         with torch._inductor.config.patch(fx_graph_cache=not fault):
-            got = torch.compile(function, dynamic=dynamic)(*inputs)
-            if got.requires_grad:
-                got.backward(torch.randn_like(got))
+            for each, want in zip(shapes, wanted, strict=True):
+                got = first_of(compiled(*make(each)))
+                if got.requires_grad:
+                    got.backward(torch.randn_like(got))
+                same &= torch.allclose(got, want, rtol=1e-5, atol=1e-5, equal_nan=True)
     except torch._dynamo.exc.BackendCompilerFailed:
         print("program", seed, "does not compile", flush=True)
         return
-    same = torch.allclose(got, want, rtol=1e-5, atol=1e-5, equal_nan=True)
     print("program", seed, "agrees" if same else "differs", flush=True)
