@@ -248,12 +248,25 @@ static bool reads_unwrapped(const struct evidence_list *list, const struct evide
 	return false;
 }
 
+// Of ops that were judged together, one has been found at fault on its own.
+static bool includes_a_fault(const struct evidence_list *list, const struct evidence *together)
+{
+	for (size_t i = 0; together->ops.count > 1 && i < list->count; i++) {
+		const struct evidence *other = &list->items[i];
+		if (other->standing == STANDING_AT_FAULT && other->ops.count == 1 &&
+		    other->ops.items[0] != together->op &&
+		    numbers_contain(&together->ops, other->ops.items[0]))
+			return true;
+	}
+	return false;
+}
+
 void accusation_find(struct evidence_list *list)
 {
 	for (int64_t i = 0; i < (int64_t)list->count; i++) {
 		const struct evidence *evidence = &list->items[i];
 		if (evidence->standing == STANDING_AT_FAULT && !repeats_a_fault(list, i) &&
-		    !reads_unwrapped(list, evidence))
+		    !reads_unwrapped(list, evidence) && !includes_a_fault(list, evidence))
 			accuse(list, i);
 		if (evidence->drew_otherwise)
 			evidence_list_diagnose(list, VERDICT_RNG, FAULT_DRAWS, evidence->random_op,

@@ -121,6 +121,7 @@ class _EagerInterpreter(Interpreter):
         op = node.meta[provenance.POSITION]
         arguments = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
         before = {id(t): self.recorder.ref(t) for t in arguments if tensors.is_plain(t)}
+        versions = [*map(provenance.version_of, arguments)]
         watch = gradients.Watch(op, arguments)
         self.recorder.current_op = lambda: op
         self.recorder.doubtful = not self.read_out.isdisjoint(node.all_input_nodes)
@@ -141,6 +142,8 @@ class _EagerInterpreter(Interpreter):
             if tensors.is_plain(tensor) and before.get(id(tensor)) != self.recorder.ref(tensor):
                 own = self.add_result(("result", op, which), self.recorder.ref(tensor), op)
                 own.selects = not own.ref.is_whole() or _addresses_memory(node)
+        if tensors.is_plain(base := provenance.base_written(arguments, versions)):
+            self.add_result(("result", op, len(results)), self.recorder.ref(base), op)
         watch.hook(results, self.note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result

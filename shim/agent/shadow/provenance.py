@@ -48,6 +48,16 @@ def results_of(node: Any, arguments: list[Any], result: Any) -> list[Any]:
     return arguments[:1] if node.target is operator.setitem else tensors.tensors_in(result)
 
 
+def base_written(arguments: list[Any], versions: list[int]) -> Any:
+    """The tensor that an op has changed through a view of it, which is then a result too."""
+    changed = (t for t, old in zip(arguments, versions, strict=True) if version_of(t) != old)
+    return next((tensor._base for tensor in changed if tensor._base is not None), None)
+
+
+def version_of(tensor: Any) -> int:
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
 def _tags(node: Any) -> list[_Tag]:
     return [entry for entry in node.meta.values() if isinstance(entry, _Tag)]
 
@@ -145,6 +155,8 @@ class Provenance:
         self.tracer = mode.tracer
         arguments = tensors.tensors_in(interpreter.fetch_args_kwargs_from_env(node))
         before = {id(tensor): self._node_of(tensor) for tensor in arguments}
+        versions = [*map(version_of, arguments)]
+        bases = {id(t._base): self._node_of(t._base) for t in arguments if t._base is not None}
         last = next(iter(reversed(self.tracer.graph.nodes)), None)
         watch = gradients.Watch(op, arguments)
 
@@ -162,6 +174,8 @@ class Provenance:
                 self._note(key, tensor, _users_launch(node))
             elif node.target is operator.setitem:
                 self.stale.append((key, tensor, before[id(tensor)], tensor._version))
+        if (base := base_written(arguments, versions)) is not None and bases.get(id(base)):
+            self.stale.append((("result", op, len(results)), base, bases[id(base)], base._version))
         watch.hook(results, self._note)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
