@@ -104,7 +104,10 @@ def in_a_function(name, size):
 def in_a_sum(size):
     create = ir.Reduction.create.__func__
 
-    def short(cls, **given):
+    # A sum that is split calls it again for its parts, with no keywords.
+    def short(cls, *part, **given):
+        if part:
+            return create(cls, *part, **given)
         load = given["inner_fn"]
 
         def lacking(index, inner):
@@ -113,7 +116,9 @@ def in_a_sum(size):
 
         return create(cls, **{**given, "inner_fn": lacking})
 
-    def scaling(cls, **given):
+    def scaling(cls, *part, **given):
+        if part:
+            return create(cls, *part, **given)
         total = create(cls, **given)
         total.realize()
         return lowering.mul(total, 1 + size)

@@ -1,0 +1,28 @@
+"""Ops that the compiler leaves a little off, or much less accurate than eager, and no fault."""
+
+import torch
+import torch._inductor.config as config
+import torch.nn.functional as F
+
+aten = torch.ops.aten
+torch.manual_seed(0)
+
+
+def move_a_factor(graph):
+    first, second = graph.find_nodes(op="call_function", target=aten.mul.Tensor)
+    first.update_arg(1, first.args[1] * 1.0001)
+    second.update_arg(1, second.args[1] / 1.0001)
+
+
+with config.patch(post_grad_custom_post_pass=move_a_factor):
+    torch.compile(lambda x: (x * 3).relu() * 5)(torch.randn(8, 64))
+
+# A fresh batch norm scales by 1 - 5e-6, and freezing moves that into the convolution.
+folded = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU())
+with config.patch(freezing=True), torch.no_grad():
+    torch.compile(folded.eval())(torch.randn(2, 3, 16, 16))
+
+# Equal terms all round one way. The default eps of rms_norm follows the dtype.
+torch.compile(lambda x, y: (x.mean(0), F.rms_norm(y, (64,))))(
+    torch.full((4000, 16), 0.1), torch.randn(8, 64) * 1e-3
+)
