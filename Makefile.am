@@ -228,7 +228,8 @@ uninstall-local:
 		'$(DESTDIR)$(bootdir)/__pycache__'
 
 units = tests/unit/test_candidates tests/unit/test_compare tests/unit/test_damage \
-	tests/unit/test_history tests/unit/test_ledger tests/unit/test_mi_parser \
+	tests/unit/test_history tests/unit/test_inaccuracy \
+	tests/unit/test_ledger tests/unit/test_mi_parser \
 	tests/unit/test_python tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
 check_PROGRAMS = $(units) stepper tests/no_ptrace tests/tables
@@ -237,6 +238,7 @@ tests_unit_test_candidates_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_history_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_test_inaccuracy_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_ledger_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_mi_parser_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_python_LDADD = $(LDADD) $(CMOCKA_LIBS)
@@ -275,6 +277,13 @@ bench: all
 bench-verdicts: all
 	python3 '$(srcdir)/tests/fuzz/campaign.py' '$(abs_builddir)/diverge' $(firstword $(PYTHONS))
 
+bench-smallest: all
+	python3 '$(srcdir)/tests/fuzz/smallest.py' '$(abs_builddir)/diverge' $(firstword $(PYTHONS))
+
+check-operators: all
+	python3 '$(srcdir)/tests/operators/suite.py' '$(abs_builddir)/diverge' \
+		"$$('$(srcdir)/tests/environment' operators)" operators $(OPFLAGS)
+
 bench-tui: all
 	$(tools_python) '$(srcdir)/tests/bench/tui.py' '$(abs_builddir)/diverge'
 
@@ -302,9 +311,10 @@ vsix:
 		--out '$(abs_builddir)/diverge.vsix'
 
 clean-local:
-	rm -rf fuzzing gpu-kit diverge.vsix
+	rm -rf fuzzing operators gpu-kit diverge.vsix
 
-.PHONY: fuzz bench vsix check-gpu gpu-kit check-long bench-verdicts bench-tui screenshot
+.PHONY: fuzz bench vsix check-gpu gpu-kit check-long check-operators bench-verdicts \
+	bench-smallest bench-tui screenshot
 
 EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs examples plugin/vscode pyproject.toml tests
 

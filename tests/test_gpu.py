@@ -57,8 +57,6 @@ def test_public_report(cuda_tool, name):
         assert run.report["verdict"] in ("none", "rounding"), run.stderr
         pytest.skip(f"PyTorch {cuda_tool.version} lacks the fault; nobody was accused")
     assert run.report["verdict"] == "miscompile", run.stderr
-    if name == "transpose_in_place_fused" and run.report["culprit"]["op"] == "mul":
-        pytest.xfail("it names the op that reads what was overwritten, not the one that wrote")
     assert run.report["culprit"]["line"] == line_with(script, "# culprit"), run.stderr
 
 

@@ -21,6 +21,11 @@ def test_the_tarball_installs_and_works_once_it_is_deleted_and_moved(any_tool, t
     run("make", "-j2", "install", f"DESTDIR={tmp_path / 'staged'}", cwd=source)
     shutil.rmtree(source)
     moved = (tmp_path / "staged/opt/diverge").rename(tmp_path / "some other place")
+    agent = next(moved.rglob("protocol.py")).parent
+    sources = (
+        path for path in (SOURCE / "shim/agent").rglob("*") if path.suffix in (".py", ".hpp")
+    )
+    assert [s for s in sources if not (agent / s.relative_to(SOURCE / "shim/agent")).exists()] == []
     assert (moved / "share/man/man1/diverge.1").exists()
     script = EXAMPLES / "diag_embed_normalize.py"
     done = execute([moved / "bin/diverge", "--python", any_tool.python, script], cwd=tmp_path)

@@ -105,6 +105,10 @@ static void explain_read(struct explanation *account)
 	const struct wrong_read *read = account->finding->read;
 	auto_free char *reader = place_in_words(read->read_by);
 	auto_free char *writer = read->written_by ? place_in_words(read->written_by) : NULL;
+	if (read->overwritten)
+		buffer_printf(&account->summary,
+			      "%s writes in place too early, so that in the same kernel ",
+			      account->culprit);
 	buffer_printf(&account->summary, "%s reads %s%s wrongly", reader,
 		      writer ? "the result of " : "an input", writer ? writer : "");
 	if (read->place.op_index != place_or_nowhere(read->written_by)->op_index) {
@@ -112,10 +116,7 @@ static void explain_read(struct explanation *account)
 		buffer_printf(&account->summary, ", through %s", view);
 	}
 	buffer_printf(&account->summary, ".");
-	if (read->overwritten)
-		buffer_printf(&account->summary, " The same kernel is writing %s over it.",
-			      account->culprit);
-	else if (read->folded)
+	if (read->folded)
 		buffer_printf(&account->summary,
 			      " The index is one expression for every op from there to %s, so they"
 			      " are judged together and the last is named.",

@@ -23,8 +23,8 @@ enum precision {
 enum depth {
 	DEPTH_SEEN,	// the nearest, whether tapped or stored
 	DEPTH_STORED,	// the nearest in the real kernels' buffers
-	DEPTH_SUSPECTS, // those, and the taps that were found wrong
 	DEPTH_INPUTS,	// the graph's inputs
+	DEPTH_SUSPECTS, // the nearest that are stored, or are taps that were found wrong
 };
 
 enum {

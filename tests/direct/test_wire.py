@@ -28,8 +28,8 @@ def test_a_message_has_its_event_and_every_field():
         (protocol.Compiling(1), "Compiling.active"),
         (protocol.Idle("hung", None), "Idle.ending"),
         (protocol.Buffers(0, 0, [1, "2"]), "Buffers.tensors"),
-        (protocol.Screen([[1, 2]]), "Screen.pairs"),
-        (protocol.Screen([protocol.TensorPair(1, None)]), "TensorPair.expected"),
+        (protocol.Screen([[1, 2]], spares=True), "Screen.pairs"),
+        (protocol.Screen([protocol.TensorPair(1, None)], spares=True), "TensorPair.expected"),
     ],
 )
 def test_a_field_of_another_type_is_not_sent(message, field):

@@ -59,11 +59,11 @@ def measure(command, where):
     # A product of matrices is a library's, and has no generated kernel.
     cells = [(op, d, where) for op in SHAPES for d in SIZES if (op, where) != ("matmul", "kernel")]
     smallest = {}
-    for rung in itertools.count():
+    for rung in range(max(map(len, SIZES.values()))):
         left = [cell for cell in cells if cell not in smallest and rung < len(SIZES[cell[1]])]
-        if not left:
-            return dict.fromkeys(cells, "missed") | smallest
-        smallest |= caught(command, [(cell, SIZES[cell[1]][rung]) for cell in left])
+        if left:
+            smallest |= caught(command, [(cell, SIZES[cell[1]][rung]) for cell in left])
+    return dict.fromkeys(cells, "missed") | smallest
 
 
 def main():

@@ -10,11 +10,14 @@
 
 // What the replays of one tensor would show.
 struct truth {
-	bool wrong[DEPTH_INPUTS + 1]; // from each depth
-	int explained_by_sample;      // if not wrong
+	bool wrong[DEPTH_SUSPECTS + 1]; // from each depth
+	int explained_by_sample;	// if not wrong
 	bool lowered_shares;
 	bool other_draws;
 	bool fails;
+	bool inaccurate;
+	bool has_residual;
+	bool nearer_with_suspects;
 };
 
 static const struct truth right = { .explained_by_sample = 0 };
@@ -28,7 +31,11 @@ static struct replay_result answer(const struct truth *truth, const struct repla
 			 replay->sample >= truth->explained_by_sample;
 	if (replay->precision == PRECISION_LOWERED)
 		explained = truth->lowered_shares;
+	if (replay->precision == PRECISION_RESIDUAL)
+		explained = !truth->has_residual;
 	return (struct replay_result){
+		.inaccurate = truth->inaccurate && replay->precision == PRECISION_FLOAT64,
+		.rms = replay->depth == DEPTH_SUSPECTS && truth->nearer_with_suspects ? 0.1 : 1,
 		.failed = truth->fails,
 		.remaining = explained ? 0 : 10,
 		.draws_changed = replay->precision == PRECISION_REDRAWN && truth->other_draws,
@@ -181,6 +188,45 @@ TEST(a_fault_in_the_lowered_graph_must_reach_an_output)
 		assert_int_equal(list.n_diagnoses, reaches);
 		assert_int_equal(list.items[0].stage, STAGE_PASS);
 	}
+}
+
+TEST(an_inaccurate_op_is_a_suspect_only_if_its_error_outlasts_float64)
+{
+	for (int stays = 0; stays < 2; stays++) {
+		EVIDENCE_LIST;
+		hear(&list, true, &(struct truth){ .inaccurate = true, .has_residual = stays });
+		assert_int_equal(list.items[0].standing,
+				 stays ? STANDING_AWAITS_OUTPUT : STANDING_CLEARED);
+		assert_int_equal(list.items[0].proof, stays ? PROOF_FLOAT64 : PROOF_NONE);
+	}
+}
+
+TEST(a_wrong_step_counts_if_its_op_is_inaccurate_and_a_buffer_has_that_error)
+{
+	for (int facts = 0; facts < 4; facts++) {
+		EVIDENCE_LIST;
+		accusation_take_step(
+			&list, 0, &(struct trial){ .outcome = TRIAL_WRONG, .proof = PROOF_STEP });
+		hear(&list, false, &(struct truth){ .inaccurate = facts & 1 });
+		extend(&list, true)->half = true;
+		try_last(&list, &(struct truth){ .nearer_with_suspects = facts & 2 });
+		accusation_find(&list);
+		assert_int_equal(list.n_diagnoses, facts == 3);
+	}
+}
+
+TEST(a_read_that_its_own_kernel_overwrites_is_placed_on_the_writer)
+{
+	EVIDENCE_LIST;
+	struct evidence *view = extend(&list, false);
+	view->view = true;
+	view->reader = 1;
+	view->overwriter = 2;
+	view->ops.count = 0;
+	try_last(&list, &wrong);
+	hear(&list, true, &wrong);
+	accusation_find(&list);
+	expect_only(&list, VERDICT_MISCOMPILE, FAULT_READ, 2);
 }
 
 TEST(two_faults_are_both_found)
@@ -408,7 +454,11 @@ RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
 	  T(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs),
 	  T(a_wrong_tap_alone_accuses_nobody), T(a_value_computed_twice_unalike_is_no_fault),
 	  T(a_step_that_only_the_last_sample_crosses_is_no_fault),
-	  T(a_fault_in_the_lowered_graph_must_reach_an_output), T(two_faults_are_both_found),
+	  T(a_fault_in_the_lowered_graph_must_reach_an_output),
+	  T(an_inaccurate_op_is_a_suspect_only_if_its_error_outlasts_float64),
+	  T(a_wrong_step_counts_if_its_op_is_inaccurate_and_a_buffer_has_that_error),
+	  T(a_read_that_its_own_kernel_overwrites_is_placed_on_the_writer),
+	  T(two_faults_are_both_found),
 	  T(a_wrong_read_is_placed_on_the_reader_unless_a_view_chose_the_elements),
 	  T(a_wrong_index_that_moves_share_is_placed_on_the_last_of_them),
 	  T(a_fault_among_unseen_ops_is_unknown), T(other_draws_are_never_a_miscompile),

@@ -59,7 +59,8 @@ class Steps:
         """Takes what one generated kernel showed."""
         # A long sum may be begun by one kernel, and finished by the next.
         earlier, self.taps = self.taps, defaultdict(CompiledValues)
-        buffers, own = CompiledValues(), {}
+        buffers = CompiledValues()
+        own: dict[Value, Patch] = {}
         for each in sorted(observations, key=lambda o: (o.reader is not None, o.stored)):
             ref = self.refs.get(each.value)
             if ref and each.trusted and tuple(each.data.shape) == ref.sizes:

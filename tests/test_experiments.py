@@ -1,0 +1,55 @@
+"""Faults that the error model allows, and what only looks like them."""
+
+import pytest
+from harness import PROGRAMS, line_with
+
+SLIGHT = PROGRAMS / "slight.py"
+# Each with its stage, and the experiment that shows it.
+FAULTS = {
+    "pass:exp:bfloat16:8:512:0.01": ("pass", "float64"),
+    "pass:tanh_gradient:bfloat16:8:512:0.01": ("pass", "float64"),
+    "kernel:layer_norm:float32:8:4096:1e-5": ("codegen", "step"),
+    "kernel:row_sum:float32:2:1000000:term": ("codegen", "exact_sum"),
+}
+MORE_FAULTS = {
+    "pass:row_sum:float32:2:1000000:term": ("pass", "float64"),
+    "kernel:exp:bfloat16:8:512:0.01": ("codegen", "step"),
+    "kernel:column_mean:float32:40961:16:1e-5": ("codegen", "exact_sum"),
+}
+
+
+def check(run, faults):
+    found = [
+        (f["graph"], f["culprit"]["line"], f["stage"], f.get("proof"))
+        for f in run.report["findings"]
+        if f["verdict"] in ("crash", "miscompile", "unknown")
+    ]
+    assert found == [
+        (graph, line_with(SLIGHT, f"# {fault.split(':')[1]}"), *how)
+        for graph, (fault, how) in enumerate(faults.items())
+    ], run.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.costly
+def test_a_slight_fault_is_placed_by_experiment(tool):
+    check(tool.run("--keep", "none", SLIGHT, *FAULTS), FAULTS)
+
+
+@pytest.mark.long
+def test_more_slight_faults(tool):
+    check(tool.run("--keep", "none", SLIGHT, *MORE_FAULTS), MORE_FAULTS)
+
+
+@pytest.mark.long
+def test_slight_faults_in_triton_kernels(cuda_tool):
+    run = cuda_tool.run("--virtual-gpu", "--keep", "none", SLIGHT, *MORE_FAULTS, DEVICE="cuda")
+    check(run, MORE_FAULTS)
+
+
+@pytest.mark.slow
+@pytest.mark.costly
+def test_rearranged_and_inaccurate_ops_are_not_accused(tool):
+    run = tool.run(PROGRAMS / "rearranged.py")
+    assert run.report["script_status"] == 0, run.stderr
+    assert run.report["verdict"] in ("none", "rounding"), run.stderr
