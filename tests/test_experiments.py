@@ -52,4 +52,5 @@ def test_slight_faults_in_triton_kernels(cuda_tool):
 def test_rearranged_and_inaccurate_ops_are_not_accused(tool):
     run = tool.run(PROGRAMS / "rearranged.py")
     assert run.report["script_status"] == 0, run.stderr
-    assert run.report["verdict"] in ("none", "rounding"), run.stderr
+    assert run.report["verdict"] in ("none", "rounding", "precision"), run.stderr
+    assert run.report["unchecked"] == []

@@ -255,7 +255,10 @@ static struct examined_reply take_mended(struct examination *examination,
 					 const struct carried_message *message)
 {
 	pid_t pid = examination->setting.pid;
-	for (size_t i = 0; i < message->outputs.count; i++) {
+	struct evidence_list *evidence = &examination->call.evidence;
+	struct numbers asked = examination->mending.outputs;
+	auto_free enum mended *outputs = xcalloc(asked.count, sizeof(*outputs));
+	for (size_t i = 0; i < message->outputs.count && i < asked.count; i++) {
 		const struct carried_output *output = &message->outputs.items[i];
 		auto_tensor struct tensor mended = { 0 };
 		auto_tensor struct tensor captured = { 0 };
@@ -263,9 +266,10 @@ static struct examined_reply take_mended(struct examination *examination,
 		error_destroy(remote_tensor(pid, output->carried, &mended));
 		error_destroy(remote_tensor(pid, output->eager, &captured));
 		error_destroy(remote_tensor(pid, output->compiled, &lowered));
-		if (mending_removes_difference(&lowered, &mended, &captured))
-			mending_confirm(&examination->mending, &examination->call.evidence, i);
+		outputs[i] = mending_judge(&lowered, &mended, &captured,
+					   evidence->items[asked.items[i]].half);
 	}
+	mending_conclude(&examination->mending, evidence, outputs);
 	return accuse(examination);
 }
 

@@ -95,7 +95,9 @@ struct error *inaccuracy_find(struct unexplained *ret, const struct trial_tensor
 	double usual = ours.squares > LESS_ACCURATE * LESS_ACCURATE * eagers.squares
 			       ? sqrt(eagers.squares / eagers.count)
 			       : eagers.worst;
-	double limit = fmax(LESS_ACCURATE * usual, least_error(dtype, terms));
+	// Eager rounds every input and result of a narrow op, which is nearly as much as the fault.
+	bool unlike_eager = dtype_is_narrow(dtype) && ours.squares > eagers.squares;
+	double limit = fmax(unlike_eager ? 0 : LESS_ACCURATE * usual, least_error(dtype, terms));
 	for (int64_t start = 0; ours.worst > limit && start < total; start += BLOCK) {
 		load(&block, tensors, start, least_size);
 		for (size_t i = 0; i < block.count; i++) {
@@ -104,7 +106,9 @@ struct error *inaccuracy_find(struct unexplained *ret, const struct trial_tensor
 				.beyond = fabs(block.compiled[i] - block.exact[i]) -
 					  limit * block.size[i]
 			};
-			if (block.size[i] > 0 && item.beyond > 0)
+			double apart = fabs(block.compiled[i] - block.eager[i]);
+			if (block.size[i] > 0 && item.beyond > 0 &&
+			    apart > limit * block.size[i] / 2)
 				TRY(unexplained_add(ret, item));
 		}
 	}

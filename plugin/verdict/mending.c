@@ -8,6 +8,9 @@
 #define LEFT 0.5
 // A smaller difference, relative to the output, could be float64's own rounding.
 #define LEAST_DIFFERENCE 1e-12
+// The most that the rounding of folded constants may add up to, relative to the output.
+#define WIDE_CONSTANTS 0x1p-18
+#define NARROW_CONSTANTS 0x1p-6
 
 static bool is_suspect(const struct evidence *evidence)
 {
@@ -40,30 +43,51 @@ void mending_deinit(struct mending *mending)
 	*mending = (struct mending){ 0 };
 }
 
-bool mending_removes_difference(const struct tensor *lowered, const struct tensor *mended,
-				const struct tensor *captured)
+enum mended mending_judge(const struct tensor *lowered, const struct tensor *mended,
+			  const struct tensor *captured, bool narrow)
 {
 	if (!compare_possible(lowered, captured) || !compare_possible(mended, captured))
-		return false;
+		return MENDED_UNDECIDED;
 	const struct compare_options how = { 0 };
 	struct comparison before = compare(lowered, captured, &how);
 	struct comparison after = compare(mended, captured, &how);
 	int64_t lost_before = before.nan_mismatches + before.inf_mismatches;
 	int64_t lost_after = after.nan_mismatches + after.inf_mismatches;
-	if (lost_before != lost_after)
-		return lost_after < lost_before;
-	return before.abs.value > LEAST_DIFFERENCE * screen_typical_size(captured) &&
-	       comparison_rms(&after) < LEFT * comparison_rms(&before);
+	if (lost_after < lost_before)
+		return MENDED_DIFFERENCE_GONE;
+	double size = screen_typical_size(captured);
+	double rms = comparison_rms(&before);
+	if (lost_after == lost_before && before.abs.value > LEAST_DIFFERENCE * size &&
+	    comparison_rms(&after) < LEFT * rms)
+		return MENDED_DIFFERENCE_GONE;
+	bool slight = !lost_before && rms <= size * (narrow ? NARROW_CONSTANTS : WIDE_CONSTANTS);
+	// If eager's ops change nothing in float64, the suspects did not move any work.
+	bool moved = compare(mended, lowered, &how).abs.value > LEAST_DIFFERENCE * size;
+	return slight && moved ? MENDED_NO_DIFFERENCE : MENDED_UNDECIDED;
 }
 
-void mending_confirm(const struct mending *mending, struct evidence_list *list, size_t at)
+void mending_conclude(const struct mending *mending, struct evidence_list *list,
+		      const enum mended *outputs)
 {
-	const int64_t *output = list_at(mending->outputs, (int64_t)at);
-	if (!output)
-		return;
-	auto_free bool *marks = xcalloc(list->count, sizeof(*marks));
-	evidence_list_mark_ancestors(list, *output, false, marks);
-	foreach (suspect, mending->suspects)
-		if (marks[*suspect])
-			list->items[*suspect].standing = STANDING_AT_FAULT;
+	auto_free bool *guilty = xcalloc(list->count, sizeof(*guilty));
+	auto_free bool *doubted = xcalloc(list->count, sizeof(*doubted));
+	auto_free bool *harmless = xcalloc(list->count, sizeof(*harmless));
+	bool *const marks[] = { [MENDED_UNDECIDED] = doubted,
+				[MENDED_DIFFERENCE_GONE] = guilty,
+				[MENDED_NO_DIFFERENCE] = harmless };
+	for (size_t i = 0; i < mending->outputs.count; i++)
+		evidence_list_mark_ancestors(list, mending->outputs.items[i], false,
+					     marks[outputs[i]]);
+	foreach (at, mending->suspects) {
+		struct evidence *suspect = &list->items[*at];
+		if (guilty[*at]) {
+			suspect->standing = STANDING_AT_FAULT;
+		} else if (harmless[*at] && !doubted[*at]) {
+			// Its difference is another op's work, and no source of rounding.
+			suspect->standing = STANDING_CLEARED;
+			suspect->own = (struct own_error){ 0 };
+			suspect->excess = 0;
+			suspect->out_of_tolerance = 0;
+		}
+	}
 }

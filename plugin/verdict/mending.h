@@ -18,8 +18,17 @@ struct mending {
 // Call this once every trial is over. Returns whether there is anything to decide.
 bool mending_init(struct mending *mending, const struct evidence_list *list);
 void mending_deinit(struct mending *mending);
-// Takes one output of the three runs. A tensor may be zeroed.
-bool mending_removes_difference(const struct tensor *lowered, const struct tensor *mended,
-				const struct tensor *captured);
-// Accuses the suspects behind the output at position `at` of `outputs`.
-void mending_confirm(const struct mending *mending, struct evidence_list *list, size_t at);
+
+enum mended {
+	MENDED_UNDECIDED,
+	MENDED_DIFFERENCE_GONE,
+	MENDED_NO_DIFFERENCE, // there was none but the rounding of folded constants
+};
+
+// Takes one output of the three runs. A tensor may be zeroed. `narrow`: the output's dtype is.
+enum mended mending_judge(const struct tensor *lowered, const struct tensor *mended,
+			  const struct tensor *captured, bool narrow);
+// Takes an item for each of `outputs`. A suspect is accused if a difference after it is gone, and
+// cleared if there is none.
+void mending_conclude(const struct mending *mending, struct evidence_list *list,
+		      const enum mended *outputs);

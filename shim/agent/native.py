@@ -144,6 +144,8 @@ def describing() -> Iterator[Callable[[Any], int]]:
     def describe(tensor: Any) -> int:
         if tensor is None:
             return 0
+        # Autograd's own zeros have no memory.
+        tensor = tensor.clone() if tensor._is_zerotensor() else tensor
         capsule = internals.get("tensor_handle")(tensor.detach().resolve_conj().resolve_neg())
         description: int | None = shim.diverge_describe(_capsule_pointer(capsule, None))
         if not description:

@@ -26,3 +26,19 @@ with config.patch(freezing=True), torch.no_grad():
 torch.compile(lambda x, y: (x.mean(0), F.rms_norm(y, (64,))))(
     torch.full((4000, 16), 0.1), torch.randn(8, 64) * 1e-3
 )
+
+
+def promoted(x, y):
+    """The kernel rounds the product, and then goes on with it as it was before."""
+    return (x * 1.7).bfloat16() * y, (x * 1.3).half().float().sin()
+
+
+def through_views(x):
+    y = x * 1.1
+    y.t()[2:6].sub_(3)
+    y.diagonal().div_(0.37)
+    return y.sin(), x.as_strided_scatter(x[0, :4] * 2, (4,), (3,), 1)
+
+
+torch.compile(promoted)(torch.randn(8, 64), torch.randn(8, 64))
+torch.compile(through_views)(torch.randn(8, 8))

@@ -77,20 +77,20 @@ TEST(only_a_residual_that_is_like_the_error_and_needs_no_constant_is_a_fault)
 	assert_int_equal(after(1e-5, 2e-5), 0);
 }
 
-static bool mends(double before, double left)
+static enum mended mend(double before, double left)
 {
 	const double lowered[COUNT] = { 1 + before, 1, 1, 1 };
 	const double mended[COUNT] = { 1 + left, 1, 1, 1 };
 	struct tensor tensors[] = { row(lowered), row(mended), row(ones) };
-	return mending_removes_difference(&tensors[0], &tensors[1], &tensors[2]);
+	return mending_judge(&tensors[0], &tensors[1], &tensors[2], false);
 }
 
 TEST(suspects_are_at_fault_only_if_eagers_ops_in_their_place_remove_the_difference)
 {
-	assert_true(mends(1e-5, 0));
-	assert_false(mends(0, 1e-5));
-	assert_false(mends(1e-5, 1e-5));
-	assert_false(mends(1e-15, 0));
+	assert_int_equal(mend(1e-5, 0), MENDED_DIFFERENCE_GONE);
+	assert_int_equal(mend(0, 1e-5), MENDED_NO_DIFFERENCE);
+	assert_int_equal(mend(1e-15, 0), MENDED_UNDECIDED);
+	assert_int_equal(mend(1e-3, 1e-3), MENDED_UNDECIDED);
 }
 
 TEST(the_screen_does_not_clear_a_slight_fault_of_every_element)

@@ -15,11 +15,14 @@ class Draws:
         self.references = references
         # The random steps known to hold the compiled side's draws.
         self.agreed: set[Step] = set()
+        # The draws that could not be followed, and the compiled results taken in their place.
+        self.lost: set[Step] = set()
+        self.taken: set[Storage] = set()
         # For each op that draws: (whether it is the draw itself, and not a mask; data; seen).
         self.offers: dict[int | None, list[tuple[bool, Any, Any]]] = {}
 
     def open_steps(self, storages: list[Storage]) -> list[Step]:
-        steps = (storage.step for storage in storages)
+        steps = (storage.step for storage in storages if storage not in self.taken)
         return [s for s in dict.fromkeys(steps) if s and s.random and s not in self.agreed]
 
     def offer(self, observation: Observation, *, is_draw: bool) -> None:

@@ -43,6 +43,15 @@ def _terms_of(step: Step) -> Ref | None:
     return terms if terms and terms.dtype.is_floating_point else None
 
 
+def _is_made(ref: Ref) -> bool:
+    """It is a step's own result, and neither a view nor changed in place."""
+    return any(ref == made for _, made in (ref.storage.step.makes if ref.storage.step else ()))
+
+
+def _fits(data: Any, dtype: Any) -> bool:
+    return bool(((data.to(dtype) == data) | data.isnan()).all())
+
+
 class Steps:
     def __init__(self, lifetimes: Lifetimes, where: protocol.Place, summer: Summer) -> None:
         self.lifetimes = lifetimes
@@ -52,6 +61,9 @@ class Steps:
         self.order = {value: at for at, value in enumerate(self.refs)}
         self.tried: set[Ref] = set()
         self.in_memory = {self.refs[v].storage for v in lifetimes.in_memory if v in self.refs}
+        # The narrow floats that the latest launch computed, and those that needed no rounding.
+        self.computed: set[Storage] = set()
+        self.never_rounded: set[Storage] = set()
         # The latest launch's taps, by the value that read them; or by None, as they were computed.
         self.taps: dict[Value | None, CompiledValues] = {}
 
@@ -67,6 +79,9 @@ class Steps:
                 patch = Patch(ref, each.data, each.seen, each.stored, id=None)
                 (buffers if each.stored else self.taps[each.reader]).add(patch)
                 own.setdefault(each.value, patch)
+        fresh = (p.ref for v, p in own.items() if v not in self.lifetimes.seen)
+        made = (ref.storage for ref in fresh if _is_made(ref))
+        self.computed = {*made, *self.taps[None].patches, *buffers.patches}
         for value in sorted(own, key=self.order.__getitem__):
             if self._is_due(value, own[value].ref):
                 self.tried.add(own[value].ref)
@@ -84,22 +99,31 @@ class Steps:
             and value not in self.lifetimes.seen
             and ref not in self.tried
             and ref.dtype.is_floating_point
-            and any(ref == made for _, made in step.makes)
+            and _is_made(ref)
             and not (step.random or step.needs_sandbox)
             and defined_elements(ref) is None
         )
 
+    def _is_read_as_shown(self, storage: Storage, reader: Value, inputs: _Inputs) -> bool:
+        """A kernel that rounds a value to a narrow float may still use it as it was before."""
+        shown = inputs.usable(storage, "seen", None)
+        if storage.dtype not in precisions.HALVES or storage.given is not None:
+            return True
+        if all(_fits(patch.data, storage.dtype) for patch in shown):
+            return bool(shown) and (storage in self.never_rounded or storage not in self.computed)
+        return storage in self.taps[reader].patches or storage not in self.in_memory
+
     def _try(self, value: Value, compiled: Patch, inputs: _Inputs) -> None:
         ref, step = compiled.ref, compiled.ref.storage.step
         assert step is not None
-        # A narrow float that is stored may reach its reader as it was before, or after.
-        read = self.taps[value].patches
-        unrounded = {s for s in step.reads if s in read or s not in self.in_memory}
+        unrounded = {s for s in step.reads if self._is_read_as_shown(s, value, inputs)}
 
         def local(precision: precisions.Precision) -> Local:
             return Local(precision, inputs, "seen", ref.storage)
 
         in_float32 = local(precisions.FLOAT32).tensor(ref)
+        if _fits(in_float32, ref.dtype) and unrounded.issuperset(step.reads):
+            self.never_rounded.add(ref.storage)
         terms = _terms_of(step)
         if terms and local(precisions.EAGER).unseen_steps(ref) != [step]:
             terms = None

@@ -269,17 +269,20 @@ class Trial:
         trials, compiled, replayed = self.trials, self.compiled, self.replayed
         # A later op, or a part of this one, could agree without depending on the draws.
         if reply.agreed and compiled.seen is None:
-            trials.draws.agreed.update(step for step in self.random if step.op == self.op)
+            own = (step for step in self.random if step.op == self.op)
+            trials.draws.agreed.update(step for step in own if step not in trials.draws.lost)
         if reply.inputs:
             trials.show_inputs(self.given)
         if reply.pin:
             trials.references.pin(compiled.ref, compiled.data, compiled.seen)
+            trials.draws.lost.update(self.random)
+            trials.draws.taken.update([compiled.ref.storage] if compiled.is_whole() else [])
         if reply.id is None:
             return
         compiled.id, compiled.suspect = reply.id, not reply.agreed
         if compiled.suspect and (rewrite := self._rewrite()):
             trials.rewrites[reply.id] = rewrite
-        if compiled.counterpart and (compiled.ref.is_whole() or not self.is_view):
+        if compiled.counterpart and compiled.counterpart.leaves_the_graph():
             trials.counterparts.setdefault(
                 compiled.ref.storage, (compiled.ref, compiled.counterpart)
             )

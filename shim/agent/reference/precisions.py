@@ -34,7 +34,9 @@ def laid_out(tensor: Any, ref: Ref, row: Any = None) -> Any:
     """The contents of a storage that has `tensor` at `ref`, and otherwise `row` or zeros."""
     if row is None:
         row = torch.zeros(ref.storage.length, dtype=tensor.dtype, device=tensor.device)
-    window(row, ref).copy_(tensor)
+    # An element that is shown many times is written once.
+    once = tuple(slice(None) if stride else slice(1) for stride in ref.strides)
+    window(row, ref)[once].copy_(tensor[once])
     return row
 
 

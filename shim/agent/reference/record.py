@@ -256,6 +256,11 @@ class _LoweredInterpreter(Interpreter):
                 result = super().run_node(node)
                 if value and value.worth_seeing and tensors.is_plain(result):
                     self.found[value] = self.recorder.ref(result)
+                for written in self.plan.written.get(node, ()):
+                    if tensors.is_plain(
+                        held := self.env.get(written.node.meta[provenance.WRITTEN])
+                    ):
+                        self.found[written] = self.recorder.ref(held)
                 return result
         self.failed.add(node)
         return None

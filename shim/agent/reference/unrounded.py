@@ -62,6 +62,17 @@ class Counterpart:
     graph: Unrounded
     ref: Ref
 
+    def leaves_the_graph(self) -> bool:
+        """It is returned, or it is what an input is given at the end."""
+        storage = self.ref.storage
+        copied = any(
+            step.name == "copy" and not any(old.storage is storage for old, _ in step.writes)
+            for step in storage.readers
+        )
+        return (
+            copied or not storage.readers or any(r.storage is storage for r in self.graph.outputs)
+        )
+
     def tensor(self, sample: int) -> Any:
         return self.graph.run(sample).tensor(self.ref)
 

@@ -92,7 +92,9 @@ class Lowering:
             if isinstance(target, torch.fx.Node) and (
                 made_up := provenance.written_by(node, target)
             ):
-                self._hold(Value(made_up, [], None), self.graph.env[target], None)
+                written = Value(made_up, [], None)
+                self.plan.written.setdefault(node, []).append(written)
+                self._hold(written, self.graph.env[made_up.meta[provenance.WRITTEN]], None)
         return result
 
     def _hold(self, value: Value, result: Any, first_buffer: int | None) -> None:

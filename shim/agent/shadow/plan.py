@@ -110,6 +110,8 @@ class Plan:
     # The settings that the C++ compiler's flags follow, which may have been this graph's alone.
     build_options: dict[str, Any]
     values: dict[Any, Value] = field(default_factory=dict)
+    # By the node that writes them in place, the values that have no node of their own.
+    written: dict[Any, list[Value]] = field(default_factory=dict)
     boundaries: list[list[Stored]] = field(default_factory=list)
     source: str = ""
     # By kernel name, the taps of each of its launches; None if it was compiled without taps.

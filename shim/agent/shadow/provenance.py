@@ -24,6 +24,7 @@ _OP = "diverge_op"
 _REWRITTEN = "diverge_rewritten"
 # On a node that a pass put in another's place, that one's name.
 _REPLACES = "diverge_replaces"
+WRITTEN = "diverge_written"
 # One entry for each key, since passes merge one node's meta into another's.
 _KEY = "diverge_key"
 
@@ -33,8 +34,9 @@ class _Tag(NamedTuple):
     node: str  # its name, which tells it from a node that was only given a copy of its meta
     replacements: int
     by_a_pass: bool
-    # The launch of a Triton kernel of the user's, until which the node does not hold this result.
-    awaits: int | None
+    # Until this has run, the node does not hold the result: the launch of a Triton kernel of the
+    # user's, by its number, or a write through a view that a pass has made, by its name.
+    awaits: int | str | None
 
 
 def _users_launch(node: Any) -> int | None:
@@ -72,24 +74,42 @@ def _tag(
     replacements: int = 0,
     *,
     by_a_pass: bool = False,
-    awaits: int | None = None,
+    awaits: int | str | None = None,
 ) -> None:
     node.meta.setdefault(f"{_KEY}{key}", _Tag(key, node.name, replacements, by_a_pass, awaits))
 
 
-def written_by(launch: Any, argument: Any) -> Any:
-    """A Triton kernel's result has no node. This makes one up for an argument that is a result."""
-    number = _users_launch(launch)
-    tags = [tag for tag in _tags(argument) if number is not None and tag.awaits == number]
-    if not tags:
+def written_by(writer: Any, argument: Any) -> Any:
+    """What is written in place has no node. This makes one up, where that is a result.
+
+    It has the node whose tensor was written as `meta[WRITTEN]`.
+    """
+    awaited = _users_launch(writer)
+    if awaited is None:
+        awaited = writer.name
+        while getattr(argument.target, "is_view", False) and not _awaiting(argument, awaited):
+            argument = argument.args[0]
+    if not (tags := _awaiting(argument, awaited)):
         return None
     node = torch.fx.Graph().create_node(
-        "call_function", launch.target, name=f"{argument.name}_written"
+        "call_function", writer.target, name=f"{argument.name}_written"
     )
-    node.meta = {"val": argument.meta["val"], _OP: tags[0].key[1]}
+    node.meta = {"val": argument.meta["val"], _OP: tags[0].key[1], WRITTEN: argument}
     for tag in tags:
-        _tag(node, tag.key)
+        _tag(node, tag.key, by_a_pass=tag.by_a_pass and isinstance(awaited, str))
     return node
+
+
+def _awaiting(node: Any, awaited: int | str) -> list[_Tag]:
+    return [tag for tag in _tags(node) if tag.awaits == awaited]
+
+
+def _write_in_place_of(old: Any, new: Any) -> str | None:
+    """A pass turns a scatter into a write through a view of `new`, just before where it stood."""
+    write = old.prev
+    if "generalized_scatter" not in str(old.target) or op_name(write.target) != "copy":
+        return None
+    return str(write.name) if write is not new else None
 
 
 def _signature(node: Any) -> tuple[str, int]:
@@ -195,7 +215,8 @@ class Provenance:
         new.meta[_REPLACES] = old.name
         for tag in _tags(old):
             by_a_pass = tag.by_a_pass or self.passes > 0
-            _tag(new, tag.key, tag.replacements + 1, by_a_pass=by_a_pass, awaits=tag.awaits)
+            awaits = _write_in_place_of(old, new) if tag.awaits is None else tag.awaits
+            _tag(new, tag.key, tag.replacements + 1, by_a_pass=by_a_pass, awaits=awaits)
         op, pending = self._op_of(old), [new]
         while op is not None and pending:
             node = pending.pop()
@@ -232,7 +253,8 @@ class Provenance:
         finally:
             self.passes -= 1
             for node in module.graph.nodes:
-                if before.get(node) != _signature(node):
+                added = (n for n in node.all_input_nodes if n not in before)
+                if before.get(node) != _signature(node) or None in map(self._op_of, added):
                     node.meta[_REWRITTEN] = True
 
     @contextmanager
