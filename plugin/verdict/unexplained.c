@@ -30,12 +30,14 @@ static double first_look(double compiled, double eager, double exact,
 		return isfinite(exact) && !isfinite(eager) ? 0 : INFINITY;
 	if (!isfinite(exact))
 		return INFINITY;
+	// Here `eager` has its constants rounded, as a kernel may have them or not.
+	if (tensors->rounded_once && dtype_is_narrow(dtype))
+		return fmin(fabs(compiled - exact), fabs(compiled - eager)) -
+		       ONE_ROUNDING * dtype_ulp(dtype, compiled) - FLT_MIN;
 	double allowed = isfinite(eager) ? UNEXPLAINED_MARGIN * fabs(eager - exact) : 0;
-	double ulps =
-		tensors->rounded_once && dtype_is_narrow(dtype) ? ONE_ROUNDING : UNEXPLAINED_ULPS;
 	if (dtype->kind != DTYPE_INTEGER)
 		// Kernels may flush subnormal results to zero.
-		allowed += ulps * dtype_ulp(dtype, exact) +
+		allowed += UNEXPLAINED_ULPS * dtype_ulp(dtype, exact) +
 			   (dtype->fraction_bits > FLT_MANT_DIG ? DBL_MIN : FLT_MIN);
 	return fabs(compiled - exact) - allowed;
 }

@@ -844,7 +844,8 @@ class OutputFacts:
 class StepFacts:
     """A step of the lowered graph, to be tried on its own inputs as the kernel had them.
 
-    It is not recorded. Its `eager` is the step in the kernel's arithmetic.
+    It is not recorded. Its `eager` is the step in the kernel's arithmetic, with any Python number
+    rounded to the step's dtype.
     """
 
     # For a sum whose terms are known, how many go into one element. Otherwise 0.

@@ -65,7 +65,7 @@ def matmul(x):
 def tanh_gradient(x):
     half = x * 0.5
     squashed = half.tanh()  # tanh_gradient
-    return squashed.exp()
+    return squashed.exp() + x
 
 
 # The step that is damaged: as the graph has it, and as a kernel's generator does.

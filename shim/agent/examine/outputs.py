@@ -94,20 +94,13 @@ class Outputs:
             )
 
     def _mended(self, experiment: protocol.Experiment) -> Iterator[tuple[Any, Any, Any]]:
-        trials = self.trials
-        found = [trials.counterparts.get(self.shown[n][0].storage) for n in experiment.outputs]
-        rewrites = [trials.rewrites[number] for number in experiment.ids]
-        mended = Mended(rewrites, [lowered.ref for _, lowered in filter(None, found)])
-        for pair in found:
-            if pair is None:
+        mended = Mended([self.trials.rewrites[number] for number in experiment.ids])
+        for number in experiment.outputs:
+            captured = self.trials.references.float64.tensor(self.shown[number][0])
+            if ref := mended.graph.output_like(captured):
+                yield mended.tensor(ref), captured, mended.graph.run(0).tensor(ref)
+            else:
                 yield None, None, None
-                continue
-            ref, lowered = pair
-            yield (
-                mended.tensor(lowered.ref),
-                trials.references.float64.tensor(ref),
-                lowered.tensor(0),
-            )
 
     def carry(self, experiment: protocol.Experiment) -> protocol.ExaminedReply:
         """Show some outputs of a changed run, each beside eager's and the compiled one."""

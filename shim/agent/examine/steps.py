@@ -121,7 +121,7 @@ class Steps:
         def local(precision: precisions.Precision) -> Local:
             return Local(precision, inputs, "seen", ref.storage)
 
-        in_float32 = local(precisions.FLOAT32).tensor(ref)
+        in_float32 = local(precisions.NumbersRounded()).tensor(ref)
         if _fits(in_float32, ref.dtype) and unrounded.issuperset(step.reads):
             self.never_rounded.add(ref.storage)
         terms = _terms_of(step)

@@ -13,7 +13,7 @@ from ..reference.experiments import OwnError
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
 from ..reference.record import Eager
-from ..reference.unrounded import Counterpart, Rewrite, Unrounded
+from ..reference.unrounded import Rewrite, Unrounded
 from ..shadow.plan import Plan
 from .draws import Draws
 from .outcome import Defined
@@ -121,7 +121,6 @@ class Trials:
         self.errors: dict[int, OwnError] = {}
         self.steps: dict[int, list[Step]] = {}
         self.rewrites: dict[int, Rewrite] = {}
-        self.counterparts: dict[Storage, tuple[Ref, Counterpart]] = {}
         self.inputs_shown: set[str] = set()
 
     def name_input(self, name: str, ref: Ref | None) -> None:
@@ -146,7 +145,6 @@ class Trials:
         self.errors.clear()
         self.steps.clear()
         self.rewrites.clear()
-        self.counterparts.clear()
         if self.unrounded_forward:
             self.unrounded_forward.runs.clear()
         self.inputs_shown.clear()
@@ -282,10 +280,6 @@ class Trial:
         compiled.id, compiled.suspect = reply.id, not reply.agreed
         if compiled.suspect and (rewrite := self._rewrite()):
             trials.rewrites[reply.id] = rewrite
-        if compiled.counterpart and compiled.counterpart.leaves_the_graph():
-            trials.counterparts.setdefault(
-                compiled.ref.storage, (compiled.ref, compiled.counterpart)
-            )
         trials.steps[reply.id] = self.steps
         if reply.adopt:
             trials.known.add(compiled)

@@ -297,8 +297,7 @@ class NoisyFloat64(Float64):
         eps, narrow = self.epsilons(step)
         name, double = step.name, eps == torch.finfo(torch.float64).eps
         op_class = class_of(name)
-        tagged = torch.Tag.pointwise in getattr(step.target, "tags", ())
-        pointwise = tagged or op_class is OpClass.RELATIVE
+        pointwise = step.is_pointwise or op_class is OpClass.RELATIVE
         first = next(iter(_floats(args)), None)
         first = None if first is None else first.abs()
         if not pointwise:
@@ -340,14 +339,7 @@ class InKernel(NoisyFloat64):
         super().__init__(sample)
         self.unrounded = unrounded
         # Any other may be several loops, with narrow buffers between them.
-        pointwise = torch.Tag.pointwise in getattr(step.target, "tags", ())
-        is_primitive = pointwise or step.name in (
-            "sum",
-            "mean",
-            "mm",
-            "bmm",
-            "convert_element_type",
-        )
+        is_primitive = step.is_pointwise or step.name in ("sum", "mean", "mm", "bmm")
         self.step = step if is_primitive else None
 
     def epsilons(self, step: Step) -> tuple[float, float]:

@@ -132,6 +132,22 @@ class Float32(Precision):
     dtypes = dict.fromkeys(HALVES, torch.float32)
 
 
+def _rounded(number: float, dtype: Any) -> float:
+    """An integer that the dtype holds stays one, as some ops take nothing else."""
+    rounded = float(torch.tensor(number, dtype=torch.float64, device="cpu").to(dtype))
+    return number if rounded == number else rounded
+
+
+class NumbersRounded(Float32):
+    """Some kernels first round the Python numbers that a pointwise op takes to its narrow dtype."""
+
+    def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        dtype = step.outputs()[0].dtype
+        if dtype in HALVES and step.is_pointwise:
+            args = [_rounded(arg, dtype) if type(arg) in (int, float) else arg for arg in args]
+        return super().call(step, args, kwargs, written)
+
+
 EAGER = Precision()
 FLOAT32 = Float32()
 FLOAT64 = Float64()

@@ -100,6 +100,10 @@ class Step:
         return op_name(self.target)
 
     @property
+    def is_pointwise(self) -> bool:
+        return torch.Tag.pointwise in getattr(self.target, "tags", ())
+
+    @property
     def needs_sandbox(self) -> bool:
         asserts = assertions.may_assert(self.target, (storage.device for storage in self.reads))
         return (

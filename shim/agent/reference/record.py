@@ -300,4 +300,6 @@ def record_lowered(
         returned = interpreter.run(*values, enable_io_processing=False)
     outputs = [recorder.ref(t) for t in internals.get("leaves")(returned) if tensors.is_plain(t)]
     saved = _saved_inputs(plan, before, forward) if forward else {}
-    return interpreter.found, Unrounded(constants, saved, outputs)
+    after = (recorder.ref(value) for value, ref in zip(values, before, strict=True) if ref)
+    changed = [ref for ref in after if ref.storage.step]
+    return interpreter.found, Unrounded(constants, saved, outputs, changed)

@@ -40,10 +40,12 @@ class _ConstantsMoved(NoisyFloat64):
 class Unrounded:
     """One phase's lowered graph."""
 
-    # Its constant tensors; what a backward's inputs were in the forward; and what a forward saves.
     constants: set[Storage]
+    # What a backward's inputs were in the forward.
     saved: dict[Storage, tuple[Ref, "Counterpart"]]
     outputs: list[Ref]
+    # The inputs that it changes, as it leaves them.
+    changed: list[Ref]
 
     def __post_init__(self) -> None:
         self.runs: dict[int, _Run] = {}
@@ -54,6 +56,22 @@ class Unrounded:
             self.runs[sample] = _Run(self, sample)
         return self.runs[sample]
 
+    def output_like(self, tensor: Any) -> Ref | None:
+        """AOTAutograd adds outputs and moves them, so one is known by its values."""
+
+        def distance(ref: Ref) -> float:
+            own = self.run(0).tensor(ref)
+            same = (own == tensor) | (own.isnan() & tensor.isnan())
+            gap = own.cdouble() - tensor if tensor.is_complex() else own.double() - tensor.double()
+            return float(gap.abs().masked_fill(same, 0).nan_to_num(1e30, 1e30).sum())
+
+        alike = [
+            ref
+            for ref in (*self.outputs, *self.changed)
+            if ref.sizes == tuple(tensor.shape) and ref.dtype.is_complex == tensor.is_complex()
+        ]
+        return min(alike, key=distance, default=None)
+
 
 @dataclass(frozen=True)
 class Counterpart:
@@ -62,17 +80,6 @@ class Counterpart:
     graph: Unrounded
     ref: Ref
 
-    def leaves_the_graph(self) -> bool:
-        """It is returned, or it is what an input is given at the end."""
-        storage = self.ref.storage
-        copied = any(
-            step.name == "copy" and not any(old.storage is storage for old, _ in step.writes)
-            for step in storage.readers
-        )
-        return (
-            copied or not storage.readers or any(r.storage is storage for r in self.graph.outputs)
-        )
-
     def tensor(self, sample: int) -> Any:
         return self.graph.run(sample).tensor(self.ref)
 
@@ -80,7 +87,8 @@ class Counterpart:
 class _Run(Evaluation):
     def __init__(self, graph: Unrounded, sample: int) -> None:
         self.noise = _ConstantsMoved(sample) if sample else None
-        super().__init__(self.noise or FLOAT64, {r.storage for r in graph.outputs}.__contains__)
+        kept = {ref.storage for ref in (*graph.outputs, *graph.changed)}
+        super().__init__(self.noise or FLOAT64, kept.__contains__)
         self.graph = graph
         self.sample = sample
         self.inputs: dict[Storage, Any] = {}
@@ -125,9 +133,8 @@ class Rewrite:
 class Mended(_Run):
     """The lowered graph, less the difference that some of its ops make beside eager's."""
 
-    def __init__(self, rewrites: list[Rewrite], outputs: list[Ref]) -> None:
+    def __init__(self, rewrites: list[Rewrite]) -> None:
         super().__init__(rewrites[0].lowered.graph, 0)
-        self.wanted = {ref.storage for ref in outputs}.__contains__
         self.changes = [(r.lowered.ref, r.eager(0), r.lowered.tensor(0)) for r in rewrites]
 
     def finish(self, storage: Storage, row: Any) -> Any:
