@@ -18,12 +18,9 @@ CASES = {case["name"]: case for case in json.loads((TESTS / "cases/cases.json").
 # One for each kind of finding. The long tests run the rest.
 QUICK = ["avg_pool_ceil_grad", "fault_behind_noise", "half_round_trip_skipped"]
 SLOW = [
-    "copysign_output_strides",
     "correct_bfloat16_steps",
     "correct_cpp_wrapper",
     "dropout_redrawn_in_backward",
-    "flip_repeat_second_shape",
-    "late_backward_hook_ignored",
     "signed_zero_add_folded",
     "stale_float_eps",
 ]

@@ -97,7 +97,7 @@ def test_a_skipped_rounding_gets_its_setting_and_an_explanation(any_tool):
     assert line in markdown
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_op_is_left_to_eager_from_the_session(any_tool, tmp_path):
     script = PROGRAMS / "spelled.py"
     with Terminal(tmp_path, 110, 30) as terminal:

@@ -9,6 +9,7 @@ from harness import PATIENCE_S, PROGRAMS, TESTS, debugger_path, execute, line_wi
 QUICK = "fused_multiply_add misaligned_inputs"
 LONG = [
     "correct_programs",
+    "extract_and_workaround",
     "faulty_training max-autotune",
     "faulty_training reduce-overhead",
     "training default",

@@ -66,6 +66,7 @@ def test_generated_correct_programs_are_cleared(tool, tmp_path):
     }
 
 
+@pytest.mark.costly
 def test_generated_faults_are_located(tool, tmp_path):
     programs = [generate.faulty(seed) for seed in range(5)]
     assert set(campaign.run_batch(tool.diverge, tool.python, programs, tmp_path).values()) == {

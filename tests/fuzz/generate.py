@@ -129,7 +129,13 @@ INTEGERS = [
     "{x} + torch.arange({x}.shape[-1], dtype={x}.dtype)",
     "{x} + {x}.shape[1] % 3",
 ]
-INTEGER_ENDINGS = ["{x}.sum(-1)", "{x}.amin(1)", "{x}.any(0)", "{x} / 3", "{x}.float().mean(-1)"]
+INTEGER_ENDINGS = [
+    "{x}.sum(-1)",
+    "{x}.amin(1)",
+    "({x} > 9).any(0)",
+    "{x} / 3",
+    "{x}.float().mean(-1)",
+]
 ENDINGS = ["{x}.sum(-1)", "{x}.mean(-1)", "{x}.logsumexp(-1)", "{x}.norm(dim=-1)", "{x}.neg()"]
 ROUGH_ENDINGS = ["{x}.var(-1)", "{x}.amin(1)", "{x}.argmax(-1)", "{x}.sum()", "{x}.prod(0)"]
 FAULTS = ["constant", "index", "tail"]

@@ -85,7 +85,9 @@ def run(function, seed, *settings):
                 got = first_of(compiled(*make(each)))
                 if got.requires_grad:
                     got.backward(torch.randn_like(got))
-                same &= torch.allclose(got, want, rtol=1e-5, atol=1e-5, equal_nan=True)
+                same &= torch.allclose(
+                    got.double(), want.double(), rtol=1e-5, atol=1e-5, equal_nan=True
+                )
     except torch._dynamo.exc.BackendCompilerFailed:
         print("program", seed, "does not compile", flush=True)
         return

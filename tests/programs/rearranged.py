@@ -41,4 +41,4 @@ def through_views(x):
 
 
 torch.compile(promoted)(torch.randn(8, 64), torch.randn(8, 64))
-torch.compile(through_views)(torch.randn(8, 8))
+sum(t.sum() for t in torch.compile(through_views)(torch.randn(8, 8, requires_grad=True))).backward()

@@ -71,8 +71,9 @@ class Precision:
             return self._run(step, rows)
         except (torch.OutOfMemoryError, torch.AcceleratorError):
             raise
-        except (RuntimeError, ValueError) as error:
-            # PyTorch has no exception of its own for a dtype that an op does not take.
+        except (RuntimeError, ValueError, UnsupportedError) as error:
+            # PyTorch has no exception of its own for a dtype that an op does not take. An
+            # embedding bag takes any, but gives its indices another shape.
             if not self.dtypes or "allocate" in str(error):
                 raise
         return self.run_narrowly(step, rows)

@@ -167,6 +167,21 @@ class Provenance:
             else:
                 self._note(key, tensor)
 
+    def _note_gradient(self, key: Key, tensor: Any) -> None:
+        """The backward of a write through a view makes its gradient by another such write."""
+        self._note_refreshed()
+        if tensor._version and (node := self._node_of(tensor)) is not None:
+            self.stale.append((key, tensor, node, tensor._version))
+        else:
+            self._note(key, tensor)
+
+    def _end_tracing(self) -> None:
+        """A gradient that is still as it was has been used so, and needed no update."""
+        waiting, self.stale = self.stale, []
+        for key, tensor, _, version in waiting:
+            if key[0] != "result" and tensor._version == version:
+                self._note(key, tensor)
+
     def _trace_op(self, original: Callable[..., Any], interpreter: Any, node: Any) -> Any:
         op = node.meta.get(POSITION)
         mode = internals.get("get_proxy_mode")()
@@ -196,7 +211,7 @@ class Provenance:
                 self.stale.append((key, tensor, before[id(tensor)], tensor._version))
         if (base := base_written(arguments, versions)) is not None and bases.get(id(base)):
             self.stale.append((("result", op, len(results)), base, bases[id(base)], base._version))
-        watch.hook(results, self._note)
+        watch.hook(results, self._note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
 
@@ -246,6 +261,7 @@ class Provenance:
     def _run_passes(
         self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        self._end_tracing()
         before = {node: _signature(node) for node in module.graph.nodes}
         self.passes += 1
         try:
