@@ -15,6 +15,7 @@ from .. import channel, native, protocol
 from ..channel import UnsupportedError
 from ..kernels import exact_sum
 from ..kernels.observation import Observation
+from ..operators import op_name
 from ..reference import precisions
 from ..reference.error_model import InKernel
 from ..reference.local import CompiledValues, Local, Patch
@@ -86,7 +87,7 @@ class Steps:
             if self._is_due(value, own[value].ref):
                 self.tried.add(own[value].ref)
                 sources = [self.taps[value], self.taps[None], buffers]
-                if own[value].ref.storage.step.name in SUMS:
+                if op_name(value.node.target) in SUMS:
                     sources += [earlier[key] for key in (value, None) if key in earlier]
                 with channel.attempting("a step of an op", self.place.where(value.op)):
                     self._try(value, own[value], _Inputs([*sources, self.lifetimes.lowered.known]))
