@@ -83,11 +83,19 @@ def test_fractional_pool_rng(tool):
 
 
 @pytest.mark.long
-def test_digamma_trapezoid_is_rounding_on_100_seeds(any_tool, tmp_path):
-    head, _, tail = (
-        (EXAMPLES / "digamma_trapezoid.py").read_text().partition("torch.manual_seed(0)")
-    )
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("digamma_trapezoid", "rounding"),
+        ("diag_embed_normalize", "rounding"),
+        ("fractional_pool_rng", "rng"),
+    ],
+)
+def test_a_verdict_is_the_same_on_100_seeds(any_tool, tmp_path, name, verdict):
+    head, _, tail = (EXAMPLES / f"{name}.py").read_text().partition("torch.manual_seed(0)")
     loop = "for seed in range(100):\n    torch._dynamo.reset()\n    torch.manual_seed(seed)"
-    (tmp_path / "seeds.py").write_text(head + loop + tail.replace("\n", "\n    "))
+    tail = tail.replace("manual_seed(42)", "manual_seed(seed)").replace("\n", "\n    ")
+    head = head.replace("force_disable_caches = True", "force_disable_caches = False")
+    (tmp_path / "seeds.py").write_text(head + loop + tail)
     report = any_tool.run("--keep", "none", tmp_path / "seeds.py").report
-    assert [finding["verdict"] for finding in report["findings"]] == ["rounding"] * 100
+    assert [finding["verdict"] for finding in report["findings"]] == [verdict] * 100
