@@ -3,6 +3,7 @@
 import pytest
 import torch
 from agent.reference import experiments, precisions
+from agent.reference.eager_run import Seed
 from agent.reference.evaluate import Evaluation, References
 from agent.reference.local import CompiledValues, Local, Patch
 from recording import assert_same, names, randn, recorded, value
@@ -118,3 +119,16 @@ def test_inputs_move_by_one_unit_in_the_last_place_but_for_zeros_and_infinities(
     (output,) = recorded(lambda x: x.clone(), x).outputs
     moves = experiments.WithInputsMoved().tensor(output).view(torch.int32) - x.view(torch.int32)
     assert (moves[:2].tolist(), set(moves[2:].tolist())) == ([0, 0], {-1, 1})
+
+
+def test_autograds_own_zeros_are_given_memory():
+    eager = recorded(lambda x: x.sgn(), randn(3).requires_grad_(), seeds=[Seed(0, base=False)])
+    eager.tangents[0].storage.given = torch.ones(3)
+    gradient = value(eager.gradients[0])
+    assert gradient.data_ptr()
+    assert_same(gradient, torch.zeros(3))
+
+
+def test_a_tensor_that_repeats_its_elements_can_be_laid_out():
+    ref = recorded(lambda x: x.expand(3, 8), X).outputs[0]
+    assert_same(precisions.laid_out(FIRST.expand(3, 8), ref), FIRST)

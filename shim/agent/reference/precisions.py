@@ -113,7 +113,8 @@ class Precision:
                 raise UnsupportedError(f"{step.name} gave another shape on other inputs")
             made = self.widen(made, ref.storage) if ref.dtype == ref.storage.dtype else made
             in_place = made.stride() == ref.strides and made.storage_offset() == ref.offset
-            if in_place and ref.is_whole() and not (made.is_conj() or made.is_neg()):
+            is_lazy = made.is_conj() or made.is_neg() or made._is_zerotensor()
+            if in_place and ref.is_whole() and not is_lazy:
                 outputs[ref.storage] = tensors.flat(made)
             else:
                 outputs[ref.storage] = laid_out(made, ref, outputs.get(ref.storage))
