@@ -28,13 +28,18 @@ SIZES = {
     "float16": [1e-3, 3e-3, 1e-2, 3e-2, 1e-1],
     "bfloat16": [1e-2, 3e-2, 1e-1],
 }
+# The longer sum overflows there.
+SHORTER = {("row_sum", "float16"): "2:10000"}
 PLACES = ["pass", "kernel"]
 
 
 def caught(command, faults):
     """Raises if a line is accused that has no fault."""
     lines = SCRIPT.read_text().splitlines()
-    arguments = [f"{where}:{op}:{dtype}:{SHAPES[op]}:{size}" for (op, dtype, where), size in faults]
+    arguments = [
+        f"{where}:{op}:{dtype}:{SHORTER.get((op, dtype), SHAPES[op])}:{size}"
+        for (op, dtype, where), size in faults
+    ]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(
             [*command, "--batch", "--keep", "none", "--out", f"{folder}/c", SCRIPT, *arguments],
