@@ -19,7 +19,7 @@ void crash_record(struct graphs *graphs, const struct crash_site *site, enum fau
 	struct finding finding = kernel_finding(graphs, site->at, fault, arena);
 	if (!*finding.kernel)
 		finding.kernel = site->library ? site->library : "a kernel";
-	kernel_finding_at_line(&finding, graphs, site->at, (size_t)site->line, arena);
+	kernel_finding_at_line(&finding, graphs, site->at, (size_t)site->line, site->signal, arena);
 	finding.inputs_saved = site->inputs_saved;
 	finding.summary = arena_printf(arena, "%s in %s.", summary, finding.kernel);
 	record(graphs, &finding, arena);

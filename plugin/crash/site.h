@@ -10,6 +10,7 @@ struct crash_site {
 	char *library;		// of the kernel; or NULL
 	struct numbers offsets; // into it: where the thread may be, the innermost first
 	bool inputs_saved;
+	int signal;   // that was raised there, which a handler may turn into another; or 0
 	int64_t line; // of the kernel's source; or 0
 
 	struct helper search;		 // for that line

@@ -1,6 +1,7 @@
 #include "examine/kernel_facts.h"
 
 #include "report/listing.h"
+#include "verdict/kernel_faults.h"
 
 #include <string.h>
 
@@ -56,12 +57,32 @@ static void set_line(struct finding *finding, const struct listing *listing, siz
 	finding->kernel_text = arena_text(arena, text + strspn(text, " \t"));
 }
 
+// The C++ compiler may file an instruction under a neighbouring line. So a line that cannot raise
+// the signal gives way to those that can, if they are all one op's.
+static size_t line_that_raised(const struct listing *listing, size_t line, int signal)
+{
+	if (kernel_line_can_raise(listing->lines.items[line - 1], signal))
+		return line;
+	size_t found = 0;
+	for (size_t other = listing_entry(listing) + 1; other <= listing->lines.count; other++) {
+		if (listing_worker(listing, other) == NOBODY ||
+		    !kernel_line_can_raise(listing->lines.items[other - 1], signal))
+			continue;
+		if (found && listing_worker(listing, found) != listing_worker(listing, other))
+			return 0;
+		found = found ? found : other;
+	}
+	return found;
+}
+
 void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at,
-			    size_t line, struct arena *arena)
+			    size_t line, int signal, struct arena *arena)
 {
 	struct listing listing;
 	open_listing(&listing, graphs, at);
-	if (line >= 1 && line <= listing.lines.count) {
+	line = line >= 1 && line <= listing.lines.count ? line_that_raised(&listing, line, signal)
+							: 0;
+	if (line) {
 		set_line(finding, &listing, line, arena);
 		finding->culprit =
 			graphs_new_place(graphs, at.site, listing_worker(&listing, line), arena);

@@ -17,7 +17,7 @@ struct finding kernel_finding(struct graphs *graphs, struct launch_site at, enum
 			      struct arena *arena);
 // Adds the kernel's line, from 1, and as culprit the op that it belongs to.
 void kernel_finding_at_line(struct finding *finding, struct graphs *graphs, struct launch_site at,
-			    size_t line, struct arena *arena);
+			    size_t line, int signal, struct arena *arena);
 // The same, for the lines that use an argument. There is a culprit only if they are all one op's.
 void kernel_finding_at_argument(struct finding *finding, struct graphs *graphs,
 				struct launch_site at, int64_t argument, struct arena *arena);

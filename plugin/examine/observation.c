@@ -31,14 +31,15 @@ struct error *observation_init(struct observation *observation, const struct mes
 	TRY(remote_tensor(pid, facts->float64, &observation->float64));
 	TRY(remote_tensor(pid, facts->seen, &observation->seen));
 	TRY(remote_tensor(pid, facts->written, &observation->written));
-	if (!observation->compiled.dtype || !observation->eager.dtype ||
+	if (!observation->compiled.dtype || (!observation->eager.dtype && !facts->step) ||
 	    (facts->kind == TENSOR_OUTPUT && !facts->output) ||
 	    (observation->seen.dtype &&
 	     !tensor_same_shape(&observation->seen, &observation->compiled)))
 		return error_format("the agent showed an incomplete tensor");
 
 	observation->options = (struct compare_options){
-		.tolerance = tolerance_for(given, observation->eager.dtype),
+		.tolerance = tolerance_for(given, facts->step ? observation->compiled.dtype
+							      : observation->eager.dtype),
 		.seen = observation->seen.dtype ? &observation->seen : NULL,
 	};
 	observation->comparable = compare_possible(&observation->compiled, &observation->eager);

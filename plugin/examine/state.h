@@ -20,8 +20,9 @@ struct examination {
 	enum importance launch_importance; // the most of any tensor since the last launch
 
 	struct trial_driver driver;
-	int64_t on_trial;   // or NOBODY
-	int64_t exact_sums; // how many have been asked for
+	int64_t on_trial;	      // or NOBODY
+	int64_t exact_sums;	      // how many have been asked for
+	const char *why_step_untried; // for the latest whose trial broke off
 	struct mending mending;
 	struct rounding rounding;
 	struct experiment_request experiment; // the latest

@@ -87,6 +87,15 @@ static struct tensor_reply close_trial(struct examination *examination)
 	struct tensor_record *record = &examination->call.records.items[tensor];
 
 	accusation_take_trial(&examination->call.evidence, tensor, trial);
+	evidence->lacks_write = trial->lost_write > 0;
+	if (evidence->lacks_write)
+		evidence->writer =
+			driver->observation.facts.region->writers.items[trial->lost_write - 1];
+	if (trial->untested)
+		unchecked_leave_open(
+			examination->call.graphs, examination->call.site, evidence->op,
+			"whether an op that is much less accurate than eager is at fault",
+			driver->why ? driver->why : examination->why_step_untried);
 	if (trial_measured_own_error(trial, is_listed_already(&driver->observation))) {
 		evidence->own = driver->own;
 		evidence->own.can_carry = keep_error(examination, evidence);
@@ -130,6 +139,8 @@ static struct tensor_reply close_steps_trial(struct examination *examination)
 	struct trial_driver *driver = &examination->driver;
 	accusation_take_step(&examination->call.evidence, driver->observation.facts.op,
 			     &driver->trial);
+	if (driver->trial.untested)
+		examination->why_step_untried = driver->why;
 	trial_driver_deinit(driver);
 	return (struct tensor_reply){ .id = NOBODY };
 }
@@ -152,7 +163,8 @@ static struct tensor_reply open_steps_trial(struct examination *examination)
 {
 	const struct observation *observation = &examination->driver.observation;
 	struct trial_facts facts = {
-		.equals_eager = !observation->comparable || !observation->against_eager.different,
+		// Without eager's, the first replay says what is in the way.
+		.equals_eager = observation->comparable && !observation->against_eager.different,
 		.is_step = true,
 		.has_residual =
 			observation->facts.step->terms && examination->exact_sums < MOST_EXACT_SUMS,
@@ -190,6 +202,7 @@ static struct tensor_reply open_trial(struct examination *examination)
 	struct trial_facts facts = {
 		.equals_eager = comparison_is_exact(&observation->against_eager),
 		.from_buffers = observation->facts.region->from_buffers,
+		.writes = observation->facts.region->writers.count,
 	};
 	accusation_prepare(&examination->call.evidence, tensor, passes, &facts);
 	trial_init(&examination->driver.trial, &facts);

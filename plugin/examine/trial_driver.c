@@ -145,6 +145,7 @@ static struct error *measure(struct trial_driver *driver, pid_t pid,
 		take_eager(driver, &tensor, own, result);
 		return NULL;
 	case PRECISION_LOWERED:
+	case PRECISION_UNWRITTEN:
 		result->remaining = driver->unexplained.count -
 				    unexplained_count_shared(&driver->unexplained, &tensor);
 		return NULL;
@@ -169,7 +170,8 @@ void trial_driver_take(struct trial_driver *driver, pid_t pid,
 	struct replay_result result = { 0 };
 	auto_error struct error *err = measure(driver, pid, message, &result);
 	result.failed = err != NULL;
-	if (err && !driver->why && driver->trial.stage != TRIAL_RESIDUAL)
+	result.broken = err && (message->broken || message->tensor);
+	if (err && !driver->why && (result.broken || driver->trial.stage != TRIAL_RESIDUAL))
 		driver->why = arena_text(driver->arena, err->message);
 	bool own = driver->trial.stage == TRIAL_OWN;
 	bool proved = driver->trial.proof != PROOF_NONE;

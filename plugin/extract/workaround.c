@@ -53,6 +53,7 @@ static unsigned traits_of(const struct finding *finding)
 			? LAYOUT
 			: 0) |
 	       (misread || finding->fault == FAULT_OVERWRITTEN ||
+				finding->fault == FAULT_LOST_WRITE ||
 				finding->fault == FAULT_INPUT_CHANGED
 			? MEMORY
 			: 0) |

@@ -8,7 +8,8 @@ static CHOICE_TYPE(precision,
 	[PRECISION_FLOAT32] = "float32",
 	[PRECISION_NOISY] = "noisy",
 	[PRECISION_LOWERED] = "lowered",
-	[PRECISION_RESIDUAL] = "residual");
+	[PRECISION_RESIDUAL] = "residual",
+	[PRECISION_UNWRITTEN] = "unwritten");
 
 static CHOICE_TYPE(depth,
 	[DEPTH_SEEN] = "seen",
@@ -115,6 +116,7 @@ static RECORD_TYPE(region,
 	FIELD(region, hidden),
 	FIELD(region, inputs),
 	FIELD(region, given),
+	FIELD(region, writers),
 	FIELD(region, from_buffers),
 	FIELD(region, half),
 	CHOICE(region, cause, cause),
@@ -144,7 +146,8 @@ RECORD_TYPE(tensor_message,
 
 RECORD_TYPE(replayed_message,
 	FIELD(replayed_message, tensor),
-	NULLABLE(replayed_message, why));
+	NULLABLE(replayed_message, why),
+	FIELD(replayed_message, broken));
 
 RECORD_TYPE(input_message,
 	FIELD(input_message, name),

@@ -108,6 +108,7 @@ struct region {
 	struct numbers hidden;
 	struct numbers inputs;
 	struct texts given;
+	struct numbers writers;
 	bool from_buffers;
 	bool half;
 	enum cause cause;
@@ -141,6 +142,7 @@ struct tensor_message {
 struct replayed_message {
 	uint64_t tensor;
 	const char *why;
+	bool broken;
 };
 
 struct input_message {

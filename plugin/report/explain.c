@@ -142,6 +142,20 @@ static void explain_view(struct explanation *account)
 	say_damage(account, account->finding->damage, "eager's view");
 }
 
+static void explain_lost_write(struct explanation *account)
+{
+	const struct finding *finding = account->finding;
+	auto_free char *reader =
+		finding->ops.count ? place_in_words(&finding->ops.items[finding->ops.count - 1])
+				   : xstrdup("the script");
+	buffer_printf(&account->summary,
+		      "%s changes a tensor in place, and %s still gets the old values.",
+		      account->culprit, reader);
+	say(account, "The compiler has written to a copy. Look at the ops that gave it that "
+		     "tensor: in eager they share memory.");
+	say_damage(account, finding->damage, "eager");
+}
+
 static void explain_zero_sign(struct explanation *account)
 {
 	const struct source *source = list_at(account->finding->sources, 0);
@@ -360,6 +374,7 @@ static void (*const explainers[FAULT_DEVICE + 1])(struct explanation *account) =
 	[FAULT_READ] = explain_read,
 	[FAULT_OVERWRITTEN] = explain_overwritten,
 	[FAULT_VIEW] = explain_view,
+	[FAULT_LOST_WRITE] = explain_lost_write,
 	[FAULT_ZERO_SIGN] = explain_zero_sign,
 	[FAULT_NUMBER] = explain_number,
 	[FAULT_DRAWS] = explain_draws,

@@ -71,6 +71,7 @@ static bool on_signalled(void *context, int signal)
 		stacks_ask(&tracee->stacks);
 	if (signal == SIGINT || tracee->examination)
 		return false;
+	tracee->latest_signal = signal;
 	// A handler such as faulthandler's raises the signal again, from elsewhere.
 	auto_message struct message now = { 0 };
 	if (tracee_read_running(tracee, &now))
@@ -85,6 +86,7 @@ static void on_sampled(void *context, uint64_t pc, uint64_t sp)
 	bool running = tracee_read_running(tracee, &now);
 	crash_site_take(&tracee->crash_site, &tracee->session->graphs, tracee->pid,
 			running ? &now.running : NULL, pc, sp);
+	tracee->crash_site.signal = tracee->hung ? 0 : tracee->latest_signal;
 	if (!tracee->hung || tracee->crash)
 		return;
 	tracee->crash = xasprintf("the script hung for %lld s",

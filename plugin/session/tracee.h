@@ -31,6 +31,7 @@ struct tracee {
 	struct crash_site crash_site;
 	char *crash; // what happened in that site's kernel, once that is known
 	bool hung;
+	int latest_signal;
 	int signal_due;		  // for it, once it has said where it is
 	int64_t stacks_ms;	  // when it will have
 	int64_t overdue_since_ms; // when the kernel that outran --timeout began; or 0

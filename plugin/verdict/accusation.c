@@ -62,9 +62,12 @@ void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passe
 	facts->half = evidence->half;
 	facts->rewritten = evidence->rewritten;
 	facts->has_residual = !evidence->doubtful && evidence->ops.count;
-	foreach (step, list->wrong_steps)
-		if (facts->has_residual && numbers_contain(&evidence->ops, step->op))
-			facts->of_step = step->proof;
+	foreach (step, list->doubted_steps) {
+		if (!facts->has_residual || !numbers_contain(&evidence->ops, step->op))
+			continue;
+		facts->of_step = step->proof ? step->proof : facts->of_step;
+		facts->step_untried |= !step->proof;
+	}
 	facts->random = evidence->random_op != NOBODY;
 	facts->confirms_taps =
 		evidence->stored && any_upstream(list, tensor, STANDING_AWAITS_BUFFER);
@@ -135,8 +138,8 @@ void accusation_take_trial(struct evidence_list *list, int64_t tensor, const str
 
 void accusation_take_step(struct evidence_list *list, int64_t op, const struct trial *trial)
 {
-	if (trial->outcome == TRIAL_WRONG)
-		*list_add(list->wrong_steps) = (struct wrong_step){ op, trial->proof };
+	if (trial->outcome == TRIAL_WRONG || trial->untested)
+		*list_add(list->doubted_steps) = (struct doubted_step){ op, trial->proof };
 }
 
 bool accusation_adopt(const struct evidence *evidence, bool is_input)
@@ -210,6 +213,9 @@ static void accuse(struct evidence_list *list, int64_t tensor)
 		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
 		culprit = mover == tensor ? culprit : list->items[mover].op;
 		culprit = view->overwriter == NOBODY ? culprit : view->overwriter;
+	} else if (wrong->lacks_write) {
+		fault = FAULT_LOST_WRITE;
+		culprit = wrong->writer;
 	} else if (wrong->hidden.count) {
 		evidence_list_diagnose(list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY, tensor);
 		return;

@@ -11,7 +11,7 @@ void evidence_list_deinit(struct evidence_list *list)
 	}
 	free(list->items);
 	free(list->diagnoses);
-	free(list->wrong_steps.items);
+	free(list->doubted_steps.items);
 	*list = (struct evidence_list){ 0 };
 }
 

@@ -74,6 +74,8 @@ struct evidence {
 	enum standing standing;
 	enum stage stage;
 	enum proof proof;
+	bool lacks_write; // it is what eager gives if `writer` does not write in place
+	int64_t writer;
 	bool drew_otherwise;
 	bool draws_lost; // eager could not be given the compiled draws
 	bool unfinished; // a replay that its trial needed could not be run
@@ -108,9 +110,10 @@ static inline bool diagnosis_shows_fault(const struct diagnosis *diagnosis)
 	return diagnosis->verdict == VERDICT_MISCOMPILE || diagnosis->fault == FAULT_UNPLACED;
 }
 
-struct wrong_step {
+// One that was not cleared.
+struct doubted_step {
 	int64_t op;
-	enum proof proof;
+	enum proof proof; // PROOF_NONE if its trial broke off
 };
 
 struct evidence_list {
@@ -118,7 +121,7 @@ struct evidence_list {
 	size_t count;
 	struct diagnosis *diagnoses;
 	size_t n_diagnoses;
-	LIST(struct wrong_step) wrong_steps;
+	LIST(struct doubted_step) doubted_steps;
 };
 
 void evidence_list_deinit(struct evidence_list *list);

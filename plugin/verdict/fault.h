@@ -11,6 +11,7 @@ enum fault {
 	FAULT_READ,
 	FAULT_OVERWRITTEN, // right when it was computed, and wrong when the script received it
 	FAULT_VIEW,	   // an output shows other elements of an input than in eager
+	FAULT_LOST_WRITE,  // a write in place does not reach a tensor that shares the memory
 	FAULT_ZERO_SIGN,
 	FAULT_DTYPE,
 	FAULT_SHAPE,

@@ -1,6 +1,7 @@
 #include "verdict/kernel_faults.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 
 // Ordinary padding reads outside its input. As a finding, that would stand in front of the real
@@ -28,4 +29,15 @@ bool kernel_signal_is_fault(int status)
 	int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
 	       signal == SIGABRT;
+}
+
+bool kernel_line_can_raise(const char *line, int signal)
+{
+	if (signal == SIGFPE)
+		return strpbrk(line, "/%") || strstr(line, "div") || strstr(line, "mod") ||
+		       strstr(line, "remainder");
+	if (signal == SIGSEGV || signal == SIGBUS)
+		return strchr(line, '[') || strstr(line, "_ptr") || strstr(line, "load") ||
+		       strstr(line, "store");
+	return true;
 }

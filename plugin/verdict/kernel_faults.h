@@ -16,3 +16,5 @@ bool kernel_access_supports(const struct evidence_list *list, const struct diagn
 			    int64_t launch);
 // Whether a wait status is that of a signal that a faulty kernel raises.
 bool kernel_signal_is_fault(int status);
+// For a line of a C++ kernel. A signal of 0 stands for a hang.
+bool kernel_line_can_raise(const char *line, int signal);

@@ -11,6 +11,7 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 		[TRIAL_FROM_INPUTS] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
 		[TRIAL_RESIDUAL] = { PRECISION_RESIDUAL, DEPTH_SEEN, 0 },
 		[TRIAL_LOWERED] = { PRECISION_LOWERED, DEPTH_SEEN, 0 },
+		[TRIAL_UNWRITTEN] = { PRECISION_UNWRITTEN, DEPTH_SEEN, 0 },
 		[TRIAL_CONFIRM_TAPS] = { PRECISION_EAGER, DEPTH_STORED, 0 },
 		[TRIAL_WITH_SUSPECTS] = { PRECISION_FLOAT64, DEPTH_SUSPECTS, 0 },
 		[TRIAL_CONFIRM_REWRITES] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
@@ -54,6 +55,7 @@ static void find_slightly_wrong(struct trial *trial, enum proof proof)
 {
 	trial->outcome = TRIAL_WRONG;
 	trial->proof = proof;
+	trial->untested = false;
 	trial->lowered_ran = true;
 	trial->lowered_shares = proof == PROOF_FLOAT64;
 	begin_stage(trial, TRIAL_CONFIRM_TAPS);
@@ -63,6 +65,7 @@ static void find_slightly_wrong(struct trial *trial, enum proof proof)
 static void allow(struct trial *trial)
 {
 	bool doubted = trial->inaccurate && !trial->facts.is_output;
+	trial->untested = doubted && trial->facts.step_untried;
 	if (doubted && trial->facts.of_step)
 		find_slightly_wrong(trial, trial->facts.of_step);
 	else if (doubted && trial->facts.has_residual)
@@ -117,6 +120,14 @@ static void end_stage(struct trial *trial, bool explained)
 					    trial->facts.is_step ? PROOF_EXACT_SUM : PROOF_FLOAT64);
 		break;
 	case TRIAL_LOWERED:
+		// If the lowered graph is right it has the write, and a kernel misread the buffer.
+		begin_stage(trial,
+			    trial->facts.writes && (trial->lowered_shares || !trial->lowered_ran)
+				    ? TRIAL_UNWRITTEN
+				    : TRIAL_CONFIRM_TAPS);
+		break;
+	case TRIAL_UNWRITTEN:
+		trial->lost_write = explained ? (size_t)trial->next.sample + 1 : 0;
 		begin_stage(trial, TRIAL_CONFIRM_TAPS);
 		break;
 	case TRIAL_CONFIRM_TAPS:
@@ -174,6 +185,8 @@ static bool advance(struct trial *trial)
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
 	case PRECISION_RESIDUAL:
 		return !trial->facts.is_step && ++next->sample < TRIAL_RESIDUALS;
+	case PRECISION_UNWRITTEN:
+		return (size_t)++next->sample < trial->facts.writes;
 	case PRECISION_LOWERED:
 		break;
 	}
@@ -187,14 +200,20 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		trial->lowered_shares =
 			!result->failed && result->remaining * 2 < trial->unexplained;
 		end_stage(trial, false);
+	} else if (trial->stage == TRIAL_UNWRITTEN) {
+		bool explained = !result->failed && !result->remaining;
+		if (explained || !advance(trial))
+			end_stage(trial, explained);
 	} else if (trial->stage == TRIAL_WITH_SUSPECTS) {
 		end_stage(trial, result->failed || !(result->rms < NEARER * trial->rms));
 	} else if (result->failed && trial->stage == TRIAL_RESIDUAL) {
-		// With no experiment, the error model has the last word.
+		// Where there is no experiment, the error model has the last word.
+		trial->untested |= result->broken;
 		end_stage(trial, true);
 	} else if (result->failed) {
 		// Nobody is accused, and nothing is confirmed, on a check that was not finished.
 		trial->unfinished = true;
+		trial->untested = trial->facts.is_step && result->broken;
 		if (decides_outcome(trial->stage))
 			trial->outcome = TRIAL_UNDECIDED;
 		begin_stage(trial, TRIAL_OVER);

@@ -13,10 +13,11 @@ enum precision {
 	PRECISION_EAGER,
 	PRECISION_REDRAWN, // eager, with the compiled side's random draws
 	PRECISION_FLOAT64,
-	PRECISION_FLOAT32,  // with no rounding to float16 or bfloat16
-	PRECISION_NOISY,    // float64, with one sample of rounding error put in
-	PRECISION_LOWERED,  // the graph that Inductor lowered, run eagerly
-	PRECISION_RESIDUAL, // the compiled side's error without its rounding; see inaccuracy.h
+	PRECISION_FLOAT32,   // with no rounding to float16 or bfloat16
+	PRECISION_NOISY,     // float64, with one sample of rounding error put in
+	PRECISION_LOWERED,   // the graph that Inductor lowered, run eagerly
+	PRECISION_RESIDUAL,  // the compiled side's error without its rounding; see inaccuracy.h
+	PRECISION_UNWRITTEN, // eager, with one write in place left out
 };
 
 // Which compiled tensors a replay starts from.
@@ -52,9 +53,11 @@ struct replay {
 
 struct replay_result {
 	bool failed; // the replay could not be run
+	bool broken; // and no known limit is the reason
 	// PRECISION_EAGER and PRECISION_REDRAWN: the elements that differ from it.
-	// PRECISION_LOWERED: those of the unexplained that it does not share. PRECISION_RESIDUAL:
-	// those of the inaccurate that keep their error. Otherwise: those still unexplained.
+	// PRECISION_LOWERED and PRECISION_UNWRITTEN: those of the unexplained that it does not
+	// share. PRECISION_RESIDUAL: those of the inaccurate that keep their error. Otherwise:
+	// those still unexplained.
 	size_t remaining;
 	bool draws_changed; // PRECISION_REDRAWN
 	// PRECISION_FLOAT64
@@ -74,6 +77,8 @@ struct trial_facts {
 	bool is_step;	    // of an op, in the lowered graph
 	bool has_residual;  // an experiment can be run on it
 	enum proof of_step; // one of its ops has a step that was found wrong
+	bool step_untried;  // or one whose trial broke off
+	size_t writes;	    // the ways in which it can have missed a write in place
 	// Suspects upstream are waiting to be confirmed by this tensor.
 	bool confirms_taps;
 	bool confirms_rewrites;
@@ -92,6 +97,7 @@ enum trial_stage {
 	TRIAL_FROM_INPUTS, // for an output of another run, whose buffers were not seen
 	TRIAL_RESIDUAL,
 	TRIAL_LOWERED,
+	TRIAL_UNWRITTEN, // whether the op is right, and was given a tensor that lacks a write
 	TRIAL_CONFIRM_TAPS,
 	TRIAL_WITH_SUSPECTS, // whether their errors, though slight, are in this buffer
 	TRIAL_CONFIRM_REWRITES,
@@ -110,7 +116,9 @@ struct trial {
 	// The results, once trial_next() has returned false.
 	enum trial_outcome outcome;
 	enum proof proof;
-	bool unfinished;     // a replay failed
+	bool unfinished; // a replay failed
+	bool untested;	 // it is far less accurate than eager, and an experiment on that broke off
+	size_t lost_write;   // which of `facts.writes`, from 1; or 0
 	bool redrawn;	     // the compiled side drew other numbers than eager
 	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
 	bool lowered_shares; // the lowered graph gives the same wrong values

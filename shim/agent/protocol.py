@@ -754,13 +754,17 @@ class Replay:
     # In "eager"'s dtypes; the same with the kernel's random numbers "redrawn"; in "float64" or
     # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered". Or the
     # "residual" of an experiment: for a result, the lowered op less eager's, both in float64; for a
-    # step, the kernel's sum less the exact one, on terms that add up exactly.
-    precision: Literal["eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual"]
+    # step, the kernel's sum less the exact one, on terms that add up exactly. Or in eager's dtypes,
+    # with an input as it was while still "unwritten" by an op that works in place.
+    precision: Literal[
+        "eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual", "unwritten"
+    ]
     # From the nearest compiled values "seen"; from those "stored" in buffers; from those and the
     # "suspects", which are the taps that were not `agreed`; or from the "inputs".
     depth: Literal["seen", "stored", "suspects", "inputs"]
     # For "noisy": the number of the sample, which seeds the noise. For "residual": from 1 on, the
-    # same for noise in the constants that the compiler has folded.
+    # same for noise in the constants that the compiler has folded. For "unwritten": a position in
+    # `Region.writers`.
     sample: int
 
 
@@ -864,6 +868,8 @@ class Region:
     inputs: list[int]
     # The names of the call's own inputs that they start from.
     given: list[str]
+    # Ops that changed what they start from in place, once for each way in which that can be missed.
+    writers: list[int]
     # Every compiled value that the replay starts from was read from a buffer.
     from_buffers: bool
     # A float16 or bfloat16 tensor takes part.
@@ -936,6 +942,8 @@ class Replayed:
     tensor: TensorAddress
     # Why it gave nothing, if it raised.
     why: str | None
+    # It should have worked: this is no limit that is known.
+    broken: bool
 
 
 @dataclass

@@ -171,7 +171,7 @@ class Examination:
                 trials.unrounded_forward = forward if place.backward else lowered.unrounded
                 last = run.code.last_launches()
                 lifetimes = Lifetimes(trials, lowered, plan, last, outputs.refs())
-                inside = KernelValues(lifetimes, place, run, plan, symbols)
+                inside = KernelValues(lifetimes, place, run, symbols)
                 run.relaunch(place.where(), inside, all_twins=all_twins)
                 inside.finish()
         if outcome:

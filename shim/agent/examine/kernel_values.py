@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -15,7 +17,7 @@ from ..reference.local import Local, Patch
 from ..reference.program import Ref, defined_elements
 from ..reference.record import Result
 from ..reference.unrounded import Counterpart
-from ..shadow.plan import Plan, Value
+from ..shadow.plan import Value
 from . import tuning
 from .lifetimes import Lifetimes
 from .steps import Steps
@@ -36,18 +38,26 @@ class KernelValues:
         lifetimes: Lifetimes,
         place: protocol.Place,
         run: Run,
-        plan: Plan,
         symbols: dict[str, Any],
     ) -> None:
         self.lifetimes = lifetimes
         self.trials = lifetimes.trials
         self.lowered = lifetimes.lowered
         self.place = place
-        self.plan = plan
         self.symbols = symbols
         self.run = run
         self.steps = Steps(lifetimes, place, functools.partial(run.exact_sum, symbols))
-        self.deferred: list[tuple[Result, list[Observation]]] = []
+        self.deferred: list[tuple[Result, list[Observation]]] = [*self._folded()]
+
+    def _folded(self) -> Iterator[tuple[Result, list[Observation]]]:
+        """Those that no kernel will show. What follows them is computed as if one had."""
+        shown = set(itertools.chain(*self.lifetimes.results.values()))
+        for value, number in self.lifetimes.plan.folded.items():
+            for result in {*map(self.trials.eager.results.get, value.keys)} - shown:
+                if result is None:
+                    continue
+                data = torch.full((), number, dtype=value.dtype, device=result.ref.storage.device)
+                yield result, [Observation(value, -1, data.expand(result.ref.sizes))]
 
     def _expected(self, buffer: Observation) -> Any:
         """What a kernel should make of a buffer's inputs, as it had them; None if unknown."""
@@ -149,7 +159,7 @@ class KernelValues:
             overwriter=self._overwriter(ref, observation),
             dtype=dtype,
             strides=strides,
-            rewritten=made is not None and self.plan.comes_from_a_pass(made, result.op),
+            rewritten=made is not None and self.lifetimes.plan.comes_from_a_pass(made, result.op),
         )
 
     def _show_inner(self, observation: Observation) -> None:
@@ -198,6 +208,8 @@ class KernelValues:
             local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
             lowered = functools.partial(local.tensor, inner)
             compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
+        elif observation.value in self.lifetimes.plan.folded:
+            lowered = compiled.data.clone
         trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)
         reply = show_tensor(
             compiled,

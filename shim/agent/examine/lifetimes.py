@@ -36,6 +36,7 @@ class Lifetimes:
     ) -> None:
         self.trials = trials
         self.lowered = lowered
+        self.plan = plan
         # What will be tried after the last launch.
         self.kept = list(outputs)
         if not trials.backward:

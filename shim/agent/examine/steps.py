@@ -4,6 +4,7 @@ A step is one primitive, and taps give its inputs in float32 even in a kernel fo
 its allowance is far smaller than that of the op that it is part of.
 """
 
+import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Callable
@@ -122,11 +123,17 @@ class Steps:
         def local(precision: precisions.Precision) -> Local:
             return Local(precision, inputs, "seen", ref.storage)
 
-        in_float32 = local(precisions.NumbersRounded()).tensor(ref)
-        if _fits(in_float32, ref.dtype) and unrounded.issuperset(step.reads):
-            self.never_rounded.add(ref.storage)
+        in_float32 = None
+        # If this fails, diverge asks for it again, and then hears why.
+        with contextlib.suppress(Exception):
+            in_float32 = local(precisions.NumbersRounded()).tensor(ref)
+            if _fits(in_float32, ref.dtype) and unrounded.issuperset(step.reads):
+                self.never_rounded.add(ref.storage)
         terms = _terms_of(step)
-        if terms and local(precisions.EAGER).unseen_steps(ref) != [step]:
+        # Its exact value is known only if its terms are.
+        if terms and (
+            terms.storage not in unrounded or local(precisions.EAGER).unseen_steps(ref) != [step]
+        ):
             terms = None
         count = math.prod(terms.sizes) // math.prod(ref.sizes) if terms and all(ref.sizes) else 0
 
@@ -136,8 +143,10 @@ class Steps:
                 return self._residual(value, step, local(precisions.FLOAT64).tensor(terms))
             if asked.precision == "noisy":
                 return local(InKernel(asked.sample, step, unrounded)).tensor(ref)
+            if asked.precision == "float64":
+                return local(precisions.FLOAT64).tensor(ref)
             return (
-                in_float32 if asked.precision == "eager" else local(precisions.FLOAT64).tensor(ref)
+                local(precisions.NumbersRounded()).tensor(ref) if in_float32 is None else in_float32
             )
 
         with native.describing() as describe:

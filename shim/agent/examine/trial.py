@@ -1,12 +1,13 @@
 """Shows diverge one tensor, and runs whatever replays it asks for before it lets us go on."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 from .. import channel, native, places, protocol
 from ..kernels.observation import Observation
-from ..reference import evaluate, experiments, precisions
+from ..reference import evaluate, experiments, lost_writes, precisions
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
@@ -76,12 +77,13 @@ def answer_replays(
 ) -> protocol.TensorReply:
     """Gives the first reply that asks for no replay."""
     while replay := reply.replay:
+        tensor, why, broken = None, None, False
         try:
-            tensor, why = run(replay), None
+            tensor = run(replay)
         except Exception as error:
-            tensor, why = None, channel.explain(error)
+            why, broken = channel.explain(error), not isinstance(error, channel.UnsupportedError)
         with native.describing() as describe:
-            reply = channel.ask(protocol.Replayed(describe(tensor), why))
+            reply = channel.ask(protocol.Replayed(describe(tensor), why, broken))
     return reply
 
 
@@ -200,6 +202,7 @@ class Trial:
         self.random = trials.draws.open_steps(starts)
         self.storages = [*starts, *(storage for step in self.steps for storage in step.outputs())]
         trials.reached.update(self.storages)
+        self.lost_writes = lost_writes.possible(ref, self.unseen)
         # The call's own inputs that the unseen steps read.
         read = nearest.starts(ref, self.unseen)
         self.given = dict(trials.inputs[storage] for storage in read if storage in trials.inputs)
@@ -226,6 +229,7 @@ class Trial:
             hidden=[op for op in ops[:-1] if trials.surviving is None or op in trials.surviving],
             inputs=[p.id for p in nearest.patches_under(ref, self.unseen) if p.id is not None],
             given=list(self.given),
+            writers=[lost.op for lost in self.lost_writes],
             from_buffers=all(patch.stored for patch in nearest.patches_under(ref, self.steps)),
             half=any(storage.dtype in precisions.HALVES for storage in self.storages),
             cause=cause_of_rounding(self.unseen),
@@ -240,12 +244,15 @@ class Trial:
             return None
         return Rewrite(ref, counterpart, [(p.ref, p.seen, p.counterpart) for p in starts])
 
-    def _replay(self, replay: protocol.Replay) -> Any:
+    def replay(self, replay: protocol.Replay) -> Any:
         name = replay.precision
         if name == "lowered":
             return self.lowered() if self.lowered else None
         if name == "residual":
             return rewrite.residual(replay.sample) if (rewrite := self._rewrite()) else None
+        if name == "unwritten":
+            local = functools.partial(self._local, depth=replay.depth)
+            return self.lost_writes[replay.sample].replay(self.compiled.ref, local)
         if name == "redrawn":
             self.trials.draws.redraw(self.random)
         precision = NoisyFloat64(replay.sample) if name == "noisy" else _PRECISIONS[name]
@@ -256,12 +263,9 @@ class Trial:
 
     def run(self, reply: protocol.TensorReply) -> protocol.TensorReply:
         """Takes the reply to the tensor's message. Obeys the last reply, and returns it."""
-        reply = self.replay_as_asked(reply)
+        reply = answer_replays(reply, self.replay)
         self._conclude(reply)
         return reply
-
-    def replay_as_asked(self, reply: protocol.TensorReply) -> protocol.TensorReply:
-        return answer_replays(reply, self._replay)
 
     def _conclude(self, reply: protocol.TensorReply) -> None:
         trials, compiled, replayed = self.trials, self.compiled, self.replayed

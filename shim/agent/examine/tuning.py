@@ -9,7 +9,7 @@ from ..kernels.observation import Observation
 from ..reference.local import CompiledValues
 from ..reference.record import Result
 from .lifetimes import Lifetimes
-from .trial import Trial, defined_part, show_tensor
+from .trial import Trial, answer_replays, defined_part, show_tensor
 
 
 def _results(
@@ -37,7 +37,7 @@ def show(lifetimes: Lifetimes, known: CompiledValues, tuned: Candidates) -> None
             region=trial.region(doubtful=False),
             candidate=candidate,
         )
-        return trial.replay_as_asked(reply).agreed
+        return answer_replays(reply, trial.replay).agreed
 
     for number, group in enumerate(tuned.groups()):
         names = [*map(candidates.describe, group.configs)]

@@ -39,8 +39,8 @@ class Value:
 
     def traced_strides(self, symbols: dict[str, Any]) -> list[int] | None:
         """The strides that the compiler believes eager gives it."""
-        strides = self.node.meta["val"].stride()
         with contextlib.suppress(KeyError):
+            strides = self.node.meta["val"].stride()
             return [
                 evaluate(s.node.expr if isinstance(s, torch.SymInt) else s, symbols)
                 for s in strides
@@ -112,6 +112,8 @@ class Plan:
     values: dict[Any, Value] = field(default_factory=dict)
     # By the node that writes them in place, the values that have no node of their own.
     written: dict[Any, list[Value]] = field(default_factory=dict)
+    # Results that a pass folded to one number. Another may then have removed them altogether.
+    folded: dict[Value, float] = field(default_factory=dict)
     boundaries: list[list[Stored]] = field(default_factory=list)
     source: str = ""
     # By kernel name, the taps of each of its launches; None if it was compiled without taps.

@@ -139,6 +139,20 @@ def _is_superseded(node: Any, rivals: set[Any]) -> bool:
     return bool(heirs and node.users)
 
 
+def _depends_on_data(node: Any) -> bool:
+    pending, visited = [node], {node}
+    while pending:
+        if (own := pending.pop()).op == "placeholder":
+            return True
+        pending += (source for source in own.all_input_nodes if source not in visited)
+        visited.update(own.all_input_nodes)
+    return False
+
+
+def _is_uniform(node: Any) -> bool:
+    return node.target is torch.ops.aten.full.default and isinstance(node.args[1], int | float)
+
+
 class Provenance:
     def __init__(self) -> None:
         self.tracer: Any = None
@@ -146,6 +160,8 @@ class Provenance:
         self.backward_ops: dict[int, int] = {}
         # Tensors changed through a view: functionalization updates them when they are next used.
         self.stale: list[tuple[Key, Any, Any, int]] = []
+        # The constants that passes put in place of computed values, each with its number.
+        self.folded: dict[Any, float] = {}
 
     def _node_of(self, tensor: Any) -> Any:
         if isinstance(tensor, internals.get("FunctionalTensor")):
@@ -228,6 +244,8 @@ class Provenance:
 
     def _hand_on(self, old: Any, new: Any) -> None:
         new.meta[_REPLACES] = old.name
+        if self.passes and _is_uniform(new) and _depends_on_data(old):
+            self.folded[new] = new.args[1]
         for tag in _tags(old):
             by_a_pass = tag.by_a_pass or self.passes > 0
             awaits = _write_in_place_of(old, new) if tag.awaits is None else tag.awaits
@@ -303,3 +321,9 @@ class Provenance:
             value.keys.append(key)
             if tag.by_a_pass:
                 value.given_by_a_pass.add(key[1])
+        for node, number in self.folded.items():
+            keys = [tag.key for tag in _tags(node) if (tag.key[0] != "result") == plan.backward]
+            if keys and (dtype := node.kwargs.get("dtype")):
+                plan.folded[Value(node, [], dtype, op=keys[0][1], keys=keys, rewritten=True)] = (
+                    number
+                )
