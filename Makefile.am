@@ -168,7 +168,7 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 	shim/agent/reference/assertions.py shim/agent/reference/eager_run.py \
 	shim/agent/reference/error_model.py shim/agent/reference/evaluate.py \
 	shim/agent/reference/experiments.py shim/agent/reference/local.py \
-	shim/agent/reference/lost_writes.py \
+	shim/agent/reference/alternatives.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \
 	shim/agent/reference/record.py shim/agent/reference/sandbox.py \

@@ -87,10 +87,6 @@ static struct tensor_reply close_trial(struct examination *examination)
 	struct tensor_record *record = &examination->call.records.items[tensor];
 
 	accusation_take_trial(&examination->call.evidence, tensor, trial);
-	evidence->lacks_write = trial->lost_write > 0;
-	if (evidence->lacks_write)
-		evidence->writer =
-			driver->observation.facts.region->writers.items[trial->lost_write - 1];
 	if (trial->untested)
 		unchecked_leave_open(
 			examination->call.graphs, examination->call.site, evidence->op,
@@ -202,7 +198,7 @@ static struct tensor_reply open_trial(struct examination *examination)
 	struct trial_facts facts = {
 		.equals_eager = comparison_is_exact(&observation->against_eager),
 		.from_buffers = observation->facts.region->from_buffers,
-		.writes = observation->facts.region->writers.count,
+		.alternatives = observation->facts.region->alternatives,
 	};
 	accusation_prepare(&examination->call.evidence, tensor, passes, &facts);
 	trial_init(&examination->driver.trial, &facts);

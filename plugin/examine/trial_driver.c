@@ -79,7 +79,7 @@ static void take_eager(struct trial_driver *driver, struct tensor *replayed, boo
 	if (own)
 		driver->own = (struct own_error){
 			.any = !comparison_is_exact(&found),
-			.only_zero_signs = !found.different && found.zero_sign_mismatches,
+			.signs = found.zero_sign_mismatches || found.nan_sign_mismatches,
 			.max_abs = found.abs.value,
 			.max_ulp = found.nan_mismatches || found.inf_mismatches ? INFINITY
 										: found.ulp.value,
@@ -145,7 +145,7 @@ static struct error *measure(struct trial_driver *driver, pid_t pid,
 		take_eager(driver, &tensor, own, result);
 		return NULL;
 	case PRECISION_LOWERED:
-	case PRECISION_UNWRITTEN:
+	case PRECISION_ALTERNATIVE:
 		result->remaining = driver->unexplained.count -
 				    unexplained_count_shared(&driver->unexplained, &tensor);
 		return NULL;

@@ -9,7 +9,7 @@ static CHOICE_TYPE(precision,
 	[PRECISION_NOISY] = "noisy",
 	[PRECISION_LOWERED] = "lowered",
 	[PRECISION_RESIDUAL] = "residual",
-	[PRECISION_UNWRITTEN] = "unwritten");
+	[PRECISION_ALTERNATIVE] = "alternative");
 
 static CHOICE_TYPE(depth,
 	[DEPTH_SEEN] = "seen",
@@ -19,6 +19,7 @@ static CHOICE_TYPE(depth,
 
 static CHOICE_TYPE(experiment_kind,
 	[EXPERIMENT_ERROR] = "error",
+	[EXPERIMENT_SIGNS] = "signs",
 	[EXPERIMENT_UNROUNDED] = "unrounded",
 	[EXPERIMENT_INPUTS] = "inputs",
 	[EXPERIMENT_MENDED] = "mended");
@@ -111,12 +112,16 @@ static RECORD_TYPE(output_facts,
 static RECORD_TYPE(step_facts,
 	FIELD(step_facts, terms));
 
+static RECORD_TYPE(alternative,
+	FIELD(alternative, op),
+	FIELD(alternative, lost_write));
+
 static RECORD_TYPE(region,
 	FIELD(region, ops),
 	FIELD(region, hidden),
 	FIELD(region, inputs),
 	FIELD(region, given),
-	FIELD(region, writers),
+	FIELD_AS(region, alternatives, "alternatives", LIST_OF(&alternative_type)),
 	FIELD(region, from_buffers),
 	FIELD(region, half),
 	CHOICE(region, cause, cause),

@@ -108,7 +108,7 @@ struct region {
 	struct numbers hidden;
 	struct numbers inputs;
 	struct texts given;
-	struct numbers writers;
+	struct alternatives alternatives;
 	bool from_buffers;
 	bool half;
 	enum cause cause;

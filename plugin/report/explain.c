@@ -97,6 +97,10 @@ static void explain_values(struct explanation *account)
 		auto_free char *names = ops_in_words(ops);
 		say(account, "The compiler merged these ops, so they were judged together: %s.",
 		    names);
+		if (place_or_nowhere(account->finding->culprit)->op_index !=
+		    ops.items[ops.count - 1].op_index)
+			say(account, "Eager gives the compiled values if %s has another number.",
+			    account->culprit);
 	}
 }
 
@@ -159,7 +163,8 @@ static void explain_lost_write(struct explanation *account)
 static void explain_zero_sign(struct explanation *account)
 {
 	const struct source *source = list_at(account->finding->sources, 0);
-	buffer_printf(&account->summary, "%s gives zeros of the wrong sign.", account->culprit);
+	buffer_printf(&account->summary, "%s gives zeros or NaNs of another sign than in eager.",
+		      account->culprit);
 	say(account, "Those signs alone change an output by %s.",
 	    figure(source ? source->effect : 0).text);
 }

@@ -39,6 +39,8 @@ static char *kernel_cell(const struct tensor_record *tensor)
 		return xstrdup("(not seen)");
 	auto_free char *name = kernel_in_brief(tensor->kernel);
 	bool is_output = tensor->kind == TENSOR_OUTPUT;
+	if (!*name && tensor->held == HELD_FUSED)
+		return xstrdup("(constant)");
 	const char *nameless = is_output ? "(output)" : "(input)";
 	return xasprintf("%s%s", *name ? name : nameless,
 			 tensor->held == HELD_FUSED ? " fused" : "");

@@ -64,8 +64,11 @@ static void compare_element(struct share *share, int64_t index, struct number a,
 	struct comparison *result = &share->result;
 	bool a_nan = isnan(a.real) || isnan(a.imaginary);
 	bool b_nan = isnan(b.real) || isnan(b.imaginary);
-	if (a_nan && b_nan)
+	if (a_nan && b_nan) {
+		result->nan_sign_mismatches += share->want->dtype->kind != DTYPE_COMPLEX &&
+					       !signbit(a.real) != !signbit(b.real);
 		return;
+	}
 	if (a.real == b.real && a.imaginary == b.imaginary) {
 		result->zero_sign_mismatches += zero_signs_differ(a.real, b.real) ||
 						zero_signs_differ(a.imaginary, b.imaginary);
@@ -215,6 +218,7 @@ static void comparison_extend(struct comparison *total, const struct comparison 
 	total->nan_mismatches += later->nan_mismatches;
 	total->inf_mismatches += later->inf_mismatches;
 	total->zero_sign_mismatches += later->zero_sign_mismatches;
+	total->nan_sign_mismatches += later->nan_sign_mismatches;
 	total->sum_squares += later->sum_squares;
 	extreme_offer(&total->abs, later->abs.value, later->abs.index);
 	extreme_offer(&total->rel, later->rel.value, later->rel.index);

@@ -23,6 +23,7 @@ struct comparison {
 	int64_t out_of_tolerance;
 	int64_t first_out; // -1 if there is none
 	int64_t nan_mismatches;
+	int64_t nan_sign_mismatches; // of real numbers
 	int64_t inf_mismatches;
 	int64_t zero_sign_mismatches; // these do not count as different
 	struct extreme abs;
@@ -57,5 +58,6 @@ double comparison_rms(const struct comparison *comparison);
 
 static inline bool comparison_is_exact(const struct comparison *comparison)
 {
-	return !comparison->different && !comparison->zero_sign_mismatches;
+	return !comparison->different && !comparison->zero_sign_mismatches &&
+	       !comparison->nan_sign_mismatches;
 }

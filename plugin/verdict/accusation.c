@@ -110,6 +110,9 @@ void accusation_take_trial(struct evidence_list *list, int64_t tensor, const str
 	evidence->draws_lost = trial->outcome == TRIAL_OTHER_DRAWS;
 	evidence->unfinished = trial->unfinished;
 	evidence->proof = trial->proof;
+	evidence->has_alternative = trial->alternative != NULL;
+	if (trial->alternative)
+		evidence->alternative = *trial->alternative;
 	// From here on eager follows the compiled draws, so this difference is not handed on.
 	if (evidence->drew_otherwise)
 		evidence->excess = 0;
@@ -213,9 +216,9 @@ static void accuse(struct evidence_list *list, int64_t tensor)
 		culprit = view->kind == EVIDENCE_RESULT && view->selects ? view->op : view->reader;
 		culprit = mover == tensor ? culprit : list->items[mover].op;
 		culprit = view->overwriter == NOBODY ? culprit : view->overwriter;
-	} else if (wrong->lacks_write) {
-		fault = FAULT_LOST_WRITE;
-		culprit = wrong->writer;
+	} else if (wrong->has_alternative) {
+		fault = wrong->alternative.lost_write ? FAULT_LOST_WRITE : FAULT_VALUES;
+		culprit = wrong->alternative.op;
 	} else if (wrong->hidden.count) {
 		evidence_list_diagnose(list, VERDICT_UNKNOWN, FAULT_UNPLACED, NOBODY, tensor);
 		return;

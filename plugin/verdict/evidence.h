@@ -33,7 +33,7 @@ enum standing {
 // The difference from eager's result on the same inputs.
 struct own_error {
 	bool any;
-	bool only_zero_signs;
+	bool signs;	// some zeros or NaNs have the other sign
 	bool can_carry; // the agent has kept it
 	double max_abs;
 	double max_ulp;
@@ -74,8 +74,8 @@ struct evidence {
 	enum standing standing;
 	enum stage stage;
 	enum proof proof;
-	bool lacks_write; // it is what eager gives if `writer` does not write in place
-	int64_t writer;
+	bool has_alternative; // which gives its wrong values
+	struct alternative alternative;
 	bool drew_otherwise;
 	bool draws_lost; // eager could not be given the compiled draws
 	bool unfinished; // a replay that its trial needed could not be run
@@ -85,6 +85,7 @@ struct error_source {
 	int64_t tensor;
 	double effect; // the largest change that it alone makes to an output
 	double excess; // the same, as a multiple of the tolerance
+	bool signs;    // it is only the signs of its zeros and NaNs
 	bool explains; // with it, eager comes nearer to the compiled outputs
 };
 

@@ -19,6 +19,8 @@
 // Each candidate costs a run of the whole graph, so a large graph gets fewer.
 #define TENSORS_TO_CARRY 1200U
 #define LEAST_CANDIDATES 5U
+// Beside those, the first so many whose zeros or NaNs have other signs.
+#define MOST_SIGNS 8U
 
 bool evidence_skips_rounding(const struct evidence *evidence)
 {
@@ -93,6 +95,7 @@ static void note_unrounded(struct rounding *rounding, const struct evidence_list
 
 static void choose_candidates(struct rounding *rounding, const struct evidence_list *list)
 {
+	size_t signed_ones = 0;
 	for (size_t i = 0; i < list->count; i++) {
 		const struct evidence *evidence = &list->items[i];
 		if (!rounding->behind[i] || !evidence->own.any)
@@ -105,15 +108,22 @@ static void choose_candidates(struct rounding *rounding, const struct evidence_l
 			continue;
 		}
 		// Until it is measured, its own error stands in for its effect.
-		double promise = evidence->own.only_zero_signs ? INFINITY : evidence->own.max_ulp;
-		*append(rounding->candidates, rounding->n_candidates) =
-			(struct error_source){ .tensor = (int64_t)i, .excess = promise };
+		if (evidence->own.max_ulp > 0 || !evidence->own.signs)
+			*append(rounding->candidates, rounding->n_candidates) =
+				(struct error_source){ .tensor = (int64_t)i,
+						       .excess = evidence->own.max_ulp };
+		if (evidence->own.signs && evidence->own.can_carry && signed_ones++ < MOST_SIGNS)
+			*append(rounding->candidates, rounding->n_candidates) =
+				(struct error_source){ .tensor = (int64_t)i,
+						       .excess = INFINITY,
+						       .signs = true };
 	}
 	if (!list->count || !rounding->n_candidates)
 		return;
 	sort_candidates(rounding);
-	size_t most =
-		MIN(MAX(TENSORS_TO_CARRY / list->count, LEAST_CANDIDATES), ROUNDING_MAX_CANDIDATES);
+	size_t most = MIN(MAX(TENSORS_TO_CARRY / list->count, LEAST_CANDIDATES),
+			  ROUNDING_MAX_CANDIDATES) +
+		      MIN(signed_ones, MOST_SIGNS);
 	if (rounding->n_candidates > most) {
 		rounding->n_unmeasured += rounding->n_candidates - most;
 		rounding->n_candidates = most;
@@ -153,7 +163,9 @@ bool rounding_next(const struct rounding *rounding, const struct evidence_list *
 	if (done < rounding->n_candidates) {
 		int64_t *tensor = &rounding->candidates[done].tensor;
 		bool skips = evidence_skips_rounding(&list->items[*tensor]);
-		*ret = (struct experiment){ skips ? EXPERIMENT_UNROUNDED : EXPERIMENT_ERROR,
+		enum experiment_kind kind = skips ? EXPERIMENT_UNROUNDED : EXPERIMENT_ERROR;
+		*ret = (struct experiment){ rounding->candidates[done].signs ? EXPERIMENT_SIGNS
+									     : kind,
 					    { tensor, 1 } };
 		return true;
 	}
@@ -218,15 +230,15 @@ static int64_t find_amplifier(const struct rounding *rounding, const struct evid
 	return amplifier;
 }
 
-// The sign of a zero is no rounding. It is a fault if it alone puts an output out of tolerance,
-// where the compiled output is.
+// The sign of a zero or a NaN is no rounding. It is a fault if it alone puts an output out of
+// tolerance, where the compiled output is.
 static bool find_zero_signs(const struct rounding *rounding, struct evidence_list *list)
 {
 	bool found = false;
 	for (size_t i = 0; i < rounding->n_candidates; i++) {
 		const struct error_source *source = &rounding->candidates[i];
 		const struct evidence *evidence = &list->items[source->tensor];
-		if (!evidence->own.only_zero_signs || source->excess <= 1 || !source->explains)
+		if (!source->signs || source->excess <= 1 || !source->explains)
 			continue;
 		found = true;
 		bool placed = !evidence->hidden.count;

@@ -13,6 +13,7 @@ enum {
 
 enum experiment_kind {
 	EXPERIMENT_ERROR,     // one op errs as its kernel did
+	EXPERIMENT_SIGNS,     // one op gives its zeros and NaNs the signs that its kernel did
 	EXPERIMENT_UNROUNDED, // some ops skip their rounding to float16 or bfloat16
 	EXPERIMENT_INPUTS,    // the inputs move by one unit in the last place
 	EXPERIMENT_MENDED,    // see mending.h

@@ -11,7 +11,7 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 		[TRIAL_FROM_INPUTS] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
 		[TRIAL_RESIDUAL] = { PRECISION_RESIDUAL, DEPTH_SEEN, 0 },
 		[TRIAL_LOWERED] = { PRECISION_LOWERED, DEPTH_SEEN, 0 },
-		[TRIAL_UNWRITTEN] = { PRECISION_UNWRITTEN, DEPTH_SEEN, 0 },
+		[TRIAL_ALTERNATIVES] = { PRECISION_ALTERNATIVE, DEPTH_SEEN, 0 },
 		[TRIAL_CONFIRM_TAPS] = { PRECISION_EAGER, DEPTH_STORED, 0 },
 		[TRIAL_WITH_SUSPECTS] = { PRECISION_FLOAT64, DEPTH_SUSPECTS, 0 },
 		[TRIAL_CONFIRM_REWRITES] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
@@ -120,14 +120,15 @@ static void end_stage(struct trial *trial, bool explained)
 					    trial->facts.is_step ? PROOF_EXACT_SUM : PROOF_FLOAT64);
 		break;
 	case TRIAL_LOWERED:
-		// If the lowered graph is right it has the write, and a kernel misread the buffer.
-		begin_stage(trial,
-			    trial->facts.writes && (trial->lowered_shares || !trial->lowered_ran)
-				    ? TRIAL_UNWRITTEN
-				    : TRIAL_CONFIRM_TAPS);
+		// They all go wrong before a kernel is generated.
+		begin_stage(trial, trial->facts.alternatives.count &&
+						   (trial->lowered_shares || !trial->lowered_ran)
+					   ? TRIAL_ALTERNATIVES
+					   : TRIAL_CONFIRM_TAPS);
 		break;
-	case TRIAL_UNWRITTEN:
-		trial->lost_write = explained ? (size_t)trial->next.sample + 1 : 0;
+	case TRIAL_ALTERNATIVES:
+		trial->alternative =
+			explained ? &trial->facts.alternatives.items[trial->next.sample] : NULL;
 		begin_stage(trial, TRIAL_CONFIRM_TAPS);
 		break;
 	case TRIAL_CONFIRM_TAPS:
@@ -185,8 +186,8 @@ static bool advance(struct trial *trial)
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
 	case PRECISION_RESIDUAL:
 		return !trial->facts.is_step && ++next->sample < TRIAL_RESIDUALS;
-	case PRECISION_UNWRITTEN:
-		return (size_t)++next->sample < trial->facts.writes;
+	case PRECISION_ALTERNATIVE:
+		return (size_t)++next->sample < trial->facts.alternatives.count;
 	case PRECISION_LOWERED:
 		break;
 	}
@@ -200,7 +201,7 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		trial->lowered_shares =
 			!result->failed && result->remaining * 2 < trial->unexplained;
 		end_stage(trial, false);
-	} else if (trial->stage == TRIAL_UNWRITTEN) {
+	} else if (trial->stage == TRIAL_ALTERNATIVES) {
 		bool explained = !result->failed && !result->remaining;
 		if (explained || !advance(trial))
 			end_stage(trial, explained);

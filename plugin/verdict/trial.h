@@ -13,11 +13,11 @@ enum precision {
 	PRECISION_EAGER,
 	PRECISION_REDRAWN, // eager, with the compiled side's random draws
 	PRECISION_FLOAT64,
-	PRECISION_FLOAT32,   // with no rounding to float16 or bfloat16
-	PRECISION_NOISY,     // float64, with one sample of rounding error put in
-	PRECISION_LOWERED,   // the graph that Inductor lowered, run eagerly
-	PRECISION_RESIDUAL,  // the compiled side's error without its rounding; see inaccuracy.h
-	PRECISION_UNWRITTEN, // eager, with one write in place left out
+	PRECISION_FLOAT32,     // with no rounding to float16 or bfloat16
+	PRECISION_NOISY,       // float64, with one sample of rounding error put in
+	PRECISION_LOWERED,     // the graph that Inductor lowered, run eagerly
+	PRECISION_RESIDUAL,    // the compiled side's error without its rounding; see inaccuracy.h
+	PRECISION_ALTERNATIVE, // with one op gone wrong as a `struct alternative` says
 };
 
 // Which compiled tensors a replay starts from.
@@ -55,7 +55,7 @@ struct replay_result {
 	bool failed; // the replay could not be run
 	bool broken; // and no known limit is the reason
 	// PRECISION_EAGER and PRECISION_REDRAWN: the elements that differ from it.
-	// PRECISION_LOWERED and PRECISION_UNWRITTEN: those of the unexplained that it does not
+	// PRECISION_LOWERED and PRECISION_ALTERNATIVE: those of the unexplained that it does not
 	// share. PRECISION_RESIDUAL: those of the inaccurate that keep their error. Otherwise:
 	// those still unexplained.
 	size_t remaining;
@@ -63,6 +63,18 @@ struct replay_result {
 	// PRECISION_FLOAT64
 	bool inaccurate; // some element is much further from it than any of eager's
 	double rms;	 // of the compiled tensor's distance
+};
+
+// A way for `op` to go wrong that would show only in a later op's result.
+struct alternative {
+	int64_t op;
+	bool lost_write; // its write in place does not reach an argument; or else it has another
+			 // number
+};
+
+struct alternatives {
+	struct alternative *items;
+	size_t count;
 };
 
 struct trial_facts {
@@ -78,7 +90,7 @@ struct trial_facts {
 	bool has_residual;  // an experiment can be run on it
 	enum proof of_step; // one of its ops has a step that was found wrong
 	bool step_untried;  // or one whose trial broke off
-	size_t writes;	    // the ways in which it can have missed a write in place
+	struct alternatives alternatives; // borrowed
 	// Suspects upstream are waiting to be confirmed by this tensor.
 	bool confirms_taps;
 	bool confirms_rewrites;
@@ -97,7 +109,7 @@ enum trial_stage {
 	TRIAL_FROM_INPUTS, // for an output of another run, whose buffers were not seen
 	TRIAL_RESIDUAL,
 	TRIAL_LOWERED,
-	TRIAL_UNWRITTEN, // whether the op is right, and was given a tensor that lacks a write
+	TRIAL_ALTERNATIVES, // whether it is an earlier op that went wrong
 	TRIAL_CONFIRM_TAPS,
 	TRIAL_WITH_SUSPECTS, // whether their errors, though slight, are in this buffer
 	TRIAL_CONFIRM_REWRITES,
@@ -118,10 +130,10 @@ struct trial {
 	enum proof proof;
 	bool unfinished; // a replay failed
 	bool untested;	 // it is far less accurate than eager, and an experiment on that broke off
-	size_t lost_write;   // which of `facts.writes`, from 1; or 0
-	bool redrawn;	     // the compiled side drew other numbers than eager
-	bool lowered_ran;    // for TRIAL_WRONG: whether the next is known
-	bool lowered_shares; // the lowered graph gives the same wrong values
+	const struct alternative *alternative; // that gives the wrong values; or NULL
+	bool redrawn;			       // the compiled side drew other numbers than eager
+	bool lowered_ran;		       // for TRIAL_WRONG: whether the next is known
+	bool lowered_shares;		       // the lowered graph gives the same wrong values
 	bool taps_confirmed;
 	bool rewrites_confirmed;
 };

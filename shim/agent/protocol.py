@@ -754,17 +754,17 @@ class Replay:
     # In "eager"'s dtypes; the same with the kernel's random numbers "redrawn"; in "float64" or
     # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered". Or the
     # "residual" of an experiment: for a result, the lowered op less eager's, both in float64; for a
-    # step, the kernel's sum less the exact one, on terms that add up exactly. Or in eager's dtypes,
-    # with an input as it was while still "unwritten" by an op that works in place.
+    # step, the kernel's sum less the exact one, on terms that add up exactly. Or as an
+    # "alternative" of the region has it.
     precision: Literal[
-        "eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual", "unwritten"
+        "eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual", "alternative"
     ]
     # From the nearest compiled values "seen"; from those "stored" in buffers; from those and the
     # "suspects", which are the taps that were not `agreed`; or from the "inputs".
     depth: Literal["seen", "stored", "suspects", "inputs"]
     # For "noisy": the number of the sample, which seeds the noise. For "residual": from 1 on, the
-    # same for noise in the constants that the compiler has folded. For "unwritten": a position in
-    # `Region.writers`.
+    # same for noise in the constants that the compiler has folded. For "alternative": its position
+    # in `Region.alternatives`.
     sample: int
 
 
@@ -857,6 +857,16 @@ class StepFacts:
 
 
 @dataclass
+class Alternative:
+    """One op goes wrong in a way that would spoil a later op's result, though that op is right."""
+
+    # That op.
+    op: int
+    # Its write in place does not reach an argument. Otherwise it is given another Python number.
+    lost_write: bool
+
+
+@dataclass
 class Region:
     """What a replay of a tensor covers: eager's ops, back to the nearest compiled values seen."""
 
@@ -868,8 +878,8 @@ class Region:
     inputs: list[int]
     # The names of the call's own inputs that they start from.
     given: list[str]
-    # Ops that changed what they start from in place, once for each way in which that can be missed.
-    writers: list[int]
+    # What the compiled side may have computed instead.
+    alternatives: list[Alternative]
     # Every compiled value that the replay starts from was read from a buffer.
     from_buffers: bool
     # A float16 or bfloat16 tensor takes part.
@@ -1044,10 +1054,11 @@ class Forms:
 class Experiment:
     """Asks for an eager run with one thing changed."""
 
-    # Add one tensor's own "error"; leave some "unrounded"; or move the "inputs" by one ULP. Or
+    # Add one tensor's own "error", or only the "signs" of its zeros and NaNs; leave some
+    # "unrounded"; or move the "inputs" by one ULP. Or
     # run the lowered graph in float64, "mended" with eager's ops for some tensors. `Carried` then
     # has the captured graph for `eager` and the plain lowered one for `compiled`, in float64 too.
-    what: Literal["error", "unrounded", "inputs", "mended"]
+    what: Literal["error", "signs", "unrounded", "inputs", "mended"]
     # The ids of those tensors.
     ids: list[int]
     # The ids of the outputs to show.

@@ -371,7 +371,7 @@ TEST(the_sign_of_a_zero_is_a_fault_only_where_it_matters)
 	for (int matters = 0; matters < 2; matters++) {
 		EVIDENCE_LIST;
 		amplify(&list);
-		list.items[1].own.only_zero_signs = true;
+		list.items[1].own.signs = true;
 		explain(&list, (const double[]){ 20, INFINITY }, matters ? 0 : 100);
 		assert_int_equal(list.diagnoses[0].verdict,
 				 matters ? VERDICT_MISCOMPILE : VERDICT_ROUNDING);

@@ -204,11 +204,12 @@ class KernelValues:
         # An observation's data is only borrowed.
         compiled.data = compiled.data.clone(memory_format=torch.contiguous_format)
         inner, lowered = self.lowered.refs.get(observation.value), None
+        folded = observation.value in self.lifetimes.plan.folded
         if inner:
             local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
             lowered = functools.partial(local.tensor, inner)
             compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
-        elif observation.value in self.lifetimes.plan.folded:
+        elif folded:
             lowered = compiled.data.clone
         trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)
         reply = show_tensor(
@@ -218,7 +219,7 @@ class KernelValues:
             order=result.order,
             origin=self.lifetimes.origin(observation),
             result=self._facts(result, observation, read=False),
-            region=trial.region(doubtful=False),
+            region=trial.region(doubtful=False, folded=folded),
         )
         if trial.run(reply).adopt and inner:
             self.lowered.known.add(Patch(inner, compiled.data, compiled.seen, stored=True, id=None))

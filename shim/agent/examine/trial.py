@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import channel, native, places, protocol
 from ..kernels.observation import Observation
-from ..reference import evaluate, experiments, lost_writes, precisions
+from ..reference import alternatives, evaluate, experiments, precisions
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
@@ -161,6 +161,8 @@ class Trials:
     def changed_run(self, experiment: protocol.Experiment) -> evaluate.Evaluation:
         if experiment.what == "error":
             return experiments.WithError(self.errors[experiment.ids[0]])
+        if experiment.what == "signs":
+            return experiments.WithError(self.errors[experiment.ids[0]].signs_alone())
         if experiment.what == "unrounded":
             steps = (self.steps[number] for number in experiment.ids)
             return experiments.WithoutRounding(set(itertools.chain(*steps)))
@@ -202,7 +204,7 @@ class Trial:
         self.random = trials.draws.open_steps(starts)
         self.storages = [*starts, *(storage for step in self.steps for storage in step.outputs())]
         trials.reached.update(self.storages)
-        self.lost_writes = lost_writes.possible(ref, self.unseen)
+        self.alternatives: list[alternatives.Alternative] = []
         # The call's own inputs that the unseen steps read.
         read = nearest.starts(ref, self.unseen)
         self.given = dict(trials.inputs[storage] for storage in read if storage in trials.inputs)
@@ -213,8 +215,9 @@ class Trial:
         own = None if trusts_own else self.compiled.ref.storage
         return Local(precision, self.known, depth, own)
 
-    def region(self, *, doubtful: bool) -> protocol.Region:
-        """`doubtful` says that the tensor may not be the one that its ref stands for."""
+    def region(self, *, doubtful: bool, folded: bool = False) -> protocol.Region:
+        """`doubtful` says that the tensor may not be the one that its ref stands for; `folded` that
+        it is a constant, which no earlier op can have spoilt."""
         trials, ref, nearest = self.trials, self.compiled.ref, self.nearest
         # A constant cannot be tapped.
         doers = [
@@ -224,12 +227,21 @@ class Trial:
         ]
         ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
         random = trials.draws.open_steps(self.storages)
+        hidden = [op for op in ops[:-1] if trials.surviving is None or op in trials.surviving]
+        self.alternatives = [*alternatives.lost_writes(ref, self.unseen)]
+        if folded:
+            hidden = []
+        elif len(ops) > 1 and not hidden:
+            self.alternatives += alternatives.other_numbers(self.unseen)
         return protocol.Region(
             ops=ops,
-            hidden=[op for op in ops[:-1] if trials.surviving is None or op in trials.surviving],
+            hidden=hidden,
             inputs=[p.id for p in nearest.patches_under(ref, self.unseen) if p.id is not None],
             given=list(self.given),
-            writers=[lost.op for lost in self.lost_writes],
+            alternatives=[
+                protocol.Alternative(each.op, isinstance(each, alternatives.LostWrite))
+                for each in self.alternatives
+            ],
             from_buffers=all(patch.stored for patch in nearest.patches_under(ref, self.steps)),
             half=any(storage.dtype in precisions.HALVES for storage in self.storages),
             cause=cause_of_rounding(self.unseen),
@@ -250,9 +262,9 @@ class Trial:
             return self.lowered() if self.lowered else None
         if name == "residual":
             return rewrite.residual(replay.sample) if (rewrite := self._rewrite()) else None
-        if name == "unwritten":
+        if name == "alternative":
             local = functools.partial(self._local, depth=replay.depth)
-            return self.lost_writes[replay.sample].replay(self.compiled.ref, local)
+            return self.alternatives[replay.sample].replay(self.compiled, local)
         if name == "redrawn":
             self.trials.draws.redraw(self.random)
         precision = NoisyFloat64(replay.sample) if name == "noisy" else _PRECISIONS[name]

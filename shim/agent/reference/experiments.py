@@ -1,6 +1,6 @@
 """Eager runs with one thing changed, to measure what that thing does to the outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -19,6 +19,11 @@ class OwnError:
     replayed: Any
     seen: Any
 
+    def signs_alone(self) -> "OwnError":
+        compiled = self.compiled.to(self.replayed.dtype)
+        alike = (compiled == self.replayed) | (compiled.isnan() & self.replayed.isnan())
+        return replace(self, seen=alike if self.seen is None else alike & self.seen)
+
 
 class WithError(Evaluation):
     """One op errs as its kernel did."""
@@ -36,12 +41,13 @@ class WithError(Evaluation):
         changed = torch.where(compiled == error.replayed, eager, compiled)
         if eager.is_floating_point() or eager.is_complex():
             gap = compiled - error.replayed
-            # Taking the compiled bits where that is possible keeps the sign of a zero.
+            # Taking the compiled bits where that is possible keeps the sign of a zero or a NaN.
             whole = (eager == error.replayed) | ~gap.isfinite()
             changed = torch.where(whole, compiled, eager + gap)
             # An op that only hands on a NaN or an infinity has made no error.
             same = (compiled == error.replayed) | (compiled.isnan() & error.replayed.isnan())
-            changed = torch.where(same & (eager != error.replayed), eager, changed)
+            as_eager = (eager == error.replayed) | (eager.isnan() & error.replayed.isnan())
+            changed = torch.where(same & ~as_eager, eager, changed)
         if error.seen is not None:
             changed = torch.where(error.seen, changed, eager)
         return precisions.laid_out(changed, error.ref, row.clone())

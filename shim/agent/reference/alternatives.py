@@ -1,18 +1,19 @@
-"""Replays an op as if a write in place had not reached one of its arguments.
-
-That is what compiled code does if it copies a tensor where eager hands on the same memory.
-"""
+"""Replays a tensor with one earlier op gone wrong, in a way that only that tensor would show."""
 
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .local import Local
-from .precisions import EAGER, Precision
+from .local import Local, Patch
+from .precisions import EAGER, Float64, Precision
 from .program import Ref, Step, Storage, walk
 
+# Of each kind.
 _MOST = 8
+_ARITHMETIC = ("add", "sub", "mul", "div")
+_FITTING_STEPS = 12
+_NUDGE = 1e-6
 
 
 def _earlier_versions(storage: Storage) -> Iterator[tuple[int, Storage]]:
@@ -33,14 +34,16 @@ def _uses(step: Step, storage: Storage) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class LostWrite:
+    """The compiler wrote to a copy, where eager had handed on the same memory."""
+
     op: int
     written: Storage
     before: Storage
     # Which of a step's arguments in that storage lacks the write; or all do.
     use: int | None
 
-    def replay(self, ref: Ref, local: Callable[[Precision], Local]) -> Any:
-        before = self.before
+    def replay(self, compiled: Patch, local: Callable[[Precision], Local]) -> Any:
+        ref, before = compiled.ref, self.before
         if ref.storage is self.written:
             return local(EAGER).tensor(dataclasses.replace(ref, storage=before))
         whole = Ref(
@@ -76,7 +79,54 @@ class _Unwritten(Precision):
         return super().run(changed, {lost.before: self.row, **rows})
 
 
-def possible(ref: Ref, steps: list[Step]) -> list[LostWrite]:
+@dataclasses.dataclass(frozen=True)
+class OtherNumber:
+    """A pass that merged several ops took no notice of the number that one of them has."""
+
+    op: int
+    step: Step
+
+    def replay(self, compiled: Patch, local: Callable[[Precision], Local]) -> Any:
+        """With the number that comes nearest to the compiled tensor, by Gauss and Newton."""
+
+        def result(number: float) -> Any:
+            return local(_WithNumber(self.step, number)).tensor(compiled.ref)
+
+        number, seen = (
+            float(self.step.arguments[0][1]),
+            1 if compiled.seen is None else compiled.seen,
+        )
+        for _ in range(_FITTING_STEPS):
+            here, nudge = result(number), _NUDGE * (abs(number) or 1)
+            slope = (result(number + nudge) - here) / nudge * seen
+            number += float((slope * (compiled.data - here)).nansum() / slope.square().nansum())
+        return result(number)
+
+
+class _WithNumber(Float64):
+    def __init__(self, step: Step, number: float) -> None:
+        self.step = step
+        self.number = number
+
+    def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        args = (args[0], self.number, *args[2:]) if step is self.step else args
+        return super().call(step, args, kwargs, written)
+
+
+Alternative = LostWrite | OtherNumber
+
+
+def other_numbers(steps: list[Step]) -> list[OtherNumber]:
+    return [
+        OtherNumber(step.op, step)
+        for step in steps
+        if step.name in _ARITHMETIC
+        and step.op is not None
+        and type(step.arguments[0][1]) in (int, float)
+    ][:_MOST]
+
+
+def lost_writes(ref: Ref, steps: list[Step]) -> list[LostWrite]:
     """For the tensor that these steps compute. Their own writes are their results, and not lost."""
 
     def each() -> Iterator[LostWrite]:
