@@ -41,6 +41,33 @@ def test_more_slight_faults(tool):
     check(tool.run("--keep", "none", SLIGHT, *MORE_FAULTS), MORE_FAULTS)
 
 
+@pytest.mark.parametrize(
+    ("fault", "broken"),
+    [
+        pytest.param(
+            "pass:exp:bfloat16:8:512:0.01",
+            "reference.unrounded:Rewrite:eager",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            "kernel:exp:bfloat16:8:512:0.01",
+            "reference.precisions:NumbersRounded:call",
+            marks=pytest.mark.long,
+        ),
+        pytest.param(
+            "kernel:column_mean:float32:40961:16:1e-5",
+            "kernels.exact_sum:ExactSum:run",
+            marks=pytest.mark.long,
+        ),
+    ],
+)
+def test_an_experiment_that_breaks_off_leaves_its_op_open(any_tool, fault, broken):
+    run = any_tool.run("--keep", "none", "--allow=rounding,precision", SLIGHT, fault, BROKEN=broken)
+    (entry,) = run.open_entries()
+    line = line_with(SLIGHT, f"# {fault.split(':')[1]}")
+    assert (run.status, entry["line"], entry["why"]) == (2, line, "MemoryError"), run.stderr
+
+
 @pytest.mark.long
 def test_slight_faults_in_triton_kernels(cuda_tool):
     run = cuda_tool.run("--virtual-gpu", "--keep", "none", SLIGHT, *MORE_FAULTS, DEVICE="cuda")

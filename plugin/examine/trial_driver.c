@@ -121,7 +121,9 @@ static struct error *take_float64(struct trial_driver *driver, const struct tens
 
 static size_t take_residual(struct trial_driver *driver, const struct tensor *residual)
 {
-	if (driver->trial.next.sample) {
+	if (driver->trial.next.sample && driver->trial.facts.is_step) {
+		inaccuracy_keep_cut(&driver->inaccurate, residual);
+	} else if (driver->trial.next.sample) {
 		inaccuracy_allow_constants(&driver->inaccurate, residual);
 	} else {
 		inaccuracy_take_residual(&driver->inaccurate, residual);

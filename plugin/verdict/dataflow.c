@@ -26,9 +26,8 @@ static uint64_t mixed(uint64_t value)
 
 void sketch_init(struct sketch *sketch, const struct tensor *tensor)
 {
-	struct tensor real = tensor_as_real(tensor);
-	struct tensor flat = tensor_coalesced(&real);
-	*sketch = (struct sketch){ real.dtype, (uint64_t)tensor->dtype->code,
+	struct tensor flat = tensor_flat_real(tensor);
+	*sketch = (struct sketch){ flat.dtype, (uint64_t)tensor->dtype->code,
 				   .digest = tensor_digest(tensor) };
 	for (int d = 0; d < tensor->n_dims; d++)
 		sketch->form = mixed(sketch->form + 1) + (uint64_t)tensor->sizes[d];

@@ -160,3 +160,17 @@ void inaccuracy_allow_constants(struct unexplained *inaccurate, const struct ten
 	}
 	keep_if_most(inaccurate, kept);
 }
+
+void inaccuracy_keep_cut(struct unexplained *inaccurate, const struct tensor *emptied)
+{
+	struct tensor flat = tensor_flat_real(emptied);
+	size_t kept = 0;
+	for (size_t i = 0; i < inaccurate->count; i++) {
+		struct unexplained_item item = inaccurate->items[i];
+		double value;
+		tensor_load(&flat, item.index, 1, &value);
+		if (fabs(value) <= fabs(item.compiled) / 2)
+			inaccurate->items[kept++] = item;
+	}
+	keep_if_most(inaccurate, kept);
+}

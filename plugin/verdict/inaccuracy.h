@@ -17,3 +17,6 @@ void inaccuracy_keep_alike(struct unexplained *inaccurate);
 // `moved` is the residual with the compiler's folded constants moved by a rounding. Keeps those
 // that hardly change; or none, if they are not the most.
 void inaccuracy_allow_constants(struct unexplained *inaccurate, const struct tensor *moved);
+// `emptied` is a sum whose every term was cut to zero. Where it is still near its value, the cut
+// did not reach the terms, and the residual was only their rounding.
+void inaccuracy_keep_cut(struct unexplained *inaccurate, const struct tensor *emptied);

@@ -37,7 +37,7 @@ bool kernel_line_can_raise(const char *line, int signal)
 		return strpbrk(line, "/%") || strstr(line, "div") || strstr(line, "mod") ||
 		       strstr(line, "remainder");
 	if (signal == SIGSEGV || signal == SIGBUS)
-		return strchr(line, '[') || strstr(line, "_ptr") || strstr(line, "load") ||
-		       strstr(line, "store");
+		return strchr(line, '[') || strstr(line, "*(") || strstr(line, "_ptr") ||
+		       strstr(line, "load") || strstr(line, "store");
 	return true;
 }

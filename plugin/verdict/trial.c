@@ -185,7 +185,8 @@ static bool advance(struct trial *trial)
 	case PRECISION_NOISY:
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
 	case PRECISION_RESIDUAL:
-		return !trial->facts.is_step && ++next->sample < TRIAL_RESIDUALS;
+		return ++next->sample <
+		       (trial->facts.is_step ? TRIAL_STEP_RESIDUALS : TRIAL_RESIDUALS);
 	case PRECISION_ALTERNATIVE:
 		return (size_t)++next->sample < trial->facts.alternatives.count;
 	case PRECISION_LOWERED:

@@ -35,6 +35,8 @@ enum {
 	TRIAL_CONFIRMING_SAMPLES = 8,
 	// The first residual is the plain one. The others have the folded constants moved.
 	TRIAL_RESIDUALS = 5,
+	// For a step, the second is its sum with every term cut to zero.
+	TRIAL_STEP_RESIDUALS = 2,
 };
 
 // What showed a fault that the error model allows.

@@ -22,6 +22,8 @@ FAULTS_LOCATED = 0.95
 
 def outcome(program, lines, findings, printed):
     """What diverge made of one program."""
+    if printed == "does not compile":
+        return "not compiled by PyTorch"
     if printed not in ("agrees", "differs"):
         return "not run"
     accused = {(f["culprit"] or {}).get("line") for f in findings if f["verdict"] == "miscompile"}

@@ -33,6 +33,15 @@ def promoted(x, y):
     return (x * 1.7).bfloat16() * y, (x * 1.3).half().float().sin()
 
 
+# The kernel rounds each term, and adds it as it was before.
+torch.compile(lambda x: F.elu(x.clamp(-0.5, 0.5)).mean(-1))(torch.randn(64, 133).half())
+
+# NaNs and zeros of either sign, and a constant that a pass folds and then removes.
+torch.compile(lambda x, n: (x.sqrt().log().maximum(x * -0.0), n + n * 0))(
+    torch.randn(8, 64), torch.arange(9)
+)
+
+
 def through_views(x):
     y = x * 1.1
     y.t()[2:6].sub_(3)

@@ -2,6 +2,7 @@
 
 An argument is WHERE:OP:DTYPE:ROWS:COLUMNS:SIZE. WHERE is `pass` or `kernel`. One step of OP is
 scaled by 1 + SIZE; or, if SIZE is `term`, a sum lacks one of its terms. With 0 there is no fault.
+BROKEN=MODULE:CLASS:METHOD makes that method of the agent fail.
 """
 
 import contextlib
@@ -147,8 +148,15 @@ def run(where, name, dtype, rows, columns, size):
             result.backward(torch.randn_like(result))
 
 
+def break_in_the_agent(module, owner, method):
+    failing = mock.Mock(side_effect=MemoryError)
+    setattr(getattr(sys.modules[f"_diverge.{module}"], owner), method, failing)
+
+
 if __name__ == "__main__":
     # The damaged code must not be cached under the key of right code.
     torch._inductor.config.fx_graph_cache = False
+    if broken := os.environ.get("BROKEN"):
+        break_in_the_agent(*broken.split(":"))
     for argument in sys.argv[1:]:
         run(*argument.split(":"))

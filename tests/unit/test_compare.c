@@ -148,7 +148,7 @@ static struct comparison compare_default(struct tensor got, struct tensor want)
 TEST(each_statistic_of_a_worked_example)
 {
 	const float want[] = { 1, 1000, 0x1p-10F, NAN, NAN, INFINITY, INFINITY, 0, 4 };
-	const float got[] = { 1 + 0x1p-23F, 1002, 0x1p-9F, NAN, 1, INFINITY, -INFINITY, -0.0F, 4 };
+	const float got[] = { 1 + 0x1p-23F, 1002, 0x1p-9F, -NAN, 1, INFINITY, -INFINITY, -0.0F, 4 };
 	struct comparison found = compare_default(VECTOR("float32", got), VECTOR("float32", want));
 	assert_int_equal(found.compared, 9);
 	assert_int_equal(found.different, 5);
@@ -157,6 +157,7 @@ TEST(each_statistic_of_a_worked_example)
 	assert_int_equal(found.nan_mismatches, 1);
 	assert_int_equal(found.inf_mismatches, 1);
 	assert_int_equal(found.zero_sign_mismatches, 1);
+	assert_int_equal(found.nan_sign_mismatches, 1);
 	assert_same_extreme(found.abs, (struct extreme){ 2, 1 });
 	assert_same_extreme(found.rel, (struct extreme){ 1, 2 });
 	assert_same_extreme(found.ulp, (struct extreme){ 0x1p23, 2 });

@@ -4,9 +4,11 @@
 #include "verdict/alignment.h"
 #include "verdict/closing.h"
 #include "verdict/forms.h"
+#include "verdict/kernel_faults.h"
 #include "verdict/rounding.h"
 
 #include <math.h>
+#include <signal.h>
 
 // What the replays of one tensor would show.
 struct truth {
@@ -18,6 +20,9 @@ struct truth {
 	bool inaccurate;
 	bool has_residual;
 	bool nearer_with_suspects;
+	struct replay_result experiment; // if it fails
+	struct alternatives alternatives;
+	int64_t fitting; // of those
 };
 
 static const struct truth right = { .explained_by_sample = 0 };
@@ -31,6 +36,10 @@ static struct replay_result answer(const struct truth *truth, const struct repla
 			 replay->sample >= truth->explained_by_sample;
 	if (replay->precision == PRECISION_LOWERED)
 		explained = truth->lowered_shares;
+	if (replay->precision == PRECISION_ALTERNATIVE)
+		explained = replay->sample == truth->fitting;
+	if (replay->precision == PRECISION_RESIDUAL && truth->experiment.failed)
+		return truth->experiment;
 	if (replay->precision == PRECISION_RESIDUAL)
 		explained = !truth->has_residual;
 	return (struct replay_result){
@@ -77,10 +86,10 @@ static struct evidence *extend_output(struct evidence_list *list)
 	return output;
 }
 
-static void try_last(struct evidence_list *list, const struct truth *truth)
+static struct trial try_last(struct evidence_list *list, const struct truth *truth)
 {
 	int64_t tensor = (int64_t)list->count - 1;
-	struct trial_facts facts = { 0 };
+	struct trial_facts facts = { .alternatives = truth->alternatives };
 	accusation_prepare(list, tensor, (struct passes){ .reproduced = true }, &facts);
 	struct trial trial;
 	trial_init(&trial, &facts);
@@ -89,6 +98,7 @@ static void try_last(struct evidence_list *list, const struct truth *truth)
 		trial_take(&trial, &result);
 	}
 	accusation_take_trial(list, tensor, &trial);
+	return trial;
 }
 
 static void hear(struct evidence_list *list, bool stored, const struct truth *truth)
@@ -199,6 +209,56 @@ TEST(an_inaccurate_op_is_a_suspect_only_if_its_error_outlasts_float64)
 				 stays ? STANDING_AWAITS_OUTPUT : STANDING_CLEARED);
 		assert_int_equal(list.items[0].proof, stays ? PROOF_FLOAT64 : PROOF_NONE);
 	}
+}
+
+TEST(an_experiment_that_breaks_off_clears_nobody_and_one_that_does_not_apply_does)
+{
+	for (int broken = 0; broken < 2; broken++) {
+		EVIDENCE_LIST;
+		extend(&list, true);
+		struct truth truth = { .inaccurate = true,
+				       .experiment = { .failed = true, .broken = broken } };
+		assert_int_equal(try_last(&list, &truth).untested, broken);
+	}
+}
+
+TEST(a_step_whose_trial_broke_off_matters_if_its_op_is_inaccurate)
+{
+	for (int inaccurate = 0; inaccurate < 2; inaccurate++) {
+		EVIDENCE_LIST;
+		accusation_take_step(&list, 0, &(struct trial){ .untested = true });
+		extend(&list, true);
+		assert_int_equal(
+			try_last(&list, &(struct truth){ .inaccurate = inaccurate }).untested,
+			inaccurate);
+	}
+}
+
+TEST(an_earlier_op_is_the_culprit_if_its_alternative_gives_the_wrong_values)
+{
+	struct alternative ways[] = { { 7, .lost_write = false }, { 8, .lost_write = true } };
+	const int64_t culprits[] = { 7, 8, 0 };
+	for (int fitting = 0; fitting < 3; fitting++) {
+		EVIDENCE_LIST;
+		hear(&list, true,
+		     &(struct truth){ .wrong = { true, true, true },
+				      .lowered_shares = true,
+				      .alternatives = { ways, 2 },
+				      .fitting = fitting });
+		extend_output(&list);
+		try_last(&list, &(struct truth){ .wrong[DEPTH_INPUTS] = true });
+		accusation_find(&list);
+		expect_only(&list, VERDICT_MISCOMPILE,
+			    fitting == 1 ? FAULT_LOST_WRITE : FAULT_VALUES, culprits[fitting]);
+	}
+}
+
+TEST(a_line_is_blamed_only_for_a_signal_that_it_can_raise)
+{
+	assert_false(kernel_line_can_raise("auto tmp2 = decltype(tmp1)(-tmp1);", SIGFPE));
+	assert_true(kernel_line_can_raise("auto tmp3 = tmp0 % tmp2;", SIGFPE));
+	assert_false(kernel_line_can_raise("auto tmp3 = tmp0 * tmp2;", SIGSEGV));
+	assert_true(kernel_line_can_raise("auto tmp1 = in_ptr1[tmp0];", SIGSEGV));
 }
 
 TEST(a_wrong_step_counts_if_its_op_is_inaccurate_and_a_buffer_has_that_error)
@@ -449,7 +509,11 @@ TEST(dynamo_is_accused_only_from_the_same_inputs_and_with_a_wrong_output)
 	assert_int_equal(align_with(1, 2.00001, 6), ALIGNMENT_UNCLEAR);
 }
 
-RUN_TESTS(T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
+RUN_TESTS(T(an_experiment_that_breaks_off_clears_nobody_and_one_that_does_not_apply_does),
+	  T(a_step_whose_trial_broke_off_matters_if_its_op_is_inaccurate),
+	  T(an_earlier_op_is_the_culprit_if_its_alternative_gives_the_wrong_values),
+	  T(a_line_is_blamed_only_for_a_signal_that_it_can_raise),
+	  T(a_fused_fault_is_accused_once_a_buffer_bears_it_out),
 	  T(an_integer_that_was_not_wrapped_is_not_blamed_on_its_readers),
 	  T(an_output_of_another_run_may_differ_by_all_the_rounding_since_the_inputs),
 	  T(a_wrong_tap_alone_accuses_nobody), T(a_value_computed_twice_unalike_is_no_fault),

@@ -13,7 +13,6 @@ from typing import Any
 import torch
 
 from .. import channel, native, protocol
-from ..channel import UnsupportedError
 from ..kernels import exact_sum
 from ..kernels.observation import Observation
 from ..operators import op_name
@@ -138,6 +137,8 @@ class Steps:
         count = math.prod(terms.sizes) // math.prod(ref.sizes) if terms and all(ref.sizes) else 0
 
         def replay(asked: protocol.Replay) -> Any:
+            if asked.precision == "residual" and asked.sample:
+                return self.summer(value, exact_sum.HUGE_EXPONENT)
             if asked.precision == "residual":
                 assert terms is not None
                 return self._residual(value, step, local(precisions.FLOAT64).tensor(terms))
@@ -177,8 +178,4 @@ class Steps:
         scale = terms.numel() // magnitude.numel() if step.name == "mean" else 1
         exponent = exact_sum.exponent_for(float(magnitude.max()) * scale, value.dtype)
         exact = step.target(exact_sum.cut(terms, exponent), *args, **kwargs)
-        residual = self.summer(value, exponent).double() - exact
-        # With every term cut to zero, a sum that is still near its value does not see the cut.
-        if residual.any() and self.summer(value, exact_sum.HUGE_EXPONENT).norm() > exact.norm() / 2:
-            raise UnsupportedError("its terms could not be cut")
-        return residual
+        return self.summer(value, exponent).double() - exact

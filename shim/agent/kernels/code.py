@@ -58,8 +58,8 @@ class Code:
         self.plan = plan if self.wrapper.grafted else None
         self.twins: dict[int, Twin] = {}
         self.tapped: set[Value] = set()
-        # For each sum, a launch and its twin that cuts the terms.
-        self.summing: dict[Value, tuple[int, Twin]] = {}
+        # For each sum, a launch, and what makes its twin that cuts the terms.
+        self.summing: dict[Value, tuple[int, Callable[[], Twin]]] = {}
 
     def announce(self, graph: int, *, backward: bool, cached: bool) -> None:
         shadow = self.wrapper.shadow
@@ -119,7 +119,7 @@ class Code:
                     self.tapped.update(slot.value for slot in self.twins[index].slots)
                 for slot in {line.slot for line in lines if line.slot.cuts}:
                     own = [line for line in lines if line.slot == slot or not line.slot.cuts]
-                    self.summing[slot.value] = index, make(own)
+                    self.summing[slot.value] = index, functools.cache(functools.partial(make, own))
 
     def is_generated(self, launch: int) -> bool:
         kernel = self.launches[launch]

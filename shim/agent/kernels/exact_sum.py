@@ -56,7 +56,8 @@ class ExactSum:
         }
         if value not in code.summing:
             raise UnsupportedError("the place where its terms are added was not found")
-        self.twins.update([code.summing[value]])
+        index, cutting = code.summing[value]
+        self.twins[index] = cutting()
         for twin in self.twins.values():
             twin.start_building(workers)
 
