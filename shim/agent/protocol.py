@@ -763,8 +763,8 @@ class Replay:
     # "suspects", which are the taps that were not `agreed`; or from the "inputs".
     depth: Literal["seen", "stored", "suspects", "inputs"]
     # For "noisy": the number of the sample, which seeds the noise. For "residual": from 1 on, the
-    # same for noise in the constants that the compiler has folded; or for a step, the sum with every
-    # term cut to zero. For "alternative": its position in `Region.alternatives`.
+    # same for noise in the constants that the compiler has folded; or for a step, the sum with
+    # every term cut to zero. For "alternative": its position in `Region.alternatives`.
     sample: int
 
 

@@ -37,7 +37,7 @@ def promoted(x, y):
 torch.compile(lambda x: F.elu(x.clamp(-0.5, 0.5)).mean(-1))(torch.randn(64, 133).half())
 
 # NaNs and zeros of either sign, and a constant that a pass folds and then removes.
-torch.compile(lambda x, n: (x.sqrt().log().maximum(x * -0.0), n + n * 0))(
+torch.compile(lambda x, n: (x.sqrt().log().maximum(x * -0.0), (n + n * 0) * 2))(
     torch.randn(8, 64), torch.arange(9)
 )
 

@@ -6,6 +6,7 @@ BROKEN=MODULE:CLASS:METHOD makes that method of the agent fail.
 """
 
 import contextlib
+import importlib
 import os
 import sys
 from unittest import mock
@@ -150,7 +151,7 @@ def run(where, name, dtype, rows, columns, size):
 
 def break_in_the_agent(module, owner, method):
     failing = mock.Mock(side_effect=MemoryError)
-    setattr(getattr(sys.modules[f"_diverge.{module}"], owner), method, failing)
+    setattr(getattr(importlib.import_module(f"_diverge.{module}"), owner), method, failing)
 
 
 if __name__ == "__main__":
