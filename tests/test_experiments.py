@@ -81,3 +81,13 @@ def test_rearranged_and_inaccurate_ops_are_not_accused(tool):
     assert run.report["script_status"] == 0, run.stderr
     assert run.report["verdict"] in ("none", "rounding", "precision"), run.stderr
     assert run.report["unchecked"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.costly
+def test_each_of_several_writes_to_a_tensor_is_judged_on_its_own_result(tool):
+    script = PROGRAMS / "writes_in_turn.py"
+    run = tool.run("--keep", "none", script)
+    found = [(f["fault"], (f["culprit"] or {}).get("line")) for f in run.report["findings"]]
+    marks = ("# after the writes", "# among the writes", "# gives what")
+    assert found == [("values", line_with(script, mark)) for mark in marks], run.stderr

@@ -228,7 +228,7 @@ class Trial:
         ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
         random = trials.draws.open_steps(self.storages)
         hidden = [op for op in ops[:-1] if trials.surviving is None or op in trials.surviving]
-        self.alternatives = [*alternatives.lost_writes(ref, self.unseen)]
+        self.alternatives = [*alternatives.lost_writes(ref, self.unseen, self._arrived())]
         if folded:
             hidden = []
         elif len(ops) > 1 and not hidden:
@@ -248,6 +248,16 @@ class Trial:
             doubtful=doubtful or any(step.doubtful for step in self.steps),
             random_op=random[0].op if random else None,
         )
+
+    def _arrived(self) -> set[Storage]:
+        """Eager's storages whose counterparts the same ops read in the lowered graph."""
+        if (counterpart := self.compiled.counterpart) is None:
+            return set()
+        read = alternatives.read_by({step.op for step in self.unseen}, counterpart.ref)
+        patches = self.nearest.patches_under(self.compiled.ref, self.unseen)
+        return {
+            p.ref.storage for p in patches if p.counterpart and p.counterpart.ref.storage in read
+        }
 
     def _rewrite(self) -> Rewrite | None:
         ref, counterpart = self.compiled.ref, self.compiled.counterpart

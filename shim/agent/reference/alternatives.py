@@ -12,6 +12,7 @@ from .program import Ref, Step, Storage, walk
 # Of each kind.
 _MOST = 8
 _ARITHMETIC = ("add", "sub", "mul", "div")
+_SOFTMAXES = ("softmax", "log_softmax")
 _FITTING_STEPS = 12
 _NUDGE = 1e-6
 
@@ -103,6 +104,18 @@ class OtherNumber:
         return result(number)
 
 
+@dataclasses.dataclass(frozen=True)
+class OtherDimension:
+    """The same, for the dimension that a softmax is taken over."""
+
+    op: int
+    step: Step
+    dimension: int
+
+    def replay(self, compiled: Patch, local: Callable[[Precision], Local]) -> Any:
+        return local(_WithNumber(self.step, self.dimension)).tensor(compiled.ref)
+
+
 class _WithNumber(Float64):
     def __init__(self, step: Step, number: float) -> None:
         self.step = step
@@ -113,21 +126,38 @@ class _WithNumber(Float64):
         return super().call(step, args, kwargs, written)
 
 
-Alternative = LostWrite | OtherNumber
+Alternative = LostWrite | OtherNumber | OtherDimension
 
 
-def other_numbers(steps: list[Step]) -> list[OtherNumber]:
-    return [
-        OtherNumber(step.op, step)
-        for step in steps
-        if step.name in _ARITHMETIC
-        and step.op is not None
-        and type(step.arguments[0][1]) in (int, float)
-    ][:_MOST]
+def other_numbers(steps: list[Step]) -> list[Alternative]:
+    def each() -> Iterator[Alternative]:
+        for step in steps:
+            args = step.arguments[0]
+            if step.op is None:
+                continue
+            if step.name in _ARITHMETIC and type(args[1]) in (int, float):
+                yield OtherNumber(step.op, step)
+            elif step.name in _SOFTMAXES:
+                yield from (OtherDimension(step.op, step, d) for d in range(len(args[0].sizes)))
+
+    return list(itertools.islice(each(), _MOST))
 
 
-def lost_writes(ref: Ref, steps: list[Step]) -> list[LostWrite]:
-    """For the tensor that these steps compute. Their own writes are their results, and not lost."""
+def read_by(ops: set[int | None], ref: Ref) -> set[Storage]:
+    """What those ops take from others to compute it."""
+    pending, visited = [ref.storage], {ref.storage}
+    while pending:
+        if (step := pending.pop().step) and (step.op is None or step.op in ops):
+            pending += (storage for storage in step.reads if storage not in visited)
+            visited.update(step.reads)
+    return visited - {ref.storage}
+
+
+def lost_writes(ref: Ref, steps: list[Step], arrived: set[Storage]) -> list[LostWrite]:
+    """For the tensor that these steps compute. Their own writes are their results, and not lost.
+
+    The compiled steps are known to read the storages in `arrived`, at least once.
+    """
 
     def each() -> Iterator[LostWrite]:
         ops = {step.op for step in steps}
@@ -136,7 +166,8 @@ def lost_writes(ref: Ref, steps: list[Step]) -> list[LostWrite]:
                 if op in ops:
                     break
                 uses = max((_uses(step, storage) for step in steps), default=0)
-                for use in (None, *range(uses if uses > 1 else 0)):
+                every = [] if storage in arrived else [None]
+                for use in (*every, *range(uses if uses > 1 else 0)):
                     yield LostWrite(op, storage, before, use)
 
     return list(itertools.islice(each(), _MOST))

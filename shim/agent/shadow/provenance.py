@@ -149,6 +149,13 @@ def _depends_on_data(node: Any) -> bool:
     return False
 
 
+def _is_work_of(op: int, node: Any) -> bool:
+    """It shows what that op computed, and not just what an earlier one did."""
+    while node.target is operator.getitem or getattr(node.target, "is_view", False):
+        node = node.args[0]
+    return bool(node.meta.get(_OP) == op)
+
+
 def _is_uniform(node: Any) -> bool:
     return node.target is torch.ops.aten.full.default and isinstance(node.args[1], int | float)
 
@@ -183,6 +190,18 @@ class Provenance:
             else:
                 self._note(key, tensor)
 
+    def _note_written(self, key: Key, tensor: Any) -> None:
+        """An op that writes through a view of it may first have brought it up to date."""
+        if (node := self._node_of(tensor)) is None:
+            return
+        if _is_work_of(key[1], node):
+            _tag(node, key)
+            return
+        for earlier, waiting, old, _ in self.stale:
+            if waiting is tensor and old is not node:
+                _tag(node, earlier)
+        self.stale.append((key, tensor, node, tensor._version))
+
     def _note_gradient(self, key: Key, tensor: Any) -> None:
         """The backward of a write through a view makes its gradient by another such write."""
         self._note_refreshed()
@@ -207,7 +226,6 @@ class Provenance:
         arguments = tensors.tensors_in(interpreter.fetch_args_kwargs_from_env(node))
         before = {id(tensor): self._node_of(tensor) for tensor in arguments}
         versions = [*map(version_of, arguments)]
-        bases = {id(t._base): self._node_of(t._base) for t in arguments if t._base is not None}
         last = next(iter(reversed(self.tracer.graph.nodes)), None)
         watch = gradients.Watch(op, arguments)
 
@@ -217,16 +235,16 @@ class Provenance:
             if made is last:
                 break
             made.meta[_OP] = op
-        self._note_refreshed()
         results = results_of(node, arguments, result)
         for which, tensor in enumerate(results):
             key = ("result", op, which)
-            if id(tensor) not in before or before[id(tensor)] is not self._node_of(tensor):
+            if node.target is operator.setitem:
+                self._note_written(key, tensor)
+            elif id(tensor) not in before or before[id(tensor)] is not self._node_of(tensor):
                 self._note(key, tensor, _users_launch(node))
-            elif node.target is operator.setitem:
-                self.stale.append((key, tensor, before[id(tensor)], tensor._version))
-        if (base := base_written(arguments, versions)) is not None and bases.get(id(base)):
-            self.stale.append((("result", op, len(results)), base, bases[id(base)], base._version))
+        if (base := base_written(arguments, versions)) is not None:
+            self._note_written(("result", op, len(results)), base)
+        self._note_refreshed()
         watch.hook(results, self._note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result

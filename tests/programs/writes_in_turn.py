@@ -1,0 +1,66 @@
+"""Several writes to one tensor. Each line that is marked has a fault, which a pass puts in."""
+
+import torch
+import torch._inductor.config as config
+import torch.nn.functional as F
+
+aten = torch.ops.aten
+
+
+def row_by_row(x):
+    y = torch.empty_like(x)
+    for row in range(len(x)):
+        y[row] = F.gelu(x[row])
+    return y.sum(0), y.softmax(-1)
+
+
+def wrong_later(x):
+    y = x.sin()
+    y[0] = 5.0
+    y[1] = 6.0
+    y.view(2, -1)[1, :4] = 7.0
+    total = y.sum(0)
+    return total.sqrt()  # after the writes
+
+
+def wrong_write(x):
+    y = x.sin()
+    y[0] = 5.0
+    y[1] = x[2].cos()
+    y[2] = 7.0  # among the writes
+    y[3] = 8.0
+    return y.sum(0)
+
+
+def as_if_unwritten(x):
+    y = torch.zeros(2, 16)
+    y.index_add_(0, torch.arange(4) % 2, x)
+    total = y.sum(0)  # gives what it would without the write
+    return total + 1
+
+
+def scaling(target, factor):
+    def spoil(graph):
+        (node,) = graph.find_nodes(op="call_function", target=target)
+        with graph.inserting_after(node):
+            wrong = graph.call_function(aten.mul.Tensor, (node, factor))
+        wrong.meta.update(node.meta)
+        node.replace_all_uses_with(wrong, lambda user: user is not wrong)
+
+    return spoil
+
+
+def other_number(graph):
+    graph.find_nodes(op="call_function", target=aten.full.default)[1].update_arg(1, 4.0)
+
+
+torch.manual_seed(0)
+config.fx_graph_cache = False
+for function, spoil in [
+    (row_by_row, None),
+    (wrong_later, scaling(aten.sqrt.default, 1.01)),
+    (wrong_write, other_number),
+    (as_if_unwritten, scaling(aten.sum.dim_IntList, 0)),
+]:
+    with config.patch(post_grad_custom_post_pass=spoil):
+        torch.compile(function)(torch.randn(4, 16))
