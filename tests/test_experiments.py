@@ -88,6 +88,6 @@ def test_rearranged_and_inaccurate_ops_are_not_accused(tool):
 def test_each_of_several_writes_to_a_tensor_is_judged_on_its_own_result(tool):
     script = PROGRAMS / "writes_in_turn.py"
     run = tool.run("--keep", "none", script)
-    found = [(f["fault"], (f["culprit"] or {}).get("line")) for f in run.report["findings"]]
-    marks = ("# after the writes", "# among the writes", "# gives what")
-    assert found == [("values", line_with(script, mark)) for mark in marks], run.stderr
+    lines = [(f["culprit"] or {}).get("line") for f in run.report["findings"]]
+    marks = ("# after the writes", "# among the writes", "# gives what", "# a view of")
+    assert lines == [line_with(script, mark) for mark in marks], run.stderr

@@ -39,6 +39,13 @@ def as_if_unwritten(x):
     return total + 1
 
 
+def wrong_view(x):
+    y = x.sin()
+    y[:, 0].zero_()
+    part = y[:, :4]  # a view of what was written
+    return part.exp()
+
+
 def scaling(target, factor):
     def spoil(graph):
         (node,) = graph.find_nodes(op="call_function", target=target)
@@ -54,6 +61,11 @@ def other_number(graph):
     graph.find_nodes(op="call_function", target=aten.full.default)[1].update_arg(1, 4.0)
 
 
+def shift(graph):
+    (node,) = graph.find_nodes(op="call_function", target=aten.slice.Tensor)
+    node.args = (node.args[0], 1, 1, 5)
+
+
 torch.manual_seed(0)
 config.fx_graph_cache = False
 for function, spoil in [
@@ -61,6 +73,7 @@ for function, spoil in [
     (wrong_later, scaling(aten.sqrt.default, 1.01)),
     (wrong_write, other_number),
     (as_if_unwritten, scaling(aten.sum.dim_IntList, 0)),
+    (wrong_view, shift),
 ]:
     with config.patch(post_grad_custom_post_pass=spoil):
         torch.compile(function)(torch.randn(4, 16))

@@ -242,6 +242,9 @@ class Provenance:
                 self._note_written(key, tensor)
             elif id(tensor) not in before or before[id(tensor)] is not self._node_of(tensor):
                 self._note(key, tensor, _users_launch(node))
+                # A view of what has been written is made again when it is first used.
+                if tensor._base is not None and version_of(tensor):
+                    self.stale.append((key, tensor, self._node_of(tensor), tensor._version))
         if (base := base_written(arguments, versions)) is not None:
             self._note_written(("result", op, len(results)), base)
         self._note_refreshed()
