@@ -58,7 +58,8 @@ def run_batch(diverge, python, programs, folder):
     for program, lines in zip(programs, places, strict=True):
         graphs = {t["graph"] for t in report["tensors"] if t["line"] in lines}
         findings = [finding for finding in report["findings"] if finding["graph"] in graphs]
-        said = printed.get(str(program.seed)) if graphs else None
+        said = printed.get(str(program.seed))
+        said = said if graphs or said == "does not compile" else None
         outcomes[program.seed] = outcome(program, lines, findings, said)
     return outcomes
 
