@@ -69,7 +69,8 @@ def test_a_killing_leaves_none_of_the_scripts_children(any_tool, tmp_path, victi
     (tmp_path / "parent.py").write_text(PARENT + "print(flush=True)\ntime.sleep(3600)\n")
     run = Started(any_tool, tmp_path, tmp_path / "parent.py")
     run.process.stdout.readline()
-    assert "sleep" in run.processes().values()
+    # Popen returns before the kernel has given the child its new name and environment.
+    wait_until(lambda: "sleep" in run.processes().values(), patience=60)
     assert run.kill(victim)
     status, printed = run.end()
     assert (status, message in printed) == (2 if message else -signal.SIGKILL, True), printed
