@@ -102,6 +102,7 @@ libdiverge_a_SOURCES = \
 	plugin/util/record.c plugin/util/record.h plugin/util/scratch.c plugin/util/scratch.h \
 	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
 	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
+	plugin/verdict/assignments.c plugin/verdict/assignments.h \
 	plugin/verdict/candidates.c plugin/verdict/candidates.h \
 	plugin/verdict/closing.c plugin/verdict/closing.h plugin/verdict/damage.c \
 	plugin/verdict/damage.h plugin/verdict/dataflow.c plugin/verdict/dataflow.h \
@@ -203,7 +204,8 @@ dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/lines.py \
 	shim/agent/uncompiled/runs.py shim/agent/uncompiled/schedule.py \
 	shim/agent/uncompiled/snapshot.py shim/agent/uncompiled/state.py \
-	shim/agent/uncompiled/tracing.py shim/agent/uncompiled/worker.py
+	shim/agent/uncompiled/tracing.py shim/agent/uncompiled/variables.py \
+	shim/agent/uncompiled/worker.py
 agent_interceptdir = $(agentdir)/intercept
 dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/backends.py shim/agent/intercept/backward.py \

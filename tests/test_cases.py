@@ -2,8 +2,8 @@
 
 A case first runs alone. Where this PyTorch has its fault, diverge must name a line marked
 `# culprit`, and have those marked `# source` among its sources. Where it does not, diverge must
-accuse nobody, and the case does not count as passed; nor does one that is known to be missed. The
-fault must show on each version in `seen_on`, unless the CPU lacks the flag that the case `needs`.
+accuse nobody, and the case does not count as passed. The fault must show on each version in
+`seen_on`, unless the CPU lacks the flag that the case `needs`.
 """
 
 import json
@@ -59,9 +59,6 @@ def check(tool, case):
     if not shows_fault(case, alone, tool.version):
         assert report["verdict"] in ("none", "rounding", "precision"), run.stderr
         skip_or_fail_unshown(case, tool.version)
-    if case.get("missed"):
-        assert run.status, run.stderr
-        pytest.xfail(case["missed"])
     assert report["verdict"] in case["verdicts"], run.stderr
     if "# culprit" in script.read_text() or "# source" not in script.read_text():
         assert report["culprit"]["line"] in lines_with(script, "# culprit"), run.stderr

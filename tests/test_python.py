@@ -34,6 +34,11 @@ EXPECTED = {
     "other op": ("changed", "backend", "forward", False),
     "other gradient": ("added", "backend", "backward", False),
     "tangent": ("derivative", "backend", "forward", False),
+    "detached": ("detached", "backend", "forward", False),
+    "assigned in a callee": ("number", "dynamo", "forward", False),
+    "assigned in a loop": ("number", "dynamo", "forward", False),
+    "assigned for a branch": ("number", "dynamo", "forward", False),
+    "another number is innocent": ("changed", "dynamo", "forward", False),
 }
 
 BREACHES = ["write", "alias", "fake"]
@@ -95,6 +100,11 @@ def test_a_hook_and_a_changed_value_are_named(faults):
         "a list of 0",
         "a list of 1",
     )
+
+
+def test_a_wrong_number_is_given_as_each_side_has_it(faults):
+    difference = finding_on(faults, "assigned in a callee")["difference"]
+    assert (difference["python_op"], difference["compiled_op"]) == ("width = 10", "width = 11")
 
 
 def test_an_exception_that_only_dynamo_raises_is_a_crash(faults):

@@ -30,6 +30,7 @@ static struct account_reply order_run(struct python_call *call)
 		[RUN_SUBJECT_AGAIN] = { subject, .change = CHANGE_CHANCE, trial->rounds },
 		[RUN_AS_COMPILING] = { CODE_UNCOMPILED, .change = CHANGE_COMPILING },
 		[RUN_AFRESH] = { CODE_CAPTURED, .change = CHANGE_GUARDS },
+		[RUN_IMPOSED] = { CODE_UNCOMPILED, .impose = call->number.compiled },
 	};
 	struct run_order order = orders[trial->run];
 	return (struct account_reply){ .run = arena_new(call->arena, order) };
@@ -203,11 +204,12 @@ static void measure_real(struct python_call *call)
 static void measure_run(struct python_call *call, enum python_run run)
 {
 	enum python_run base = run == RUN_CAPTURED ? RUN_UNCOMPILED : RUN_TRACED;
-	if (run == RUN_SUBJECT_AGAIN)
+	if (run == RUN_SUBJECT_AGAIN || run == RUN_IMPOSED)
 		base = RUN_SUBJECT;
+	bool failed = !call->accounts[run].message.items.items;
 	for (size_t at = 0; at < call->paths.count; at++) {
 		struct item_gaps *item = &call->trial.items.items[at];
-		enum gap gap = gap_of(call, at, run, base);
+		enum gap gap = failed ? GAP_GROSS : gap_of(call, at, run, base);
 		item->gaps[run] = MAX(item->gaps[run], gap);
 		item->varied += run == RUN_AGAIN && gap > GAP_ROUNDING;
 		if (run == RUN_SUBJECT && call->trial.has_real && !item->is_tensor)
@@ -242,9 +244,12 @@ struct account_reply python_call_take_account(struct python_call *call,
 	trial->tracing_changed |= *given->changed_by_tracing != '\0';
 	trial->has_exempt |= *given->exempt != '\0';
 	trial->breached |= run == RUN_CAPTURED && trial->has_real && given->breached;
-	if (!given->items.items)
-		trial->afresh_failed = true;
-	else if (run == RUN_UNCOMPILED && trial->has_real)
+	if ((run == RUN_SUBJECT || run == RUN_AFRESH) && !trial->misassigned) {
+		call->number = assignments_part(&call->accounts[RUN_TRACED].message.assignments,
+						&given->assignments);
+		trial->misassigned = call->number.compiled;
+	}
+	if (run == RUN_UNCOMPILED && trial->has_real)
 		measure_real(call);
 	else if (run == RUN_CAPTURED || run > RUN_TRACED)
 		measure_run(call, run);

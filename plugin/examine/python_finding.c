@@ -99,6 +99,40 @@ static const char *step_in_words(struct python_call *call, const struct traced_r
 	return *step->scalars ? arena_printf(call->arena, "%s with %s", name, step->scalars) : name;
 }
 
+// In Python's run: the item of that role which is about the tensor with that path.
+static const struct item *item_about(const struct python_call *call, enum item_role role,
+				     const char *path)
+{
+	foreach (item, call->accounts[RUN_TRACED].message.items)
+		if (item->role == role && strcmp(item->primal, path) == 0)
+			return item;
+	return NULL;
+}
+
+static const char *memory_owner(const struct python_call *call, const char *path)
+{
+	const struct item *layout = item_about(call, ITEM_LAYOUT, path);
+	return layout ? layout->text : path;
+}
+
+// For a derivative that is lost: the detach that made another result of the same memory, if any.
+// AOTAutograd rebuilds such results from one base, and the detach reaches that.
+static const struct step_message *detach_beside(const struct python_call *call, const char *path)
+{
+	const struct item *derivative = python_call_item(call, RUN_TRACED, path);
+	if (!derivative)
+		return NULL;
+	const char *owner = memory_owner(call, derivative->primal);
+	foreach (item, call->accounts[RUN_TRACED].message.items) {
+		const struct step_message *step = list_at(call->python.messages, item->step);
+		if (item->role == ITEM_RESULT && step && strcmp(step->op, "detach") == 0 &&
+		    strcmp(memory_owner(call, item->path), owner) == 0 &&
+		    !item_about(call, ITEM_DERIVATIVE, item->path))
+			return step;
+	}
+	return NULL;
+}
+
 static enum difference_kind kind_of(const struct python_call *call, const struct suspect *suspect)
 {
 	static const enum difference_kind kinds[] = {
@@ -109,7 +143,10 @@ static enum difference_kind kind_of(const struct python_call *call, const struct
 	if (suspect->standing == ITEM_FROZEN)
 		return DIFFERENCE_FROZEN;
 	if (suspect->standing == ITEM_DERIVATIVE_LOST)
-		return DIFFERENCE_DERIVATIVE;
+		return detach_beside(call, suspect->path) ? DIFFERENCE_DETACHED
+							  : DIFFERENCE_DERIVATIVE;
+	if (python_trial_blames_number(&call->trial, &call->trial.items.items[suspect->at]))
+		return DIFFERENCE_NUMBER;
 	enum difference_kind kind = kinds[suspect->parting.kind];
 	// Whatever the compiled call runs after the exception is lacking in Python.
 	bool is_exception = call->trial.items.items[suspect->at].role == ITEM_EXCEPTION;
@@ -125,6 +162,12 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 	const struct users_line *drew_at = call->accounts[RUN_TRACED].message.drew_at;
 	if (difference->kind == DIFFERENCE_FROZEN && drew_at)
 		return place_at(call, "the draw", *drew_at);
+	if (difference->kind == DIFFERENCE_DETACHED)
+		return place_at(call, "detach", detach_beside(call, suspect->path)->line);
+	const struct assignment *number = call->number.compiled;
+	if (difference->kind == DIFFERENCE_NUMBER)
+		return place_at(call, "the statement",
+				(struct users_line){ number->file, .line = number->line });
 	const struct parting *parting = &suspect->parting;
 	const struct traced_run *run = parting->at_compiled ? &call->subject : &call->python;
 	const struct item *item = python_call_item(call, RUN_TRACED, suspect->path);
@@ -205,7 +248,14 @@ static void record(struct python_call *call, const struct suspect *suspect)
 	struct divergence first = { find_culprit(call, suspect, &difference), .tensor = -1 };
 	if (difference.kind == DIFFERENCE_CHANGED || difference.kind == DIFFERENCE_ADDED)
 		tie_to_graph(call, &first.place, suspect->parting.compiled);
-	if (suspect->parting.kind > PARTING_NONE) {
+	if (difference.kind == DIFFERENCE_NUMBER) {
+		const struct misassignment *number = &call->number;
+		const char *name = number->compiled->name;
+		difference.python_op =
+			arena_printf(call->arena, "%s = %s", name, number->python_value);
+		difference.compiled_op =
+			arena_printf(call->arena, "%s = %s", name, number->compiled_value);
+	} else if (suspect->parting.kind > PARTING_NONE) {
 		difference.python_op = step_in_words(call, &call->python, suspect->parting.python);
 		difference.compiled_op =
 			step_in_words(call, &call->subject, suspect->parting.compiled);

@@ -26,6 +26,7 @@ struct python_call {
 	struct account accounts[RUN_NONE];
 	struct traced_run python;
 	struct traced_run subject;
+	struct misassignment number;
 	struct error *failure; // to read a tensor
 };
 

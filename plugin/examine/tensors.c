@@ -146,9 +146,8 @@ static struct tensor_reply continue_trial(struct examination *examination)
 	struct trial_driver *driver = &examination->driver;
 	const struct tensor_message *facts = &driver->observation.facts;
 	if (trial_next(&driver->trial, &driver->replay)) {
-		examination->exact_sums += facts->step &&
-					   driver->replay.precision == PRECISION_RESIDUAL &&
-					   !driver->replay.sample;
+		examination->exact_sums +=
+			facts->step && driver->replay.precision == PRECISION_RESIDUAL;
 		return (struct tensor_reply){ &driver->replay, .id = NOBODY };
 	}
 	if (facts->step)

@@ -121,13 +121,13 @@ static struct error *take_float64(struct trial_driver *driver, const struct tens
 
 static size_t take_residual(struct trial_driver *driver, const struct tensor *residual)
 {
-	if (driver->trial.next.sample && driver->trial.facts.is_step) {
+	if (driver->trial.next.precision == PRECISION_EMPTIED) {
 		inaccuracy_keep_cut(&driver->inaccurate, residual);
 	} else if (driver->trial.next.sample) {
 		inaccuracy_allow_constants(&driver->inaccurate, residual);
 	} else {
 		inaccuracy_take_residual(&driver->inaccurate, residual);
-		inaccuracy_keep_alike(&driver->inaccurate);
+		inaccuracy_keep_alike(&driver->inaccurate, residual);
 	}
 	return driver->inaccurate.count;
 }
@@ -152,6 +152,7 @@ static struct error *measure(struct trial_driver *driver, pid_t pid,
 				    unexplained_count_shared(&driver->unexplained, &tensor);
 		return NULL;
 	case PRECISION_RESIDUAL:
+	case PRECISION_EMPTIED:
 		result->remaining = take_residual(driver, &tensor);
 		return NULL;
 	case PRECISION_FLOAT64:

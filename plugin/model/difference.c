@@ -19,7 +19,9 @@ static CHOICE_TYPE(difference_kind,
 	[DIFFERENCE_VALUE] = "value",
 	[DIFFERENCE_EXCEPTION] = "exception",
 	[DIFFERENCE_FROZEN] = "frozen",
-	[DIFFERENCE_DERIVATIVE] = "derivative");
+	[DIFFERENCE_DERIVATIVE] = "derivative",
+	[DIFFERENCE_DETACHED] = "detached",
+	[DIFFERENCE_NUMBER] = "number");
 
 RECORD_TYPE(difference,
 	CHOICE(difference, kind, difference_kind),

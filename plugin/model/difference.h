@@ -28,13 +28,15 @@ enum difference_kind {
 	DIFFERENCE_EXCEPTION,
 	DIFFERENCE_FROZEN,
 	DIFFERENCE_DERIVATIVE,
+	DIFFERENCE_DETACHED,
+	DIFFERENCE_NUMBER,
 };
 
 // Between a compiled call and the user's own Python.
 struct difference {
 	enum difference_kind kind;
 	const char *what;
-	// The first op of each side that the other lacks.
+	// The first op of each side that the other lacks; or for a number, each side's assignment.
 	const char *python_op;
 	const char *compiled_op;
 	const struct hook *hook;

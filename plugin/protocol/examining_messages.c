@@ -9,6 +9,7 @@ static CHOICE_TYPE(precision,
 	[PRECISION_NOISY] = "noisy",
 	[PRECISION_LOWERED] = "lowered",
 	[PRECISION_RESIDUAL] = "residual",
+	[PRECISION_EMPTIED] = "emptied",
 	[PRECISION_ALTERNATIVE] = "alternative");
 
 static CHOICE_TYPE(depth,

@@ -16,12 +16,19 @@ static CHOICE_TYPE(run_change,
 	[CHANGE_COMPILING] = "compiling",
 	[CHANGE_GUARDS] = "guards");
 
+static RECORD_TYPE(assignment,
+	FIELD(assignment, file),
+	FIELD(assignment, line),
+	FIELD(assignment, name),
+	FIELD(assignment, values));
+
 static RECORD_TYPE(run_order,
 	CHOICE(run_order, code, run_code),
 	FIELD(run_order, traced),
 	CHOICE(run_order, change, run_change),
 	FIELD(run_order, seed),
-	FIELD(run_order, keep));
+	FIELD(run_order, keep),
+	NESTED(run_order, impose, assignment));
 
 static CHOICE_TYPE(comparison_outcome,
 	[OUTCOME_AGREES] = "agrees",
@@ -97,4 +104,6 @@ RECORD_TYPE(account_message,
 	NESTED(account_message, drew_at, users_line),
 	NULLABLE(account_message, changed_by_tracing),
 	NULLABLE(account_message, exempt),
-	NESTED(account_message, breached, breached));
+	NESTED(account_message, breached, breached),
+	FIELD_AS(account_message, assignments, "assignments",
+		 LIST_OF(&assignment_type, .nullable = true)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/common.h"
+#include "verdict/assignments.h"
 #include "verdict/python_trial.h"
 
 struct owing_message {
@@ -28,6 +29,7 @@ struct run_order {
 	int64_t seed;
 	bool traced;
 	bool keep;
+	const struct assignment *impose;
 };
 
 enum comparison_outcome {
@@ -101,6 +103,7 @@ struct account_message {
 	const char *changed_by_tracing;
 	const char *exempt;
 	const struct breached *breached;
+	struct assignments assignments;
 };
 
 extern const struct type owing_message_type, account_reply_type, compare_message_type,

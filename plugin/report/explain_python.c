@@ -43,6 +43,16 @@ static void summarise(struct explanation *account, const struct difference *diff
 		buffer_printf(summary, "%s loses a derivative that it has in your Python.",
 			      culprit);
 		break;
+	case DIFFERENCE_DETACHED:
+		buffer_printf(
+			summary,
+			"%s also takes the derivative from another result that shares its memory.",
+			culprit);
+		break;
+	case DIFFERENCE_NUMBER:
+		buffer_printf(summary, "%s gives another number compiled than in your Python.",
+			      culprit);
+		break;
 	case DIFFERENCE_VALUE:
 	case DIFFERENCE_OTHER:
 		buffer_printf(summary, "%s leaves a difference from your Python in %s.", culprit,
@@ -77,6 +87,11 @@ void explain_difference(struct explanation *account)
 		else if (has_ops)
 			say(account, "There your Python runs %s, and the compiled call %s.",
 			    difference->python_op, difference->compiled_op);
+	} else if (difference->kind == DIFFERENCE_NUMBER) {
+		say(account,
+		    "There your Python has %s, and Dynamo %s. With Dynamo's number, your Python "
+		    "gives the compiled result.",
+		    difference->python_op, difference->compiled_op);
 	} else if (difference->kind == DIFFERENCE_ADDED) {
 		say(account, "The added op is %s.", difference->compiled_op);
 	}

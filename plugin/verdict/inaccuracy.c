@@ -130,47 +130,49 @@ void inaccuracy_take_residual(struct unexplained *inaccurate, const struct tenso
 	inaccurate->count = kept;
 }
 
-static void keep_if_most(struct unexplained *inaccurate, size_t kept)
+// Keeps the elements that pass, each with its value in the tensor; or none, if they are not the
+// most.
+static void keep_most(struct unexplained *inaccurate, const struct tensor *tensor,
+		      bool (*passes)(const struct unexplained_item *item, double value))
 {
+	struct tensor flat = tensor_flat_real(tensor);
+	size_t kept = 0;
+	for (size_t i = 0; i < inaccurate->count; i++) {
+		double value;
+		tensor_load(&flat, inaccurate->items[i].index, 1, &value);
+		if (passes(&inaccurate->items[i], value))
+			inaccurate->items[kept++] = inaccurate->items[i];
+	}
 	inaccurate->count = kept * 2 > inaccurate->count ? kept : 0;
 }
 
-void inaccuracy_keep_alike(struct unexplained *inaccurate)
+static bool is_like_error(const struct unexplained_item *item, double residual)
 {
-	size_t kept = 0;
-	for (size_t i = 0; i < inaccurate->count; i++) {
-		struct unexplained_item item = inaccurate->items[i];
-		double ratio = (item.compiled - item.exact) / item.residual;
-		if (ratio >= 1.0 / UNEXPLAINED_MARGIN && ratio <= UNEXPLAINED_MARGIN)
-			inaccurate->items[kept++] = item;
-	}
-	keep_if_most(inaccurate, kept);
+	double ratio = (item->compiled - item->exact) / residual;
+	return ratio >= 1.0 / UNEXPLAINED_MARGIN && ratio <= UNEXPLAINED_MARGIN;
+}
+
+void inaccuracy_keep_alike(struct unexplained *inaccurate, const struct tensor *residual)
+{
+	keep_most(inaccurate, residual, is_like_error);
+}
+
+static bool is_unmoved(const struct unexplained_item *item, double moved)
+{
+	return UNEXPLAINED_MARGIN * fabs(moved - item->residual) < fabs(item->residual);
 }
 
 void inaccuracy_allow_constants(struct unexplained *inaccurate, const struct tensor *moved)
 {
-	struct tensor flat = tensor_flat_real(moved);
-	size_t kept = 0;
-	for (size_t i = 0; i < inaccurate->count; i++) {
-		struct unexplained_item item = inaccurate->items[i];
-		double value;
-		tensor_load(&flat, item.index, 1, &value);
-		if (UNEXPLAINED_MARGIN * fabs(value - item.residual) < fabs(item.residual))
-			inaccurate->items[kept++] = item;
-	}
-	keep_if_most(inaccurate, kept);
+	keep_most(inaccurate, moved, is_unmoved);
+}
+
+static bool is_emptied(const struct unexplained_item *item, double emptied)
+{
+	return fabs(emptied) <= fabs(item->compiled) / 2;
 }
 
 void inaccuracy_keep_cut(struct unexplained *inaccurate, const struct tensor *emptied)
 {
-	struct tensor flat = tensor_flat_real(emptied);
-	size_t kept = 0;
-	for (size_t i = 0; i < inaccurate->count; i++) {
-		struct unexplained_item item = inaccurate->items[i];
-		double value;
-		tensor_load(&flat, item.index, 1, &value);
-		if (fabs(value) <= fabs(item.compiled) / 2)
-			inaccurate->items[kept++] = item;
-	}
-	keep_if_most(inaccurate, kept);
+	keep_most(inaccurate, emptied, is_emptied);
 }

@@ -13,7 +13,7 @@ struct error *inaccuracy_find(struct unexplained *ret, const struct trial_tensor
 // Keeps the elements that have a residual.
 void inaccuracy_take_residual(struct unexplained *inaccurate, const struct tensor *residual);
 // Keeps those whose error is much like their residual; or none, if they are not the most.
-void inaccuracy_keep_alike(struct unexplained *inaccurate);
+void inaccuracy_keep_alike(struct unexplained *inaccurate, const struct tensor *residual);
 // `moved` is the residual with the compiler's folded constants moved by a rounding. Keeps those
 // that hardly change; or none, if they are not the most.
 void inaccuracy_allow_constants(struct unexplained *inaccurate, const struct tensor *moved);

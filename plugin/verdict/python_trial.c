@@ -71,6 +71,11 @@ static enum python_run after_captured(struct python_trial *trial)
 	return trial->of_backend || any_stands(trial, ITEM_DERIVATIVE_LOST) ? RUN_TRACED : RUN_NONE;
 }
 
+static enum python_run after_all_varied(const struct python_trial *trial)
+{
+	return trial->misassigned && any_stands(trial, ITEM_SUSPECT) ? RUN_IMPOSED : RUN_NONE;
+}
+
 // The subject runs between two uncompiled runs, so a clock that reads alike in those did in it too.
 static enum python_run next_run(struct python_trial *trial)
 {
@@ -95,10 +100,12 @@ static enum python_run next_run(struct python_trial *trial)
 		trial->rounds++;
 		return RUN_SUBJECT_AGAIN;
 	case RUN_AS_COMPILING:
-		return trial->reuses && !trial->of_backend && any_stands(trial, ITEM_SUSPECT)
-			       ? RUN_AFRESH
-			       : RUN_NONE;
+		if (trial->reuses && !trial->of_backend && any_stands(trial, ITEM_SUSPECT))
+			return RUN_AFRESH;
+		return after_all_varied(trial);
 	case RUN_AFRESH:
+		return after_all_varied(trial);
+	case RUN_IMPOSED:
 	case RUN_NONE:
 		break;
 	}
@@ -160,7 +167,13 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 
 bool python_trial_lacks_guard(const struct python_trial *trial, const struct item_gaps *item)
 {
-	return trial->reuses && !trial->of_backend && !trial->afresh_failed &&
+	return trial->reuses && !trial->of_backend &&
 	       python_trial_standing(trial, item) == ITEM_SUSPECT &&
 	       item->gaps[RUN_AFRESH] <= GAP_ROUNDING;
+}
+
+bool python_trial_blames_number(const struct python_trial *trial, const struct item_gaps *item)
+{
+	return trial->misassigned && python_trial_standing(trial, item) == ITEM_SUSPECT &&
+	       item->gaps[RUN_IMPOSED] <= GAP_ROUNDING;
 }

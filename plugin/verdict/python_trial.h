@@ -32,6 +32,7 @@ enum python_run {
 	RUN_SUBJECT_AGAIN, // likewise, and held against RUN_SUBJECT
 	RUN_AS_COMPILING,  // uncompiled, but told that it is being compiled
 	RUN_AFRESH,	   // captured again, with no graph reused
+	RUN_IMPOSED,	   // uncompiled, but with a number of Dynamo's; held against RUN_SUBJECT
 	RUN_NONE,
 };
 
@@ -75,7 +76,7 @@ struct python_trial {
 	bool tracing_changed;
 	bool has_exempt;
 	bool breached; // a custom op broke its registration in RUN_CAPTURED, and the results differ
-	bool afresh_failed;
+	bool misassigned; // a statement assigns another number in Python than as Dynamo traced it
 
 	enum python_run run; // the latest
 	bool of_backend;     // the subject is another backend's code
@@ -103,3 +104,5 @@ enum item_standing python_trial_standing(const struct python_trial *trial,
 					 const struct item_gaps *item);
 // Whether a fresh capture gets right what the reused graphs get wrong.
 bool python_trial_lacks_guard(const struct python_trial *trial, const struct item_gaps *item);
+// Whether Python gives the subject's wrong item once it has Dynamo's number.
+bool python_trial_blames_number(const struct python_trial *trial, const struct item_gaps *item);

@@ -185,11 +185,14 @@ static bool advance(struct trial *trial)
 	case PRECISION_NOISY:
 		return ++next->sample < (own ? TRIAL_SAMPLES : TRIAL_CONFIRMING_SAMPLES);
 	case PRECISION_RESIDUAL:
-		return ++next->sample <
-		       (trial->facts.is_step ? TRIAL_STEP_RESIDUALS : TRIAL_RESIDUALS);
+		if (!trial->facts.is_step)
+			return ++next->sample < TRIAL_RESIDUALS;
+		next->precision = PRECISION_EMPTIED;
+		return true;
 	case PRECISION_ALTERNATIVE:
 		return (size_t)++next->sample < trial->facts.alternatives.count;
 	case PRECISION_LOWERED:
+	case PRECISION_EMPTIED:
 		break;
 	}
 	return false;

@@ -17,6 +17,7 @@ enum precision {
 	PRECISION_NOISY,       // float64, with one sample of rounding error put in
 	PRECISION_LOWERED,     // the graph that Inductor lowered, run eagerly
 	PRECISION_RESIDUAL,    // the compiled side's error without its rounding; see inaccuracy.h
+	PRECISION_EMPTIED,     // a kernel's sum, with every term cut to zero
 	PRECISION_ALTERNATIVE, // with one op gone wrong as a `struct alternative` says
 };
 
@@ -35,8 +36,6 @@ enum {
 	TRIAL_CONFIRMING_SAMPLES = 8,
 	// The first residual is the plain one. The others have the folded constants moved.
 	TRIAL_RESIDUALS = 5,
-	// For a step, the second is its sum with every term cut to zero.
-	TRIAL_STEP_RESIDUALS = 2,
 };
 
 // What showed a fault that the error model allows.

@@ -754,17 +754,25 @@ class Replay:
     # In "eager"'s dtypes; the same with the kernel's random numbers "redrawn"; in "float64" or
     # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered". Or the
     # "residual" of an experiment: for a result, the lowered op less eager's, both in float64; for a
-    # step, the kernel's sum less the exact one, on terms that add up exactly. Or as an
-    # "alternative" of the region has it.
+    # step, the kernel's sum less the exact one, on terms that add up exactly. Or that sum
+    # "emptied", with every term cut to zero. Or as an "alternative" of the region has it.
     precision: Literal[
-        "eager", "redrawn", "float64", "float32", "noisy", "lowered", "residual", "alternative"
+        "eager",
+        "redrawn",
+        "float64",
+        "float32",
+        "noisy",
+        "lowered",
+        "residual",
+        "emptied",
+        "alternative",
     ]
     # From the nearest compiled values "seen"; from those "stored" in buffers; from those and the
     # "suspects", which are the taps that were not `agreed`; or from the "inputs".
     depth: Literal["seen", "stored", "suspects", "inputs"]
     # For "noisy": the number of the sample, which seeds the noise. For "residual": from 1 on, the
-    # same for noise in the constants that the compiler has folded; or for a step, the sum with
-    # every term cut to zero. For "alternative": its position in `Region.alternatives`.
+    # same for noise in the constants that the compiler has folded. For "alternative": its
+    # position in `Region.alternatives`.
     sample: int
 
 
@@ -1186,6 +1194,20 @@ class Owing:
 
 
 @dataclass
+class Assignment:
+    """The Python numbers that one statement assigned to one local variable, in one run."""
+
+    # The user's file.
+    file: str
+    # The line in it.
+    line: int
+    # The variable.
+    name: str
+    # In turn, as Python writes them.
+    values: list[str]
+
+
+@dataclass
 class Run:
     """Asks for the call to be run once more, from the state that it began in."""
 
@@ -1200,6 +1222,8 @@ class Run:
     seed: int
     # Its tensors must stay readable until the comparison ends.
     keep: bool
+    # In an uncompiled run: this statement assigns these values in place of its own.
+    impose: Assignment | None
 
 
 @dataclass
@@ -1352,7 +1376,7 @@ class Account:
 
     # The process that has the tensors.
     pid: int
-    # What the run left; null if one without its "guards" failed.
+    # What the run left; null if it failed without its "guards", or with values to `impose`.
     items: list[Item] | None
     # The path of something that it gave or changed, and that cannot be compared.
     unread: str | None
@@ -1368,6 +1392,8 @@ class Account:
     exempt: str | None = None
     # In a captured run: the first breach by a custom op.
     breached: Breached | None = None
+    # In a fork that is traced or has no "guards": what Python assigned, or Dynamo as it traced.
+    assignments: list[Assignment] | None = None
 
 
 # --check-dynamo. The first run traces each captured graph, and the second the script itself.

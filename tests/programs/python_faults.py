@@ -3,6 +3,7 @@
 Most drop their guards on purpose, so that they are wrong on every PyTorch.
 """
 
+import binascii
 import contextlib
 import random
 import threading
@@ -254,6 +255,61 @@ compiled = unguarded(potential, no_tangent)
 compiled(x)
 with forward_ad.dual_level():
     compiled(forward_ad.make_dual(x, torch.ones_like(x)))
+
+
+# Dynamo computes these numbers wrongly.
+@torch.compiler.substitute_in_graph(binascii.crc32, skip_signature_check=True)
+def checksum(_data):
+    return 3
+
+
+def width_of(name):
+    width = 8
+    width += binascii.crc32(name) % 5  # assigned in a callee
+    return width
+
+
+def by_width(x):
+    scale = 2 * width_of(b"a")
+    return x.sin() / (scale + 1)
+
+
+def in_a_loop(x):
+    for name in (b"b", b"c", b"d"):
+        shift = max(  # assigned in a loop
+            binascii.crc32(name) % 11,
+            0.5,
+        )
+        x = x.cos() + shift
+    return x
+
+
+def by_branch(x):
+    odd = binascii.crc32(b"d") % 2 == 1  # assigned for a branch
+    return x.exp() if odd else x.abs()
+
+
+def of_no_consequence(x):
+    _unused = binascii.crc32(b"a")
+    return x * (binascii.crc32(b"a") % 5)  # another number is innocent
+
+
+for function in (by_width, in_a_loop, by_branch, of_no_consequence):
+    torch.compile(function, backend="eager")(x)
+
+
+def forgetful(graph, _inputs):
+    return lambda x: [result.detach() for result in graph(x)]
+
+
+def logged(x):
+    hidden = x.tanh()
+    top = hidden[:2]
+    shown = hidden.detach()  # detached
+    return top, shown
+
+
+torch.compile(logged, backend=forgetful)(x.clone().requires_grad_())
 
 with contextlib.suppress(Exception):
     torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # refused

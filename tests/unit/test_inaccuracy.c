@@ -63,7 +63,7 @@ static size_t after(double residual, double with_constants_moved)
 	struct tensor tensors[] = { row(plain), row(moved) };
 	struct unexplained found = find("float32", 1e-5, 0, 0);
 	inaccuracy_take_residual(&found, &tensors[0]);
-	inaccuracy_keep_alike(&found);
+	inaccuracy_keep_alike(&found, &tensors[0]);
 	inaccuracy_allow_constants(&found, &tensors[1]);
 	return count(found);
 }

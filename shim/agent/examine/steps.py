@@ -137,7 +137,7 @@ class Steps:
         count = math.prod(terms.sizes) // math.prod(ref.sizes) if terms and all(ref.sizes) else 0
 
         def replay(asked: protocol.Replay) -> Any:
-            if asked.precision == "residual" and asked.sample:
+            if asked.precision == "emptied":
                 return self.summer(value, exact_sum.HUGE_EXPONENT)
             if asked.precision == "residual":
                 assert terms is not None

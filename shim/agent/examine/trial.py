@@ -228,7 +228,9 @@ class Trial:
         ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
         random = trials.draws.open_steps(self.storages)
         hidden = [op for op in ops[:-1] if trials.surviving is None or op in trials.surviving]
-        self.alternatives = [*alternatives.lost_writes(ref, self.unseen, self._arrived())]
+        patches = nearest.patches_under(ref, self.unseen)
+        arrived = functools.cache(lambda: self._arrived(patches))
+        self.alternatives = [*alternatives.lost_writes(ref, self.unseen, arrived)]
         if folded:
             hidden = []
         elif len(ops) > 1 and not hidden:
@@ -236,7 +238,7 @@ class Trial:
         return protocol.Region(
             ops=ops,
             hidden=hidden,
-            inputs=[p.id for p in nearest.patches_under(ref, self.unseen) if p.id is not None],
+            inputs=[patch.id for patch in patches if patch.id is not None],
             given=list(self.given),
             alternatives=[
                 protocol.Alternative(each.op, isinstance(each, alternatives.LostWrite))
@@ -249,12 +251,11 @@ class Trial:
             random_op=random[0].op if random else None,
         )
 
-    def _arrived(self) -> set[Storage]:
+    def _arrived(self, patches: list[Patch]) -> set[Storage]:
         """Eager's storages whose counterparts the same ops read in the lowered graph."""
         if (counterpart := self.compiled.counterpart) is None:
             return set()
         read = alternatives.read_by({step.op for step in self.unseen}, counterpart.ref)
-        patches = self.nearest.patches_under(self.compiled.ref, self.unseen)
         return {
             p.ref.storage for p in patches if p.counterpart and p.counterpart.ref.storage in read
         }

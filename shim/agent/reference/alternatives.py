@@ -153,10 +153,12 @@ def read_by(ops: set[int | None], ref: Ref) -> set[Storage]:
     return visited - {ref.storage}
 
 
-def lost_writes(ref: Ref, steps: list[Step], arrived: set[Storage]) -> list[LostWrite]:
+def lost_writes(
+    ref: Ref, steps: list[Step], arrived: Callable[[], set[Storage]]
+) -> list[LostWrite]:
     """For the tensor that these steps compute. Their own writes are their results, and not lost.
 
-    The compiled steps are known to read the storages in `arrived`, at least once.
+    The compiled steps are known to read the storages that `arrived` gives, at least once.
     """
 
     def each() -> Iterator[LostWrite]:
@@ -166,7 +168,7 @@ def lost_writes(ref: Ref, steps: list[Step], arrived: set[Storage]) -> list[Lost
                 if op in ops:
                     break
                 uses = max((_uses(step, storage) for step in steps), default=0)
-                every = [] if storage in arrived else [None]
+                every = [] if storage in arrived() else [None]
                 for use in (*every, *range(uses if uses > 1 else 0)):
                     yield LostWrite(op, storage, before, use)
 

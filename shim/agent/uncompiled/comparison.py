@@ -135,7 +135,7 @@ class Comparison:
                 try:
                     reply = self.venue.run(request)
                 except UnsupportedError:
-                    if order.change != "guards":
+                    if order.change != "guards" and not order.impose:
                         raise
                     reply = channel.ask(protocol.Account(os.getpid(), None, None, []))
         self.function.is_faulty |= reply.outcome == "fault"

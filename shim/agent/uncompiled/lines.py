@@ -17,6 +17,7 @@ from ..guest import tracebacks
 from . import state
 from .accounts import Before
 from .state import State
+from .variables import Variables
 
 _WATCHING_S = 3
 _HOOK_CALLERS = ("torch/utils/hooks.py", "torch/autograd/graph.py")
@@ -65,7 +66,8 @@ def random_state() -> bytes:
 class Lines:
     """Follows an uncompiled run line by line, to learn which line last changed each path."""
 
-    def __init__(self, before: Before, take: Callable[[], State]) -> None:
+    def __init__(self, before: Before, take: Callable[[], State], variables: Variables) -> None:
+        self.variables = variables
         self.before = before
         self.take = take
         self.changes: dict[str, str] = {}
@@ -103,6 +105,7 @@ class Lines:
         self.latest = line_at(frame.f_back if event == "return" else frame)
         if event == "return":
             self.returned_at = line_at(frame)
+        self.variables.follow(frame, event)
         return self._trace
 
     def _profile(self, frame: FrameType, event: str, function: Any) -> None:

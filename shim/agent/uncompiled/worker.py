@@ -16,6 +16,7 @@ from .. import channel, internals, protocol
 from ..guest import isolation
 from . import lines, runs
 from .runs import Run
+from .variables import Variables
 
 
 def prepare(fork_handlers: list[Any]) -> None:
@@ -62,7 +63,7 @@ def _change(order: protocol.Run) -> None:
 
 
 @contextlib.contextmanager
-def _noting_tracing(run: Run, changed: list[str]) -> Iterator[None]:
+def _noting_tracing(run: Run, changed: list[str], variables: Variables) -> Iterator[None]:
     """Dynamo runs some of the script's code as it traces, so its changes happen twice."""
 
     def convert(real: Any, *args: Any, **kwargs: Any) -> Any:
@@ -75,7 +76,7 @@ def _noting_tracing(run: Run, changed: list[str]) -> Iterator[None]:
                 after = run.call.state().texts
             changed.extend(path for path, _ in before.items() ^ after.items())
 
-    with internals.wrap("ConvertFrameAssert.__call__", convert):
+    with internals.wrap("ConvertFrameAssert.__call__", convert), variables.following_dynamo():
         yield
 
 
@@ -85,13 +86,17 @@ def perform(run: Run) -> protocol.Account:
     run.before.random = random.getstate()
     around: Any = contextlib.nullcontext()
     changed: list[str] = []
-    if order.traced and order.code == "uncompiled":
-        run.lines = lines.Lines(run.before, run.call.state)
+    variables = Variables(order.impose)
+    if order.code == "uncompiled" and (order.traced or order.impose):
+        run.lines = lines.Lines(run.before, run.call.state, variables)
         around = run.lines.following()
     elif order.traced:
-        around = _noting_tracing(run, changed)
+        around = _noting_tracing(run, changed, variables)
+    elif order.change == "guards":
+        around = variables.following_dynamo()
     draws = lines.random_state()
     message = run.message(run.perform(around))
+    message.assignments = variables.assignments()
     message.changed_by_tracing = min(changed, default=None)
     if run.lines and run.lines.is_unsteady:
         message.chance = "clock"
