@@ -91,3 +91,4 @@ def test_each_of_several_writes_to_a_tensor_is_judged_on_its_own_result(tool):
     lines = [(f["culprit"] or {}).get("line") for f in run.report["findings"]]
     marks = ("# after the writes", "# among the writes", "# gives what", "# a view of")
     assert lines == [line_with(script, mark) for mark in marks], run.stderr
+    assert run.report["unchecked"] == []

@@ -46,6 +46,15 @@ def wrong_view(x):
     return part.exp()
 
 
+def into_a_view(x):
+    y = x.sin()
+    rows = y.view(2, -1)
+    rows[0] = x[0].repeat(2)
+    y[3] = 3.0
+    rows[1, :4] = 9.0
+    return y.exp(), rows.sum(0)
+
+
 def scaling(target, factor):
     def spoil(graph):
         (node,) = graph.find_nodes(op="call_function", target=target)
@@ -77,3 +86,6 @@ for function, spoil in [
 ]:
     with config.patch(post_grad_custom_post_pass=spoil):
         torch.compile(function)(torch.randn(4, 16))
+
+results = torch.compile(into_a_view)(torch.randn(4, 16, requires_grad=True))
+torch.autograd.backward(results, [torch.randn_like(result) for result in results])

@@ -144,7 +144,7 @@ class _EagerInterpreter(Interpreter):
                 own.selects = not own.ref.is_whole() or _addresses_memory(node)
         if tensors.is_plain(base := provenance.base_written(arguments, versions)):
             self.add_result(("result", op, len(results)), self.recorder.ref(base), op)
-        watch.hook(results, self.note_gradient)
+        watch.hook(node.target, results, self.note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
 

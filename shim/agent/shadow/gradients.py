@@ -4,6 +4,7 @@
 which) is the gradient of one of the op's results, summed over everything that used it.
 """
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -48,7 +49,11 @@ class Watch:
                 return which
         return None
 
-    def hook(self, results: list[Any], note: Note) -> None:
+    def hook(self, function: Any, results: list[Any], note: Note) -> None:
+        # Asking a view for its node after an assignment would make that node anew, and too early.
+        # That changes the order in which gradients are added up, and so the code.
+        if function is operator.setitem:
+            results = [t if t._base is None else t._base for t in results]
         numbers = self.numbers()
         pending = [t.grad_fn for t in results if t.grad_fn is not None]
         visited = set()

@@ -248,7 +248,7 @@ class Provenance:
         if (base := base_written(arguments, versions)) is not None:
             self._note_written(("result", op, len(results)), base)
         self._note_refreshed()
-        watch.hook(results, self._note_gradient)
+        watch.hook(node.target, results, self._note_gradient)
         self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
         return result
 
