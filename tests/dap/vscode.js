@@ -9,6 +9,9 @@ const path = require("node:path");
 const { chromium } = require("playwright-core");
 const { PATIENCE_MS, processesOf, until } = require("./editor");
 
+const PRESS_AGAIN_MS = 30_000;
+const MOST_PRESSES = 6;
+
 const [codeServer, vsix, diverge, python, script, folder, screenshot] = process.argv.slice(2);
 const project = path.join(folder, "project");
 const file = path.join(project, path.basename(script));
@@ -84,16 +87,30 @@ function listen() {
   });
 }
 
+// F5 is pressed again if no session has begun. While one is starting, it does nothing.
+async function start(page) {
+  const begun = page.locator(".debug-toolbar:visible, .monaco-dialog-box").first();
+  for (let presses = 1; ; presses++) {
+    await page.locator(".view-line", { hasText: "import" }).first().click();
+    await page.keyboard.press("F5");
+    try {
+      return await begun.waitFor({ timeout: PRESS_AGAIN_MS });
+    } catch (error) {
+      if (presses === MOST_PRESSES) throw error;
+      await page.keyboard.press("Escape");
+    }
+  }
+}
+
 async function debug(page, address) {
   const texts = async (selector) =>
     (await page.locator(selector).allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim());
   await page.goto(`${address}/?folder=${encodeURIComponent(project)}`);
   await page.getByRole("treeitem", { name: path.basename(file) }).dblclick();
-  await page.locator(".view-line", { hasText: "import" }).first().click();
   await page.locator(".statusbar-item", { hasText: "Python" }).waitFor();
   // Until the extension is registered, F5 only opens the Run view.
   await page.getByRole("button", { name: "Debug This File with diverge" }).waitFor();
-  await page.keyboard.press("F5");
+  await start(page);
 
   await page
     .locator(".exception-widget .description")
