@@ -205,7 +205,7 @@ dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/runs.py shim/agent/uncompiled/schedule.py \
 	shim/agent/uncompiled/snapshot.py shim/agent/uncompiled/state.py \
 	shim/agent/uncompiled/tracing.py shim/agent/uncompiled/variables.py \
-	shim/agent/uncompiled/worker.py
+	shim/agent/uncompiled/threads.py shim/agent/uncompiled/worker.py
 agent_interceptdir = $(agentdir)/intercept
 dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/backends.py shim/agent/intercept/backward.py \

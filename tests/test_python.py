@@ -35,6 +35,9 @@ EXPECTED = {
     "other gradient": ("added", "backend", "backward", False),
     "tangent": ("derivative", "backend", "forward", False),
     "detached": ("detached", "backend", "forward", False),
+    "among other guards": ("changed", "dynamo", "forward", True),
+    "given as an argument": ("number", "dynamo", "forward", False),
+    "assigned in a cell": ("number", "dynamo", "forward", False),
     "assigned in a callee": ("number", "dynamo", "forward", False),
     "assigned in a loop": ("number", "dynamo", "forward", False),
     "assigned for a branch": ("number", "dynamo", "forward", False),
@@ -166,6 +169,7 @@ def test_what_may_differ_rightly_is_explained(any_tool):
         "changed calls",
         "need not run constant",
         "use_reentrant",
+        "does not reuse the graphs",
     ):
         assert words in whys
 

@@ -165,12 +165,17 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 	if (difference->kind == DIFFERENCE_DETACHED)
 		return place_at(call, "detach", detach_beside(call, suspect->path)->line);
 	const struct assignment *number = call->number.compiled;
-	if (difference->kind == DIFFERENCE_NUMBER)
-		return place_at(call, "the statement",
-				(struct users_line){ number->file, .line = number->line });
+	if (difference->kind == DIFFERENCE_NUMBER) {
+		struct users_line line = { number->file, .line = number->line };
+		struct place place = place_at(call, "the statement", line);
+		place.call.phase = PHASE_FORWARD;
+		return place;
+	}
 	const struct parting *parting = &suspect->parting;
 	const struct traced_run *run = parting->at_compiled ? &call->subject : &call->python;
 	const struct item *item = python_call_item(call, RUN_TRACED, suspect->path);
+	if (!item && difference->kind == DIFFERENCE_DERIVATIVE)
+		item = python_call_item(call, RUN_REAL, suspect->path);
 	const struct step_message *step =
 		parting->kind > PARTING_NONE && difference->kind != DIFFERENCE_EXCEPTION
 			? list_at(run->messages, parting->at)

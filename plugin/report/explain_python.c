@@ -40,7 +40,7 @@ static void summarise(struct explanation *account, const struct difference *diff
 			      culprit);
 		break;
 	case DIFFERENCE_DERIVATIVE:
-		buffer_printf(summary, "%s loses a derivative that it has in your Python.",
+		buffer_printf(summary, "%s has another derivative compiled than in your Python.",
 			      culprit);
 		break;
 	case DIFFERENCE_DETACHED:
@@ -50,7 +50,7 @@ static void summarise(struct explanation *account, const struct difference *diff
 			culprit);
 		break;
 	case DIFFERENCE_NUMBER:
-		buffer_printf(summary, "%s gives another number compiled than in your Python.",
+		buffer_printf(summary, "%s is the first to assign a number that Dynamo gets wrong.",
 			      culprit);
 		break;
 	case DIFFERENCE_VALUE:

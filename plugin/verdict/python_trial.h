@@ -96,7 +96,7 @@ enum item_standing {
 	ITEM_UNREPRODUCED, // only the script's own call differs, or only the fork's
 	ITEM_SUSPECT,	   // the subject has it wrong, unless rounding began that
 	ITEM_FROZEN,	   // Python draws it anew, and the subject never does
-	ITEM_DERIVATIVE_LOST // the captured graphs give it, and the script did not get it
+	ITEM_DERIVATIVE_LOST // the script's is not the one that the captured graphs give
 };
 
 // Once the run is RUN_NONE.

@@ -134,6 +134,7 @@ _ATTRIBUTES = (
     "ConvertFrameAssert.__call__",
     "InstructionTranslatorBase.step",
     "DynamoContext.__call__",
+    "OutputGraph.__init__",
     "OutputGraph.call_user_compiler",
     "AsyncCompile.wait",
     "CompiledFxGraph.__call__",

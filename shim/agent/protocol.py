@@ -1195,7 +1195,7 @@ class Owing:
 
 @dataclass
 class Assignment:
-    """The Python numbers that one statement assigned to one local variable, in one run."""
+    """The Python numbers that one statement gave to one local variable or parameter, in one run."""
 
     # The user's file.
     file: str

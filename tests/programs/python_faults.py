@@ -289,13 +289,46 @@ def by_branch(x):
     return x.exp() if odd else x.abs()
 
 
+def by_argument(x):
+    return scaled(x, binascii.crc32(b"a") % 5)  # given as an argument
+
+
+def scaled(x, count):
+    copied = count
+    return x * copied
+
+
+def by_closure(x):
+    count = binascii.crc32(b"a") % 5  # assigned in a cell
+
+    def inner():
+        more = count + 1
+        return x * more
+
+    return inner()
+
+
 def of_no_consequence(x):
     _unused = binascii.crc32(b"a")
     return x * (binascii.crc32(b"a") % 5)  # another number is innocent
 
 
-for function in (by_width, in_a_loop, by_branch, of_no_consequence):
+for function in (by_width, in_a_loop, by_branch, by_argument, by_closure, of_no_consequence):
     torch.compile(function, backend="eager")(x)
+
+
+# Its only missing guard is on the global, so those on PyTorch's own state must hold in the fork.
+def by_global(x):
+    return x * level  # among other guards
+
+
+only_globals = {"guard_filter_fn": lambda guards: [not guard.is_global for guard in guards]}
+compiled = torch.compile(by_global, backend="eager", options=only_globals)
+threads = torch.get_num_threads()
+torch.set_num_threads(2)
+for level in (2, 3):  # noqa: B007 (the function reads it)
+    compiled(x)
+torch.set_num_threads(threads)
 
 
 def forgetful(graph, _inputs):

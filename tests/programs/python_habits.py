@@ -139,6 +139,8 @@ if "rightly" in sys.argv:
     rightly(lambda x: x + torch.from_numpy(np.random.rand(4, 8)))
     rightly(half_filled)
     rightly(coin)
+    torch.set_num_threads(2)
+    rightly(lambda x: x * torch.get_num_threads())
 
     @torch.compiler.allow_in_graph
     def traced(x):

@@ -63,6 +63,17 @@ def _call_backend(real: hooking.Real, *args: Any) -> Any:
     return bypasses.call_backend(real, *args)
 
 
+def _begin_frame(real: hooking.Real, output: Any, *args: Any, **kwargs: Any) -> None:
+    real(output, *args, **kwargs)
+    if _checked and channel.is_open():
+        _module("..uncompiled.threads").note_frame(output)
+
+
+def _watch_frames() -> None:
+    hooking.install_private("OutputGraph.__init__", _begin_frame)
+    hooking.install_private("OutputGraph.call_user_compiler", _call_backend)
+
+
 def _follower(_real: hooking.Real) -> Any:
     return _module(".outermost") if _repeats() or _can_observe() else None
 
@@ -128,9 +139,7 @@ INSTALLERS: dict[str, Callable[[], None]] = {
     "torch._inductor.output_code": _watch_compiled_graphs,
     "torch._dynamo.convert_frame": _watch_converters,
     "torch._dynamo.eval_frame": _watch_calls,
-    "torch._dynamo.output_graph": lambda: hooking.install_private(
-        "OutputGraph.call_user_compiler", _call_backend
-    ),
+    "torch._dynamo.output_graph": _watch_frames,
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
     "torch": bypasses.watch_ahead_of_time,
 }

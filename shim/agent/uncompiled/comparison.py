@@ -103,6 +103,7 @@ class Comparison:
         if self.venue is None:
             raise UnsupportedError(self.obstacle)
         backward = tangents is not None
+        only_reused = self.is_covered() and all(g.born is not self.name for g in self.used)
         older = (g.born for g in self.used if g.born and g.born is not self.name)
         reply = channel.ask(
             protocol.Compare(
@@ -131,7 +132,13 @@ class Comparison:
                     continue
                 plain = order.code == "uncompiled" and not order.traced
                 seconds = self.seconds + _TRACING_S * (not plain)
-                request = Request(order, tangents, seconds, strides=not self.is_covered())
+                request = Request(
+                    order,
+                    tangents,
+                    seconds,
+                    not self.is_covered(),
+                    not only_reused or order.change != "nothing",
+                )
                 try:
                     reply = self.venue.run(request)
                 except UnsupportedError:

@@ -45,6 +45,8 @@ class _Thread(threading.local):
 thread = _Thread()
 # What the custom ops of this process's runs have broken. Only a fork runs any.
 breaches: list[protocol.Breached] = []
+# How many graphs Dynamo has handed over in this process.
+captures = 0
 
 
 def _is_repeatable(output: Any, module: Any) -> bool:
@@ -70,6 +72,8 @@ def is_numpys(node: Any) -> bool:
 
 def capture(output: Any, module: Any, born: protocol.Earlier | None) -> Graph:
     """`output` is Dynamo's OutputGraph."""
+    global captures
+    captures += 1
     graph = Graph(copy_graph(module), born)
     with contextlib.suppress(AttributeError):
         graph.traced = frozenset(output.tracing_context.traced_code)

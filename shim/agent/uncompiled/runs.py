@@ -52,6 +52,8 @@ class Request:
     seconds: int
     # As for an Account.
     strides: bool
+    # Otherwise the run says nothing of the script's call if it has to.
+    may_compile: bool
 
 
 @dataclass

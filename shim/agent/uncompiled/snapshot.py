@@ -135,14 +135,14 @@ class Snapshot:
         self.line = ours
         self.close = weakref.finalize(self, ours.close, os.getpid())
         # Each thread sets its own number of threads when it first asks.
-        torch.get_num_threads()
+        threads = torch.get_num_threads()
         handlers = list(forking.handlers)
         # Python expects to find this held after a fork.
         _imp.acquire_lock()
         pid = native.snapshot(theirs.socket.fileno(), forking.handlers)
         if not pid:
             try:
-                worker.prepare(handlers)
+                worker.prepare(handlers, threads)
                 _serve(theirs, call, before)
             finally:
                 os._exit(0)

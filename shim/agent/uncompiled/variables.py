@@ -30,9 +30,19 @@ def _stores_from(code: CodeType, offset: int) -> list[tuple[int, str]]:
         # Python 3.13 joins two instructions into one, as in STORE_FAST_LOAD_FAST.
         names = each.argval if isinstance(each.argval, tuple) else [each.argval]
         pairs = zip(each.opname.split("_")[::2], names, strict=False)
-        if "_FAST" in each.opname and line:
+        if each.opname.endswith(("_FAST", "_DEREF")) and line:
             stores += [(line, name) for verb, name in pairs if verb == "STORE"]
     return stores
+
+
+def _parameters(code: CodeType) -> tuple[str, ...]:
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def _users(frame: Any, outwards: str) -> Any:
+    while frame and not places.is_users(frame.f_code.co_filename):
+        frame = getattr(frame, outwards)
+    return frame
 
 
 def _number_in(variable: Any) -> Any:
@@ -56,9 +66,9 @@ class Variables:
     def assignments(self) -> list[protocol.Assignment]:
         return [protocol.Assignment(*key, values) for key, values in self.values.items()]
 
-    def _note(self, code: CodeType, line: int, name: str, value: Any) -> Any:
-        """Gives the value to go on with."""
-        key = (places.absolute(code.co_filename), line, name)
+    def _note(self, at: Any, line: int, name: str, value: Any) -> Any:
+        """`at` is a frame, or a translator of Dynamo's. Gives the value to go on with."""
+        key = (places.absolute(at.f_code.co_filename), line, name)
         is_number = type(value) in (bool, int, float) and abs(value) < 1e300
         if not is_number or (key not in self.values and len(self.values) >= _MOST_STATEMENTS):
             return value
@@ -72,21 +82,30 @@ class Variables:
 
     def follow(self, frame: FrameType, event: str) -> None:
         """Takes each event of a trace function. Call it last: reading f_locals undoes a write."""
-        stores = self.pending.pop(id(frame), [])
+        stores, at = self.pending.pop(id(frame), []), frame
+        if event == "call" and (caller := _users(frame.f_back, "f_back")):
+            stores, at = [(caller.f_lineno, name) for name in _parameters(frame.f_code)], caller
         if stores and event != "exception":
             held = frame.f_locals
             for line, name in stores:
                 if name in held:
-                    held[name] = self._note(frame.f_code, line, name, held[name])
+                    held[name] = self._note(at, line, name, held[name])
         if event == "line":
             self.pending[id(frame)] = _stores_from(frame.f_code, frame.f_lasti)
 
     def _step(self, real: Callable[..., Any], translator: Any) -> Any:
+        at = translator.instruction_pointer
+        if at is None or not places.is_users(translator.f_code.co_filename):
+            return real(translator)
+        if at == 0 and (caller := _users(translator.parent, "parent")):
+            for name in _parameters(translator.f_code):
+                self._note(
+                    caller, caller.lineno, name, _number_in(translator.symbolic_locals[name])
+                )
+        instruction, top = translator.instructions[at], translator.stack[-1:]
         goes_on = real(translator)
-        instruction, code = translator.current_instruction, translator.f_code
-        if goes_on and instruction.opname == "STORE_FAST" and places.is_users(code.co_filename):
-            variable = translator.symbolic_locals[instruction.argval]
-            self._note(code, translator.lineno, instruction.argval, _number_in(variable))
+        if goes_on and instruction.opname in ("STORE_FAST", "STORE_DEREF"):
+            self._note(translator, translator.lineno, instruction.argval, _number_in(top[0]))
         return goes_on
 
     def following_dynamo(self) -> Any:

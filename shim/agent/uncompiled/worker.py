@@ -14,13 +14,15 @@ import torch
 
 from .. import channel, internals, protocol
 from ..guest import isolation
-from . import lines, runs
+from . import graphs, lines, runs, threads
 from .runs import Run
+from .tracing import Stopped
 from .variables import Variables
 
 
-def prepare(fork_handlers: list[Any]) -> None:
+def prepare(fork_handlers: list[Any], scripts_threads: int) -> None:
     """`fork_handlers` are those that os.fork() would have run."""
+    threads.pass_for(scripts_threads)
     # The script's garbage has finalizers that delete its files.
     gc.freeze()
     channel.forget()
@@ -94,8 +96,10 @@ def perform(run: Run) -> protocol.Account:
         around = _noting_tracing(run, changed, variables)
     elif order.change == "guards":
         around = variables.following_dynamo()
-    draws = lines.random_state()
+    draws, captures = lines.random_state(), graphs.captures
     message = run.message(run.perform(around))
+    if graphs.captures > captures and not run.request.may_compile:
+        raise Stopped("its fork does not reuse the graphs that the script did")
     message.assignments = variables.assignments()
     message.changed_by_tracing = min(changed, default=None)
     if run.lines and run.lines.is_unsteady:

@@ -1,0 +1,23 @@
+"""Dynamo guards on the number of threads, and a fork has one whatever the script has.
+
+A fork that failed those guards would compile afresh, and so hide any guard that is missing.
+"""
+
+import json
+from typing import Any
+
+# Each has the global state that a frame was compiled in, and is shared with that frame's guard.
+_states: list[Any] = []
+
+
+def note_frame(output: Any) -> None:
+    """`output` is Dynamo's OutputGraph."""
+    _states.append(output.global_state_guard)
+
+
+def pass_for(threads: int) -> None:
+    """In a fork: lets just those guards hold that would with the script's number of threads."""
+    for guard in _states:
+        state = json.loads(guard.__getstate__())
+        state["num_threads"] = int(state["num_threads"] == threads)
+        guard.__setstate__(json.dumps(state))
