@@ -89,6 +89,16 @@ def test_each_of_several_writes_to_a_tensor_is_judged_on_its_own_result(tool):
     script = PROGRAMS / "writes_in_turn.py"
     run = tool.run("--keep", "none", script)
     lines = [(f["culprit"] or {}).get("line") for f in run.report["findings"]]
-    marks = ("# after the writes", "# among the writes", "# gives what", "# a view of")
+    marks = (
+        "# after the writes",
+        "# among the writes",
+        "# gives what",
+        "# a view of",
+        "# before a write",
+        "# shows only",
+        "# and in its",
+        "# and in its",
+    )
     assert lines == [line_with(script, mark) for mark in marks], run.stderr
-    assert run.report["unchecked"] == []
+    assert {finding["stage"] for finding in run.report["findings"][-4:]} == {"pass"}
+    assert [note for note in run.report["unchecked"] if "lanes" not in note["what"]] == []

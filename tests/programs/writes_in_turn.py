@@ -46,6 +46,29 @@ def wrong_view(x):
     return part.exp()
 
 
+def wrong_in_a_view(x):
+    y = x * 2
+    y[1:].sigmoid_()  # before a write to all of it
+    y.add_(1)
+    return y
+
+
+def seen_in_part(x):
+    y = x.clone()
+    y.mul_(2)
+    y.index_put_((torch.tensor([0, 2]),), x[:2], accumulate=True)  # shows only on the diagonal
+    y.diagonal().add_(1)
+    return y
+
+
+def wrong_both_ways(x):
+    y = x.sin()
+    y[0].add_(1)
+    y[1:3].mul_(1.75)  # and in its gradient
+    y[:, 1].zero_()
+    return y * x
+
+
 def into_a_view(x):
     y = x.sin()
     rows = y.view(2, -1)
@@ -70,6 +93,17 @@ def other_number(graph):
     graph.find_nodes(op="call_function", target=aten.full.default)[1].update_arg(1, 4.0)
 
 
+def other_factor(graph):
+    for node in graph.find_nodes(op="call_function", target=aten.mul.Tensor):
+        if node.args[1] == 1.75:
+            node.update_arg(1, 1.5)
+
+
+def no_accumulation(graph):
+    (node,) = graph.find_nodes(op="call_function", target=aten.index_put.default)
+    node.update_arg(3, False)
+
+
 def shift(graph):
     (node,) = graph.find_nodes(op="call_function", target=aten.slice.Tensor)
     node.args = (node.args[0], 1, 1, 5)
@@ -83,9 +117,14 @@ for function, spoil in [
     (wrong_write, other_number),
     (as_if_unwritten, scaling(aten.sum.dim_IntList, 0)),
     (wrong_view, shift),
+    (wrong_in_a_view, scaling(aten.sigmoid.default, 1.01)),
+    (seen_in_part, no_accumulation),
 ]:
     with config.patch(post_grad_custom_post_pass=spoil):
         torch.compile(function)(torch.randn(4, 16))
+
+with config.patch(post_grad_custom_post_pass=other_factor):
+    torch.compile(wrong_both_ways)(torch.randn(4, 16, requires_grad=True)).sum().backward()
 
 results = torch.compile(into_a_view)(torch.randn(4, 16, requires_grad=True))
 torch.autograd.backward(results, [torch.randn_like(result) for result in results])

@@ -1,7 +1,7 @@
 """What the compiled side really had, and references that start from it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -122,8 +122,18 @@ class Local(Evaluation):
         return evaluate.steps_behind([ref.storage], self.has)
 
     def unseen_steps(self, ref: Ref) -> list[Step]:
-        """Those of them of whose results nothing was seen."""
-        return evaluate.steps_behind([ref.storage], lambda s: self.has(s) or bool(self._patches(s)))
+        """Those of them of whose results nothing was seen; or only a part, if the rest passes
+        through a later write to some of its elements, and would be taken for that write's."""
+        passing: set[Storage] = set()
+
+        def is_seen(storage: Storage) -> bool:
+            return self.has(storage) or (bool(self._patches(storage)) and storage not in passing)
+
+        steps = evaluate.steps_behind([ref.storage], is_seen)
+        for old, new in (write for step in steps for write in step.writes):
+            if not old.is_whole() and ref != replace(old, storage=new) and is_seen(old.storage):
+                passing.add(old.storage)
+        return evaluate.steps_behind([ref.storage], is_seen) if passing else steps
 
     def starts(self, ref: Ref, steps: list[Step]) -> list[Storage]:
         return list(dict.fromkeys([ref.storage, *(read for s in steps for read in s.reads)]))

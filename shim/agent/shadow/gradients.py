@@ -30,8 +30,11 @@ class Watch:
 
     def __init__(self, op: int, arguments: list[Any]) -> None:
         self.op = op
+        # The backward of a write through a view gives its gradient to the view's base.
+        reached = [*arguments, *(t._base for t in arguments)]
         self.arguments = [
-            (t, t.grad_fn, t.output_nr) if t.requires_grad else None for t in arguments
+            (t, t.grad_fn, t.output_nr) if t is not None and t.requires_grad else None
+            for t in reached
         ]
         self.first = internals.get("sequence_number")()
 

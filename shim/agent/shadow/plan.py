@@ -136,7 +136,8 @@ class Plan:
                 return True
             for node in value.node.all_input_nodes:
                 source = self.values.get(node)
-                if source and source.op == result.op and not source.keys and source not in visited:
+                is_own = source and source.op == result.op and all(k[1] == op for k in source.keys)
+                if source and is_own and source not in visited:
                     visited.add(source)
                     pending.append(source)
         return False

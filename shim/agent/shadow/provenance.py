@@ -112,10 +112,11 @@ def _write_in_place_of(old: Any, new: Any) -> str | None:
     return str(write.name) if write is not new else None
 
 
-def _signature(node: Any) -> tuple[str, int]:
+def _signature(node: Any) -> tuple[str, int, str]:
     """Turning a view into a reshape, or an op into its in-place form, is not rewriting it."""
     name = str(node.target).replace("reshape", "view").replace("_.", ".")
-    return name, len(node.all_input_nodes)
+    leaves = internals.get("leaves")((node.args, node.kwargs))
+    return name, len(node.all_input_nodes), str([n for n in leaves if isinstance(n, int | float)])
 
 
 def _has_same_form(one: Any, other: Any) -> bool:
@@ -192,6 +193,9 @@ class Provenance:
 
     def _note_written(self, key: Key, tensor: Any) -> None:
         """An op that writes through a view of it may first have brought it up to date."""
+        # The write has been traced already, so this adds no node. For a view it would.
+        if tensor._base is None:
+            torch._sync(tensor)
         if (node := self._node_of(tensor)) is None:
             return
         if _is_work_of(key[1], node):
