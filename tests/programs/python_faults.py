@@ -319,6 +319,8 @@ for function in (by_width, in_a_loop, by_branch, by_argument, by_closure, of_no_
 
 # Its only missing guard is on the global, so those on PyTorch's own state must hold in the fork.
 def by_global(x):
+    x = x + 1
+    torch._dynamo.graph_break()
     return x * level  # among other guards
 
 

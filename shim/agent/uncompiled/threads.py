@@ -7,12 +7,12 @@ import json
 from typing import Any
 
 # Each has the global state that a frame was compiled in, and is shared with that frame's guard.
-_states: list[Any] = []
+_states: set[Any] = set()
 
 
 def note_frame(output: Any) -> None:
-    """`output` is Dynamo's OutputGraph."""
-    _states.append(output.global_state_guard)
+    """`output` is Dynamo's OutputGraph, of which a frame has one for each attempt."""
+    _states.add(output.global_state_guard)
 
 
 def pass_for(threads: int) -> None:
