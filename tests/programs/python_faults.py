@@ -295,7 +295,7 @@ def by_argument(x):
 
 def scaled(x, count):
     copied = count
-    return x * copied
+    return torch.cat([part * copied for part in x.chunk(2)])
 
 
 def by_closure(x):

@@ -132,13 +132,8 @@ class Comparison:
                     continue
                 plain = order.code == "uncompiled" and not order.traced
                 seconds = self.seconds + _TRACING_S * (not plain)
-                request = Request(
-                    order,
-                    tangents,
-                    seconds,
-                    not self.is_covered(),
-                    not only_reused or order.change != "nothing",
-                )
+                may_compile = not only_reused or order.change != "nothing"
+                request = Request(order, tangents, seconds, not self.is_covered(), may_compile)
                 try:
                     reply = self.venue.run(request)
                 except UnsupportedError:

@@ -52,7 +52,7 @@ class Request:
     seconds: int
     # As for an Account.
     strides: bool
-    # Otherwise the run says nothing of the script's call if it has to.
+    # If not, a run in which Dynamo makes a graph is no repeat of the script's call, and is void.
     may_compile: bool
 
 

@@ -98,10 +98,9 @@ class Variables:
         if at is None or not places.is_users(translator.f_code.co_filename):
             return real(translator)
         if at == 0 and (caller := _users(translator.parent, "parent")):
-            for name in _parameters(translator.f_code):
-                self._note(
-                    caller, caller.lineno, name, _number_in(translator.symbolic_locals[name])
-                )
+            held = translator.symbolic_locals
+            for name in filter(held.__contains__, _parameters(translator.f_code)):
+                self._note(caller, caller.lineno, name, _number_in(held[name]))
         instruction, top = translator.instructions[at], translator.stack[-1:]
         goes_on = real(translator)
         if goes_on and instruction.opname in ("STORE_FAST", "STORE_DEREF"):
