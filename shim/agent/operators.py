@@ -13,7 +13,9 @@ USERS_KERNEL = "triton_kernel_wrapper_mutation"
 UNINITIALISED = frozenset(
     ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
 )
-_COMMUNICATES = ("c10d", "_c10d_functional", "_c10d_functional_autograd", "symm_mem", "_dtensor")
+_FUNCTIONAL = "_c10d_functional"
+_COLLECTIVES = ("all_", "reduce_scatter", "broadcast", "shard_dim_alltoall")
+_COMMUNICATES = ("c10d", _FUNCTIONAL, "_c10d_functional_autograd", "symm_mem", "_dtensor")
 _PYTORCHS = frozenset(
     (
         *_COMMUNICATES,
@@ -58,8 +60,28 @@ def may_draw(target: Any) -> bool:
     )
 
 
+def is_wait(target: Any) -> bool:
+    return getattr(target, "namespace", None) == _FUNCTIONAL and op_name(target).startswith("wait")
+
+
+@functools.cache
+def is_collective(target: Any) -> bool:
+    """One that only gives tensors, so that a reference can be given those."""
+    return getattr(target, "namespace", None) in (_FUNCTIONAL, "_dtensor") and (
+        op_name(target).startswith(_COLLECTIVES)
+    )
+
+
+def is_given(target: Any) -> bool:
+    """A reference does not run it, and is given its real result."""
+    return is_custom(target) or is_collective(target)
+
+
 def refuse_effects(target: Any) -> None:
-    if getattr(target, "namespace", None) in _COMMUNICATES:
+    is_local = is_wait(target) or op_name(target).startswith(("wrap_tensor", "mesh_get"))
+    if getattr(target, "namespace", None) in _COMMUNICATES and not (
+        is_local or is_collective(target)
+    ):
         raise UnsupportedError(f"running {target} again would talk to other processes")
 
 

@@ -22,8 +22,10 @@ Allocator = Callable[[int, Any], Any]
 
 
 def is_plain(value: Any) -> bool:
+    """A subclass is, if it has its own memory. Dynamo traces through its `__torch_function__`."""
     return (
-        type(value) in (torch.Tensor, torch.nn.Parameter)
+        isinstance(value, torch.Tensor)
+        and type(value).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         and value.layout == torch.strided
         and not (value.is_nested or value.is_quantized or value.is_meta)
     )
@@ -35,6 +37,41 @@ def not_plain(tensor: Any) -> str:
     layout = "" if tensor.layout == torch.strided else f" with layout {tensor.layout}"
     name = f"{kind} {type(tensor).__name__}" if kind else type(tensor).__name__
     return f"a {name}{layout}, which is not a plain tensor"
+
+
+def is_wrapper(kind: type) -> bool:
+    """Whether it is a subclass that keeps its elements in other tensors, and says which."""
+    return hasattr(kind, "__tensor_flatten__") and (
+        getattr(kind, "__torch_dispatch__", None) is not torch.Tensor.__torch_dispatch__
+    )
+
+
+def parts(*values: Any) -> list[Any]:
+    """These tensors, with each wrapper replaced by those that it holds, to any depth."""
+    found = []
+    for value in values:
+        if is_wrapper(type(value)):
+            held = (getattr(value, name) for name in value.__tensor_flatten__()[0])
+            found += parts(*(each for each in held if isinstance(each, torch.Tensor)))
+        else:
+            found.append(value)
+    return found
+
+
+def _rewrapped(value: Any, copies: dict[int, Any]) -> Any:
+    """`copies` has those of its parts, by their ids."""
+    if not is_wrapper(type(value)) or id(value) in copies:
+        return copies.get(id(value), value)
+    names, context = value.__tensor_flatten__()
+    held = {name: _rewrapped(getattr(value, name), copies) for name in names}
+    for name in ("_offsets", "_lengths") if value.is_nested else ():
+        # A jagged size is named after that tensor, and another name would be another size.
+        known = internals.get("nested_sizes")
+        if name in held and getattr(value, name) in known:
+            known[held[name]] = known[getattr(value, name)]
+    copy = type(value).__tensor_unflatten__(held, context, value.shape, value.stride())
+    copies[id(value)] = copy.requires_grad_(False)
+    return copy
 
 
 def tensors_in(value: Any) -> list[Any]:
@@ -137,7 +174,7 @@ class Copier:
         """Other values than tensors, and storages whose id is not in `only`, stay as they are."""
         values = list(values)
         groups: dict[int, list[Any]] = {}
-        for value in values:
+        for value in parts(*values):
             if is_plain(value):
                 groups.setdefault(storage_id(value), []).append(value)
             elif isinstance(value, torch.Tensor):
@@ -154,4 +191,4 @@ class Copier:
                 self.blocks[key, start, end] = source, block
             block = self.blocks[key, start, end][1]
             copies.update({id(tensor): _placed(tensor, block, start) for tensor in tensors})
-        return [copies.get(id(value), value) for value in values]
+        return [_rewrapped(value, copies) for value in values]

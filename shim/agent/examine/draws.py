@@ -34,6 +34,11 @@ class Draws:
         ):
             offers.append((is_draw, observation.data.clone(), observation.seen))
 
+    def withdraw(self, ops: set[int]) -> None:
+        """These ops are about to draw again, in another run of their body."""
+        for op in ops & self.offers.keys():
+            self.offers[op].clear()
+
     def _compiled_draw(self, step: Step, ref: Ref) -> tuple[Any, Any] | None:
         # Eager draws dropout's mask directly. A kernel draws uniform numbers and compares them.
         wants_mask = step.name in ("bernoulli", "native_dropout")

@@ -18,7 +18,7 @@ from ..guest.modes import Mode
 from ..operators import UNINITIALISED, op_name
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
-from ..shadow import provenance
+from ..shadow import nesting
 
 
 def _compiled_call() -> protocol.TraceCall | None:
@@ -67,7 +67,7 @@ def show_graph(module: Any, inputs: Inputs, place: protocol.Place) -> None:
     def note(node: Any, results: list[Any]) -> None:
         described = places.describe(node)
         site = described if described.stack else call
-        op, output = node.meta[provenance.POSITION], node in returned
+        op, output = node.meta[nesting.POSITION], node in returned
         for tensor in results:
             _show(tensor, site.file, site.line, call=place, op=op, output=output)
 

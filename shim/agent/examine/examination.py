@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 
-from .. import channel, protocol
+from .. import channel, protocol, tensors
 from ..channel import UnsupportedError
 from ..kernels.relaunch import Run
-from ..reference import eager_run, precisions, record
+from ..reference import eager_run, precisions, record, wrappers
 from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
 from ..reference.real_results import Matcher
+from ..reference.record import Route
 from . import dynamo, forms, later_calls, raising, registrations
 from .kernel_values import KernelValues
 from .lifetimes import Lifetimes, Lowered
@@ -58,11 +59,15 @@ class Examination:
         self.inputs = inputs
         self.show_recipe = show_recipe
         self.seeds: list[Seed] = []
+        self.route = Route()
         # What the forward's examining pass established. It is kept for one backward.
         self.forward_trials: Trials | None = None
 
     def finish_forward(self, outcome: Outcome, seeds: list[Seed]) -> None:
         self.seeds = seeds
+        if (run := self.forward.run) and run.plan:
+            scored = {value.op for value in run.code.tapped if value.per_score and not seeds}
+            self.route = Route(run.bodies, scored)
         registrations.check(self.module, self.inputs.calls, self.forward.place)
         if self.forward.traced:
             place = self.forward.place
@@ -80,7 +85,8 @@ class Examination:
             trials = self.forward_trials or self._examine_forward(None)
             self._begin_backward(trials, given)
             self._examine(trials, phase, outcome)
-        if not all(used) and any(g is not None and not g.isfinite().all() for g in outcome.outputs):
+        gradients = (each for each in outcome.spread().outputs if each is not None)
+        if not all(used) and not all(each.isfinite().all() for each in gradients):
             self._check_without_unused(given, outcome, used)
 
     def show_exception(
@@ -103,8 +109,11 @@ class Examination:
         eager_run.run_plainly(self.module, self.inputs, given, run, pure=pure)
         return run
 
-    def _record(self, given: Backward | None = None) -> Trials:
-        trials = Trials(self.module, record.record_eager(self.module, self.inputs, self.seeds))
+    def _record(self, given: Backward | None = None, route: Route | None = None) -> Trials:
+        eager = record.record_eager(
+            self.module, self.inputs, self.seeds, self.route if route is None else route
+        )
+        trials = Trials(self.module, eager)
         if trials.eager.pure:
             self.learnt.pure.update({False, bool(self.seeds)})
         if given:
@@ -116,7 +125,9 @@ class Examination:
         eager = trials.eager
         if eager.backward_failure:
             raise eager.backward_failure
-        for at, (ref, tangent) in enumerate(zip(eager.tangents, given.tangents, strict=True)):
+        wrappers.check_alike("incoming gradient", given.tangents, eager.layouts["tangent"])
+        tangents = wrappers.spread(given.tangents)
+        for at, (ref, tangent) in enumerate(zip(eager.tangents, tangents, strict=True)):
             trials.name_input(f"gradient_{at}", ref)
             zeros = torch.zeros(ref.storage.length, dtype=ref.dtype, device=ref.storage.device)
             ref.storage.given = (
@@ -132,16 +143,24 @@ class Examination:
         if phase.treatment != "check":
             return phase.treatment != "skip"
         eager = self._run_plainly(given, PlainRun())
-        recorded = functools.partial(self._record, given)
+        recorded = functools.partial(self._record, given, Route())
         return not later_calls.agrees(phase.place, self.learnt.defined, outcome, eager, recorded)
 
     def _examine_forward(self, outcome: Outcome | None) -> Trials:
-        trials = self._record()
-        self._examine(trials, self.forward, outcome)
+        trials, run = self._record(), self.forward.run
+        found = self._examine(trials, self.forward, outcome)
+        if outcome and trials.eager.rerouted and not found:
+            # Every op is right, and yet eager would have gone another way. This shows why.
+            again = SavedPhase(self.forward.place, "check", traced=False, run=run)
+            self._examine(self._record(route=Route()), again, outcome)
         return trials
 
-    def _examine(self, trials: Trials, phase: SavedPhase, outcome: Outcome | None) -> None:
-        """Without an outcome, this only prepares for a backward."""
+    def _examine(self, trials: Trials, phase: SavedPhase, outcome: Outcome | None) -> bool:
+        """Whether it finds anything. Without an outcome, this only prepares for a backward."""
+        if outcome:
+            role = "gradient" if phase.place.backward else "output"
+            wrappers.check_alike(role, outcome.outputs, trials.eager.layouts[role])
+            outcome = outcome.spread()
         later = phase.treatment != "examine" or outcome is None
         all_twins = channel.ask(protocol.Examine(*phase.place.parts(), later)).all_twins
         reply = self._run_pass(trials, phase, outcome, all_twins=all_twins)
@@ -151,6 +170,7 @@ class Examination:
         if reply.recipe:
             with channel.attempting("what diverge extract needs", phase.place.where()):
                 self.show_recipe(phase.place)
+        return reply.recipe
 
     def _run_pass(
         self, trials: Trials, phase: SavedPhase, outcome: Outcome | None, *, all_twins: bool
@@ -165,21 +185,18 @@ class Examination:
             symbols = plan.bind_symbols(run.inputs)
             with channel.attempting("the values inside it", place.where()):
                 forward = trials.unrounded_forward if place.backward else None
-                lowered = Lowered(
-                    *record.record_lowered(plan, run.inputs, run.settings, run.calls, forward)
-                )
+                lowered = Lowered(run, forward)
                 trials.unrounded_forward = forward if place.backward else lowered.unrounded
-                last = run.code.last_launches()
-                lifetimes = Lifetimes(trials, lowered, plan, last, outputs.refs())
+                lifetimes = Lifetimes(trials, lowered, run, (), outputs.refs())
                 inside = KernelValues(lifetimes, place, run, symbols)
                 run.relaunch(place.where(), inside, all_twins=all_twins)
-                inside.finish()
         if outcome:
             outputs.show(outcome, lifetimes.whole if lifetimes else {})
             if place.backward:
                 forms.show_backward(trials.eager)
             else:
-                forms.show_forward(trials.eager, self.inputs.values, run, outcome, outputs.ids)
+                before = wrappers.spread(self.inputs.values)
+                forms.show_forward(trials.eager, before, run, outcome, outputs.ids)
 
         results = [result for result in trials.eager.ordered if result.backward == place.backward]
         ops = list(dict.fromkeys(result.op for result in results))
@@ -203,8 +220,8 @@ class Examination:
         tangents = list(itertools.compress(given.tangents, used))
         eager = self._run_plainly(Backward(seeds, tangents, given.calls), PlainRun())
         for at, pair in enumerate(zip(outcome.outputs, eager.gradients, strict=True)):
-            compiled, own = with_zeros(*pair)
-            if compiled is not None and (own.isfinite() & ~compiled.isfinite()).any():
+            parts = zip(*map(tensors.parts, with_zeros(*pair)), strict=True)
+            if any(c is not None and (own.isfinite() & ~c.isfinite()).any() for c, own in parts):
                 raise UnsupportedError(
                     f"the gradient of input {at} has a NaN or an infinity that eager's has not,"
                     " from the backward of an output that the loss does not use",

@@ -17,9 +17,9 @@ from ..reference.local import Local, Patch
 from ..reference.program import Ref, defined_elements
 from ..reference.record import Result
 from ..reference.unrounded import Counterpart
-from ..shadow.plan import Value
+from ..shadow.plan import Site, Value
 from . import tuning
-from .lifetimes import Lifetimes
+from .lifetimes import Lifetimes, Lowered
 from .steps import Steps
 from .trial import Trial, defined_part, show_tensor
 
@@ -53,9 +53,7 @@ class KernelValues:
         """Those that no kernel will show. What follows them is computed as if one had."""
         shown = set(itertools.chain(*self.lifetimes.results.values()))
         for value, number in self.lifetimes.plan.folded.items():
-            for result in {*map(self.trials.eager.results.get, value.keys)} - shown:
-                if result is None:
-                    continue
+            for result in {*self.trials.eager.results_for(value.keys, ())} - shown:
                 data = torch.full((), number, dtype=value.dtype, device=result.ref.storage.device)
                 yield result, [Observation(value, -1, data.expand(result.ref.sizes))]
 
@@ -67,6 +65,25 @@ class KernelValues:
         if ref is None or defined_elements(ref) is not None:
             return None
         return Local(precisions.FLOAT32, known, "seen", ref.storage).tensor(ref).to(ref.dtype)
+
+    def enter(
+        self, site: Site, earlier: int, run: Run, symbols: dict[str, Any]
+    ) -> "KernelValues | None":
+        op, outer, eager = site.caller.op, self.lifetimes.visit, self.trials.eager
+        assert run.plan is not None
+        if op is None:
+            return None
+        keys = run.plan.claimed()
+        if (outer, op) in eager.trips and any(key.kind != "result" for key in keys):
+            earlier = eager.trips[outer, op] - 1 - earlier
+        visit = (*outer, (op, earlier))
+        if not any(
+            own[: len(visit)] == visit for key in keys for own in eager.results.get(key, ())
+        ):
+            return None
+        self.trials.draws.withdraw({key.op for key in keys})
+        lifetimes = Lifetimes(self.trials, Lowered(run, None), run, visit, [])
+        return KernelValues(lifetimes, self.place, run, symbols)
 
     def clears(self, buffers: list[Observation], *, spares: bool = False) -> bool:
         with native.describing() as describe:
@@ -112,7 +129,6 @@ class KernelValues:
         self._show_results(fresh, self.lifetimes.coming_ops())
 
     def finish(self) -> None:
-        """Call this after the last launch."""
         self._show_results([], set())
 
     def _show_results(
@@ -208,7 +224,9 @@ class KernelValues:
         if inner:
             local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
             lowered = functools.partial(local.tensor, inner)
-            compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
+            # A body's graph starts from rounded inputs, which would show as a residual.
+            if not self.lifetimes.visit:
+                compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
         elif folded:
             lowered = compiled.data.clone
         trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)

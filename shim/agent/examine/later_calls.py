@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .. import channel, native, protocol, tensors
+from ..reference import wrappers
 from ..reference.eager_run import PlainRun
 from . import outcome
 from .outcome import Defined, Outcome
@@ -38,12 +39,13 @@ def _as_tensors(compiled: Any, eager: Any) -> tuple[Any, Any] | None:
 
 def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, tuple[Any, Any]]:
     roles: dict[protocol.Role, Any] = {"argument": arguments(eager)}
-    if backward:
-        gradients = zip(received.outputs, eager.gradients, strict=True)
-        roles["gradient"] = (outcome.with_zeros(*pair) for pair in gradients)
-    else:
-        roles["output"] = zip(received.outputs, eager.outputs, strict=True)
-        roles["input"] = zip(received.inputs, eager.inputs, strict=True)
+    own = Outcome(eager.gradients, []) if backward else Outcome(eager.outputs, eager.inputs)
+    role: protocol.Role = "gradient" if backward else "output"
+    wrappers.check_alike(role, received.outputs, wrappers.layout(own.outputs))
+    received, own = received.spread(), own.spread()
+    outputs = zip(received.outputs, own.outputs, strict=True)
+    roles[role] = (outcome.with_zeros(*pair) for pair in outputs) if backward else outputs
+    roles["input"] = zip(received.inputs, own.inputs, strict=True)
     return {
         (role, position): tensors
         for role, pairs in roles.items()

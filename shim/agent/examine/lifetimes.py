@@ -1,11 +1,15 @@
 """Follows which values of a lowered graph may still be seen, and frees what only the rest need."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from .. import protocol
 from ..kernels.observation import Observation
+from ..kernels.relaunch import Run
+from ..reference import lowered as lowered_graph
 from ..reference.evaluate import References
+from ..reference.interpreter import Visit
 from ..reference.local import CompiledValues
 from ..reference.program import Ref
 from ..reference.record import Result
@@ -17,31 +21,47 @@ from .trial import Trials
 class Lowered:
     """The lowered graph, recorded as a program of its own."""
 
-    def __init__(self, refs: dict[Value, Ref], unrounded: Unrounded) -> None:
-        self.refs = refs
-        self.unrounded = unrounded
+    def __init__(self, run: Run, forward: Unrounded | None) -> None:
+        """`forward` is for a backward."""
+        assert run.plan is not None
+        self.refs, self.unrounded = lowered_graph.record(
+            run.plan, run.inputs, run.settings, run.calls, forward
+        )
         self.references = References()
         # The results of ops, as this program has them.
         self.known = CompiledValues()
 
 
+def _still_to_come(trials: Trials, plan: Plan) -> Iterator[Ref]:
+    eager = trials.eager
+    for result in eager.ordered:
+        if (result.backward and not trials.backward) or result.visit:
+            yield result.ref
+    if not trials.backward:
+        yield from filter(None, eager.gradients)
+        again = (eager.results.get(key, {}).values() for key in plan.recomputed)
+        yield from (result.ref for result in itertools.chain(*again))
+
+
 class Lifetimes:
+    """For a graph, or for one run of a body."""
+
     def __init__(
         self,
         trials: Trials,
         lowered: Lowered,
-        plan: Plan,
-        last: dict[Value, int],
+        run: Run,
+        visit: Visit,
         outputs: list[Ref],
     ) -> None:
+        assert run.plan is not None
         self.trials = trials
         self.lowered = lowered
-        self.plan = plan
-        # What will be tried after the last launch.
-        self.kept = list(outputs)
-        if not trials.backward:
-            self.kept += [result.ref for result in trials.eager.ordered if result.backward]
-            self.kept += filter(None, trials.eager.gradients)
+        self.plan = plan = run.plan
+        self.visit = visit
+        last = run.code.last_launches(plan)
+        # What will be tried after the last launch, or in a body.
+        self.kept = [] if visit else [*outputs, *_still_to_come(trials, plan)]
         # For each value still to be seen, the last launch that can show it.
         self.last = last
         # The results of eager's ops that each value stands for.
@@ -53,8 +73,11 @@ class Lifetimes:
         # What was seen whole. A result's data is kept while kernels may still read it.
         self.whole: dict[Result | Value, Any] = {}
         for value in last:
-            found = (trials.eager.results.get(key) for key in value.keys)
-            self.results[value] = list(dict.fromkeys(filter(None, found)))
+            self.results[value] = trials.eager.results_for(value.keys, visit)
+            for result in self.results[value]:
+                # The backward goes on from what it computes again, and not from the forward's.
+                if trials.backward and not result.backward and not result.is_view:
+                    trials.known.patches.pop(result.ref.storage, None)
             trials.references.wanted.update(result.ref.storage for result in self.results[value])
             if ref := self.inner_ref(value):
                 lowered.references.wanted[ref.storage] += 1
@@ -88,7 +111,8 @@ class Lifetimes:
             self._retire(value)
         waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
         refs = [result.ref for value in waiting for result in self.results[value]]
-        self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *deferred))
+        if not self.visit:
+            self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *deferred))
         inner = (self.lowered.refs.get(value) for value in waiting)
         self.lowered.known.keep_for(ref.storage for ref in inner if ref)
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .. import protocol, tensors
+from ..reference import wrappers
 from ..reference.program import Custom, Ref
 from ..reference.record import Eager
 
@@ -20,6 +21,9 @@ class Outcome:
 
     outputs: list[Any]
     inputs: list[Any]
+
+    def spread(self) -> "Outcome":
+        return Outcome(wrappers.spread(self.outputs), wrappers.spread(self.inputs))
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ from .. import channel, internals, protocol, tensors
 from ..channel import UnsupportedError
 from ..reference import sandbox
 from ..reference.real_results import OpCall
-from ..shadow import provenance
+from ..shadow import nesting
 
 # The ops, with the forms of their arguments and results, whose fake kernels have been tried.
 _tried: set[Any] = set()
 
 
 def _nodes_of(module: Any, target: Any) -> list[Any]:
-    nodes = (node for node in module.graph.nodes if node.op == "call_function")
+    nodes = (node for node in nesting.all_nodes(module) if node.op == "call_function")
     return [node for node in nodes if node.target in (target, target.overloadpacket)]
 
 
@@ -89,7 +89,7 @@ def check(module: Any, calls: list[OpCall], place: protocol.Place) -> None:
         nodes = [] if place.backward else _nodes_of(module, call.target)
         earlier = sum(other.target is call.target for other in calls[: calls.index(call)])
         node = nodes[min(earlier, len(nodes) - 1)] if nodes else None
-        op = node.meta[provenance.POSITION] if node else None
+        op = node.meta[nesting.POSITION] if node else None
         name = call.target.name()
         if call.undeclared:
             _report(place, op, name=name, kind="write", real=call.undeclared, declared=None)

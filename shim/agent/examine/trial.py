@@ -92,7 +92,7 @@ def _accumulates(step: Step) -> bool:
 
     That sum is no op's doing, though it is recorded under the op whose gradient came last.
     """
-    return step.name == "add"
+    return step.name == "add" and step.by_autograd
 
 
 class Trials:
@@ -139,8 +139,9 @@ class Trials:
     def begin_pass(self, plan: Plan | None, *, backward: bool) -> None:
         self.backward, self.surviving = backward, None
         if plan:
-            keys = (key for value in plan.values.values() for key in value.keys)
-            self.surviving = {result.op for key in keys if (result := self.eager.results.get(key))}
+            claimed = (self.eager.results.get(key, {}).values() for key in plan.claimed())
+            self.surviving = {result.op for result in itertools.chain(*claimed)}
+            self.surviving |= {result.op for result in self.eager.ordered} - plan.traced
 
     def end_pass(self) -> None:
         self.known.end_pass()
@@ -221,9 +222,7 @@ class Trial:
         trials, ref, nearest = self.trials, self.compiled.ref, self.nearest
         # A constant cannot be tapped.
         doers = [
-            step
-            for step in self.unseen
-            if not trials.is_constant(step) and not (trials.backward and _accumulates(step))
+            step for step in self.unseen if not trials.is_constant(step) and not _accumulates(step)
         ]
         ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
         random = trials.draws.open_steps(self.storages)

@@ -86,6 +86,20 @@ def unobserved() -> Iterator[None]:
 
 
 @contextmanager
+def with_overrides() -> Iterator[None]:
+    """Inside unobserved(): a subclass's `__torch_function__` runs, and still none of the modes."""
+    modes = [
+        torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())
+    ]
+    try:
+        with internals.get("function_overrides")():
+            yield
+    finally:
+        for mode in reversed(modes):
+            torch._C._push_on_torch_function_stack(mode)
+
+
+@contextmanager
 def copying() -> Iterator[None]:
     """For copying the script's tensors in the middle of its own call."""
     with unobserved(), torch.inference_mode(False), torch.no_grad():

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .. import internals
+from .. import internals, tensors
 
 
 class Mode(internals.get("TorchDispatchMode")):  # type: ignore[misc]
@@ -21,8 +21,11 @@ class Mode(internals.get("TorchDispatchMode")):  # type: ignore[misc]
         torch._C._pop_torch_dispatch_stack(None)
 
     def __torch_dispatch__(
-        self, target: Any, _types: Any, args: Any = (), kwargs: Any = None
+        self, target: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        # The subclass then runs its own rule, and the plain ops in that come back here.
+        if any(map(tensors.is_wrapper, types)):
+            return NotImplemented
         return self.run(target, args, kwargs or {})
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import protocol
+from .. import protocol, tensors
 from ..channel import UnsupportedError
 from ..examine.examination import Examination
 from ..examine.outcome import Outcome
@@ -39,7 +39,7 @@ class ObservedBackward:
         if phase.treatment == "skip":
             return None
         others = (t for at, t in enumerate(tangents) if at not in self.seeds and t is not None)
-        if any(tangent.any() for tangent in others):
+        if any(part.any() for part in tensors.parts(*others)):
             raise UnsupportedError("a gradient flows into a result that eager's graph lacks")
         phase.weights = self.weights
         copies = phase.copier.copy(tangents[at] for at in self.seeds)

@@ -26,7 +26,8 @@ from .phases import UNWATCHED, Graph, Phase, examining
 
 
 def signature_of(inputs: tuple[Any, ...]) -> str:
-    return str(hash(tuple(value.shape for value in inputs if tensors.is_plain(value))))
+    with internals.get("no_function_modes")():
+        return str(hash(tuple(t.shape for t in tensors.parts(*inputs) if tensors.is_plain(t))))
 
 
 def place_of(graph: Graph, number: int) -> protocol.Place:

@@ -17,7 +17,8 @@ from ..channel import UnsupportedError
 from ..examine import raising
 from ..guest import hooking
 from ..reference import eager_run
-from ..shadow.compile import Shapes, compile_shadow, copy_graph
+from ..shadow.compile import Shapes, compile_shadow
+from ..shadow.nesting import all_nodes, copy_graph
 from ..shadow.plan import Plan
 from ..uncompiled.comparison import Debt
 from . import bypasses, calls, outermost, phases
@@ -47,7 +48,7 @@ def _announce(module: Any, options: dict[str, Any]) -> Graph:
     """This opens the graph's entry in the ledger, which its first call takes over."""
     reference = copy_graph(module)
     state = eager_run.lift_state(reference)
-    number, nodes = next(_numbers), module.graph.nodes
+    number, nodes = next(_numbers), all_nodes(module)
     ops = [places.describe(node) if node.op.startswith("call_") else None for node in nodes]
     channel.ask(protocol.Graph(number, places.graph_text(module), ops))
     patches = dict(options.get("config_patches") or {})

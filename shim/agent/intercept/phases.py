@@ -161,7 +161,7 @@ class Phase(SavedPhase):
         self.copier = tensors.Copier()
         if self.run:
             stops = self.treatment == "examine"
-            with real_pass.observed(self.run.code, self.place, self.recording, stops=stops):
+            with real_pass.observed(self.run, self.place, self.recording, stops=stops):
                 return real()
         if parse.mentions_custom(compiled.source_code or ""):
             with channel.lock, self.recording:

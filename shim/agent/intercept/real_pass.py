@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from .. import channel, devices, native, protocol
 from ..guest import hooking, isolation
 from ..kernels.arguments import in_place
 from ..kernels.code import Code
+from ..kernels.relaunch import Run
 from ..native import Stop
 from ..reference.real_results import Recording
 from . import liveness
@@ -20,10 +22,12 @@ class _Listener:
     """Waits for the device around each launch, so that a fault there is that launch's own."""
 
     def __init__(
-        self, code: Code, place: protocol.Place, recording: Recording, *, stops: bool
+        self, run: Run, place: protocol.Place, recording: Recording, *, stops: bool
     ) -> None:
         self.recording = recording
-        self.code = code
+        self.code = run.code
+        self.bodies = run.bodies
+        self.met: Counter[int] = Counter()
         self.place = place
         self.stops = stops
         self.running: int | None = None
@@ -45,6 +49,10 @@ class _Listener:
         self.running = None if devices.finish_work() else index
         if self.stops:
             native.stop(Stop.ENTER, index)
+        if site := self.code.sites.get(index):
+            if site.caller.op is not None:
+                self.bodies.setdefault(site.caller.op, []).append(site.role)
+            return function
         kind = self.code.launches[index].kind
         if kind == "cpp":
             return functools.partial(
@@ -76,13 +84,14 @@ class _Listener:
                 with contextlib.suppress(Exception), isolation.unobserved():
                     described = list(map(stack.enter_context(native.describing()), buffers))
             if self.stops:
-                native.stop(Stop.LEAVE, index, described)
+                native.stop(Stop.LEAVE, self.code.occasion(index, self.met), described)
 
     def cuda_graph(self) -> Literal["recorded", "replayed"] | None:
         """A CUDA graph replays its kernels without the Python that launched them."""
         if self.recorded:
             return "recorded"
-        return None if self.launchers.issuperset(self.code.wrapper.launchers) else "replayed"
+        due = {*self.code.wrapper.launchers} - {*self.code.wrapper.bodies}
+        return None if self.launchers >= due else "replayed"
 
 
 @contextmanager
@@ -98,10 +107,10 @@ def _under_debugger(code: Code) -> Iterator[None]:
 
 @contextmanager
 def observed(
-    code: Code, place: protocol.Place, recording: Recording, *, stops: bool
+    run: Run, place: protocol.Place, recording: Recording, *, stops: bool
 ) -> Iterator[None]:
     """With `stops`, the debugger stops around each launch."""
-    listener = _Listener(code, place, recording, stops=stops)
+    code, listener = run.code, _Listener(run, place, recording, stops=stops)
     with channel.lock, ExitStack() as stack:
         if stops:
             channel.tell(protocol.Real(*place.parts()))

@@ -3,12 +3,13 @@
 import functools
 import operator
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import channel, native, operators, places, protocol, tensors
 from ..channel import UnsupportedError
-from ..shadow.plan import Plan, Stored, Value
+from ..shadow.plan import Plan, Site, Stored, Value
 from .parse import Kernel, Source
 from .twin import Twin
 from .twin_cpp import CppTwin
@@ -24,7 +25,7 @@ def fused_in(kernel: Kernel) -> str:
 
 def _why_untapped(kernel: Kernel) -> str:
     if kernel.kind == "subgraph":
-        return "taps do not reach into a branch or a loop"
+        return "taps do not reach into this kind of subgraph"
     if kernel.kind == "cpp":
         return "it is a template, so it is checked at its buffers"
     return "taps do not reach into this kind of kernel, so it is checked at its buffers"
@@ -42,7 +43,8 @@ def _take_real_names(plan: Plan, text: str) -> None:
     pairs = zip(Source(plan.source).kernels, Source(text).kernels, strict=False)
     if names := {own: real for own, real in pairs if own != real}:
         plan.source = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), plan.source)
-        plan.taps = plan.taps and {names.get(name, name): taps for name, taps in plan.taps.items()}
+        for each in plan.family().values():
+            each.taps = each.taps and {names.get(n, n): taps for n, taps in each.taps.items()}
 
 
 class Code:
@@ -53,18 +55,34 @@ class Code:
             raise UnsupportedError("its generated code is not available")
         if plan and plan.source:
             _take_real_names(plan, text)
-        self.wrapper = Wrapper(entry, text, plan.source if plan else None)
+        family = plan.family() if plan else {}
+        self.wrapper = Wrapper(entry, text, plan.source if plan else None, family)
         self.launches = self.wrapper.launches
         self.plan = plan if self.wrapper.grafted else None
+        # By the name of its function.
+        self.plans = family if self.plan else {}
+        self.sites = dict(self._find_sites())
         self.twins: dict[int, Twin] = {}
         self.tapped: set[Value] = set()
         # For each sum, a launch, and what makes its twin that cuts the terms.
         self.summing: dict[Value, tuple[int, Callable[[], Twin]]] = {}
 
+    def _plan_of(self, launch: int) -> Plan:
+        return self.plans.get(self.wrapper.launchers[launch]) or self.plans["call"]
+
+    def _find_sites(self) -> Iterator[tuple[int, Site]]:
+        """The launches of the functions of bodies."""
+        earlier: Counter[str] = Counter()
+        for index, kernel in enumerate(self.launches):
+            if kernel.name in self.plans:
+                yield index, self._plan_of(index).sites[kernel.name][earlier[kernel.name]]
+                earlier[kernel.name] += 1
+
     def announce(self, graph: int, *, backward: bool, cached: bool) -> None:
         shadow = self.wrapper.shadow
-        if self.plan and shadow:
-            self._make_twins(self.plan, shadow.kernels, protocol.Where(graph, backward=backward))
+        for plan in self.plans.values() if shadow else ():
+            assert shadow is not None
+            self._make_twins(plan, shadow.kernels, protocol.Where(graph, backward=backward))
         options = self.plan.build_options if self.plan else {}
         message = protocol.Code(
             graph=graph,
@@ -107,7 +125,8 @@ class Code:
             return
         remaining = {name: iter(launches) for name, launches in plan.taps.items()}
         for index, kernel in enumerate(self.launches):
-            if kernel.kind == "library" or kernel.is_users():
+            is_own = self._plan_of(index) is plan and index not in self.sites
+            if kernel.kind == "library" or kernel.is_users() or not is_own:
                 continue
             with channel.attempting(fused_in(kernel), where):
                 if kernel.name not in remaining:
@@ -125,6 +144,10 @@ class Code:
         kernel = self.launches[launch]
         return kernel.kind in _TWINS and not kernel.is_users()
 
+    def is_attention(self, launch: int) -> bool:
+        twin = self.twins.get(launch)
+        return twin is not None and any(slot.value.per_score for slot in twin.slots)
+
     def writes_its_input(self, launch: int) -> bool:
         """Whether it is given one variable twice, to read and to write."""
         names = self.wrapper.sites[launch][1]
@@ -137,14 +160,19 @@ class Code:
         stored = [s for s in stored if not _is_attentions_seed(s.value)]
         return [s for s in stored if s.layout is None or s.value not in self.tapped]
 
-    def last_launches(self) -> dict[Value, int]:
-        """For each value that may be seen, the last launch that can show it."""
+    def last_launches(self, plan: Plan) -> dict[Value, int]:
+        """For each of its values that may be seen, the last launch that can show it."""
         last: dict[Value, int] = {}
         for boundary, launch in self.wrapper.boundaries.items():
             last.update({stored.value: launch for stored in self.stored_at(boundary)})
         for launch, twin in self.twins.items():
             last.update({s.value: max(launch, last.get(s.value, launch)) for s in twin.slots})
-        return last
+        return {value: launch for value, launch in last.items() if value.node in plan.values}
+
+    def occasion(self, boundary: int, met: Counter[int]) -> int:
+        """A number for this meeting with a boundary, which `met` counts. A body's recur."""
+        met[boundary] += 1
+        return boundary + (met[boundary] - 1) * len(self.plan.boundaries if self.plan else ())
 
     def buffers(self, boundary: int, scope: dict[str, Any]) -> list[Any]:
         """The buffers that are whole at a boundary, for their digests."""

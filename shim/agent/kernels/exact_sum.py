@@ -61,10 +61,10 @@ class ExactSum:
         for twin in self.twins.values():
             twin.start_building(workers)
 
-    def run(self, inputs: list[Any], exponent: int) -> Any:
+    def run(self, function: str, inputs: list[Any], exponent: int) -> Any:
         self.symbols = {**self.symbols, QUANTUM: exponent}
         try:
-            self.code.wrapper.relaunch(self, inputs)
+            self.code.wrapper.relaunch(self, function, inputs)
         except _Found as found:
             return found.data
         raise UnsupportedError("the sum was not seen")

@@ -255,6 +255,14 @@ class Source:
             if isinstance(statement, ast.FunctionDef)
             and re.fullmatch(r"call|partition_\d+", statement.name)
         }
+        # Those of the bodies of higher-order ops.
+        self.bodies = {
+            statement.name: statement
+            for statement in module.body
+            if isinstance(statement, ast.FunctionDef)
+            and statement.name not in self.functions
+            and self.kernels.get(statement.name) == Kernel(statement.name, "subgraph")
+        }
         if "call" not in self.functions:
             raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
 

@@ -3,15 +3,17 @@
 import functools
 import itertools
 import os
+from collections import Counter
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from .. import channel, native, operators, protocol, tensors
 from ..guest.isolation import Settings
 from ..reference.real_results import Matcher, OpCall
 from ..reference.sandbox import Sandbox
-from ..shadow.plan import Plan, Value
+from ..shadow import nesting
+from ..shadow.plan import Plan, Site, Value
 from . import bounds
 from .arguments import Arguments
 from .candidates import Candidates
@@ -42,6 +44,15 @@ class LaunchObserver(Protocol):
     ) -> None:
         """Called after each launch. `passed_by` is what its twin would have shown."""
 
+    def enter(
+        self, site: Site, earlier: int, run: "Run", symbols: dict[str, Any]
+    ) -> "LaunchObserver | None":
+        """The observer for one run of a body, if it is of interest. The op that runs it has run it
+        `earlier` times."""
+
+    def finish(self) -> None:
+        """Called after the last launch."""
+
 
 def _aligned(given: Any) -> Any:
     """Inductor copies an input that is not, before it calls its generated code."""
@@ -65,6 +76,14 @@ class Run:
     calls: list[OpCall]
     # The positions of the inputs that the kernels take to be aligned.
     aligned: set[int]
+    # That of the whole graph, or of a body.
+    function: str = "call"
+    # As record.Route has them. The real pass fills this in.
+    bodies: dict[int, list[int]] = field(default_factory=dict)
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.code.plans.get(self.function)
 
     def _inputs_to_relaunch(self, plan: Plan) -> list[Any]:
         """Large weights that the graph only reads are not copied again."""
@@ -86,65 +105,86 @@ class Run:
         return [_aligned(given) if at in self.aligned else given for at, given in enumerate(inputs)]
 
     def relaunch(self, where: protocol.Where, observer: LaunchObserver, *, all_twins: bool) -> None:
-        plan = self.code.plan
-        if plan is None:
+        if self.plan is None:
             return
-        for node in plan.module.graph.nodes:
+        for node in nesting.all_nodes(self.plan.module):
             operators.refuse_effects(node.target)
-        inputs = self._inputs_to_relaunch(plan)
+        inputs = self._inputs_to_relaunch(self.plan)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
-            symbols = plan.bind_symbols(self.inputs)
             sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
-            builders = None if all_twins else workers
-            relaunch = _Relaunch(self.code, where, symbols, sandbox, observer, builders)
+            shared = _Shared(where, sandbox, None if all_twins else workers)
             for twin in self.code.twins.values() if all_twins else ():
                 twin.start_building(workers)
-            self.code.wrapper.relaunch(relaunch, inputs)
-            relaunch.settle()
+            _Relaunch(self, shared, self.plan.bind_symbols(self.inputs), observer).go(inputs)
 
     def exact_sum(self, symbols: dict[str, Any], value: Value, exponent: int) -> Any:
         """Call this during a relaunch."""
-        assert self.code.plan is not None
+        assert self.plan is not None
         sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
         with ThreadPoolExecutor(1) as workers:
             listener = ExactSum(self.code, value, symbols, sandbox, workers)
-            return listener.run(self._inputs_to_relaunch(self.code.plan), exponent)
+            return listener.run(self.function, self._inputs_to_relaunch(self.plan), exponent)
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """What a graph's relaunch has in common with those of its bodies."""
+
+    where: protocol.Where
+    sandbox: Sandbox
+    # With workers to build them, twins are run only where the buffers leave a doubt.
+    workers: Executor | None
+    met: Counter[int] = field(default_factory=Counter)
 
 
 class _Relaunch:
-    """With `workers` to build them, twins are run only where the buffers leave a doubt."""
-
     def __init__(
-        self,
-        code: Code,
-        where: protocol.Where,
-        symbols: dict[str, Any],
-        sandbox: Sandbox,
-        observer: LaunchObserver,
-        workers: Executor | None,
+        self, run: Run, shared: _Shared, symbols: dict[str, Any], observer: LaunchObserver
     ) -> None:
-        self.code = code
-        self.where = where
+        assert run.plan is not None
+        self.run, self.code, self.plan = run, run.code, run.plan
+        self.shared = shared
+        self.where, self.sandbox, self.workers = shared.where, shared.sandbox, shared.workers
         self.symbols = symbols
-        self.sandbox = sandbox
         self.observer = observer
-        self.workers = workers
         self.index = -1
         self.observations: list[Observation] = []
         self.arguments: Arguments | None = None
         # The latest launch, and what its arguments were before it.
         self.latest: tuple[Launch, list[Any]] | None = None
+        # How often each higher-order op has called each function.
+        self.visits: Counter[tuple[Value, str]] = Counter()
+
+    def go(self, inputs: list[Any]) -> Any:
+        outputs = self.code.wrapper.relaunch(self, self.run.function, inputs)
+        self.settle()
+        self.observer.finish()
+        return outputs
+
+    def _visit(self, index: int, function: Any, args: list[Any]) -> Any:
+        site, name = self.code.sites[index], self.code.launches[index].name
+        copies = tensors.Copier().copy(args)
+        run = replace(self.run, inputs=copies, weights=set(), aligned=set(), function=name)
+        symbols = {**self.symbols, **self.code.plans[name].bind_symbols(args)}
+        observer = self.observer.enter(site, self.visits[site.caller, name], run, symbols)
+        self.visits[site.caller, name] += 1
+        if observer is None:
+            return self.sandbox.around(function)(args)
+        return _Relaunch(run, self.shared, symbols, observer).go(args)
 
     def settle(self) -> None:
+        # A loop comes back to its launches, and its results are shown after the last time.
+        if self.index in self.code.sites and not self.observations:
+            return
         observations, self.observations = self.observations, []
         arguments, self.arguments = self.arguments, None
         latest, self.latest = self.latest, None
         tuned = self._candidates(*latest) if latest else None
         taps, passed_by = self._look_inside(observations, *latest) if latest else ([], set())
         self.observer.show(self.index, [*taps, *observations], passed_by, tuned)
-        if arguments and self.code.plan:
+        if arguments:
             stored = [(s.value.node.name, s.data) for s in observations]
-            arguments.show(self.index, stored, self.code.plan.tap_sizes(self.symbols))
+            arguments.show(self.index, stored, self.plan.tap_sizes(self.symbols))
 
     def _candidates(self, real: Launch, before: list[Any]) -> Candidates | None:
         kernel = self.code.launches[self.index]
@@ -177,12 +217,14 @@ class _Relaunch:
         self.index = index
         save = channel.ask(protocol.Kernel(index)).save
         kernel = self.code.launches[index]
+        if index in self.code.sites:
+            return functools.partial(self._visit, index, function)
         if kernel.kind in ("library", "subgraph"):
             return self.sandbox.around(function)
         bare = function
         if index in self.code.twins or (kernel.kind == "triton" and not kernel.is_users()):
             function = functools.partial(self._run_keeping_copies, function, kernel)
-        if self.code.plan and kernel.name in (self.code.plan.taps or ()):
+        if kernel.name in (self.plan.taps or ()) and not self.code.is_attention(index):
             function = functools.partial(self._run_after_fencing, function, bare, kernel)
         if kernel.argtypes and not kernel.is_users() and save:
             function = functools.partial(self._run_saving, function, kernel)
@@ -193,8 +235,7 @@ class _Relaunch:
     ) -> None:
         with channel.attempting(f"whether {kernel.name} stays inside its buffers", self.where):
             launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
-            options = self.code.plan.build_options if self.code.plan else {}
-            bounds.check(bare, kernel, launch, self.index, options)
+            bounds.check(bare, kernel, launch, self.index, self.plan.build_options)
         run(*args, **kwargs)
 
     def _run_saving(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
@@ -207,9 +248,10 @@ class _Relaunch:
         run(*args, **kwargs)
 
     def boundary(self, index: int, scope: dict[str, Any]) -> None:
+        occasion = self.code.occasion(index, self.shared.met)
         with native.describing() as describe:
             if buffers := list(map(describe, self.code.buffers(index, scope))):
-                channel.ask(protocol.Buffers(index, self.index, buffers))
+                channel.ask(protocol.Buffers(occasion, self.index, buffers))
         for stored in self.code.stored_at(index):
             if (data := stored.find(scope, self.symbols)) is not None:
                 self.observations.append(Observation(stored.value, self.index, data, stored=True))

@@ -11,7 +11,7 @@ import dataclasses
 import functools
 import threading
 import types
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -68,10 +68,12 @@ def _graft(real: list[ast.stmt], shadow: list[ast.stmt]) -> list[ast.stmt] | Non
     return None if next(remaining, None) else grafted
 
 
-def _graft_all(real: Source, shadow: Source) -> dict[str, list[ast.stmt]] | None:
+def _graft_all(
+    real: dict[str, ast.FunctionDef], shadow: Source
+) -> dict[str, list[ast.stmt]] | None:
     bodies = {}
-    for name, function in real.functions.items():
-        other = shadow.functions.get(name)
+    for name, function in real.items():
+        other = shadow.functions.get(name) or shadow.bodies.get(name)
         body = _graft(copy.deepcopy(function.body), other.body) if other else None
         if body is None:
             return None
@@ -82,7 +84,10 @@ def _graft_all(real: Source, shadow: Source) -> dict[str, list[ast.stmt]] | None
 class Wrapper:
     """The real `call` of one compiled graph, which can be run with a listener."""
 
-    def __init__(self, entry: Any, text: str, shadow_text: str | None) -> None:
+    def __init__(
+        self, entry: Any, text: str, shadow_text: str | None, bodies: Container[str]
+    ) -> None:
+        """`bodies` names the functions of bodies that the shadow has boundaries in."""
         self.source = Source(text)
         self.function = getattr(entry, "__func__", entry)
         self.is_method = self.function is not entry
@@ -101,11 +106,20 @@ class Wrapper:
         self.listeners = 0
 
         self.shadow = Source(shadow_text) if shadow_text else None
-        self.grafted = _graft_all(self.source, self.shadow) if self.shadow else None
+        self.bodies = {name: f for name, f in self.source.bodies.items() if name in bodies}
+        self.definitions = {**self.source.functions, **self.bodies}
+        self.grafted = _graft_all(self.definitions, self.shadow) if self.shadow else None
+        # The latest launch so far of the function that is being instrumented, or its partitions.
+        self.latest = -1
         self._compile("call")
 
+    def _compile_body(self, name: str) -> None:
+        outer, self.latest = self.latest, -1
+        self._compile(name)
+        self.latest = outer
+
     def _compile(self, name: str) -> None:
-        function = copy.deepcopy(self.source.functions[name])
+        function = copy.deepcopy(self.definitions[name])
         function.body = self._instrument(
             self.grafted[name] if self.grafted else function.body, name
         )
@@ -133,7 +147,7 @@ class Wrapper:
                 if isinstance(getattr(statement, block, None), list):
                     setattr(statement, block, self._instrument(getattr(statement, block), launcher))
             if (index := _boundary_index(statement)) is not None:
-                self.boundaries[index] = len(self.launches) - 1
+                self.boundaries[index] = self.latest
             elif partition := partition_called_by(statement):
                 self._compile(partition)
             elif launched := self.source.launched_by(statement):
@@ -142,6 +156,7 @@ class Wrapper:
                     f"{LISTENER}.launch({len(self.launches)}, {ast.unparse(call.func)}, locals())"
                 )
                 call.func = ast.parse(text, mode="eval").body
+                self.latest = len(self.launches)
                 self.launches.append(kernel)
                 self.launchers.append(launcher)
                 self.sites.append((statement.lineno, [*map(ast.unparse, call.args)]))
@@ -149,6 +164,8 @@ class Wrapper:
                 self.sequels.append([s for s in sequel if _computes_from(s, self.sites[-1][1])])
                 if not has_boundary:
                     result += ast.parse(boundary_line(NO_BUFFERS)).body
+                if self.grafted and kernel.name in self.bodies.keys() - self.codes.keys():
+                    self._compile_body(kernel.name)
         return result
 
     def _until_boundary(self, statements: list[ast.stmt]) -> tuple[list[ast.stmt], bool]:
@@ -198,16 +215,19 @@ class Wrapper:
             for name in [] if self.listeners else self.originals:
                 functions[name].__code__ = self.originals[name]
 
-    def relaunch(self, listener: Listener, inputs: list[Any]) -> Any:
+    def relaunch(self, listener: Listener, name: str, inputs: list[Any]) -> Any:
         """Run the real kernels again, on buffers with guard zones, and past any CUDA graph."""
         names = {**self.function.__globals__, LISTENER: listener}
         for device in ("cpu", "cuda"):
             names[f"empty_strided_{device}"] = functools.partial(tensors.guarded_empty, device)
-        functions = {name: types.FunctionType(code, names) for name, code in self.codes.items()}
-        call = functions.pop("call")
-        partitions = {int(name.rpartition("_")[2]): f for name, f in functions.items()}
-        owner = [types.SimpleNamespace(partitions=partitions)] if self.is_method else []
-        return call(*owner, inputs)
+        functions = {own: types.FunctionType(code, names) for own, code in self.codes.items()}
+        partitions = {
+            int(own.rpartition("_")[2]): functions[own]
+            for own in functions.keys() - {"call", *self.bodies}
+        }
+        is_method = self.is_method and name == "call"
+        owner = [types.SimpleNamespace(partitions=partitions)] if is_method else []
+        return functions[name](*owner, inputs)
 
 
 class _Current(threading.local):

@@ -11,7 +11,8 @@ import torch
 from .. import internals, tensors
 from ..channel import UnsupportedError
 from ..guest.isolation import Settings
-from ..shadow import provenance
+from ..shadow import nesting, results
+from .interpreter import Interpreter
 from .real_results import Matcher, OpCall
 from .sandbox import CustomCall, Sandbox
 
@@ -110,7 +111,7 @@ def lift_state(module: Any) -> list[Any]:
 
 def refuse_transforms(module: Any) -> None:
     """Their tensors have no storage to record, and all threads share forward-mode AD's level."""
-    for node in module.graph.nodes:
+    for node in nesting.all_nodes(module):
         if getattr(node.target, "__name__", "") in _TRANSFORMS:
             raise UnsupportedError("it uses vmap, grad or jvp of torch.func, or forward-mode AD")
 
@@ -141,37 +142,6 @@ def differentiate(entries: list[Any], tangents: list[Any], leaves: list[Any]) ->
     return [None if leaf is None else next(found) for leaf in leaves]
 
 
-class Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
-    def __init__(self, module: Any) -> None:
-        super().__init__(module)
-        self.extra_traceback = False
-
-    def run(self, *args: Any, **options: Any) -> Any:
-        self.latest = None
-        try:
-            return super().run(*args, **options)
-        except BaseException:
-            self._leave_blocks()
-            raise
-
-    def fetch_args_kwargs_from_env(self, node: Any) -> Any:
-        self.latest = node
-        return super().fetch_args_kwargs_from_env(node)
-
-    def _leave_blocks(self) -> None:
-        """A `with` block is a pair of nodes that change PyTorch's state, and no tensor."""
-        node = self.latest
-        while node is not None and (node := node.next).op not in ("output", "root"):
-            if not all(source in self.env for source in node.all_input_nodes):
-                continue
-            args, kwargs = super().fetch_args_kwargs_from_env(node)
-            holds = tensors.tensors_in((args, kwargs, node.meta.get("example_value")))
-            is_op = isinstance(node.target, internals.get("OperatorBase"))
-            if node.op == "call_function" and not holds and not is_op:
-                with contextlib.suppress(Exception):
-                    self.env[node] = node.target(*args, **kwargs)
-
-
 def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], None]) -> None:
     """Calls `note` with each op's node and results."""
 
@@ -180,7 +150,7 @@ def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], Non
             arguments = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
             result = super().run_node(node)
             if node.op.startswith("call_"):
-                note(node, provenance.results_of(node, arguments, result))
+                note(node, tensors.parts(*results.results_of(node, arguments, result)))
             return result
 
     Noting(module).run(*scratch(inputs)[0])

@@ -20,7 +20,7 @@ from ..guest.modes import Mode
 from ..operators import (
     UNINITIALISED,
     USERS_KERNEL,
-    is_custom,
+    is_given,
     is_higher_order,
     may_draw,
     op_name,
@@ -90,6 +90,8 @@ class Step:
     state: list[Any] = field(default_factory=list)
     # It was given a number that eager read out of a computed tensor.
     doubtful: bool = False
+    # Autograd ran it, and not one of the user's ops.
+    by_autograd: bool = False
     # It has been found to have no version in float64.
     stays_narrow: bool = False
     # The custom op that it is, or those that run inside it.
@@ -181,6 +183,7 @@ class Recorder(Mode):
         self.versions: dict[Any, Storage] = {}
         self.current_op: Callable[[], int | None] = lambda: None
         self.doubtful = False
+        self.by_autograd = False
 
     def _new_version(self, tensor: Any, **fields: Any) -> Storage:
         length = tensor.untyped_storage().nbytes() // tensor.element_size()
@@ -229,7 +232,7 @@ class Recorder(Mode):
         arguments = walk((tuple(args), kwargs), to_ref)
         draws, self.sandbox.custom_calls = self.sandbox.generators.draws, []
         self.sandbox.attention_state = []
-        self.sandbox.keeps = not is_custom(target)
+        self.sandbox.keeps = not is_given(target)
         written = written_arguments(target, args, kwargs)
         # A Triton kernel does not say which of its arguments it writes.
         unsure = filter(tensors.is_plain, written if op_name(target) == USERS_KERNEL else ())
@@ -240,7 +243,7 @@ class Recorder(Mode):
         written = [t for t in written if not _is_untouched(t, refs.get(id(t)), contents.get(id(t)))]
         reads = list(dict.fromkeys(ref.storage for ref in refs.values()))
         step = Step(len(self.steps), self.current_op(), target, arguments, reads)
-        step.doubtful = self.doubtful
+        step.doubtful, step.by_autograd = self.doubtful, self.by_autograd
         step.random = self.sandbox.generators.draws > draws
         step.state = [] if is_higher_order(target) else self.sandbox.attention_state
         for call in self.sandbox.custom_calls:

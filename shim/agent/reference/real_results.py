@@ -1,7 +1,7 @@
-"""The real results of ops that must not run again: custom ops, and draws.
+"""The real results of ops that must not run again: custom ops, collectives and draws.
 
 They are recorded as the script's own call makes them, and given to whatever repeats that call. A
-given result would hide a wrong argument, so a custom op's arguments are compared like outputs.
+given result would hide a wrong argument, so the arguments are compared like outputs.
 """
 
 import functools
@@ -23,7 +23,10 @@ _NEAR = 0.05
 
 
 def _leaves(target: Any, args: Any, kwargs: Any) -> list[Any]:
-    leaves: list[Any] = internals.get("leaves")([*operators.bound(target, args, kwargs).values()])
+    named = operators.bound(target, args, kwargs)
+    if operators.is_collective(target):
+        named.pop("out", None)
+    leaves: list[Any] = internals.get("leaves")([*named.values()])
     return leaves
 
 
@@ -40,9 +43,16 @@ def signature(target: Any, args: Any, kwargs: Any) -> str:
         if isinstance(leaf, float) and leaf.is_integer():
             return int(leaf)
         plain = isinstance(leaf, int | float | complex | str | torch.dtype)
-        return leaf if plain else leaf is None
+        return leaf if plain else getattr(leaf, "group_name", leaf is None)
 
-    return repr((target, [*map(spelled, _leaves(target, args, kwargs))]))
+    # Inductor makes a collective work in place, or write to a buffer of its choice.
+    name = operators.op_name(target).removesuffix("_out")
+    return repr(
+        (
+            name if operators.is_collective(target) else target,
+            [*map(spelled, _leaves(target, args, kwargs))],
+        )
+    )
 
 
 def _sample(tensor: Any) -> Any:
@@ -155,6 +165,8 @@ class Recording(Mode):
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[OpCall] = []
+        # The collectives that have not been waited for, each with the tensors that it will fill.
+        self.pending: list[tuple[OpCall, Any]] = []
         # This thread's dispatch keys, as they would be without the mode.
         self.keys: tuple[Any, ...] = ()
 
@@ -165,28 +177,31 @@ class Recording(Mode):
         )
         return super().__enter__()
 
+    def _hook_for(self, target: Any) -> Any:
+        if not isinstance(target, internals.get("OperatorBase")) or devices.is_recording():
+            return None
+        hooks = (
+            (operators.is_custom, self._custom),
+            (operators.is_collective, self._collective),
+            (operators.is_wait, self._wait),
+            (operators.may_draw, self._draw),
+        )
+        return next((hook for applies, hook in hooks if applies(target)), None)
+
     def recorded(self, target: Any) -> Any:
         """What to call in place of a function that generated code is about to call."""
         if isinstance(target, internals.get("OpOverloadPacket")):
-            overloads = [getattr(target, name) for name in target.overloads()]
-            return (
-                self.around(target) if any(self.recorded(o) is not o for o in overloads) else target
-            )
-        if not isinstance(target, internals.get("OperatorBase")) or devices.is_recording():
-            return target
-        if operators.is_custom(target):
-            return functools.partial(hooking.visit, target, self._custom)
-        if operators.may_draw(target):
-            return functools.partial(hooking.visit, target, self._draw)
-        return target
+            overloads = (getattr(target, name) for name in target.overloads())
+            return self.around(target) if any(map(self._hook_for, overloads)) else target
+        hook = self._hook_for(target)
+        return functools.partial(hooking.visit, target, hook) if hook else target
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         return hooking.visit(target, self._dispatched, *args, **kwargs)
 
     def _dispatched(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
-        if devices.is_recording() or not operators.is_custom(real.function):
-            draws = operators.may_draw(real.function) and not devices.is_recording()
-            return self._draw(real, *args, **kwargs) if draws else real(*args, **kwargs)
+        if (hook := self._hook_for(real.function)) != self._custom:
+            return hook(real, *args, **kwargs) if hook else real(*args, **kwargs)
         # A mode runs with autocast and conjugation turned off, which the op's own code may need.
         with torch._C._ForceDispatchKeyGuard(*self.keys):
             return self._custom(real, *args, **kwargs)
@@ -231,6 +246,34 @@ class Recording(Mode):
         isolation.keeping(lambda: self._note_outcome(call, result, args, kwargs))
         self.calls.append(call)
         return result
+
+    def _collective(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
+        """Waiting for its result here would hide a wait that the compiled code lacks."""
+        target: Any = real.function
+        before = isolation.keeping(
+            lambda: tensors.Copier().copy(tensor_arguments(target, args, kwargs))
+        )
+        call = OpCall(target, signature(target, args, kwargs), before)
+        result = real(*args, **kwargs)
+        self.pending.append((call, result))
+        if target.namespace == "_dtensor":
+            self._note_arrived(tensors.tensors_in(result))
+        return result
+
+    def _wait(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
+        with channel.lock.released():
+            result = real(*args, **kwargs)
+        self._note_arrived(tensors.tensors_in(args))
+        return result
+
+    def _note_arrived(self, awaited: list[Any]) -> None:
+        """The results of one collective all arrive together."""
+        storages = set(map(tensors.storage_id, awaited))
+        for call, result in list(self.pending):
+            if not storages.isdisjoint(map(tensors.storage_id, tensors.tensors_in(result))):
+                call.result = isolation.keeping(functools.partial(_kept, result, []))
+                self.calls.append(call)
+        self.pending = [entry for entry in self.pending if entry[0].result is None]
 
     def _draw(self, real: hooking.Real, /, *args: Any, **kwargs: Any) -> Any:
         """Another thread may have drawn since the call began, so its state would not do."""

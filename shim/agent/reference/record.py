@@ -1,25 +1,32 @@
-"""Runs the two graphs that the compiled side is compared with, and records them as programs.
+"""Records eager as a program: the graph that Dynamo captured, run op by op, and its backward."""
 
-"Eager" is the graph that Dynamo captured, run op by op, with autograd for its backward. The graph
-that Inductor lowered, run the same way, is the counterpart of the values inside an op.
-"""
-
-import contextlib
 import operator
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from .. import internals, tensors
-from ..guest.isolation import Settings
-from ..shadow import gradients, provenance
-from ..shadow.plan import Key, Plan, Value
-from .eager_run import Inputs, Interpreter, Seed, differentiate, entries_of, scratch
-from .program import Custom, Recorder, Ref, Storage
-from .real_results import Matcher, OpCall
+from ..shadow import gradients, nesting, results
+from ..shadow.nesting import POSITION
+from ..shadow.plan import Key
+from . import higher_order, wrappers
+from .eager_run import Inputs, Seed, differentiate, entries_of, scratch
+from .interpreter import Call, Interpreter, Visit
+from .program import Custom, Recorder, Ref
+from .real_results import Matcher
 from .sandbox import Sandbox
-from .unrounded import Counterpart, Unrounded
+
+
+@dataclass(frozen=True)
+class Route:
+    """How the compiled code went through its higher-order ops, for eager to go the same way."""
+
+    # For each op that decides by data, which of its bodies it ran, in order.
+    bodies: dict[int, list[int]] = field(default_factory=dict)
+    # The calls of flex_attention whose scores have taps, and the ops in their bodies that have.
+    scored: set[int | None] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -30,6 +37,7 @@ class Result:
     op: int
     order: int
     backward: bool
+    visit: Visit
     # A view that decides which elements it shows, and does not just renumber them.
     selects: bool = False
 
@@ -52,9 +60,12 @@ class Number:
 
 @dataclass(eq=False)
 class Eager:
-    """The recorded eager run. Its lists have a Ref for each tensor, and None for other things."""
+    """The recorded eager run. Its lists have a Ref for each tensor, and None for other things.
 
-    results: dict[Key, Result] = field(default_factory=dict)
+    Its inputs, outputs, tangents and gradients are as wrappers.spread() gives them.
+    """
+
+    results: dict[Key, dict[Visit, Result]] = field(default_factory=dict)
     ordered: list[Result] = field(default_factory=list)
     # The first result at each tensor; views can make it again.
     by_ref: dict[Ref, Result] = field(default_factory=dict)
@@ -73,6 +84,16 @@ class Eager:
     customs: dict[bool, list[Custom]] = field(default_factory=lambda: {False: [], True: []})
     # None of its ops needs a sandbox.
     pure: bool = False
+    # By its place, how often each loop ran its body; for those whose backward goes in reverse.
+    trips: dict[tuple[Visit, int], int] = field(default_factory=dict)
+    # On its own it would have taken another branch, or left a loop at another time.
+    rerouted: bool = False
+    # What wrappers.layout() gives for its outputs, tangents and gradients.
+    layouts: dict[str, list[Any]] = field(default_factory=dict)
+
+    def results_for(self, keys: list[Key], visit: Visit) -> list[Result]:
+        found = (self.results.get(key, {}).get(visit) for key in keys)
+        return list(dict.fromkeys(filter(None, found)))
 
 
 def identities(values: list[Any]) -> list[int]:
@@ -85,22 +106,72 @@ def _addresses_memory(node: Any) -> bool:
     return "as_strided" in str(node.target)
 
 
+class _Call(Call):
+    interpreter: "_EagerInterpreter"
+
+    def __init__(self, interpreter: "_EagerInterpreter", node: Any) -> None:
+        super().__init__(interpreter, node)
+        self.op = node.meta[POSITION]
+        self.remaining = interpreter.remaining.get(self.op)
+        self.doubtful = interpreter.recorder.doubtful
+
+    def run(self, body: Any, *args: Any) -> Any:
+        recorder = self.interpreter.recorder
+        if self.remaining:
+            self.remaining.popleft()
+        outer = recorder.current_op, recorder.doubtful, recorder.by_autograd
+        try:
+            return super().run(body, *args)
+        finally:
+            recorder.current_op, recorder.doubtful, recorder.by_autograd = outer
+            if nesting.kind_of(self.node) in higher_order.CARRYING:
+                self.interpreter.eager.trips[self.interpreter.visit, self.op] = min(
+                    self.runs.values()
+                )
+
+    def choose(self, own: int) -> int:
+        chosen = self.remaining[0] if self.remaining else 0
+        self.interpreter.eager.rerouted |= chosen != own
+        return chosen
+
+    def note(self, which: int, tensor: Any) -> None:
+        ref = self.interpreter.recorder.ref(tensor)
+        self.interpreter.add_result(Key("result", self.op, which), ref, self.op)
+
+
 class _EagerInterpreter(Interpreter):
-    def __init__(self, module: Any, sandbox: Sandbox) -> None:
+    caller: _Call | None
+
+    def __init__(self, module: Any, sandbox: Sandbox, route: Route) -> None:
         super().__init__(module)
         self.recorder = Recorder(sandbox)
         self.eager = Eager()
+        self.scored = route.scored
+        # What is left of the route.
+        self.remaining = {op: deque(bodies) for op, bodies in route.bodies.items()}
         self.backward_ops: dict[int, int] = {}
         # The nodes whose result is a number read out of a computed tensor.
         self.read_out: set[Any] = set()
         # For each op whose result holds no tensor, the tensors that it took.
         self.tensorless: dict[Any, list[Ref]] = {}
 
+    def enter(self, node: Any) -> Call | None:
+        kind, op = nesting.kind_of(node), node.meta[POSITION]
+        if kind == higher_order.ATTENTION:
+            bodies = nesting.bodies_of(self.module, node)
+            inside = {own.meta[POSITION] for body in bodies for own in body.graph.nodes}
+            is_tapped = not self.scored.isdisjoint({op, *inside})
+            is_followed = is_tapped and higher_order.takes_all_scores(bodies)
+        else:
+            is_followed = kind not in higher_order.DECIDING or op in self.remaining
+        return _Call(self, node) if is_followed else None
+
     def add_result(self, key: Key, ref: Ref, op: int) -> Result:
-        result = Result(ref, op, len(self.eager.ordered), backward=key[0] != "result")
+        backward = bool(self.eager.tangents)
+        result = Result(ref, op, len(self.eager.ordered), backward, self.visit)
         self.eager.ordered.append(result)
         self.eager.by_ref.setdefault(ref, result)
-        self.eager.results[key] = result
+        self.eager.results.setdefault(key, {})[self.visit] = result
         return result
 
     def note_gradient(self, key: Key, tensor: Any) -> None:
@@ -111,41 +182,48 @@ class _EagerInterpreter(Interpreter):
         maker = ref.storage.step.op if ref.storage.step else None
         if known := self.eager.by_ref.get(ref):
             if known.backward:
-                self.eager.results[key] = known
+                self.eager.results.setdefault(key, {})[self.visit] = known
         elif ref not in self.eager.tangents:
-            self.add_result(key, ref, maker if key[0] == "total" and maker is not None else key[1])
+            self.add_result(
+                key, ref, maker if key.kind == "total" and maker is not None else key.op
+            )
+
+    def _note_numbers(self, node: Any, read: list[Ref], result: Any) -> None:
+        doubtful, is_tensorless = self.recorder.doubtful, not tensors.tensors_in(result)
+        is_number = isinstance(result, float) or node.target in ("item", "tolist")
+        if (is_number or (doubtful and is_tensorless)) and (
+            doubtful or any(ref.storage.step for ref in read)
+        ):
+            self.read_out.add(node)
+        if is_tensorless:
+            self.tensorless[node] = read
 
     def run_node(self, node: Any) -> Any:
         if not node.op.startswith("call_"):
             return super().run_node(node)
-        op = node.meta[provenance.POSITION]
+        op, recorder = node.meta[POSITION], self.recorder
         arguments = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
-        before = {id(t): self.recorder.ref(t) for t in arguments if tensors.is_plain(t)}
-        versions = [*map(provenance.version_of, arguments)]
+        before = {id(t): recorder.ref(t) for t in tensors.parts(*arguments) if tensors.is_plain(t)}
+        versions = [*map(results.version_of, arguments)]
         watch = gradients.Watch(op, arguments)
-        self.recorder.current_op = lambda: op
-        self.recorder.doubtful = not self.read_out.isdisjoint(node.all_input_nodes)
+        recorder.current_op, recorder.by_autograd = (lambda: op), False
+        recorder.doubtful = not self.read_out.isdisjoint(node.all_input_nodes)
+        recorder.doubtful |= bool(self.caller and self.caller.doubtful)
 
         result = super().run_node(node)
 
-        is_number = isinstance(result, float) or node.target in ("item", "tolist")
-        carries_one = self.recorder.doubtful and not tensors.tensors_in(result)
-        if (is_number or carries_one) and (
-            self.recorder.doubtful or any(self.recorder.ref(t).storage.step for t in arguments)
-        ):
-            self.read_out.add(node)
-        if not tensors.tensors_in(result):
-            self.tensorless[node] = list(before.values())
-        results = provenance.results_of(node, arguments, result)
-        for which, tensor in enumerate(results):
+        self._note_numbers(node, list(before.values()), result)
+        found = results.results_of(node, arguments, result)
+        for key, tensor in results.keyed(node, op, found):
             # An op that hands on its argument unchanged has no result of its own.
-            if tensors.is_plain(tensor) and before.get(id(tensor)) != self.recorder.ref(tensor):
-                own = self.add_result(("result", op, which), self.recorder.ref(tensor), op)
+            if tensors.is_plain(tensor) and before.get(id(tensor)) != recorder.ref(tensor):
+                own = self.add_result(key, recorder.ref(tensor), op)
                 own.selects = not own.ref.is_whole() or _addresses_memory(node)
-        if tensors.is_plain(base := provenance.base_written(arguments, versions)):
-            self.add_result(("result", op, len(results)), self.recorder.ref(base), op)
-        watch.hook(node.target, results, self.note_gradient)
-        self.backward_ops.update(dict.fromkeys(watch.numbers(), op))
+        if (base := results.base_written(arguments, versions)) is not None:
+            self.add_result(Key("result", op, len(found)), recorder.ref(tensors.parts(base)[0]), op)
+        watch.hook(node, found, self.note_gradient)
+        for number in watch.numbers():
+            self.backward_ops.setdefault(number, op)
         return result
 
     def number(self, node: Any, value: Any) -> Number:
@@ -160,7 +238,7 @@ class _EagerInterpreter(Interpreter):
         )
         return Number(
             value,
-            sorted(own.meta[provenance.POSITION] for own in computing),
+            sorted(own.meta[POSITION] for own in computing),
             any(ref.storage.step for own in read for ref in self.tensorless[own]),
             self.tensorless[node][0] if read == [node] and node.target == "item" else None,
         )
@@ -170,15 +248,17 @@ class _EagerInterpreter(Interpreter):
         return self.backward_ops.get(node._sequence_nr()) if node else None
 
     def refs(self, values: list[Any]) -> list[Ref | None]:
-        return [self.recorder.ref(v) if isinstance(v, torch.Tensor) else None for v in values]
+        spread = wrappers.spread(values)
+        return [self.recorder.ref(v) if isinstance(v, torch.Tensor) else None for v in spread]
 
     def record_backward(self, entries: list[Any], leaves: list[Any]) -> None:
         # The real tangents come later, and are then given to these storages.
-        tangents = [torch.ones_like(entry) for entry in entries]
-        for tangent in tangents:
-            self.recorder.bind(tangent, None)
-        self.eager.tangents = [self.recorder.ref(tangent) for tangent in tangents]
-        self.recorder.current_op = self.backward_op
+        tangents = [wrappers.tangent_for(entry) for entry in entries]
+        for part in tensors.parts(*tangents):
+            self.recorder.bind(part, None)
+        self.eager.tangents = [*filter(None, self.refs(tangents))]
+        self.eager.layouts["tangent"] = wrappers.layout(tangents)
+        self.recorder.current_op, self.recorder.by_autograd = self.backward_op, True
         self.recorder.doubtful = bool(self.read_out)
         # So do the real results of custom ops.
         self.recorder.sandbox.matcher = Matcher([])
@@ -186,28 +266,32 @@ class _EagerInterpreter(Interpreter):
         with self.recorder:
             found = differentiate(entries, tangents, leaves)
         self.eager.gradients = self.refs(found)
+        self.eager.layouts["gradient"] = wrappers.layout(found)
 
 
-def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
-    interpreter = _EagerInterpreter(module, inputs.sandbox())
+def record_eager(module: Any, inputs: Inputs, seeds: list[Seed], route: Route) -> Eager:
+    interpreter = _EagerInterpreter(module, inputs.sandbox(), route)
     eager = interpreter.eager
     interpreter.recorder.customs = eager.customs[False]
     with inputs.settings.applied():
         values, leaves = scratch(inputs)
-        for value, original in zip(values, inputs.values, strict=True):
+        for value, original in zip(
+            tensors.parts(*values), tensors.parts(*inputs.values), strict=True
+        ):
             interpreter.recorder.bind(value, original)
         eager.inputs_before = interpreter.refs(values)
         with interpreter.recorder:
             outputs = internals.get("leaves")(interpreter.run(*values))
     eager.inputs_after = interpreter.refs(values)
     eager.outputs = interpreter.refs(outputs)
-    eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
-    eager.identities = identities([*values, *outputs])
+    eager.identities = identities([*wrappers.spread(values), *wrappers.spread(outputs)])
+    eager.layouts["output"] = wrappers.layout(outputs)
     returned = internals.get("leaves")(module.graph.find_nodes(op="output")[0].args)
-    eager.output_ops = [
-        node.meta[provenance.POSITION] if getattr(node, "op", "").startswith("call_") else None
+    ops = [
+        node.meta[POSITION] if getattr(node, "op", "").startswith("call_") else None
         for node in returned
     ]
+    eager.output_ops = [ops[at] for at in wrappers.owners(outputs)]
     for at, (node, output) in enumerate(zip(returned, outputs, strict=True)):
         if not isinstance(output, torch.Tensor):
             eager.numbers[at] = interpreter.number(node, output)
@@ -220,86 +304,8 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed]) -> Eager:
             interpreter.record_backward(entries_of([*outputs, *values], seeds), leaves)
         except Exception as error:
             eager.backward_failure = error
-    eager.pure = not (interpreter.recorder.sandbox.needed or eager.backward_failure)
+    eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
+    # Another call may take another branch.
+    decides = any(nesting.kind_of(n) in higher_order.DECIDING for n in nesting.all_nodes(module))
+    eager.pure = not (interpreter.recorder.sandbox.needed or eager.backward_failure or decides)
     return eager
-
-
-class _LoweredInterpreter(Interpreter):
-    def __init__(self, plan: Plan, sandbox: Sandbox) -> None:
-        super().__init__(plan.module)
-        self.recorder = Recorder(sandbox)
-        copies = tensors.Copier().copy(
-            c if tensors.is_plain(c) else None for c in plan.constants.values()
-        )
-        self.constants = dict(plan.constants)
-        for name, copy in zip(plan.constants, copies, strict=True):
-            if copy is not None:
-                self.recorder.bind(copy, plan.constants[name])
-                self.constants[name] = copy
-        self.plan = plan
-        self.found: dict[Value, Ref] = {}
-        self.failed: set[Any] = set()
-
-    def get_attr(self, target: str, _args: Any, _kwargs: Any) -> Any:
-        return self.constants[target]
-
-    def run_node(self, node: Any) -> Any:
-        value = self.plan.values.get(node)
-        self.recorder.current_op = lambda: value.op if value else None
-        # A node that a pattern put in takes Inductor's IR, not tensors, and cannot run eagerly.
-        if self.failed.isdisjoint(node.all_input_nodes) and not getattr(
-            node.target, "_inductor_lowering_function", False
-        ):
-            # A node that fails leaves its value, and all after it, without an inner reference.
-            # The ops' own results do not need one: they are compared with eager's program.
-            with contextlib.suppress(Exception):
-                result = super().run_node(node)
-                if value and value.worth_seeing and tensors.is_plain(result):
-                    self.found[value] = self.recorder.ref(result)
-                for written in self.plan.written.get(node, ()):
-                    if tensors.is_plain(
-                        held := self.env.get(written.node.meta[provenance.WRITTEN])
-                    ):
-                        self.found[written] = self.recorder.ref(held)
-                return result
-        self.failed.add(node)
-        return None
-
-
-def _saved_inputs(
-    plan: Plan, inputs: list[Ref | None], forward: Unrounded
-) -> dict[Storage, tuple[Ref, Counterpart]]:
-    """A forward returns what it saves last. A backward takes that first, and then its tangents."""
-    pairs = zip(plan.module.graph.find_nodes(op="placeholder"), inputs, strict=True)
-    saved = [ref for node, ref in pairs if ref and not node.name.startswith("tangents")]
-    return {
-        ref.storage: (ref, Counterpart(forward, source))
-        for ref, source in zip(reversed(saved), reversed(forward.outputs), strict=False)
-        if source.storage.step and ref.sizes == source.sizes and ref.is_whole()
-    }
-
-
-def record_lowered(
-    plan: Plan,
-    inputs: list[Any],
-    settings: Settings,
-    calls: list[OpCall],
-    forward: Unrounded | None,
-) -> tuple[dict[Value, Ref], Unrounded]:
-    """`forward` is for a backward."""
-    interpreter = _LoweredInterpreter(plan, Sandbox(settings.random, Matcher(calls)))
-    recorder = interpreter.recorder
-    values = tensors.Copier().copy(inputs)
-    for value, original in zip(values, inputs, strict=True):
-        recorder.bind(value, original)
-    before = [recorder.ref(value) if tensors.is_plain(value) else None for value in values]
-    constants = {
-        recorder.ref(c).storage for c in interpreter.constants.values() if tensors.is_plain(c)
-    }
-    with settings.plain().applied(), recorder:
-        returned = interpreter.run(*values, enable_io_processing=False)
-    outputs = [recorder.ref(t) for t in internals.get("leaves")(returned) if tensors.is_plain(t)]
-    saved = _saved_inputs(plan, before, forward) if forward else {}
-    after = (recorder.ref(value) for value, ref in zip(values, before, strict=True) if ref)
-    changed = [ref for ref in after if ref.storage.step]
-    return interpreter.found, Unrounded(constants, saved, outputs, changed)

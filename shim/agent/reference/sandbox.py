@@ -1,7 +1,7 @@
 """Runs ops for a reference, so that they touch nothing but their own tensors.
 
-Draws come from generators of its own. A custom op does not run: it is given its real result.
-Printing is dropped, and a collective is refused.
+Draws come from generators of its own. A custom op or a collective does not run: it is given its
+real result. Printing is dropped.
 """
 
 import functools
@@ -23,7 +23,7 @@ from .real_results import Match, Matcher
 
 @dataclass(frozen=True)
 class CustomCall:
-    """A custom op that a reference came to."""
+    """A custom op or a collective that a reference came to."""
 
     target: Any
     signature: str
@@ -34,6 +34,11 @@ class CustomCall:
 
 
 def never_called(target: Any) -> UnsupportedError:
+    if operators.is_collective(target):
+        return UnsupportedError(
+            f"eager calls {target}, and no collective of the compiled code was seen to match it",
+            "If a pass merges or replaces collectives, turn that off to check the rest.",
+        )
     return UnsupportedError(
         f"eager calls the custom op {target} and the compiled code made no such call, so there is"
         " no result to give the reference",
@@ -97,7 +102,7 @@ def _may_have_effects(argument: Any) -> bool:
         return callable(argument)
     operators.refuse_effects(argument)
     prints = operators.op_name(argument) == "print"
-    return prints or operators.is_custom(argument) or operators.may_draw(argument)
+    return prints or operators.is_given(argument) or operators.may_draw(argument)
 
 
 class Sandbox(Mode):
@@ -130,6 +135,8 @@ class Sandbox(Mode):
             assertions.try_on_host(target, args, kwargs)
         if operators.is_custom(target):
             handle = self._custom
+        elif operators.is_collective(target):
+            handle = self._collective
         elif operators.may_draw(target):
             handle = self._draw
         elif operators.op_name(target) == "print":
@@ -153,13 +160,20 @@ class Sandbox(Mode):
         match = self.matcher.take(signature, tensors)
         copies = [tensor.detach().clone() for tensor in tensors if self.keeps]
         self.custom_calls.append(CustomCall(target, signature, match, copies))
-        if match and match.certain and self.checks_layouts:
+        if match and match.certain and self.checks_layouts and operators.is_custom(target):
             _check_layouts(match, tensors)
         if match:
             return match.call.give(tensors)
         if self.repeats:
             raise never_called(target)
         return _placeholder(target, args, kwargs)
+
+    def _collective(self, target: Any, args: Any, kwargs: Any) -> Any:
+        result = self._custom(target, args, kwargs)
+        if not (written := operators.written_arguments(target, args, kwargs)):
+            return result
+        results, structure = internals.get("flatten")(result)
+        return structure.unflatten([to.copy_(r) for to, r in zip(written, results, strict=True)])
 
     def _draw(self, target: Any, args: Any, kwargs: Any) -> Any:
         if self.repeats and (

@@ -13,8 +13,9 @@ from ..channel import UnsupportedError
 from ..protocol import Json
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
+from ..reference.interpreter import Call, Interpreter
 from ..reference.sandbox import Sandbox
-from ..shadow import provenance
+from ..shadow import nesting
 from . import machine, python_source
 
 # The names that an extracted script has for itself.
@@ -62,13 +63,16 @@ def _is_wrapped_float(node: Any) -> bool:
     return example is not None and example.dtype == torch.float64 and not example.dim()
 
 
-class _Describer(eager_run.Interpreter):
+class _Describer(Interpreter):
     def __init__(self, module: Any, sandbox: Sandbox) -> None:
         super().__init__(module)
         self.sandbox = sandbox
         self.nodes: list[Json] = []
         self.numbers: dict[Any, int] = {}
         self.names = set(_RESERVED)
+
+    def enter(self, _node: Any) -> Call | None:
+        return None
 
     def _name(self, node: Any) -> str:
         name = places.input_name(node) if node.op == "placeholder" else node.name
@@ -102,7 +106,7 @@ class _Describer(eager_run.Interpreter):
         self.nodes.append(
             {
                 "name": self._name(node),
-                "op_index": node.meta.get(provenance.POSITION),
+                "op_index": node.meta.get(nesting.POSITION),
                 "mutates": versions != [t._version for t in arguments],
                 "random": self.sandbox.generators.draws > draws,
                 **self._code(node),

@@ -11,13 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import torch
-
 from .. import internals
 from ..channel import UnsupportedError
 from ..guest import isolation, muting
 from . import provenance, timings
 from .lowering import Watcher
+from .nesting import copy_graph
 from .plan import Plan
 
 _INDUCTOR = {"fx_graph_cache": False, "fx_graph_remote_cache": False, "trace.enabled": False}
@@ -30,35 +29,6 @@ _CUDA_GRAPH_SETUP = (
     "output_code.cudagraph_post_compile",
     "output_code.cudagraph_partition_post_compile",
 )
-
-
-def copy_graph(module: Any) -> Any:
-    """A copy that passes can change freely. It shares the original's tensors."""
-    graph = torch.fx.Graph()
-    copies: dict[Any, Any] = {}
-    for position, node in enumerate(module.graph.nodes):
-        copies[node] = duplicate = graph.node_copy(node, copies.__getitem__)
-        duplicate.name = node.name
-        duplicate.meta[provenance.POSITION] = position
-        if hasattr(node, "_dynamo_source"):
-            duplicate._dynamo_source = node._dynamo_source
-    graph.set_codegen(module.graph._codegen)
-    result = torch.fx.GraphModule(module, graph)
-    for name, child in list(result.named_children()):
-        if isinstance(child, torch.fx.GraphModule):
-            setattr(result, name, _copy_subgraph(child))
-    result.meta = dict(module.meta)
-    for name, attribute in vars(module).items():
-        if name not in vars(result):
-            vars(result)[name] = attribute
-    return result
-
-
-def _copy_subgraph(module: Any) -> Any:
-    result = copy_graph(module)
-    for node in result.graph.nodes:
-        del node.meta[provenance.POSITION]
-    return result
 
 
 class _Snapshot:
@@ -153,7 +123,14 @@ def compile_shadow(
     with _leaving_no_trace(), origins.tracking(), watcher.watching(), timings.in_shadow():
         shapes.restore()
         compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})
-    plans = [lowering.plan for lowering in watcher.lowerings if lowering.plan.source]
+    plans = [lowering.plan for lowering in watcher.lowerings.values() if lowering.plan.source]
     for plan in plans:
-        origins.label(plan)
+        for each in plan.family().values():
+            origins.label(each)
+        origins.label_folded(plan)
+    again = {
+        key for plan in plans if plan.backward for key in plan.claimed() if key.kind == "result"
+    }
+    for plan in plans:
+        plan.recomputed = again
     return plans

@@ -9,20 +9,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .. import internals
+from .. import internals, tensors
+from . import nesting
 from .plan import Key
 
 Note = Callable[[Key, Any], None]
 
 
+def _note_parts(note: Note, key: Key, gradient: Any) -> None:
+    for part, tensor in enumerate([] if gradient is None else tensors.parts(gradient)):
+        note(key._replace(part=part), tensor)
+
+
 def _note_one(note: Note, key: Key, position: int, gradients: Any, _incoming: Any) -> None:
-    if gradients[position] is not None:
-        note(key, gradients[position])
-
-
-def _note_total(note: Note, key: Key, gradient: Any) -> None:
-    if gradient is not None:
-        note(key, gradient)
+    _note_parts(note, key, gradients[position])
 
 
 class Watch:
@@ -52,10 +52,12 @@ class Watch:
                 return which
         return None
 
-    def hook(self, function: Any, results: list[Any], note: Note) -> None:
+    def hook(self, op_node: Any, results: list[Any], note: Note) -> None:
+        if nesting.kind_of(op_node) in nesting.INLINED:
+            return
         # Asking a view for its node after an assignment would make that node anew, and too early.
         # That changes the order in which gradients are added up, and so the code.
-        if function is operator.setitem:
+        if op_node.target is operator.setitem:
             results = [t if t._base is None else t._base for t in results]
         numbers = self.numbers()
         pending = [t.grad_fn for t in results if t.grad_fn is not None]
@@ -78,7 +80,9 @@ class Watch:
         # Over several edges, the op's share is never one tensor.
         for which, ((node, position), *others) in edges.items():
             if not others:
-                node.register_hook(partial(_note_one, note, ("gradient", self.op, which), position))
+                node.register_hook(
+                    partial(_note_one, note, Key("gradient", self.op, which), position)
+                )
         for which, result in enumerate(results):
             if result.grad_fn in visited:
-                result.register_hook(partial(_note_total, note, ("total", self.op, which)))
+                result.register_hook(partial(_note_parts, note, Key("total", self.op, which)))

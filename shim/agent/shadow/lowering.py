@@ -10,8 +10,8 @@ import torch
 
 from .. import internals, tensors
 from ..operators import op_name, written_arguments
-from . import provenance
-from .plan import SUMS, Plan, Stored, Value, boundary_line
+from . import nesting, scores, tags
+from .plan import SUMS, Plan, Site, Stored, Value, boundary_line
 from .tap_index import Tapper
 from .tap_lines import TapWriter
 
@@ -46,13 +46,14 @@ def _resolve(box: Any) -> tuple[str, Any] | None:
 
 
 class Lowering:
-    """One GraphLowering of the shadow compile. Its subgraphs, such as branches, are left alone."""
+    """One GraphLowering of the shadow compile. A body that is lowered apart has its own."""
 
-    def __init__(self, graph: Any, tapper: Tapper | None) -> None:
+    def __init__(self, graph: Any, tapper: Tapper | None, outer: Plan | None) -> None:
         self.graph = graph
         self.tapper = tapper
         if tapper:
             tapper.watch_merges(graph.sizevars)
+        if tapper and not outer:
             tapper.sums.clear()
         options = internals.get("inductor_config").get_config_copy()
         constants = {
@@ -62,7 +63,15 @@ class Lowering:
         build_options = {name: v for name, v in options.items() if name.startswith("cpp.")}
         self.plan = Plan(graph.module, bool(graph.is_backward), constants, build_options)
         self.plan.taps = {} if tapper else None
+        if outer:
+            self.plan.backward, self.plan.boundaries = outer.backward, outer.boundaries
+            outer.bodies[graph.name] = self.plan
+        # The first of this graph's own boundaries.
+        self.first: int | None = None
         self.lowering: Value | None = None
+        # By name, the value that each operation was made for; and that of the latest to be run.
+        self.made_for: dict[str, Value] = {}
+        self.running: Value | None = None
         self.live: dict[int | None, list[_Holding]] = {}
         self.places: list[tuple[_Holding, str, Any]] = []
         self.just_run: list[str] = []
@@ -81,20 +90,20 @@ class Lowering:
         # Lowering an op that works in place can point its argument's box at other contents.
         for target in changed:
             self._retire(self.live.pop(tensors.fake_storage(target), []))
-        first_buffer = len(self.graph.buffers)
+        first_buffer, first_operation = len(self.graph.buffers), len(self.graph.operations)
         self.lowering = value = Value(node, [], None)
         try:
             result = lower()
         finally:
             self.lowering = None
+        for operation in self.graph.operations[first_operation:]:
+            self.made_for[operation.get_operation_name()] = value
         self._hold(value, result, None if changed else first_buffer)
         for target in changed:
-            if isinstance(target, torch.fx.Node) and (
-                made_up := provenance.written_by(node, target)
-            ):
+            if isinstance(target, torch.fx.Node) and (made_up := tags.written_by(node, target)):
                 written = Value(made_up, [], None)
                 self.plan.written.setdefault(node, []).append(written)
-                self._hold(written, self.graph.env[made_up.meta[provenance.WRITTEN]], None)
+                self._hold(written, self.graph.env[made_up.meta[tags.WRITTEN]], None)
         return result
 
     def _hold(self, value: Value, result: Any, first_buffer: int | None) -> None:
@@ -112,7 +121,7 @@ class Lowering:
         except NotImplementedError:
             return
         is_view = getattr(node.target, "is_view", False)
-        if (is_view or not computes) and not provenance.is_tagged(node):
+        if (is_view or not computes) and not tags.is_tagged(node):
             return
         value.worth_seeing = True
         holding = _Holding(value, result.data, len(self.graph.operations))
@@ -152,10 +161,28 @@ class Lowering:
         self.just_run += [name for name in removed if name not in self.run_by]
         done = [name for name in self.just_run if only is None or name in only]
         self.run_by.update(dict.fromkeys(done, len(self.plan.boundaries)))
-        if done or not self.plan.boundaries:
+        if done or self.first is None:
+            self.first = len(self.plan.boundaries) if self.first is None else self.first
             self.graph.wrapper_code.writeline(boundary_line(len(self.plan.boundaries)))
             self.plan.boundaries.append([])
         self.just_run = [name for name in self.just_run if name not in self.run_by]
+
+    def bodies(self) -> list[Any]:
+        """Those of the node that is being lowered."""
+        return nesting.bodies_of(self.plan.module, self.lowering.node) if self.lowering else []
+
+    def mark_run(self, operations: list[str]) -> None:
+        if self.first is None:
+            self.add_boundary()
+        self.just_run += operations
+        self.running = self.made_for.get(operations[-1]) if operations else None
+
+    def add_site(self, name: str) -> None:
+        """The operation that is running calls the function of that name."""
+        if name in self.plan.bodies and self.running:
+            bodies = nesting.bodies_of(self.plan.module, self.running.node)
+            site = Site(self.running, bodies.index(self.plan.bodies[name].module))
+            self.plan.sites.setdefault(name, []).append(site)
 
     def _writes(self) -> tuple[dict[str, str], dict[str, list[tuple[int, str]]]]:
         """The buffer that owns each buffer's memory, and the operations that write it in place."""
@@ -171,10 +198,9 @@ class Lowering:
                     writes.setdefault(owners.get(name, name), []).append(entry)
         return owners, writes
 
-    def finish(self, source: str) -> None:
+    def finish(self) -> None:
         """Assign each stored value to the first boundary at which it is whole."""
-        self.plan.source = source
-        if not self.plan.boundaries:
+        if (first := self.first) is None:
             return
         for holdings in self.live.values():
             self._retire(holdings)
@@ -193,7 +219,7 @@ class Lowering:
             later = [op for number, op in changes if number >= holding.operations]
             if not all(op in self.run_by for op in earlier):
                 continue
-            whole = max(self.run_by.get(op, 0) for op in [makers.get(name, ""), *earlier])
+            whole = max(self.run_by.get(op, first) for op in [makers.get(name, ""), *earlier])
             if all(self.run_by.get(op, whole + 1) > whole for op in later):
                 self.plan.boundaries[whole].append(Stored(holding.value, name, layout))
 
@@ -202,7 +228,7 @@ class Watcher:
     """Hooks Inductor for one shadow compile, which lowers a forward and perhaps a backward."""
 
     def __init__(self, *, taps: bool) -> None:
-        self.lowerings: list[Lowering] = []
+        self.lowerings: dict[Any, Lowering] = {}
         self.writer = TapWriter(lambda: now.plan if (now := self.current()) else None)
         self.tapper = Tapper(self._consumer, self.writer.emit) if taps else None
 
@@ -211,11 +237,14 @@ class Watcher:
 
     def current(self) -> Lowering | None:
         graph = internals.get("V").graph
-        return self.lowerings[-1] if self.lowerings and self.lowerings[-1].graph is graph else None
+        return self.lowerings.get(getattr(graph, "root_graph", graph))
 
     def _run(self, original: Callable[..., Any], graph: Any, *args: Any) -> Any:
+        outer = self.lowerings.get(getattr(graph, "parent", None))
         if type(graph) is internals.get("GraphLowering") and graph.name is None:
-            self.lowerings.append(Lowering(graph, self.tapper))
+            self.lowerings[graph] = Lowering(graph, self.tapper, None)
+        elif outer and graph.module in outer.bodies():
+            self.lowerings[graph] = Lowering(graph, self.tapper, outer.plan)
         return original(graph, *args)
 
     def _run_node(self, original: Callable[..., Any], graph: Any, node: Any) -> Any:
@@ -224,12 +253,22 @@ class Watcher:
             return original(graph, node)
         return lowering.lower_node(lambda: original(graph, node), node)
 
+    def _begin_pointwise(
+        self, original: Callable[..., Any], body: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        original(body, *args, **kwargs)
+        if self.tapper and (lowering := self.current()) and lowering.lowering:
+            scores.watch(body, lowering.lowering.node, lowering.plan, self.tapper)
+
     def _mark_run(self, original: Callable[..., Any], node: Any) -> Any:
         if lowering := self.current():
-            if not lowering.plan.boundaries:
-                lowering.add_boundary()
-            lowering.just_run += node.get_operation_names()
+            lowering.mark_run(list(node.get_operation_names()))
         return original(node)
+
+    def _call_body(self, original: Callable[..., Any], wrapper: Any, body: Any) -> Any:
+        if lowering := self.current():
+            lowering.add_site(body.graph.name)
+        return original(wrapper, body)
 
     def _after_boundary(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if lowering := self.current():
@@ -256,9 +295,11 @@ class Watcher:
     def _codegen(self, original: Callable[..., Any], graph: Any) -> Any:
         lowering = self.current()
         code, *rest = original(graph)
-        if not lowering:
+        if lowering:
+            lowering.finish()
+        if not lowering or graph.name is not None:
             return code, *rest
-        lowering.finish(code.value)
+        lowering.plan.source = code.value
         getattr(graph.wrapper_code, "kernel_sources", {}).clear()
         return internals.get("ValueWithLineMap")(_STUB, []), *rest
 
@@ -269,6 +310,8 @@ class Watcher:
             internals.wrap("GraphLowering.run", self._run),
             internals.wrap("GraphLowering.run_node", self._run_node),
             internals.wrap("GraphLowering.codegen", self._codegen),
+            internals.wrap("PointwiseLowering.__init__", self._begin_pointwise),
+            internals.wrap("WrapperCodegen.codegen_subgraph_common", self._call_body),
             internals.wrap("SchedulerNode.mark_run", self._mark_run),
             internals.wrap("Scheduler.free_buffers", self._after_boundary),
             internals.wrap("SIMDScheduling._codegen_nodes", self._after_boundary),

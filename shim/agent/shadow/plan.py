@@ -2,21 +2,29 @@
 
 import contextlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import sympy
 import torch
 
 from .. import tensors
 
-# What an op gave the user: ("result", op, which), or a gradient (see gradients.py).
-Key = tuple[str, int, int]
 # The name by which an instrumented wrapper knows its listener.
 LISTENER = "_diverge_listener"
 # The lowered ops that add up terms.
 SUMS = ("sum", "mean")
 # Among the sizes that taps use: the exponent of the power of two that a sum's terms are cut to.
 QUANTUM = "quantum"
+
+
+class Key(NamedTuple):
+    """What an op gave the user: a result, or a gradient (see gradients.py)."""
+
+    kind: Literal["result", "gradient", "total"]
+    op: int
+    which: int
+    # Among the plain tensors that a subclass holds.
+    part: int = 0
 
 
 @dataclass(eq=False)
@@ -33,12 +41,16 @@ class Value:
     rewritten: bool = False  # a graph pass made or changed it
     # The ops whose own result a pass replaced with this value.
     given_by_a_pass: set[int] = field(default_factory=set)
+    # It is in a body of flex_attention, which is traced for one score and is here for them all.
+    per_score: bool = False
 
     def shape(self, symbols: dict[str, Any]) -> list[int]:
         return [evaluate(size, symbols) for size in self.sizes]
 
     def traced_strides(self, symbols: dict[str, Any]) -> list[int] | None:
         """The strides that the compiler believes eager gives it."""
+        if self.per_score:
+            return None
         with contextlib.suppress(KeyError):
             strides = self.node.meta["val"].stride()
             return [
@@ -101,8 +113,19 @@ class TapLine:
     indent: str
 
 
+@dataclass(frozen=True)
+class Site:
+    """A call, in a wrapper, of the function that was generated for a body."""
+
+    # The higher-order op, and which of its bodies this is.
+    caller: Value
+    role: int
+
+
 @dataclass(eq=False)
 class Plan:
+    """For a graph, or for one of the bodies that Inductor lowers apart."""
+
     module: Any
     backward: bool
     # Freezing deletes constants from the module once it has compiled.
@@ -114,12 +137,31 @@ class Plan:
     written: dict[Any, list[Value]] = field(default_factory=dict)
     # Results that a pass folded to one number. Another may then have removed them altogether.
     folded: dict[Value, float] = field(default_factory=dict)
+    # A graph and its bodies have one list.
     boundaries: list[list[Stored]] = field(default_factory=list)
     source: str = ""
     # By kernel name, the taps of each of its launches; None if it was compiled without taps.
     taps: dict[str, list[list[TapLine]]] | None = None
     # The symbolic sizes that taps use.
     tap_symbols: list[str] = field(default_factory=list)
+    # By the name of its function, each body that this calls; and those calls, in order.
+    bodies: dict[str, "Plan"] = field(default_factory=dict)
+    sites: dict[str, list[Site]] = field(default_factory=dict)
+    # The user's ops that were seen as they were traced.
+    traced: set[int] = field(default_factory=set)
+    # For a forward: the results that its backward computes again.
+    recomputed: set[Key] = field(default_factory=set)
+
+    def family(self) -> dict[str, "Plan"]:
+        """By the name of its function: itself, as `call`, and its bodies to any depth."""
+        found = {"call": self}
+        for name, body in self.bodies.items():
+            found |= {name if own == "call" else own: p for own, p in body.family().items()}
+        return found
+
+    def claimed(self) -> set[Key]:
+        values = (value for plan in self.family().values() for value in plan.values.values())
+        return {key for value in values for key in value.keys}
 
     def computed_values(self) -> list[Value]:
         return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
@@ -136,7 +178,7 @@ class Plan:
                 return True
             for node in value.node.all_input_nodes:
                 source = self.values.get(node)
-                is_own = source and source.op == result.op and all(k[1] == op for k in source.keys)
+                is_own = source and source.op == result.op and all(k.op == op for k in source.keys)
                 if source and is_own and source not in visited:
                     visited.add(source)
                     pending.append(source)

@@ -8,6 +8,7 @@ each of the body's transformations.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +17,7 @@ import sympy
 import torch
 
 from .. import internals
-from . import provenance
+from . import tags
 from .plan import Slot, Value
 
 # On a loop body, its list of indices; on one of its nodes, [(slot, position in that list,
@@ -99,7 +100,7 @@ class Tapper:
             result = load(index)
             found = _unwrapped(result) if self.tracing else None
             for slot in slots if found is not None else ():
-                sizes = slot.value.sizes
+                sizes = [] if slot.value.per_score else slot.value.sizes
                 if len(index) < len(sizes):
                     continue
                 # A broadcast read has more dimensions, and any index where the size is one.
@@ -107,7 +108,7 @@ class Tapper:
                 flat = _flat_index([0 if s == 1 else i for i, s in own], sizes)
                 if isinstance(found, torch.fx.Node):
                     self._note(found, slot, flat)
-                elif slot.reader is None and provenance.is_tagged(slot.value.node):
+                elif slot.reader is None and tags.is_tagged(slot.value.node):
                     vars(found).setdefault(_FOLDED, []).append((slot, flat, None))
             return result
 
@@ -143,6 +144,15 @@ class Tapper:
         if _VALUES not in vars(box):
             self._tap_loader(box, vars(box).setdefault(_VALUES, []))
         vars(box)[_VALUES].append(value)
+
+    def tap_score(self, value: Value, box: Any) -> None:
+        """Where the template has it is not the index that it is read at; see scores.py."""
+        if isinstance(box.data, internals.get("ir.Pointwise")):
+            self.tap_computation(value, box.data)
+        else:
+            vars(box)["make_loader"] = functools.partial(
+                self._noting, box.make_loader(), [Slot(value, None)]
+            )
 
     def stop_reads(self, box: Any) -> None:
         """After an op has changed it in place, a read of the box is not a read of the old value."""

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import internals
-from . import shared_bodies, tap_text
+from . import scores, shared_bodies, tap_text
 from .plan import Plan, Slot, TapLine
 
 # On a kernel, the lines that were taken out of its source.
@@ -55,12 +55,12 @@ class TapWriter:
 
     def emit(self, slot: Slot, index: Any, variable: Any, folded: Any) -> None:
         plan, kernel = self.current_plan(), internals.get("V").kernel
-        if not (
-            plan and isinstance(variable, internals.get("CSEVariable")) and kernel.current_node
-        ):
+        if not (plan and isinstance(variable, internals.get("CSEVariable"))):
             return
         triton = _is_tappable_triton(kernel)
-        if not triton and not _is_ordinary_cpp(kernel):
+        if slot.value.per_score:
+            index = scores.index_in(kernel, slot.value.sizes)
+        elif not (kernel.current_node and (triton or _is_ordinary_cpp(kernel))):
             return
         if slot.cuts:
             text: str | None = tap_text.cut(plan, variable, triton=triton)
@@ -97,6 +97,16 @@ class TapWriter:
             source = self._without_taps(source, kernel)
         return original(backend, source, nodes, kernel)
 
+    def _define_cpp(
+        self, original: Callable[..., Any], backend: Any, source: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        """Only attention's template still has taps here."""
+        source, taps = _take_out(source, list(self.slots))
+        name = original(backend, source, *args, **kwargs)
+        if taps and (plan := self.current_plan()) and plan.taps is not None:
+            plan.taps.setdefault(name, []).append(taps)
+        return name
+
     def _call(self, original: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> Any:
         plan, taps = self.current_plan(), vars(kernel).get(_TAKEN_OUT)
         refused = isinstance(kernel, internals.get("TritonKernel")) and not _is_tappable_triton(
@@ -115,6 +125,7 @@ class TapWriter:
             "ComboKernel.codegen_kernel": self._generate,
             "SIMDScheduling.generate_kernel_code_from_nodes": self._generate_to_time,
             "TritonScheduling.define_kernel": self._define,
+            "CppScheduling.define_kernel": self._define_cpp,
             **{f"{kind}.call_kernel": self._call for kind in _KINDS},
         }
         if hasattr(internals.get("ComboKernel"), "_try_get_shared_body"):

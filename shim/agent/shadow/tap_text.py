@@ -6,6 +6,7 @@ import sympy
 import torch
 
 from .. import internals
+from . import scores
 from .plan import QUANTUM, Plan
 from .tap_index import LOST
 
@@ -46,7 +47,7 @@ def _printable(plan: Plan, index: Any, loops: set[str], temporary: str, size: st
 
 
 def _in_cpp(plan: Plan, kernel: Any, index: Any) -> str | None:
-    loops = set(map(str, kernel.itervars))
+    loops = {*map(str, kernel.itervars), *scores.TILE_NAMES}
     index = _printable(plan, index, loops, "diverge::lanes({})[lane]", "diverge_sizes[{}]")
     if index is None:
         return None

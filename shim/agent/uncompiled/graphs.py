@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 
 from .. import protocol
-from ..shadow.compile import copy_graph
+from ..shadow.nesting import copy_graph
 from . import custom_ops
 
 
