@@ -46,24 +46,31 @@ def is_wrapper(kind: type) -> bool:
     )
 
 
-def parts(*values: Any) -> list[Any]:
+def is_awaited(value: Any) -> bool:
+    """Whether it wraps the result of a collective, which may not have arrived."""
+    return type(value).__name__ == "AsyncCollectiveTensor"
+
+
+def parts(*values: Any, arrived: bool = False) -> list[Any]:
     """These tensors, with each wrapper replaced by those that it holds, to any depth."""
     found = []
     for value in values:
+        if is_awaited(value) and arrived:
+            torch.ops._c10d_functional.wait_tensor(value.elem)
         if is_wrapper(type(value)):
             held = (getattr(value, name) for name in value.__tensor_flatten__()[0])
-            found += parts(*(each for each in held if isinstance(each, torch.Tensor)))
+            found += parts(*(each for each in held if isinstance(each, torch.Tensor)), arrived=arrived)
         else:
             found.append(value)
     return found
 
 
-def _rewrapped(value: Any, copies: dict[int, Any]) -> Any:
+def rewrapped(value: Any, copies: dict[int, Any]) -> Any:
     """`copies` has those of its parts, by their ids."""
     if not is_wrapper(type(value)) or id(value) in copies:
         return copies.get(id(value), value)
     names, context = value.__tensor_flatten__()
-    held = {name: _rewrapped(getattr(value, name), copies) for name in names}
+    held = {name: rewrapped(getattr(value, name), copies) for name in names}
     for name in ("_offsets", "_lengths") if value.is_nested else ():
         # A jagged size is named after that tensor, and another name would be another size.
         known = internals.get("nested_sizes")
@@ -174,7 +181,7 @@ class Copier:
         """Other values than tensors, and storages whose id is not in `only`, stay as they are."""
         values = list(values)
         groups: dict[int, list[Any]] = {}
-        for value in parts(*values):
+        for value in parts(*values, arrived=True):
             if is_plain(value):
                 groups.setdefault(storage_id(value), []).append(value)
             elif isinstance(value, torch.Tensor):
@@ -191,4 +198,4 @@ class Copier:
                 self.blocks[key, start, end] = source, block
             block = self.blocks[key, start, end][1]
             copies.update({id(tensor): _placed(tensor, block, start) for tensor in tensors})
-        return [_rewrapped(value, copies) for value in values]
+        return [rewrapped(value, copies) for value in values]

@@ -20,6 +20,7 @@ def run(function, *, grad=False, calls=1, dtype=torch.float32):
     compiled = torch.compile(function, fullgraph=True)
     for call in range(calls):
         x = (torch.rand(4, 16, device=device) + 0.5).to(dtype) * (-1) ** call
+        x.requires_grad_(grad)
         w = (torch.randn(16, 16, device=device) / 4).to(dtype).requires_grad_(grad)
         result = compiled(x, w)
         if grad:
@@ -108,8 +109,8 @@ def shortened_loop():
 def scanned():
     def model(x, w):
         def step(carry, row):
-            mixed = (carry @ w).sinh() / 4 + row  # gradient in a scan
-            return mixed.tanh(), mixed.sin()
+            mixed = (carry @ w).sinh() / 4 + row / 2  # gradient in a scan
+            return mixed.tanh() * 1.5, mixed.sin()
 
         return scan(step, x[0].clone(), x)[1] * 2
 
@@ -139,8 +140,8 @@ def all_right():
 
     def recurrent(x, w):
         def cell(carry, row):
-            new = (carry @ w + row).tanh()
-            return new, new.softmax(0)
+            mixed = carry @ w + row / 2
+            return mixed.tanh() * 1.5, mixed.softmax(0) * 2
 
         return scan(cell, x[0].clone(), x, reverse=True)[1]
 

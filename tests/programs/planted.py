@@ -6,6 +6,7 @@
 import torch
 import torch._functorch.config
 import torch._inductor.config
+from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codegen.cpp import CppOverrides, CppVecOverrides
 from torch._inductor.codegen.triton import TritonOverrides
 from torch._inductor.virtualized import V
@@ -29,3 +30,11 @@ def spoil(name, when=lambda: True):
 spoil("atan")
 spoil("cosh")
 spoil("asin", lambda: V.graph.is_backward)
+
+
+def misread(number):
+    """From now on, C++ kernels have 1 in place of that constant."""
+    build = AsyncCompile.cpp_pybinding
+    AsyncCompile.cpp_pybinding = lambda self, types, source: build(
+        self, types, source.replace(f"({number})", "(1.0)")
+    )

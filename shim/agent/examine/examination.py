@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -60,11 +60,18 @@ class Examination:
         self.show_recipe = show_recipe
         self.seeds: list[Seed] = []
         self.route = Route()
+        # For each seed that is a wrapper, a tangent of the form that the backward expects.
+        self.expected: list[Any] = []
         # What the forward's examining pass established. It is kept for one backward.
         self.forward_trials: Trials | None = None
 
     def finish_forward(self, outcome: Outcome, seeds: list[Seed]) -> None:
         self.seeds = seeds
+        entries = eager_run.entries_of([*outcome.outputs, *outcome.inputs], seeds)
+        self.expected = [
+            wrappers.tangent_for(entry) if tensors.is_wrapper(type(entry)) else None
+            for entry in entries
+        ]
         if (run := self.forward.run) and run.plan:
             scored = {value.op for value in run.code.tapped if value.per_score and not seeds}
             self.route = Route(run.bodies, scored)
@@ -81,6 +88,9 @@ class Examination:
     ) -> None:
         """`used` says of each seed whether the loss depends on it."""
         registrations.check(self.module, given.calls, phase.place)
+        if phase.run:
+            tangents = wrappers.as_coerced(given.tangents, self.expected, phase.run.tangents())
+            given = replace(given, tangents=tangents)
         if self._needs_examining(phase, outcome, given):
             trials = self.forward_trials or self._examine_forward(None)
             self._begin_backward(trials, given)

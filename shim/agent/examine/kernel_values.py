@@ -73,15 +73,11 @@ class KernelValues:
         assert run.plan is not None
         if op is None:
             return None
-        keys = run.plan.claimed()
-        if (outer, op) in eager.trips and any(key.kind != "result" for key in keys):
+        if (outer, op) in eager.trips and any(key.kind != "result" for key in run.plan.claimed()):
             earlier = eager.trips[outer, op] - 1 - earlier
         visit = (*outer, (op, earlier))
-        if not any(
-            own[: len(visit)] == visit for key in keys for own in eager.results.get(key, ())
-        ):
+        if not self.trials.enter_body(run.plan, visit):
             return None
-        self.trials.draws.withdraw({key.op for key in keys})
         lifetimes = Lifetimes(self.trials, Lowered(run, None), run, visit, [])
         return KernelValues(lifetimes, self.place, run, symbols)
 

@@ -11,6 +11,7 @@ from ..reference import alternatives, evaluate, experiments, precisions
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
+from ..reference.interpreter import Visit
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
 from ..reference.record import Eager
@@ -141,7 +142,18 @@ class Trials:
         if plan:
             claimed = (self.eager.results.get(key, {}).values() for key in plan.claimed())
             self.surviving = {result.op for result in itertools.chain(*claimed)}
-            self.surviving |= {result.op for result in self.eager.ordered} - plan.traced
+            # A body counts as whole until it is entered.
+            untold = (r for r in self.eager.ordered if r.visit or r.op not in plan.traced)
+            self.surviving.update(result.op for result in untold)
+
+    def enter_body(self, plan: Plan, visit: Visit) -> bool:
+        """Whether eager has any of its results, in that run of it."""
+        claimed = (self.eager.results.get(key, {}) for key in plan.claimed())
+        ops = {r.op for each in claimed for own, r in each.items() if own[: len(visit)] == visit}
+        if ops and self.surviving is not None:
+            self.surviving -= (self.eager.ops_in[visit] & plan.traced) - ops
+        self.draws.withdraw(ops)
+        return bool(ops)
 
     def end_pass(self) -> None:
         self.known.end_pass()

@@ -22,6 +22,9 @@ def _call(graph: Graph, real: hooking.Real, *args: Any) -> Any:
 
 
 def compile_graph(real: hooking.Real, output: Any, module: Any, *args: Any) -> Any:
+    # In an uncompiled run, only the likes of torch.cond compile.
+    if graphs.thread.code == "uncompiled":
+        return real(output, module, *args)
     if output.export or not (outermost.current() or graphs.thread.code):
         return bypasses.call_backend(real, output, module, *args)
     graph = graphs.capture(output, module, outermost.current())

@@ -72,15 +72,19 @@ def _site(function: Any, callback: Any, where: protocol.Where) -> Site:
     return _sites.setdefault((*key, bypasses.backend_name(callback)), Site())
 
 
+def _is_pytorchs_own(wrapper: FrameType) -> bool:
+    caller = wrapper.f_back.f_globals.get("__name__", "") if wrapper.f_back else ""
+    return str(caller).startswith(_INTERNAL)
+
+
 def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
     where = places.caller(wrapper)
-    caller = wrapper.f_back.f_globals.get("__name__", "") if wrapper.f_back else ""
     site = _site(call.function, call.callback, where)
     site.calls += 1
     _thread.call = protocol.Earlier(where.file, where.line, site.calls)
     function = _functions.setdefault(stand_in, Function())
     is_wanted = ledger.is_chosen(site.calls) and not function.is_faulty
-    _thread.left_out = caller.startswith(_INTERNAL) or not is_wanted
+    _thread.left_out = _is_pytorchs_own(wrapper) or not is_wanted
     in_backward = torch._C._current_graph_task_id() >= 0
     if _thread.left_out or in_backward or site.is_given_up() or phases.is_examining():
         return
@@ -114,7 +118,7 @@ def begin(
 ) -> tuple[Callable[[Any, BaseException | None], None] | None, bool]:
     """As eval_frame.py calls it."""
     if graphs.thread.code or _thread.call or callback is None:
-        return None, graphs.thread.code != "uncompiled"
+        return None, graphs.thread.code != "uncompiled" or _is_pytorchs_own(wrapper)
     call = Call(function, args, kwargs, callback)
     end = functools.partial(_quietly, _end, call)
     try:

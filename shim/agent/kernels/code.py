@@ -176,11 +176,13 @@ class Code:
 
     def buffers(self, boundary: int, scope: dict[str, Any]) -> list[Any]:
         """The buffers that are whole at a boundary, for their digests."""
+        launch = self.wrapper.boundaries.get(boundary, -1)
+        if launch < 0 or self.launches[launch].starts_collective():
+            return []
         variables = {
             stored.variable: scope.get(stored.variable)
             for stored in self.stored_at(boundary)
             if stored.layout is None
-            and self.wrapper.boundaries[boundary] >= 0
             and operators.op_name(stored.value.node.target) not in operators.UNINITIALISED
         }
         return [buffer for buffer in variables.values() if tensors.is_plain(buffer)]

@@ -53,6 +53,10 @@ class Kernel:
         signature = _SIGNATURE.search(self.source)
         return re.findall(r"(\w+)\s*(?:,|$)", signature[1]) if signature else []
 
+    def starts_collective(self) -> bool:
+        """Its buffers are filled only by the time of a later launch, which waits."""
+        return self.name.startswith("_c10d_functional.") and ".wait_" not in self.name
+
     def is_users(self) -> bool:
         return self.heuristic == "user_autotune"
 

@@ -85,6 +85,11 @@ class Run:
     def plan(self) -> Plan | None:
         return self.code.plans.get(self.function)
 
+    def tangents(self) -> list[Any]:
+        nodes = self.plan.module.graph.find_nodes(op="placeholder") if self.plan else []
+        pairs = zip(nodes, self.inputs, strict=False)
+        return [given for node, given in pairs if node.name.startswith("tangents") and tensors.is_plain(given)]
+
     def _inputs_to_relaunch(self, plan: Plan) -> list[Any]:
         """Large weights that the graph only reads are not copied again."""
         nodes = plan.module.graph.nodes

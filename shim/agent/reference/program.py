@@ -221,6 +221,9 @@ class Recorder(Mode):
         )
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
+        # A subclass may work out the form of its result on tensors that have no data.
+        if internals.get("active_fake_mode")() is not None:
+            return target(*args, **kwargs)
         refs: dict[int, Ref] = {}
 
         def to_ref(value: Any) -> Any:
@@ -287,7 +290,7 @@ class Recorder(Mode):
                 new.dtype, new.length = old.storage.dtype, length
             step.writes.append((old, new))
         for position, leaf in enumerate(internals.get("leaves")(result)):
-            if not isinstance(leaf, torch.Tensor):
+            if not isinstance(leaf, torch.Tensor) or leaf.is_meta or tensors.is_wrapper(type(leaf)):
                 continue
             if tensors.is_plain(leaf) and not self._version(leaf):
                 self._new_version(leaf, step=step)

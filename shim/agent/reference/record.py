@@ -1,7 +1,7 @@
 """Records eager as a program: the graph that Dynamo captured, run op by op, and its backward."""
 
 import operator
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,8 @@ class Eager:
     pure: bool = False
     # By its place, how often each loop ran its body; for those whose backward goes in reverse.
     trips: dict[tuple[Visit, int], int] = field(default_factory=dict)
+    # The ops that have a result in each run of a body.
+    ops_in: dict[Visit, set[int]] = field(default_factory=lambda: defaultdict(set))
     # On its own it would have taken another branch, or left a loop at another time.
     rerouted: bool = False
     # What wrappers.layout() gives for its outputs, tangents and gradients.
@@ -170,6 +172,7 @@ class _EagerInterpreter(Interpreter):
         backward = bool(self.eager.tangents)
         result = Result(ref, op, len(self.eager.ordered), backward, self.visit)
         self.eager.ordered.append(result)
+        self.eager.ops_in[self.visit].add(op)
         self.eager.by_ref.setdefault(ref, result)
         self.eager.results.setdefault(key, {})[self.visit] = result
         return result

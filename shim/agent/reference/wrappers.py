@@ -27,13 +27,14 @@ def owners(values: list[Any]) -> list[int]:
 
 def _describe(value: Any) -> Any:
     """A collective's result is wrapped only until it is waited for."""
-    if not tensors.is_wrapper(type(value)) or type(value).__name__ == "AsyncCollectiveTensor":
+    if not tensors.is_wrapper(type(value)) or tensors.is_awaited(value):
         return None if value is None else ("plain tensor", 1, [])
-    # How the parts are to be read, such as a DTensor's placements; not whether it has a gradient.
+    # How the parts are to be read; not whether it has a gradient.
+    if placements := getattr(value, "placements", None):
+        return type(value).__name__, len(_parts(value)), list(placements)
     notes = internals.get("leaves")(value.__tensor_flatten__()[1])
-    notes = [getattr(note, "placements", note) for note in notes if not isinstance(note, bool)]
-    plain = (int, float, str, tuple, torch.dtype)
-    return type(value).__name__, len(_parts(value)), [n for n in notes if isinstance(n, plain)]
+    plain = [note for note in notes if type(note) in (int, float, str, torch.dtype)]
+    return type(value).__name__, len(_parts(value)), plain
 
 
 def layout(values: list[Any]) -> list[Any]:
@@ -57,3 +58,18 @@ def tangent_for(result: Any) -> Any:
     tangent = torch.ones_like(result)
     coerce = getattr(tangent, "__coerce_tangent_metadata__", None)
     return coerce() if coerce else tangent
+
+
+def as_coerced(tangents: list[Any], expected: list[Any], plain: list[Any]) -> list[Any]:
+    """AOTAutograd brings a backward's tangents into the form that it expects, which may take a
+    collective. `expected` has one in that form for each wrapper, and `plain` all their parts then.
+    """
+    forms = [own if form is None else form for own, form in zip(tangents, expected, strict=True)]
+    if layout(forms) == layout(tangents):
+        return tangents
+    parts = tensors.parts(*forms)
+    if [part.shape for part in parts] != [each.shape for each in plain]:
+        return tangents
+    replaced = dict(zip(map(id, parts), plain, strict=True))
+    coerced = [tensors.rewrapped(form, replaced) for form in forms]
+    return coerced

@@ -94,6 +94,8 @@ def _leaving_no_trace() -> Iterator[None]:
         stack.enter_context(isolation.unprofiled())
         stack.enter_context(_restoring_counts())
         stack.callback(_Snapshot(context).restore)
+        # The bodies that the real compile traced are its own, and have no tags.
+        context.hop_dispatch_set_cache = type(context.hop_dispatch_set_cache)()
         # A guard that the shadow added would cause recompiles, or hide a fault that lacks one.
         stack.callback(Shapes().restore)
         stack.enter_context(internals.replace("TensorifyState.force_specializations", specialized))

@@ -34,7 +34,10 @@ class _Trace:
 
     def node_of(self, tensor: Any) -> Any:
         if isinstance(tensor, internals.get("FunctionalTensor")):
-            tensor = internals.get("from_functional")(tensor.elem)
+            tensor = tensor.elem
+        # A scan's body is traced again under torch.func.functionalize.
+        while torch._is_functional_tensor(tensor):
+            tensor = internals.get("from_functional")(tensor)
         slot = self.tracer.tensor_tracker.get(tensor)
         return slot.proxy.node if slot else None
 

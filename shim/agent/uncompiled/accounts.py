@@ -84,6 +84,10 @@ class Account:
     unread: str | None = None
 
     def _add(self, role: protocol.ItemRole, path: str, text: str, value: Any = None) -> None:
+        if tensors.is_wrapper(type(value)):
+            value, *others = tensors.parts(value)
+            for number, part in enumerate(others, 2):
+                self._add(role, f"part {number} of {path}", text, part)
         item = protocol.Item(role, path, text, self.before.texts.get(path, ABSENT))
         item.line = self.line_of(path)
         self.items.append(item)
@@ -112,7 +116,8 @@ class Account:
 
     def add_derivative(self, role: protocol.ItemRole, path: str, tensor: Any) -> bool:
         """One that is all zeros counts as none."""
-        if tensor is None or ((data := readable(tensor)) is not None and not data.any()):
+        parts = [] if tensor is None else [*map(readable, tensors.parts(tensor))]
+        if all(part is not None and not part.any() for part in parts):
             return False
         self._add(role, path, f"{tensors.dtype_name(tensor.dtype)} {list(tensor.shape)}", tensor)
         return True

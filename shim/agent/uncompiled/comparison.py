@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, protocol
+from .. import channel, native, protocol, tensors
 from ..channel import UnsupportedError
 from ..guest import isolation
 from . import backwards, gradients, lines, schedule
@@ -201,7 +201,7 @@ class Comparison:
             if torch.is_grad_enabled() and not self.is_covered():
                 raise UnsupportedError("it makes a graph for a further backward")
             with isolation.unobserved():
-                tangents = {path: each for path, each in flows.incoming.items() if each.any()}
+                tangents = {path: each for path, each in flows.incoming.items() if any(part.any() for part in tensors.parts(each))}
             self._compare(None if self.is_covered() else fill, tangents)
         if last:
             self.close()

@@ -1,6 +1,7 @@
 """What only a fork may do: silence the whole process, and change it for one run."""
 
 import contextlib
+import functools
 import gc
 import io
 import logging
@@ -18,6 +19,20 @@ from . import graphs, lines, runs, threads
 from .runs import Run
 from .tracing import Stopped
 from .variables import Variables
+
+
+def _refuse_collective(*_args: Any, **_kwargs: Any) -> None:
+    raise Stopped("it talks to other processes")
+
+
+@functools.cache
+def _refuse_collectives() -> Any:
+    """The threads that would carry them out are gone. The kernels last as long as the library."""
+    library = torch.library.Library("c10d", "IMPL")
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith("c10d::"):
+            library.impl(name, _refuse_collective, "CPU")
+    return library
 
 
 def prepare(fork_handlers: list[Any], scripts_threads: int) -> None:
@@ -43,6 +58,8 @@ def prepare(fork_handlers: list[Any], scripts_threads: int) -> None:
         (torch.cuda, "set_rng_state"),
     ):
         setattr(owner, name, lambda *_, **__: None)
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        _refuse_collectives()
     # Unpacking under the script's checkpoint would compute its whole region again.
     if torch._C._autograd._top_saved_tensors_default_hooks(True):
         torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved).__enter__()
