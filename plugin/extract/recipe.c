@@ -66,6 +66,7 @@ static RECORD_TYPE(node,
 	FIELD(node, mutates),
 	FIELD(node, random),
 	FIELD(node, returned),
+	FIELD(node, unbreakable),
 	NESTED(node, tensor, node_tensor),
 	FIELD(node, literal),
 	FIELD(node, integer),
@@ -152,11 +153,14 @@ size_t recipe_find(const struct recipe *recipe, const struct place *place)
 	return recipe->n_nodes;
 }
 
+// An op on a tensor subclass is several nodes.
 static void blame(struct recipe *recipe, const struct place *place)
 {
-	size_t n = recipe_find(recipe, place);
-	if (n < recipe->n_nodes)
-		recipe->nodes[n].at_fault = true;
+	size_t first = recipe_find(recipe, place);
+	for (size_t n = first; n < recipe->n_nodes; n++)
+		recipe->nodes[n].at_fault |=
+			recipe->nodes[n].is_op &&
+			recipe->nodes[n].op_index == recipe->nodes[first].op_index;
 }
 
 static void add_setting(struct recipe *recipe, enum setting_kind kind, const char *text,
@@ -213,8 +217,8 @@ static struct error *find_data(struct recipe *recipe, const char *capture)
 	recipe->has_data = true;
 	for (size_t n = 0; n < recipe->n_nodes; n++) {
 		const struct node_tensor *tensor = recipe->nodes[n].tensor;
-		recipe->has_data &=
-			!tensor || tensor->storage < (int64_t)recipe->orders.files.count;
+		if (tensor && !node_has_code(&recipe->nodes[n]))
+			recipe->has_data &= (size_t)tensor->storage < recipe->orders.files.count;
 	}
 	return NULL;
 }

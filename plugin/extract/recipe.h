@@ -30,7 +30,7 @@ struct node_tensor {
 	// For other numbers.
 	bool is_signed;
 	int64_t exponent; // of ten, in a typical one
-	// For an input of the graph.
+	// For an input of the graph, or the result of an op that a script cannot hold.
 	int64_t storage;
 	int64_t offset;
 };
@@ -50,6 +50,7 @@ struct node {
 	bool mutates;
 	bool random;
 	bool returned;
+	bool unbreakable; // it is in a body, where no graph break can be put
 	// Its value is a tensor, or can be written down, or neither.
 	const struct node_tensor *tensor;
 	const char *literal;

@@ -369,22 +369,22 @@ char *writer_data_script(const struct excerpt *excerpt)
 	size_t end = 0;
 	for (size_t n = 0; n < recipe->n_nodes; n++) {
 		const struct node *node = &recipe->nodes[n];
-		end = wanted[n] && node->is_op ? n + 1 : end;
-		if (!node->is_op && node->tensor)
+		end = wanted[n] && node_has_code(node) ? n + 1 : end;
+		if (!node_has_code(node) && node->tensor)
 			put_saved(&writer, node);
 		else if (inputs[n] && !node->tensor)
 			put(&writer, "    %s = %s\n", node->name, node->literal);
 	}
 	put(&writer, "    data = copy.deepcopy({");
 	for (size_t n = 0; n < recipe->n_nodes; n++)
-		if (wanted[n] && !recipe->nodes[n].is_op && recipe->nodes[n].tensor)
+		if (wanted[n] && !node_has_code(&recipe->nodes[n]) && recipe->nodes[n].tensor)
 			put(&writer, "\"%s\": %s, ", recipe->nodes[n].name, recipe->nodes[n].name);
 	put(&writer, "})\n");
 	for (size_t n = 0; n < end; n++) {
 		const struct node *node = &recipe->nodes[n];
 		if (whole.ops[n])
 			put_op(&writer, node, false);
-		if (wanted[n] && node->is_op && node->tensor)
+		if (wanted[n] && node_has_code(node) && node->tensor)
 			put(&writer, "    data[\"%s\"] = copy.deepcopy(%s.detach())\n", node->name,
 			    node->name);
 	}

@@ -25,7 +25,7 @@ COMPILER = "torch._inductor.compile_fx"
 # The modules that load generated code in order to compile, tune or run a graph of their own.
 LOADERS = frozenset(
     f"torch._inductor.{name}" for name in ("compile_fx", "output_code", "graph", "autotune_process")
-)
+) | {f"{__package__}.kernels.proxy"}
 
 # A name with dots is an attribute of the entry before the first dot.
 _HOMES = {
@@ -42,6 +42,9 @@ _HOMES = {
     "map_leaves": "torch.utils._pytree:tree_map_only",
     "nested_sizes": "torch.nested._internal.nested_tensor:_tensor_symint_registry",
     "attention_layout": "torch._higher_order_ops.flex_attention:_permute_strides",
+    "fake_mode_of": "torch._guards:detect_fake_mode",
+    "tracing": "torch._guards:tracing",
+    "compiled_autograd": "torch._dynamo.compiled_autograd:",
     "aoti": "torch._C:_aoti",
     "OperatorBase": "torch._ops:OperatorBase",
     "OpOverload": "torch._ops:OpOverload",
@@ -127,6 +130,8 @@ _ATTRIBUTES = (
     "compiler._recursive_joint_graph_passes",
     "compiler._recursive_post_grad_passes",
     "dynamo_decorators._set_stance",
+    "compiled_autograd._enable",
+    "compiled_autograd.AutogradCompilerInstance.proxy_call_aot_backward",
     "aot_autograd.AOT_COUNTER",
     "aot_config.enable_autograd_cache",
     "aot_config.enable_remote_autograd_cache",

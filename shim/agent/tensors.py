@@ -59,7 +59,9 @@ def parts(*values: Any, arrived: bool = False) -> list[Any]:
             torch.ops._c10d_functional.wait_tensor(value.elem)
         if is_wrapper(type(value)):
             held = (getattr(value, name) for name in value.__tensor_flatten__()[0])
-            found += parts(*(each for each in held if isinstance(each, torch.Tensor)), arrived=arrived)
+            found += parts(
+                *(each for each in held if isinstance(each, torch.Tensor)), arrived=arrived
+            )
         else:
             found.append(value)
     return found

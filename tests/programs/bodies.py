@@ -55,7 +55,9 @@ def dropping():
         return x + torch.nn.functional.layer_norm(hidden, (16,))
 
     def model(x, w):
-        return checkpoint(block, checkpoint(block, x, w, use_reentrant=False), w, use_reentrant=True)
+        return checkpoint(
+            block, checkpoint(block, x, w, use_reentrant=False), w, use_reentrant=True
+        )
 
     run(model, grad=True, calls=2, dtype=torch.bfloat16)
 

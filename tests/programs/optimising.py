@@ -45,7 +45,10 @@ def compiled_autograd():
 
     weight = (torch.randn(16, 16) / 4).requires_grad_()
     model = network()
-    for forward in (lambda x: model(x).square().mean(), torch.compile(lambda x: loss_of(x, weight))):
+    for forward in (
+        lambda x: model(x).square().mean(),
+        torch.compile(lambda x: loss_of(x, weight)),
+    ):
         for _ in range(2):
             loss = forward(torch.rand(4, 16))
             with torch._dynamo.compiled_autograd._enable(torch.compile):

@@ -60,7 +60,12 @@ class Pair(torch.Tensor):
 
     def __new__(cls, first, _second):
         return cls._make_wrapper_subclass(
-            cls, first.shape, first.stride(), first.storage_offset(), None, first.dtype,
+            cls,
+            first.shape,
+            first.stride(),
+            first.storage_offset(),
+            None,
+            first.dtype,
             device=first.device,
         )
 

@@ -10,6 +10,7 @@ import torch
 
 from .. import channel, protocol, tensors
 from ..channel import UnsupportedError
+from ..kernels import proxy
 from ..kernels.relaunch import Run
 from ..reference import eager_run, precisions, record, wrappers
 from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
@@ -44,6 +45,19 @@ class SavedPhase:
     run: Run | None = None
 
 
+def _check_proxy(phase: SavedPhase) -> None:
+    """Without one that is believed, the phase is judged at its outputs."""
+    if phase.run and phase.run.real is not None:
+        run, phase.run = phase.run, None
+        with channel.attempting("the values inside it", phase.place.where()):
+            if not proxy.is_believed(run):
+                raise UnsupportedError(
+                    "its kernels are called from C++, and give other bits than when they are"
+                    " compiled to be called from Python"
+                )
+            phase.run = run
+
+
 class Examination:
     def __init__(
         self,
@@ -72,9 +86,6 @@ class Examination:
             wrappers.tangent_for(entry) if tensors.is_wrapper(type(entry)) else None
             for entry in entries
         ]
-        if (run := self.forward.run) and run.plan:
-            scored = {value.op for value in run.code.tapped if value.per_score and not seeds}
-            self.route = Route(run.bodies, scored)
         registrations.check(self.module, self.inputs.calls, self.forward.place)
         if self.forward.traced:
             place = self.forward.place
@@ -94,6 +105,7 @@ class Examination:
         if self._needs_examining(phase, outcome, given):
             trials = self.forward_trials or self._examine_forward(None)
             self._begin_backward(trials, given)
+            _check_proxy(phase)
             self._examine(trials, phase, outcome)
         gradients = (each for each in outcome.spread().outputs if each is not None)
         if not all(used) and not all(each.isfinite().all() for each in gradients):
@@ -157,7 +169,11 @@ class Examination:
         return not later_calls.agrees(phase.place, self.learnt.defined, outcome, eager, recorded)
 
     def _examine_forward(self, outcome: Outcome | None) -> Trials:
-        trials, run = self._record(), self.forward.run
+        _check_proxy(self.forward)
+        if (run := self.forward.run) and run.plan:
+            scored = {value.op for value in run.code.tapped if value.per_score and not self.seeds}
+            self.route = Route(run.bodies, scored)
+        trials = self._record()
         found = self._examine(trials, self.forward, outcome)
         if outcome and trials.eager.rerouted and not found:
             # Every op is right, and yet eager would have gone another way. This shows why.

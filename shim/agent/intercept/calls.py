@@ -5,13 +5,13 @@ The script always receives the outputs of the real pass.
 
 import dataclasses
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from .. import channel, internals, ledger, places, protocol, tensors
-from ..channel import UnsupportedError
 from ..examine.examination import Examination
 from ..examine.outcome import Outcome
 from ..guest import isolation
@@ -28,6 +28,12 @@ from .phases import UNWATCHED, Graph, Phase, examining
 def signature_of(inputs: tuple[Any, ...]) -> str:
     with internals.get("no_function_modes")():
         return str(hash(tuple(t.shape for t in tensors.parts(*inputs) if tensors.is_plain(t))))
+
+
+def inputs_of(graph: Graph, args: Iterable[Any]) -> tuple[Any, ...]:
+    """As the graph's reference takes them."""
+    unpacked = (arg if isinstance(arg, list | tuple) else [arg] for arg in args)
+    return (*itertools.chain(*unpacked), *graph.state)
 
 
 def place_of(graph: Graph, number: int) -> protocol.Place:
@@ -51,11 +57,9 @@ def _show_recipe(graph: Graph, inputs: Inputs, place: protocol.Place) -> None:
 def save(forward: Phase, inputs: tuple[Any, ...]) -> Examination:
     """Copies the state that a call begins in. From here on, the examination owns the copies."""
     graph = forward.graph
-    if any(isinstance(value, list | tuple) for value in inputs):
-        raise UnsupportedError("its inputs come in lists, as under compiled autograd")
     if graph.options is None:
         eager_run.refuse_transforms(graph.module)
-    settings = Settings.current()
+    settings = Settings.current().plain() if graph.ahead_of_time else Settings.current()
     with isolation.aside():
         with channel.attempting("its settings", protocol.Where(graph.number)):
             graph.options = graph.options or options.describe(graph.patches)
@@ -102,7 +106,7 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
     if not ledger.is_chosen(number):
         return _skip(unplaced, compiled, args)
     with channel.lock:
-        inputs, place, examination = (*args, *graph.state), place_of(graph, number), None
+        inputs, place, examination = inputs_of(graph, args), place_of(graph, number), None
         outermost.note_place(place)
         with channel.attempting("its results", place.where(), essential=True):
             phases.refuse_recording()

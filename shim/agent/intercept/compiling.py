@@ -44,9 +44,10 @@ def _cache_hits() -> int:
     return int(internals.get("counters").get("inductor", {}).get("fxgraph_cache_hit", 0))
 
 
-def _announce(module: Any, options: dict[str, Any]) -> Graph:
+def announce(module: Any, options: dict[str, Any]) -> Graph:
     """This opens the graph's entry in the ledger, which its first call takes over."""
     reference = copy_graph(module)
+    eager_run.unpack_lists(reference)
     state = eager_run.lift_state(reference)
     number, nodes = next(_numbers), all_nodes(module)
     ops = [places.describe(node) if node.op.startswith("call_") else None for node in nodes]
@@ -55,7 +56,7 @@ def _announce(module: Any, options: dict[str, Any]) -> Graph:
     return Graph(number, reference, state, patches)
 
 
-def _plan(graph: Graph, make_plans: Callable[..., list[Plan]]) -> None:
+def plan(graph: Graph, make_plans: Callable[..., list[Plan]]) -> None:
     with channel.attempting("the values inside it", protocol.Where(graph.number, backward=False)):
         try:
             graph.plans = make_plans(taps=True)
@@ -92,10 +93,10 @@ def _compile(
         _thread.failure = error, pristine, inputs, options
         raise
     with channel.attempting("a graph", places.call_site(), essential=True):
-        graph = _announce(pristine, options)
+        graph = announce(pristine, options)
         graph.cached = _cache_hits() > hits
         arguments = real.function, pristine, inputs, options, shapes
-        _plan(graph, functools.partial(compile_shadow, *arguments))
+        plan(graph, functools.partial(compile_shadow, *arguments))
         return _observed(graph, compiled, text)
     return compiled
 
@@ -107,8 +108,11 @@ def compile_graph(real: hooking.Real, module: Any, inputs: Any, *args: Any, **op
     try:
         _thread.active = True
         if internals.get("V").aot_compilation is True:
-            bypasses.note_ahead_of_time()
-        elif internals.get("TracingContext").try_get() is None:
+            channel.tell(protocol.Compiling(active=True))
+            from . import ahead_of_time  # noqa: PLC0415 (it imports this module)
+
+            return ahead_of_time.compile_model(real, module, inputs, *args, **options)
+        if internals.get("TracingContext").try_get() is None:
             bypasses.note_without_dynamo()
         else:
             channel.tell(protocol.Compiling(active=True))
@@ -138,8 +142,8 @@ def end_frame(error: BaseException | None) -> None:
         return
     _, module, examples, options = failure
     with channel.lock, channel.attempting(what, places.call_site(), essential=True):
-        graph = _announce(module, options)
-        inputs = (*map(_real_value, examples), *graph.state)
+        graph = announce(module, options)
+        inputs = calls.inputs_of(graph, map(_real_value, examples))
         forward = phases.Phase(graph, calls.place_of(graph, 1), calls.signature_of(inputs))
         examination = calls.save(forward, inputs)
         with phases.examining("its exception", forward.place):

@@ -15,7 +15,7 @@ from ..examine import raising
 from ..examine.examination import Learnt, SavedPhase
 from ..guest import isolation
 from ..guest.isolation import Settings
-from ..kernels import parse, wrapper
+from ..kernels import parse, proxy, wrapper
 from ..kernels.code import Code
 from ..kernels.relaunch import Run
 from ..reference.real_results import Recording
@@ -33,6 +33,8 @@ class Graph:
     patches: dict[str, Any]
     options: protocol.Json | None = None
     cached: bool = False
+    # AOTInductor compiled it.
+    ahead_of_time: bool = False
     calls: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
@@ -134,7 +136,11 @@ class Phase(SavedPhase):
         if id(compiled) not in self.graph.codes:
             plans = [plan for plan in self.graph.plans if plan.backward == self.place.backward]
             plan = plans[-1] if plans else None
-            code = Code(entry, compiled.source_code, plan)
+            if plan and plan.is_proxy:
+                with isolation.aside():
+                    code = proxy.build(plan)
+            else:
+                code = Code(entry, compiled.source_code, plan)
             code.announce(self.graph.number, backward=self.place.backward, cached=self.graph.cached)
             self.graph.codes[id(compiled)] = code
         return self.graph.codes[id(compiled)]
@@ -159,11 +165,20 @@ class Phase(SavedPhase):
             self.run = self._save_run(self._code(compiled, entry), inputs, aligned)
         # The originals may be freed as the kernels run, as they would be without us.
         self.copier = tensors.Copier()
-        if self.run:
+        if self.run and not (self.run.plan and self.run.plan.is_proxy):
             stops = self.treatment == "examine"
             with real_pass.observed(self.run, self.place, self.recording, stops=stops):
                 return real()
-        if parse.mentions_custom(compiled.source_code or ""):
+        changed = [inputs[at] for at in self.run.written()] if self.run else []
+        outputs = self._run_unheard(real, compiled.source_code or "")
+        if self.run:
+            made = tensors.tensors_in((outputs, changed))
+            self.run.real = isolation.keeping(lambda: tensors.Copier().copy(made))
+        return outputs
+
+    def _run_unheard(self, real: Callable[[], Any], source: str) -> Any:
+        if parse.mentions_custom(source):
             with channel.lock, self.recording:
                 return real()
+        return real()
         return real()

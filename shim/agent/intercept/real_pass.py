@@ -26,7 +26,7 @@ class _Listener:
     ) -> None:
         self.recording = recording
         self.code = run.code
-        self.bodies = run.bodies
+        self.run = run
         self.met: Counter[int] = Counter()
         self.place = place
         self.stops = stops
@@ -49,9 +49,8 @@ class _Listener:
         self.running = None if devices.finish_work() else index
         if self.stops:
             native.stop(Stop.ENTER, index)
-        if site := self.code.sites.get(index):
-            if site.caller.op is not None:
-                self.bodies.setdefault(site.caller.op, []).append(site.role)
+        if index in self.code.sites:
+            self.run.note_body(index)
             return function
         kind = self.code.launches[index].kind
         if kind == "cpp":

@@ -268,7 +268,7 @@ class Source:
             and self.kernels.get(statement.name) == Kernel(statement.name, "subgraph")
         }
         if "call" not in self.functions:
-            raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
+            raise UnsupportedError("its kernels are not called from Python")
 
     def launched_by(self, statement: ast.stmt) -> tuple[ast.Call, Kernel] | None:
         call = _called_by(statement)

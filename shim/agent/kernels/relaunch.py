@@ -80,6 +80,8 @@ class Run:
     function: str = "call"
     # As record.Route has them. The real pass fills this in.
     bodies: dict[int, list[int]] = field(default_factory=dict)
+    # If `code` is a proxy: the tensors that the real code returned, and then those that it changed.
+    real: list[Any] | None = None
 
     @property
     def plan(self) -> Plan | None:
@@ -88,21 +90,36 @@ class Run:
     def tangents(self) -> list[Any]:
         nodes = self.plan.module.graph.find_nodes(op="placeholder") if self.plan else []
         pairs = zip(nodes, self.inputs, strict=False)
-        return [given for node, given in pairs if node.name.startswith("tangents") and tensors.is_plain(given)]
+        return [
+            given
+            for node, given in pairs
+            if node.name.startswith("tangents") and tensors.is_plain(given)
+        ]
 
-    def _inputs_to_relaunch(self, plan: Plan) -> list[Any]:
-        """Large weights that the graph only reads are not copied again."""
-        nodes = plan.module.graph.nodes
+    def note_body(self, launch: int) -> None:
+        site = self.code.sites[launch]
+        if site.caller.op is not None:
+            self.bodies.setdefault(site.caller.op, []).append(site.role)
+
+    def written(self) -> list[int]:
+        """The positions of the inputs that the graph changes."""
+        assert self.plan is not None
+        nodes = self.plan.module.graph.nodes
         changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
-        written = set(map(tensors.fake_storage, itertools.chain(*changed)))
-        placeholders = plan.module.graph.find_nodes(op="placeholder")
+        written = set(map(tensors.fake_storage, itertools.chain(*changed))) - {None}
+        placeholders = enumerate(self.plan.module.graph.find_nodes(op="placeholder"))
+        return [at for at, node in placeholders if tensors.fake_storage(node) in written]
+
+    def inputs_to_relaunch(self) -> list[Any]:
+        """Large weights that the graph only reads are not copied again."""
+        written = set(self.written())
         copied = {
             tensors.storage_id(given)
-            for node, given in zip(placeholders, self.inputs, strict=True)
+            for at, given in enumerate(self.inputs)
             if tensors.is_plain(given)
             and (
                 tensors.storage_id(given) not in self.weights
-                or tensors.fake_storage(node) in written
+                or at in written
                 or given.nbytes < LARGE_WEIGHT
             )
         }
@@ -114,7 +131,7 @@ class Run:
             return
         for node in nesting.all_nodes(self.plan.module):
             operators.refuse_effects(node.target)
-        inputs = self._inputs_to_relaunch(self.plan)
+        inputs = self.inputs_to_relaunch()
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as workers, self.settings.applied():
             sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
             shared = _Shared(where, sandbox, None if all_twins else workers)
@@ -124,11 +141,10 @@ class Run:
 
     def exact_sum(self, symbols: dict[str, Any], value: Value, exponent: int) -> Any:
         """Call this during a relaunch."""
-        assert self.plan is not None
         sandbox = Sandbox(self.settings.random, Matcher(self.calls), repeats=True)
         with ThreadPoolExecutor(1) as workers:
             listener = ExactSum(self.code, value, symbols, sandbox, workers)
-            return listener.run(self.function, self._inputs_to_relaunch(self.plan), exponent)
+            return listener.run(self.function, self.inputs_to_relaunch(), exponent)
 
 
 @dataclass(frozen=True)

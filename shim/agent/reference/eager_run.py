@@ -86,6 +86,22 @@ class _Computed(torch.autograd.Function):  # type: ignore[misc]
         return None, gradient
 
 
+def unpack_lists(module: Any) -> None:
+    """Makes an input of each item of a list that the graph takes, as compiled autograd's does."""
+    graph = module.graph
+    for node in graph.find_nodes(op="placeholder"):
+        if not isinstance(examples := node.meta.get("example_value"), list | tuple):
+            continue
+        with graph.inserting_before(node):
+            items = [graph.placeholder(f"{node.name}{at}") for at in range(len(examples))]
+        for user in list(node.users):
+            if user.target is not operator.getitem or not isinstance(user.args[1], int):
+                raise UnsupportedError("it takes a list, and uses that as a whole")
+            user.replace_all_uses_with(items[user.args[1]])
+            graph.erase_node(user)
+        graph.erase_node(node)
+
+
 def lift_state(module: Any) -> list[Any]:
     """Turn the tensors that a graph holds into further inputs, and return them.
 

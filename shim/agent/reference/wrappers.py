@@ -71,5 +71,4 @@ def as_coerced(tangents: list[Any], expected: list[Any], plain: list[Any]) -> li
     if [part.shape for part in parts] != [each.shape for each in plain]:
         return tangents
     replaced = dict(zip(map(id, parts), plain, strict=True))
-    coerced = [tensors.rewrapped(form, replaced) for form in forms]
-    return coerced
+    return [tensors.rewrapped(form, replaced) for form in forms]

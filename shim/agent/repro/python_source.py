@@ -4,11 +4,20 @@ import math
 import operator
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from ..channel import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A tensor, by the number of the node that gave it."""
+
+    number: int
+
 
 # Text, and the nodes whose names go between.
 Pieces = list[Any]
@@ -38,7 +47,7 @@ def _joined(items: Iterable[Pieces]) -> Pieces:
 
 
 def value(given: Any) -> Pieces:
-    if isinstance(given, torch.fx.Node):
+    if isinstance(given, torch.fx.Node | Listed):
         return [given]
     if isinstance(given, list):
         return ["[", *_joined(map(value, given)), "]"]
@@ -88,12 +97,18 @@ def _function(target: Any) -> str:
                     return prefix + spelled
     if getattr(torch.Tensor, name, None) is target:
         return f"torch.Tensor.{name}"
+    if getattr(target, "_qualified_op_name", str(target)).startswith("_c10d"):
+        raise UnsupportedError("it talks to other processes")
     raise UnsupportedError("it is a custom op, or has a graph of its own inside")
 
 
 def _call(callee: Pieces, args: Any, kwargs: dict[str, Any]) -> Pieces:
     named = ([f"{name}=", *value(given)] for name, given in kwargs.items())
     return [*callee, "(", *_joined([*map(value, args), *named]), ")"]
+
+
+def call(target: Any, args: Any, kwargs: dict[str, Any]) -> Pieces:
+    return _call([_function(target)], args, kwargs)
 
 
 def _operand(given: Any) -> Pieces:
@@ -124,4 +139,4 @@ def code(node: Any) -> Pieces:
             return [*_subscript(*args[:2]), " = ", *value(args[2])]
     if target is getattr:
         return [*value(args[0]), f".{args[1]}"]
-    return _call([_function(target)], args, node.kwargs)
+    return call(target, args, node.kwargs)

@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .. import internals
-from ..channel import UnsupportedError
 from ..guest import isolation, muting
 from . import provenance, timings
 from .lowering import Watcher
@@ -119,9 +118,9 @@ def compile_shadow(
 ) -> list[Plan]:
     """`shapes` is from before the real compile, which may have fixed a size only at its end."""
     patches = {**(options.get("config_patches") or {}), **_INDUCTOR}
-    if patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper):
-        raise UnsupportedError("its kernels are called from C++ (cpp_wrapper), not from Python")
-    origins, watcher = provenance.Provenance(), Watcher(taps=taps)
+    is_proxy = patches.get("cpp_wrapper", internals.get("inductor_config").cpp_wrapper)
+    patches["cpp_wrapper"] = False
+    origins, watcher = provenance.Provenance(), Watcher(taps=taps, is_proxy=is_proxy)
     with _leaving_no_trace(), origins.tracking(), watcher.watching(), timings.in_shadow():
         shapes.restore()
         compile_fx(copy_graph(module), list(inputs), **{**options, "config_patches": patches})

@@ -227,7 +227,8 @@ class Lowering:
 class Watcher:
     """Hooks Inductor for one shadow compile, which lowers a forward and perhaps a backward."""
 
-    def __init__(self, *, taps: bool) -> None:
+    def __init__(self, *, taps: bool, is_proxy: bool) -> None:
+        self.is_proxy = is_proxy
         self.lowerings: dict[Any, Lowering] = {}
         self.writer = TapWriter(lambda: now.plan if (now := self.current()) else None)
         self.tapper = Tapper(self._consumer, self.writer.emit) if taps else None
@@ -300,6 +301,9 @@ class Watcher:
         if not lowering or graph.name is not None:
             return code, *rest
         lowering.plan.source = code.value
+        if self.is_proxy:
+            lowering.plan.is_proxy = True
+            lowering.plan.attributes = {**graph.constants, **graph.torchbind_constants}
         getattr(graph.wrapper_code, "kernel_sources", {}).clear()
         return internals.get("ValueWithLineMap")(_STUB, []), *rest
 

@@ -147,6 +147,10 @@ class Plan:
     # By the name of its function, each body that this calls; and those calls, in order.
     bodies: dict[str, "Plan"] = field(default_factory=dict)
     sites: dict[str, list[Site]] = field(default_factory=dict)
+    # The real kernels are called from C++, so that this is built to stand in for them.
+    is_proxy: bool = False
+    # For that, the constants that its wrapper names.
+    attributes: dict[str, Any] = field(default_factory=dict)
     # The user's ops that were seen as they were traced.
     traced: set[int] = field(default_factory=set)
     # For a forward: the results that its backward computes again.

@@ -201,7 +201,11 @@ class Comparison:
             if torch.is_grad_enabled() and not self.is_covered():
                 raise UnsupportedError("it makes a graph for a further backward")
             with isolation.unobserved():
-                tangents = {path: each for path, each in flows.incoming.items() if any(part.any() for part in tensors.parts(each))}
+                tangents = {
+                    path: each
+                    for path, each in flows.incoming.items()
+                    if any(part.any() for part in tensors.parts(each))
+                }
             self._compare(None if self.is_covered() else fill, tangents)
         if last:
             self.close()
