@@ -151,6 +151,16 @@ def all_right():
     run(recurrent, grad=True, dtype=torch.bfloat16)
 
 
+def tipping():
+    """The kernel keeps what bfloat16 rounds away, and so takes the other branch."""
+
+    def model(x):
+        rest = ((x + 1000) - 1000).abs().sum()
+        return torch.cond(rest > 1, torch.sin, torch.cos, (x,))
+
+    run(lambda x, _w: model(x), dtype=torch.bfloat16)
+
+
 def attention():
     def wrong(score, _batch, head, query, key):
         bent = score.atan()  # in a score_mod

@@ -163,5 +163,20 @@ def jagged():
         print(result.shape, weight.grad.sum().item())
 
 
+def torchao():
+    from torchao import quantization  # noqa: PLC0415 (few interpreters have it)
+
+    def wrong(first, second, x):
+        return second(first(x).atan())  # between quantised layers
+
+    configs = ("Int8WeightOnly", "Int8DynamicActivationInt8Weight", "Float8WeightOnly")
+    for config in configs:
+        layers = torch.nn.Sequential(torch.nn.Linear(32, 64), torch.nn.Linear(64, 32))
+        quantization.quantize_(layers, getattr(quantization, f"{config}Config")())
+        with torch.no_grad():
+            print(torch.compile(layers)(random(4, 32)).sum().item())
+            torch.compile(wrong)(*layers, random(4, 32))
+
+
 for name in chosen:
     globals()[name]()

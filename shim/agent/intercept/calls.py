@@ -20,6 +20,7 @@ from ..kernels.relaunch import LARGE_WEIGHT
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..repro import options, recipe
+from ..uncompiled import graphs
 from . import backward, bypasses, outermost, phases
 from .backward_calls import ObservedBackward
 from .phases import UNWATCHED, Graph, Phase, examining
@@ -97,6 +98,8 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
     if phases.is_examining() or _is_rehearsal(args):
         with phases.expecting(UNWATCHED):
             return compiled(*args)
+    if graphs.thread.code:
+        return graphs.run_eagerly(graph.module, *inputs_of(graph, args))
     if not channel.is_open():
         bypasses.note_unobserved()
         return compiled(*args)

@@ -17,7 +17,7 @@ from . import backwards, gradients, lines, schedule
 from .accounts import Account, Before
 from .graphs import Graph
 from .in_process import Repeats
-from .runs import Call, Request
+from .runs import NOT_REUSED, Call, Request
 from .snapshot import EndedError, Snapshot
 from .state import State
 
@@ -35,8 +35,16 @@ class Debt:
     # Why nothing else compares it.
     why: str
     remedy: str
-    # The compiler raised an exception. Otherwise another backend's graph ran.
+    # It is the compiler's doing, as an exception is. Otherwise another backend's graph ran.
     is_compilers: bool = False
+
+
+_UNEXPLAINED = Debt(
+    "a call whose results differ from your own Python's",
+    "a guard may be missing",
+    "Call torch.compiler.reset() before that call, to see whether it then agrees.",
+    is_compilers=True,
+)
 
 
 class Comparison:
@@ -136,7 +144,10 @@ class Comparison:
                 request = Request(order, tangents, seconds, not self.is_covered(), may_compile)
                 try:
                     reply = self.venue.run(request)
-                except UnsupportedError:
+                except UnsupportedError as error:
+                    # A forward's graphs are run only if its results differ from Python's.
+                    if str(error) == NOT_REUSED and not backward:
+                        self.owe(_UNEXPLAINED)
                     if order.change != "guards" and not order.impose:
                         raise
                     reply = channel.ask(protocol.Account(os.getpid(), None, None, []))

@@ -19,6 +19,7 @@ from ..channel import UnsupportedError
 from ..guest import generators, isolation, muting
 from ..reference.real_results import Matcher
 from ..reference.sandbox import Sandbox
+from ..shadow import nesting
 from . import accounts, runs, state
 from .accounts import Before
 from .graphs import Graph
@@ -43,7 +44,7 @@ class _Guarded(Sandbox):
         if "batch_norm" in operators.op_name(target):
             written *= bool(operators.bound(target, args, kwargs).get("training", False))
         is_own = all(map(tensors.is_plain, written)) and self.made >= _storages(written)
-        if operators.is_custom(target) or not is_own:
+        if operators.is_given(target) or not is_own:
             raise Stopped(f"{target} could change something if it ran again")
         try:
             result = super().run(target, args, kwargs)
@@ -74,6 +75,8 @@ class Repeats:
             raise UnsupportedError(f"{_WHY} it has a graph break, a custom op or a side effect")
         if used[0].backend == "other":
             raise UnsupportedError(f"{_WHY} its backend may not be safe to run again")
+        if {*map(nesting.kind_of, nesting.all_nodes(used[0].module))} - {None, *nesting.INLINED}:
+            raise UnsupportedError(f"{_WHY} a higher-order op in it would compile")
         self.traced = used[0].traced
 
     def _profile(self, frame: FrameType, event: str, _value: Any) -> None:

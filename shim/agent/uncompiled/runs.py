@@ -17,6 +17,7 @@ from .lines import Lines, raised_at
 from .state import State
 
 Ask = Callable[[Any], Any]
+NOT_REUSED = "its fork does not reuse the graphs that the script did"
 # What uninitialised memory holds in a run that changes what it can. Any float made of it is finite.
 _OTHER_BYTE = 0x3F
 

@@ -102,6 +102,8 @@ def _noting_tracing(run: Run, changed: list[str], variables: Variables) -> Itera
 def perform(run: Run) -> protocol.Account:
     order = run.order
     _change(order)
+    if order.code == "uncompiled":
+        threads.show_scripts_number()
     run.before.random = random.getstate()
     around: Any = contextlib.nullcontext()
     changed: list[str] = []
@@ -116,7 +118,7 @@ def perform(run: Run) -> protocol.Account:
     draws, captures = lines.random_state(), graphs.captures
     message = run.message(run.perform(around))
     if graphs.captures > captures and not run.request.may_compile:
-        raise Stopped("its fork does not reuse the graphs that the script did")
+        raise Stopped(runs.NOT_REUSED)
     message.assignments = variables.assignments()
     message.changed_by_tracing = min(changed, default=None)
     if run.lines and run.lines.is_unsteady:
