@@ -1,4 +1,4 @@
-"""Kernels that are called from C++. A marked line has a planted fault, and no other line has any."""
+"""Kernels that are called from C++. A marked line has a planted fault, and no other has."""
 
 import sys
 

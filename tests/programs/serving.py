@@ -1,4 +1,4 @@
-"""vLLM serves a small model from its own worker process. With `fault`, gelu's tanh is miscompiled."""
+"""vLLM serves a small model from its own worker process. With `fault`, gelu's tanh is wrong."""
 
 import os
 import sys

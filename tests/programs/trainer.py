@@ -1,11 +1,7 @@
-"""Hugging Face's Trainer with LoRA and gradient checkpointing. With `fault`, relu is miscompiled."""
+"""Hugging Face's Trainer with LoRA and gradient checkpointing. With `fault`, relu is wrong."""
 
-import os
 import sys
 import tempfile
-
-# Its wrappers break the graph inside a checkpoint, which would leave every layer to eager.
-os.environ["USE_HUB_KERNELS"] = "0"
 
 import torch
 import torch._inductor.config
