@@ -33,6 +33,7 @@ diverge_LDADD = $(LDADD) $(CURSES_LIBS)
 ARFLAGS = cr
 noinst_LIBRARIES = libdiverge.a
 libdiverge_a_SOURCES = \
+	plugin/capture/children.c plugin/capture/children.h \
 	plugin/capture/capture.c plugin/capture/capture.h plugin/capture/folder.c \
 	plugin/capture/folder.h plugin/capture/journal.c plugin/capture/journal.h \
 	plugin/capture/load.c plugin/capture/load.h plugin/capture/mapped.c \
@@ -65,6 +66,8 @@ libdiverge_a_SOURCES = \
 	plugin/model/files.h plugin/model/finding.c plugin/model/finding.h plugin/model/origins.c \
 	plugin/model/origins.h plugin/model/place.c plugin/model/place.h plugin/model/report.c \
 	plugin/model/report.h plugin/model/tensor_record.c plugin/model/tensor_record.h \
+	plugin/model/processes.c plugin/model/processes.h \
+	plugin/process/entrance.c plugin/process/entrance.h \
 	plugin/process/console.c plugin/process/console.h plugin/process/descendants.c \
 	plugin/process/descendants.h plugin/process/helper.c plugin/process/helper.h \
 	plugin/process/options.h plugin/process/remote.c plugin/process/remote.h \
@@ -85,6 +88,7 @@ libdiverge_a_SOURCES = \
 	plugin/rerun/locals.c plugin/rerun/locals.h plugin/rerun/orders.c plugin/rerun/orders.h \
 	plugin/rerun/rerun.c plugin/rerun/rerun.h plugin/rerun/stepper.c plugin/rerun/stepper.h \
 	plugin/session/batch.c plugin/session/batch.h plugin/session/ending.c \
+	plugin/session/children.c plugin/session/reports.c \
 	plugin/session/events.c plugin/session/pauses.c plugin/session/pauses.h \
 	plugin/session/session.c plugin/session/session.h plugin/session/state.h \
 	plugin/session/status.c plugin/session/stopping.c plugin/session/tracee.c \
@@ -99,6 +103,7 @@ libdiverge_a_SOURCES = \
 	plugin/util/json.h plugin/util/keeper.c plugin/util/keeper.h plugin/util/link.c \
 	plugin/util/link.h plugin/util/list.h plugin/util/map.c plugin/util/map.h \
 	plugin/util/path.c plugin/util/path.h plugin/util/process.c plugin/util/process.h \
+	plugin/util/procfs.c plugin/util/procfs.h \
 	plugin/util/record.c plugin/util/record.h plugin/util/scratch.c plugin/util/scratch.h \
 	plugin/util/text.c plugin/util/text.h plugin/verdict/accusation.c \
 	plugin/verdict/accusation.h plugin/verdict/alignment.c plugin/verdict/alignment.h \
@@ -212,7 +217,7 @@ dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/backward_calls.py shim/agent/intercept/bypasses.py \
 	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
 	shim/agent/intercept/compiling.py shim/agent/intercept/eval_frame.py \
-	shim/agent/intercept/hooks.py shim/agent/intercept/liveness.py \
+	shim/agent/intercept/hooks.py shim/agent/intercept/joining.py shim/agent/intercept/liveness.py \
 	shim/agent/intercept/outermost.py shim/agent/intercept/phases.py \
 	shim/agent/intercept/real_pass.py
 agent_helpersdir = $(agentdir)/helpers

@@ -192,6 +192,11 @@ static const char *set_finding(struct cli *cli, const char *text)
 	return NULL;
 }
 
+static const char *set_process(struct cli *cli, const char *text)
+{
+	return *read_count(text, &cli->process) || !*text ? "a number; the script's is 0" : NULL;
+}
+
 static const char *set_break(struct cli *cli, const char *text)
 {
 	*list_add(cli->breakpoints) = text_valid(text);
@@ -266,6 +271,8 @@ static const struct option {
 	  .set = set_format },
 	{ "--finding", "N", FOR_REMEDIES, "for extract and workaround: which (1, the gravest)",
 	  .set = set_finding },
+	{ "--process", "N", FOR_VIEW | FOR_REPORT | FOR_REMEDIES,
+	  "which process of a capture; the script is 0 (the gravest)", .set = set_process },
 	{ "--help", NULL, FOR_ALL, "show this", .set = set_help },
 	{ "--version", NULL, FOR_ALL, "show the version", .set = set_version },
 };
@@ -457,6 +464,7 @@ struct error *cli_init(struct cli *cli, char *const *argv)
 	*cli = (struct cli){
 		.session = { .rtol = -1, .atol = -1, .capture.max_bytes = DEFAULT_MAX_DUMP },
 		.finding = 1,
+		.process = PROCESS_GRAVEST,
 	};
 	char *const *at = *argv ? argv + 1 : argv;
 	for (size_t i = 0; *at && i < ARRAY_SIZE(commands); i++) {

@@ -30,6 +30,7 @@ struct cli {
 	const char *capture; // for the commands that take one
 	const char *folder;  // to extract into
 	size_t finding;	     // from 1
+	int64_t process;     // or PROCESS_GRAVEST
 	bool batch;
 	bool ascii;
 	bool paused;

@@ -1,3 +1,4 @@
+#include "capture/children.h"
 #include "capture/load.h"
 #include "capture/ranks.h"
 #include "cli.h"
@@ -23,7 +24,7 @@ static enum exit_status fail(struct error *error)
 
 static bool has_results(const struct report *report)
 {
-	return report && (report->calls.count || report->findings.count);
+	return report && (report->calls.count || report->findings.count || report->processes.count);
 }
 
 // Standard output is the script's, so the report goes to standard error.
@@ -57,8 +58,8 @@ static enum exit_status run_tui(const struct cli *cli, const char *capture)
 	auto_lines struct lines breakpoints = { 0 };
 	foreach (name, cli->breakpoints)
 		*list_add(breakpoints) = xstrdup(*name);
-	struct tui_options options = { &cli->session, capture, &breakpoints, cli->paused,
-				       cli->ascii };
+	struct tui_options options = { &cli->session, capture,	   cli->process,
+				       &breakpoints,  cli->paused, cli->ascii };
 	struct tui_result result;
 	struct error *err = tui_run(&options, &result);
 	if (err)
@@ -94,11 +95,20 @@ static enum exit_status view(const struct cli *cli)
 	return err ? fail(err) : run_tui(cli, folder);
 }
 
+// Gives the report of one process, and the folder that has its files.
+static struct error *load(const struct cli *cli, struct report **ret, char **folder_ret)
+{
+	auto_free char *scripts = NULL;
+	TRY(ranks_load_report(cli->capture, cli->process, ret, &scripts));
+	*folder_ret = children_folder(scripts, *ret);
+	return NULL;
+}
+
 static enum exit_status report(const struct cli *cli)
 {
 	auto_report struct report *contents = NULL;
 	auto_free char *folder = NULL;
-	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
+	struct error *err = load(cli, &contents, &folder);
 	if (err)
 		return fail(err);
 	switch (cli->format) {
@@ -120,9 +130,9 @@ static struct error *run_job(const struct cli *cli, const char *capture,
 {
 	size_t count = report->findings.count;
 	if (cli->finding > count)
-		return count ? error_format("%s has no finding %zu; it has %zu", cli->capture,
+		return count ? error_format("%s has no finding %zu; it has %zu", capture,
 					    cli->finding, count)
-			     : error_format("%s has no finding: its verdict is %s", cli->capture,
+			     : error_format("%s has no finding: its verdict is %s", capture,
 					    verdict_name(report->verdict));
 	if (cli->folder)
 		TRY(extract_check_folder(cli->folder));
@@ -146,7 +156,7 @@ static enum exit_status seek_remedy(const struct cli *cli)
 	auto_report struct report *contents = NULL;
 	auto_free char *folder = NULL;
 	bool found = false;
-	struct error *err = ranks_load_report(cli->capture, &contents, &folder);
+	struct error *err = load(cli, &contents, &folder);
 	if (!err)
 		err = run_job(cli, folder, contents, &found);
 	if (err)

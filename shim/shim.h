@@ -10,7 +10,7 @@
 #define SHIM_EXPORT __attribute__((visibility("default")))
 
 enum {
-	SHIM_ABI = 2,
+	SHIM_ABI = 3,
 	SHIM_MAX_DIMS = 64,
 };
 
@@ -126,6 +126,9 @@ SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);
 // Follows each store. `start` is where a vector's first lane went, or NULL.
 SHIM_EXPORT void diverge_trap_store(const void *start);
 
+// Ends the calling thread's idle OpenMP threads, which start again when they are needed. With GNU's
+// runtime, a fork's first parallel region would wait for them for ever.
+SHIM_EXPORT void diverge_rest_threads(void);
 // Makes a confined fork with one thread, whose only descriptor is `socket`, and returns as fork()
 // does. A fork that cannot be confined ends at once. The caller holds Python's global lock and its
 // import lock. `fork_handlers` is Python's list of at-fork functions, which do not run.

@@ -1,11 +1,15 @@
 // A confined fork that holds the script as it was before a call, and forks a worker for each run.
 //
-// fork() would run the handlers of every library in the script, and the fork's end would send the
-// script SIGCHLD. So this is a bare clone, and the child of the script's keeper.
+// fork() would run the handlers of every library in the script, and the fork's end would send its
+// parent SIGCHLD. So this is a bare clone, made an orphan at once, which the script's keeper
+// adopts.
 #include "confine.h"
 #include "shim.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
@@ -14,7 +18,45 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <linux/sched.h>
+enum {
+	STACK_BYTES = 32 << 10,
+};
+
+struct birth {
+	jmp_buf caller;
+	long orphan;
+};
+
+// The go-between shares the script's memory, so it costs no copy.
+static int go_between(void *context)
+{
+	struct birth *birth = context;
+	long orphan = syscall(SYS_clone, (long)SIGCHLD, 0L, 0L, 0L, 0L);
+	if (!orphan)
+		longjmp(birth->caller, 1);
+	birth->orphan = orphan;
+	return 0;
+}
+
+// With no exit signal, nobody hears of the go-between, and the script's own wait() cannot reap it.
+// Its stack lies below the caller's frame, as longjmp() expects.
+__attribute__((noinline)) static void run_go_between(struct birth *birth)
+{
+	_Alignas(16) char stack[STACK_BYTES];
+	int pid = clone(go_between, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, birth);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, (int)__WCLONE));
+}
+
+// Returns as fork() does.
+static long fork_orphan(void)
+{
+	struct birth birth = { .orphan = -1 };
+	if (setjmp(birth.caller))
+		return 0;
+	run_go_between(&birth);
+	return birth.orphan;
+}
 
 // OpenMP's threads are not in the fork. With no active level, no region waits for them, whatever
 // number of threads MKL asks for.
@@ -38,7 +80,7 @@ int diverge_snapshot(int socket, void *fork_handlers)
 	sigset_t before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	long child = syscall(SYS_clone, (long)(CLONE_PARENT | SIGCHLD), 0L, 0L, 0L, 0L);
+	long child = fork_orphan();
 	if (child) {
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 		return (int)child;
@@ -52,6 +94,19 @@ int diverge_snapshot(int socket, void *fork_handlers)
 		if (limit[i])
 			limit[i](!i);
 	return 0;
+}
+
+void diverge_rest_threads(void)
+{
+	static const int omp_pause_soft = 1;
+	int (*rest)(int);
+	void *torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+	if (!torch)
+		return;
+	*(void **)&rest = dlsym(torch, "omp_pause_resource_all");
+	dlclose(torch);
+	if (rest)
+		rest(omp_pause_soft);
 }
 
 int diverge_start_worker(int seconds)

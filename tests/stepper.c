@@ -9,9 +9,7 @@ static struct session_status run_until_still(struct session *session)
 {
 	struct session_status status;
 	do {
-		struct pollfd fds[SESSION_FDS];
-		int timeout = session_pollfds(session, fds);
-		poll(fds, SESSION_FDS, timeout);
+		session_poll(session, NULL, 0, -1);
 		session_dispatch(session);
 		status = session_status(session);
 	} while (status.state != SESSION_PAUSED && status.state != SESSION_ENDED);

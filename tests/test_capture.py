@@ -125,7 +125,7 @@ def test_every_field_of_format_1_has_a_member(build, saved):
     assert from_structs("report") == expected
     assert from_structs("origins") == json.loads((saved / report["code"][0]["origins"]).read_text())
     (saved / "report.json").unlink()
-    assert from_structs("report") == expected
+    assert from_structs("report") == {**expected, "format": 2}
 
 
 def test_an_unfinished_capture_opens_up_to_its_last_whole_record(build, saved):

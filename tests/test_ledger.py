@@ -53,11 +53,8 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
 
 
 @pytest.mark.slow
-def test_child_processes_are_named(any_tool):
-    run = bypassing(any_tool, "children")
-    for marker in ("forked", "spawned", "grandchild"):
-        assert "a child process" in named(run, BYPASSING, marker)
-    (isolated,) = (note for note in run.open_entries() if not note["line"])
+def test_a_child_that_the_agent_cannot_enter_is_named(any_tool):
+    (isolated,) = bypassing(any_tool, "isolated").open_entries()
     assert "-I -c import torch" in isolated["what"]
 
 
@@ -74,11 +71,6 @@ def test_a_script_that_closes_the_socket_is_named_and_its_files_are_left_alone(a
     run = bypassing(any_tool, "closed")
     assert "closed diverge's socket" in named(run, BYPASSING, "closed")
     assert run.stdout == "{0}\n"
-
-
-@pytest.mark.slow
-def test_a_script_that_replaces_its_process_runs_on_and_is_named(any_tool):
-    assert "a child process" in named(bypassing(any_tool, "replaced"), BYPASSING, "spawned")
 
 
 @pytest.mark.slow

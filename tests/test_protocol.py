@@ -70,7 +70,7 @@ def test_a_missing_unknown_or_mistyped_field_is_refused_by_name(build):
 
 
 def test_what_is_no_message_is_refused(build):
-    lines = ["{", "[]", '{"event": "typo"}', '{"event": "exiting", "event": "exiting"}']
+    lines = ["{", "[]", '{"event": "typo"}', '{"event": "starting", "event": "starting"}']
     errors = tables(build, "decode", lines)
     assert ["garbled" in error for error in errors] == [True, False, False, True]
     assert errors[2] == 'the agent sent "typo", which is no message'

@@ -29,7 +29,7 @@ def assert_refused(build, saved, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda r: r.update(format=2), "use a newer diverge"),
+        (lambda r: r.update(format=3), "use a newer diverge"),
         (lambda r: r.update(verdict="none"), "not that of its gravest finding"),
         (lambda r: r.update(findings=[]), "its verdict has no finding"),
         (lambda r: r.update(tensors=[]), "names a tensor that it does not have"),

@@ -1,5 +1,6 @@
 #include "app.h"
 
+#include "capture/children.h"
 #include "page.h"
 #include "report/words.h"
 #include "rerun/rerun.h"
@@ -22,8 +23,9 @@ void app_init(struct app *app, const struct tui_options *options)
 {
 	*app = (struct app){
 		.options = options,
-		.capture = options->capture ? options->capture : options->session->capture.path,
+		.folder = options->capture ? options->capture : options->session->capture.path,
 	};
+	app->capture = xstrdup(app->folder);
 	for (int view = 0; view < N_VIEWS; view++)
 		app->states[view] = xcalloc(1, views[view]->size);
 }
@@ -42,18 +44,58 @@ void app_deinit(struct app *app)
 	outline_deinit(&app->outline);
 	prompt_deinit(&app->prompt);
 	report_release(app->report);
+	free(app->capture);
 	free(app->message);
 }
 
-void app_set_report(struct app *app, const struct report *report)
+static void load_report(struct app *app, const struct report *report)
 {
 	outline_deinit(&app->outline);
 	report_release(app->report);
 	app->report = report;
+	free(app->capture);
+	app->capture = children_folder(app->folder, report);
 	outline_init(&app->outline, report);
 	for (int view = 0; view < N_VIEWS; view++)
 		if (views[view]->reload)
 			views[view]->reload(app, app->states[view]);
+}
+
+void app_set_report(struct app *app, const struct report *report)
+{
+	// Each process numbers its own graphs and tensors, so the views start afresh.
+	if (app->report && report && report_process(app->report) != report_process(report)) {
+		visit_deinit(&app->visit);
+		load_report(app, NULL);
+	}
+	load_report(app, report);
+}
+
+void app_show_process(struct app *app, int64_t process)
+{
+	if (!app->report || !app->report->processes.count)
+		return;
+	struct processes all = app->report->processes;
+	process = processes_choose(all, process);
+	struct report *report = NULL;
+	if (app->live.session)
+		live_show_process(app, process);
+	else if (process != report_process(app->report) &&
+		 app_check(app, children_load_other(app->folder, all, process, &report)))
+		app_set_report(app, report);
+}
+
+static void next_process(struct app *app)
+{
+	int64_t count = app->report ? (int64_t)app->report->processes.count : 0;
+	if (!count) {
+		app_say(app, "no other process has compiled anything");
+		return;
+	}
+	app_show_process(app, (report_process(app->report) + 1) % count);
+	auto_free char *name = report_process_in_words(app->report);
+	if (!app->message)
+		app_say(app, "this is %s", name);
 }
 
 size_t app_count_findings(const struct app *app)
@@ -209,6 +251,8 @@ void app_act(struct app *app, int action)
 		app_show(app, VIEW_HELP);
 	else if (action == ACTION_REDRAW)
 		draw_afresh();
+	else if (action == ACTION_NEXT_PROCESS)
+		next_process(app);
 	else if (action == ACTION_EXPORT)
 		export_selection(app);
 	else if (action >= ACTION_EXTRACT && action <= ACTION_MARKDOWN)

@@ -52,7 +52,8 @@ struct remedy {
 
 struct app {
 	const struct tui_options *options;
-	const char *capture;
+	const char *folder;	     // of the whole run
+	char *capture;		     // of the process that is shown
 	const struct report *report; // NULL until the run has begun
 	struct outline outline;
 	struct selection selection;
@@ -74,6 +75,8 @@ void app_init(struct app *app, const struct tui_options *options);
 void app_deinit(struct app *app);
 // Takes over `report`, which may be NULL.
 void app_set_report(struct app *app, const struct report *report);
+// `process` may be PROCESS_GRAVEST.
+void app_show_process(struct app *app, int64_t process);
 // 0 until the run has begun.
 size_t app_count_findings(const struct app *app);
 void app_show(struct app *app, enum view_id view);

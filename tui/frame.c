@@ -2,6 +2,7 @@
 #include "app.h"
 
 #include "page.h"
+#include "report/words.h"
 
 #include <string.h>
 
@@ -28,6 +29,13 @@ static void draw_tabs(const struct app *app, struct pen pen)
 		basename(app->report ? app->report->run.script : app->options->session->target);
 	if (pen.end - pen.x > draw_width(script) + 2)
 		pen_field(&pen, STYLE_FAINT, pen.end - pen.x - 1, script);
+}
+
+static void draw_process(const struct app *app, struct pen pen)
+{
+	auto_free char *name = report_process_in_words(app->report);
+	pen_printf(&pen, STYLE_STRONG, " %s", name);
+	pen_printf(&pen, STYLE_FAINT, "   P shows the next of %zu", app->report->processes.count);
 }
 
 static void draw_progress(const struct app *app, struct pen pen)
@@ -86,6 +94,8 @@ void frame_draw(struct app *app)
 		return;
 	}
 	draw_tabs(app, area_next_pen(&area));
+	if (app->report && app->report->processes.count)
+		draw_process(app, area_next_pen(&area));
 	auto_page struct page message = { .width = area.width };
 	if (app->message)
 		page_add(&message, STYLE_PLAIN, " ", STYLE_STRONG, app->message);

@@ -69,6 +69,7 @@ const struct binding bindings[] = {
 	{ SCOPE_EVERYWHERE, { '7' }, ACTION_VIEW + VIEW_KERNEL, "the kernel that is stopped", NULL },
 	{ SCOPE_EVERYWHERE, { '\t' }, ACTION_NEXT_VIEW, "the next view", NULL },
 	{ SCOPE_EVERYWHERE, { SPECIAL(BTAB) }, ACTION_PREVIOUS_VIEW, "the previous view", NULL },
+	{ SCOPE_EVERYWHERE, { 'P' }, ACTION_NEXT_PROCESS, "the next process of the run", NULL },
 	{ SCOPE_EVERYWHERE, { KEYS_ESCAPE, SPECIAL(BACKSPACE) }, ACTION_BACK, "go back, or end a search", NULL },
 	{ SCOPE_EVERYWHERE, { 'K' }, ACTION_STOP_AT_ELEMENT, "stop in the kernel at the selected element", NULL },
 	{ SCOPE_EVERYWHERE, { 'e' }, ACTION_EXPORT, "export the selected tensor", NULL },

@@ -1,5 +1,6 @@
 #include "app.h"
 
+#include "capture/children.h"
 #include "capture/folder.h"
 #include "report/words.h"
 #include "util/clock.h"
@@ -27,6 +28,7 @@ struct error *live_start(struct app *app)
 	live->options = *app->options->session;
 	live->options.own_terminal = true;
 	live->started_ms = clock_ms();
+	live->process = PROCESS_GRAVEST;
 	TRY(session_create(&live->options, &live->session));
 	session_set_breakpoints(live->session, app->options->breakpoints);
 	session_run_to(live->session, app->options->paused ? GOAL_KERNEL : GOAL_END);
@@ -38,8 +40,14 @@ static void reload(struct app *app)
 	struct live *live = &app->live;
 	int64_t before = clock_ms();
 	live->revision = session_revision(live->session);
-	app_set_report(app, session_snapshot(live->session));
+	app_set_report(app, session_snapshot(live->session, live->process));
 	live->reload_ms = clock_ms() + RELOAD_MS + RELOAD_SHARE * (clock_ms() - before);
+}
+
+void live_show_process(struct app *app, int64_t process)
+{
+	app->live.process = process;
+	reload(app);
 }
 
 void live_dispatch(struct app *app)
@@ -50,15 +58,20 @@ void live_dispatch(struct app *app)
 	session_take_output(live->session, &printed);
 	scrollback_feed(&live->output, printed.data, printed.length);
 
-	enum session_state state = session_status(live->session).state;
+	struct session_status status = session_status(live->session);
+	enum session_state state = status.state;
+	bool is_new_pause = state == SESSION_PAUSED && !live->pause_shown;
+	live->pause_shown = state == SESSION_PAUSED;
 	if (state == SESSION_ENDED) {
 		const char *trouble = session_trouble(live->session);
 		const struct report *report = report_hold(session_report(live->session));
 		live->trouble = trouble ? xstrdup(trouble) : NULL;
 		session_destroy(take(live->session));
 		app_set_report(app, report);
+	} else if (is_new_pause) {
+		live_show_process(app, status.process);
 	} else if (session_revision(live->session) != live->revision &&
-		   (state == SESSION_PAUSED || clock_ms() >= live->reload_ms)) {
+		   clock_ms() >= live->reload_ms) {
 		reload(app);
 	}
 }
@@ -114,6 +127,9 @@ static void restart(struct app *app)
 
 static void run_to(struct app *app, enum session_goal goal)
 {
+	app->live.pause_shown = false;
+	if (goal == GOAL_END)
+		app->live.process = PROCESS_GRAVEST;
 	if (app->live.session)
 		session_run_to(app->live.session, goal);
 	else
@@ -155,6 +171,11 @@ char *live_in_words(const struct live *live)
 void live_load_output(struct app *app)
 {
 	auto_buffer struct buffer text = { 0 };
-	error_destroy(folder_read_inside(app->capture, app->report->run.output, &text));
+	auto_report struct report *scripts = NULL;
+	if (app->report->processes.count)
+		error_destroy(children_load_other(app->folder, app->report->processes,
+						  PROCESS_SCRIPT, &scripts));
+	const struct report *owner = scripts ? scripts : app->report;
+	error_destroy(folder_read_inside(app->folder, owner->run.output, &text));
 	scrollback_feed(&app->live.output, text.data, text.length);
 }

@@ -12,6 +12,8 @@ struct live {
 	struct session_options options;
 	struct scrollback output;
 	char *trouble;
+	int64_t process;  // that the user chose or that paused last; or PROCESS_GRAVEST
+	bool pause_shown; // the view has gone to the process that is paused
 	int64_t revision; // of the app's report
 	int64_t reload_ms;
 	int64_t started_ms;
@@ -20,6 +22,7 @@ struct live {
 void live_deinit(struct live *live);
 struct error *live_start(struct app *app);
 void live_dispatch(struct app *app);
+void live_show_process(struct app *app, int64_t process);
 // Ignores actions that are not about the run.
 void live_act(struct app *app, enum action action);
 // What the session is doing. The caller frees it.

@@ -49,10 +49,15 @@ static size_t finding_number(const struct app *app)
 static struct error *start(struct app *app, const char *command, const char *folder)
 {
 	auto_free char *number = xasprintf("%zu", finding_number(app));
+	auto_free char *process =
+		app->report->processes.count
+			? xasprintf("%lld", (long long)report_process(app->report))
+			: NULL;
 	const char *options[][2] = { { "--finding", number },
+				     { "--process", process },
 				     { "--python", app->options->session->python },
 				     { "--debugger", app->options->session->debugger },
-				     { "--", app->capture } };
+				     { "--", app->folder } };
 	const char *argv[2 * ARRAY_SIZE(options) + 4] = { "/proc/self/exe", command };
 	size_t count = 2;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)

@@ -1,7 +1,7 @@
 // The one loop, which serves the terminal, the session and a rerun.
 #include "app.h"
 
-#include "capture/load.h"
+#include "capture/children.h"
 #include "rerun/rerun.h"
 #include "terminal.h"
 #include "util/clock.h"
@@ -12,8 +12,7 @@ enum {
 	FRAME_MS = 50, // between frames that no key asked for
 	IDLE_MS = 250, // a signal just before poll() waits no longer than this
 	FD_REMEDY = 1,
-	FD_SESSION,
-	FD_RERUN = FD_SESSION + SESSION_FDS,
+	FD_RERUN,
 	N_FDS = FD_RERUN + RERUN_FDS,
 };
 
@@ -31,11 +30,9 @@ static bool wait_for_events(const struct app *app, int timeout)
 		fds[i] = (struct pollfd){ .fd = i ? -1 : STDIN_FILENO, .events = POLLIN };
 	if (app->remedy.pid)
 		fds[FD_REMEDY] = link_pollfd(&app->remedy.link);
-	int session_ms =
-		app->live.session ? session_pollfds(app->live.session, fds + FD_SESSION) : -1;
 	int rerun_ms = app->visit.rerun ? rerun_pollfds(app->visit.rerun, fds + FD_RERUN) : -1;
-	timeout = session_ms < 0 ? timeout : MIN(timeout, session_ms);
-	poll(fds, N_FDS, rerun_ms < 0 ? timeout : MIN(timeout, rerun_ms));
+	session_poll(app->live.session, fds, N_FDS,
+		     rerun_ms < 0 ? timeout : MIN(timeout, rerun_ms));
 	return !(fds[0].revents & (POLLHUP | POLLERR | POLLNVAL));
 }
 
@@ -95,7 +92,8 @@ static struct error *begin(struct app *app)
 {
 	const struct tui_options *options = app->options;
 	struct report *report = NULL;
-	TRY(options->capture ? capture_load_report(options->capture, &report) : live_start(app));
+	TRY(options->capture ? children_load_report(options->capture, options->process, &report)
+			     : live_start(app));
 	app_set_report(app, report);
 	if (report)
 		live_load_output(app);
@@ -111,6 +109,8 @@ struct error *tui_run(const struct tui_options *options, struct tui_result *ret)
 	struct error *err = begin(&app);
 	if (!err) {
 		loop(&app);
+		if (!options->capture)
+			app_show_process(&app, PROCESS_GRAVEST);
 		*ret = (struct tui_result){ report_hold(app.report), take(app.live.trouble) };
 	}
 	terminal_deinit();

@@ -9,6 +9,7 @@ struct tui_options {
 	// The run to make. For a saved capture only its interpreter and debugger count.
 	const struct session_options *session;
 	const char *capture;	   // a saved one to open; NULL for a live session
+	int64_t process;	   // the one to show first, or PROCESS_GRAVEST
 	struct lines *breakpoints; // which the user may change
 	bool paused;		   // before the first kernel
 	bool ascii;

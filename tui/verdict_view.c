@@ -26,6 +26,8 @@ static void verdict_view_draw(struct app *app, void *state, struct area area)
 	} else {
 		verdict_view_add(app, NULL, &page);
 	}
+	if (app->live.session && app->report)
+		page_add_paragraphs(&page, paragraphs_of_processes(app->report));
 	if (app->report) {
 		page_add(&page, STYLE_PLAIN, "", STYLE_PLAIN, "");
 		page_add_paragraphs(&page, paragraphs_of_background(app->report));

@@ -58,7 +58,7 @@ static void copy_source(struct capture *capture, const char *path, const char *s
 // From here on the folder holds this run's capture.
 static void capture_begin(struct capture *capture)
 {
-	if (capture->log || capture->failed)
+	if (capture->log || capture->failed || capture->folder < 0)
 		return;
 	auto_json json_t *first =
 		journal_line(RECORD_RUN, &run_type, journal_run(capture->journal));
@@ -70,6 +70,21 @@ static void capture_begin(struct capture *capture)
 	report_release(capture_save_report(capture));
 }
 
+// Takes over `folder`.
+static struct capture *capture_new(const struct capture_options *options, int folder,
+				   const struct run *run)
+{
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+	capture->options = *options;
+	capture->folder = folder;
+	capture->first = capture;
+	capture->journal = journal_create();
+	capture->arena = arena_create(NULL);
+	capture->options.path = arena_text(capture->arena, options->path);
+	capture_set_run(capture, run);
+	return capture;
+}
+
 struct error *capture_create(const struct capture_options *options, const struct run *run,
 			     struct capture **ret)
 {
@@ -77,12 +92,7 @@ struct error *capture_create(const struct capture_options *options, const struct
 	bool has_capture;
 	TRY(replace_lock(options->path, &folder, &has_capture));
 
-	struct capture *capture = xcalloc(1, sizeof(*capture));
-	capture->options = *options;
-	capture->folder = folder;
-	capture->journal = journal_create();
-	capture->arena = arena_create(NULL);
-	capture_set_run(capture, run);
+	struct capture *capture = capture_new(options, folder, run);
 	if (!has_capture)
 		capture_begin(capture);
 	struct error *err = capture->log ? NULL : capture_take_error(capture);
@@ -93,13 +103,67 @@ struct error *capture_create(const struct capture_options *options, const struct
 	return err;
 }
 
-void capture_destroy(struct capture *capture)
+static void list_process(struct capture *first, const struct capture *own)
 {
-	if (!capture)
-		return;
+	auto_arena struct arena *arena = arena_create(NULL);
+	auto_report const struct report *report = capture_report(own);
+	struct process process = process_of_report(report, false, arena);
+	capture_record(first, RECORD_PROCESS, &process_type, &process);
+}
+
+struct error *capture_add_child(struct capture *first, struct run run, struct capture **ret)
+{
+	struct capture *last = first;
+	for (run.process = 1; last->next; run.process++)
+		last = last->next;
+	auto_free char *name = xasprintf(FOLDER_PROCESS, (long long)run.process);
+	auto_free char *path = xasprintf("%s/%s", first->options.path, name);
+	struct capture_options options = first->options;
+	options.path = path;
+	struct capture *child = last->next = capture_new(&options, -1, &run);
+	child->first = first;
+	// The list comes first, so that a run that is killed leaves no folder out of it.
+	if (last == first)
+		list_process(first, first);
+	list_process(first, child);
+	*ret = child;
+	TRY(capture_take_error(first));
+	struct error *err = replace_make_child(first->folder, name, path, &child->folder);
+	child->failed = err != NULL;
+	capture_begin(child);
+	return err ? err : capture_take_error(child);
+}
+
+void capture_update_process(struct capture *first, const struct process *process)
+{
+	capture_record(first, RECORD_PROCESS_UPDATE, &process_type, process);
+}
+
+void capture_close(struct capture *capture)
+{
 	if (capture->log)
-		fclose(capture->log);
-	close(capture->folder);
+		fclose(take(capture->log));
+	close_pointer(&capture->folder);
+	capture->folder = -1;
+}
+
+bool capture_reopen(struct capture *child)
+{
+	child->folder = openat(child->first->folder, basename(child->options.path),
+			       O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_close int fd =
+		openat(child->folder, FOLDER_JOURNAL, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+	child->log = fd < 0 ? NULL : fdopen(fd, "a");
+	if (child->log)
+		take_fd(&fd);
+	else
+		capture_close(child);
+	return child->log != NULL;
+}
+
+static void capture_free(struct capture *capture)
+{
+	capture_close(capture);
 	journal_destroy(capture->journal);
 	error_destroy(capture->error);
 	arena_release(capture->arena);
@@ -109,6 +173,14 @@ void capture_destroy(struct capture *capture)
 	json_decref(capture->draft);
 	tensor_files_deinit(capture);
 	free(capture);
+}
+
+void capture_destroy(struct capture *capture)
+{
+	for (struct capture *next; capture; capture = next) {
+		next = capture->next;
+		capture_free(capture);
+	}
 }
 
 struct error *capture_take_error(struct capture *capture)
@@ -321,7 +393,7 @@ const struct report *capture_report(const struct capture *capture)
 
 const struct report *capture_save_report(struct capture *capture)
 {
-	static const char draft[] = FOLDER_REPORT ".new";
+	static const char draft[] = FOLDER_REPORT_DRAFT;
 	const struct report *report = capture_report(capture);
 	if (!capture->log)
 		return report;

@@ -19,7 +19,7 @@ enum importance {
 struct capture_options {
 	const char *path;
 	enum importance keep; // the least that is kept
-	uint64_t max_bytes;   // for all tensor files together
+	uint64_t max_bytes;   // for all tensor files together, its children's included
 };
 
 struct capture;
@@ -29,6 +29,12 @@ struct capture;
 struct error *capture_create(const struct capture_options *options, const struct run *run,
 			     struct capture **ret);
 void capture_destroy(struct capture *capture);
+// Adds the capture of a child process, and gives it its number. It belongs to the script's,
+// `first`, and shares its room. `*ret` is set even on failure.
+struct error *capture_add_child(struct capture *first, struct run run, struct capture **ret);
+void capture_update_process(struct capture *first, const struct process *process);
+// Lets go of a finished child's descriptors. Its report can still be had.
+void capture_close(struct capture *capture);
 // The first failure to write, once; otherwise NULL.
 struct error *capture_take_error(struct capture *capture);
 // False while the folder still holds an earlier capture.

@@ -42,6 +42,14 @@ bool folder_make(const char *path)
 	return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
+struct error *folder_refuse_link(const char *path)
+{
+	struct stat status;
+	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+		return error_format("%s is a link, which a capture never holds", path);
+	return NULL;
+}
+
 FILE *folder_create_file(int folder, const char *name)
 {
 	unlinkat(folder, name, 0);

@@ -11,12 +11,17 @@
 #define FOLDER_JOURNAL "journal.jsonl"
 #define FOLDER_JOURNAL_DRAFT FOLDER_JOURNAL ".new"
 #define FOLDER_REPORT "report.json"
+#define FOLDER_REPORT_DRAFT FOLDER_REPORT ".new"
+// The capture of a child process, by its number.
+#define FOLDER_PROCESS "process-%lld"
 // How every journal begins, and so how a capture is told from any other folder.
 #define FOLDER_MARK "{\"run\":{\"diverge\":"
 
 // Both fail with errno set. The first also makes the parents.
 bool folder_make(const char *path);
 bool folder_is_empty(const char *path, bool *ret);
+// For the folder of a rank or of a child process.
+struct error *folder_refuse_link(const char *path);
 // NULL, with errno set, on failure. No link is followed.
 FILE *folder_create_file(int folder, const char *name);
 // Opens a regular file by the path that a report gives it. The path cannot leave the capture, and

@@ -31,10 +31,12 @@ static const struct kind {
 	[RECORD_STORAGE] = { "storage", IN(storages, saved_storage), false },
 	[RECORD_FINDING] = { "finding", IN(findings, finding), false },
 	[RECORD_UNCHECKED] = { "unchecked", IN(unchecked, unchecked), false },
+	[RECORD_PROCESS] = { "process", IN(processes, process), false },
 	[RECORD_CALL_UPDATE] = { "call_update", IN(calls, call), true },
 	[RECORD_TENSOR_UPDATE] = { "tensor_update", IN(tensors, tensor_record), true },
 	[RECORD_LAUNCH_UPDATE] = { "launch_update", IN(saved_launches, saved_launch), true },
 	[RECORD_INPUT_UPDATE] = { "input_update", IN(inputs, saved_input), true },
+	[RECORD_PROCESS_UPDATE] = { "process_update", IN(processes, process), true },
 	[RECORD_FILE] = { .name = "file" },
 };
 
@@ -179,10 +181,12 @@ struct report *journal_report(const struct journal *journal)
 		list.items = arena_copy(report->arena, list.items, list.count, kind->type->size);
 		set_list(report, kind, list);
 	}
+	if (!report->processes.count)
+		report->processes.items = NULL;
 	rank_findings(report, &journal->all);
 	part_tensors(report, &journal->all);
 
-	report->verdict = ledger_judge(report_summarise(report), 0).verdict;
+	report->verdict = ledger_judge(report_summarise_own(report), 0).verdict;
 	report->faithful = true;
 	foreach (call, report->calls)
 		report->faithful &= call->faithful || !call_is_finished(call);

@@ -19,11 +19,13 @@ enum record_kind {
 	RECORD_STORAGE,
 	RECORD_FINDING,
 	RECORD_UNCHECKED,
+	RECORD_PROCESS,
 	// These change some fields of the item with the same id.
 	RECORD_CALL_UPDATE,
 	RECORD_TENSOR_UPDATE,
 	RECORD_LAUNCH_UPDATE,
 	RECORD_INPUT_UPDATE,
+	RECORD_PROCESS_UPDATE,
 	// It names a file that is about to be written, and adds nothing to the report.
 	RECORD_FILE,
 	N_RECORD_KINDS,

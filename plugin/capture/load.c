@@ -20,8 +20,11 @@ static struct error *parse_report(const struct buffer *text, struct report **ret
 				    (long long)format, CAPTURE_FORMAT);
 	struct report *report = *ret = report_create(NULL);
 	report->document = arena_keep_json(report->arena, document);
-	return error_prefix(record_read(&report_type, document, READ_STORED, report->arena, report),
-			    "is damaged");
+	TRY(error_prefix(record_read(&report_type, document, READ_STORED, report->arena, report),
+			 "is damaged"));
+	if (report->processes.count)
+		report->verdict = ledger_judge(report_summarise_own(report), 0).verdict;
+	return NULL;
 }
 
 static struct error *parse_journal(const struct buffer *text, struct report **ret)
@@ -83,13 +86,24 @@ struct origins capture_load_origins(const char *path, const struct graph_code *c
 	return err ? BLANK(origins) : origins;
 }
 
-// A report that was read is given back as it came, so that no field is lost. A set of ranks adds to
-// it.
+// A report that was read is given back as it came, so that no field is lost. The other processes of
+// its run, and a set of ranks, add to it.
 static json_t *document_of(const struct report *report)
 {
-	if (!report->document)
-		return record_write(&report_type, report);
-	json_t *document = json_copy(report->document);
+	json_t *document =
+		report->document ? json_copy(report->document) : record_write(&report_type, report);
+	if (report->processes.count) {
+		enum verdict verdict = ledger_judge(report_summarise(report), 0).verdict;
+		json_object_set_new(document, "verdict", record_write(&verdict_type, &verdict));
+		json_object_set_new(document, "processes",
+				    record_write(LIST_OF(&process_type), &report->processes));
+		json_object_set_new(
+			document, "script_status",
+			record_write(&integer_or_null_type, &report->run.script_status));
+		json_object_set_new(
+			document, "script_signal",
+			record_write(&integer_or_null_type, &report->run.script_signal));
+	}
 	if (report->ranks.count) {
 		json_object_set_new(document, "ranks",
 				    record_write(LIST_OF(&rank_type), &report->ranks));

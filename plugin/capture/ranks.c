@@ -1,7 +1,7 @@
 #include "capture/ranks.h"
 
+#include "capture/children.h"
 #include "capture/folder.h"
-#include "capture/load.h"
 #include "util/clock.h"
 #include "util/json.h"
 
@@ -103,58 +103,73 @@ static bool comes_first(const struct report *report, const struct report *than)
 	return call_of(report) < call_of(than);
 }
 
-static struct error *load_rank(const char *path, struct report **ret)
+static struct error *load_rank(const char *path, int64_t process, struct report **ret)
 {
-	struct stat status;
-	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
-		return error_format("%s is a link, which a capture never holds", path);
-	return capture_load_report(path, ret);
+	TRY(folder_refuse_link(path));
+	return children_load_report(path, process, ret);
 }
 
 // `report` is NULL if it could not be read, and then `err` says why.
 static json_t *describe_rank(int64_t number, const struct report *report, const struct error *err)
 {
-	enum verdict found[VERDICT_COUNT];
-	struct rank rank = { number, VERDICT_UNKNOWN, .seed = -1, .found = { found, 0 } };
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct run_summary summary = report_summarise(report);
+	struct rank rank = { number, VERDICT_UNKNOWN, .seed = -1,
+			     .found = verdicts_found(summary, arena) };
 	if (report) {
 		rank.verdict = report->verdict;
 		rank.culprit = report->culprit;
 		rank.seed = report->run.seed;
 	}
 	rank.trouble = report ? report->run.trouble : err->message;
-	for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
-		if (ledger_found(report_summarise(report)) & 1U << verdict)
-			found[rank.found.count++] = verdict;
 	return record_write(&rank_type, &rank);
 }
 
-struct error *ranks_load_report(const char *path, struct report **ret, char **folder_ret)
+static struct error *count_ranks(const char *folder, int64_t *ret)
+{
+	auto_report struct report *script = NULL;
+	TRY(load_rank(folder, PROCESS_SCRIPT, &script));
+	*ret = MIN(script->run.world_size, MAX_RANKS);
+	return NULL;
+}
+
+struct error *ranks_load_report(const char *path, int64_t process, struct report **ret,
+				char **folder_ret)
 {
 	int64_t first = is_capture(path) ? -1 : lowest_rank(path);
-	auto_free char *folder = first < 0 ? xstrdup(path) : ranks_folder(path, first);
-	auto_report struct report *chosen = NULL;
-	struct error *failure = (first < 0 ? capture_load_report : load_rank)(folder, &chosen);
-	if (!chosen)
-		return failure;
+	if (first < 0) {
+		TRY(children_load_report(path, process, ret));
+		*folder_ret = xstrdup(path);
+		return NULL;
+	}
+	auto_free char *folder = ranks_folder(path, first);
 	// An earlier run may have left more.
-	int64_t n_ranks = first < 0 ? 0 : MIN(chosen->run.world_size, MAX_RANKS);
-	// As JSON they outlive the reports, of which only the chosen one is kept.
+	int64_t n_ranks = 0;
+	TRY(count_ranks(folder, &n_ranks));
+	// As JSON they outlive the reports, of which only the gravest is kept.
 	auto_json json_t *ranks = json_array();
+	auto_report struct report *chosen = NULL;
 	bool all_read = true;
 	int64_t n_earlier = 0;
 	for (int64_t rank = 0; rank < n_ranks; rank++) {
 		auto_free char *own = ranks_folder(path, rank);
 		auto_report struct report *report = NULL;
-		auto_error struct error *err = load_rank(own, &report);
+		auto_error struct error *err = load_rank(own, PROCESS_GRAVEST, &report);
 		json_array_append_new(ranks, describe_rank(rank, report, err));
 		n_earlier += is_earlier(own);
 		all_read &= !err;
-		if (report && comes_first(report, chosen)) {
+		if (report && (!chosen || comes_first(report, chosen))) {
 			report_release(chosen);
 			chosen = take(report);
 			free(folder);
 			folder = take(own);
 		}
+	}
+	if (!chosen || process != PROCESS_GRAVEST) {
+		report_release(take(chosen));
+		struct error *err = load_rank(folder, process, &chosen);
+		if (!chosen)
+			return err;
 	}
 	if (n_ranks > 0)
 		TRY(record_read(LIST_OF(&rank_type), ranks, READ_STORED, chosen->arena,
@@ -173,7 +188,7 @@ struct error *ranks_choose(const char *path, char **ret)
 {
 	auto_report struct report *report = NULL;
 	if (!is_capture(path))
-		return ranks_load_report(path, &report, ret);
+		return ranks_load_report(path, PROCESS_GRAVEST, &report, ret);
 	*ret = xstrdup(path);
 	return NULL;
 }

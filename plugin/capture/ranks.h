@@ -13,8 +13,9 @@ void ranks_note_earlier(const char *folder, bool earlier);
 // failure.
 void ranks_wait(const char *set, int64_t n_ranks);
 
-// Loads a capture's report, and gives its folder. For a set, that is the first rank's to have the
-// gravest verdict, and the report gains a list of all the ranks.
-struct error *ranks_load_report(const char *path, struct report **ret, char **folder_ret);
+// As children_load_report(), and gives the folder of the script's capture. For a set, that is the
+// first rank's to have the gravest verdict, and the report gains a list of all the ranks.
+struct error *ranks_load_report(const char *path, int64_t process, struct report **ret,
+				char **folder_ret);
 // Only the folder.
 struct error *ranks_choose(const char *path, char **ret);

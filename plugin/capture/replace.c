@@ -50,6 +50,20 @@ static int open_subfolder(int folder, const char *name)
 	return openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+struct error *replace_make_child(int parent, const char *name, const char *path, int *fd_ret)
+{
+	mkdirat(parent, name, 0700);
+	auto_close int fd = open_subfolder(parent, name);
+	if (fd < 0)
+		return error_errno("cannot make the folder %s", path);
+	if (!is_capture(fd) && (faccessat(fd, FOLDER_REPORT, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+				faccessat(fd, FOLDER_JOURNAL, F_OK, AT_SYMLINK_NOFOLLOW) == 0))
+		return error_format("%s holds files that are not a capture; choose another --out",
+				    path);
+	*fd_ret = take_fd(&fd);
+	return NULL;
+}
+
 static void remove_named_in(int folder, const json_t *body)
 {
 	static const char *const keys[] = { "path", "lowered", "wrapper", "origins", "output" };
@@ -63,17 +77,50 @@ static void remove_named_in(int folder, const json_t *body)
 	}
 }
 
-// Every file that a run writes is named in its journal.
-static void remove_journaled(int folder, FILE *journal)
+static FILE *open_journal(int folder)
+{
+	auto_close int fd =
+		openat(folder, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	FILE *journal = fd < 0 ? NULL : fdopen(fd, "r");
+	if (journal)
+		take_fd(&fd);
+	return journal;
+}
+
+// Every file that a run writes is named in its journal, which this closes. It may be NULL. Returns
+// how many processes it lists.
+static int64_t remove_journaled(int folder, FILE *journal)
 {
 	auto_free char *line = NULL;
-	for (size_t room = 0; getline(&line, &room, journal) > 0;) {
+	int64_t n_processes = 0;
+	for (size_t room = 0; journal && getline(&line, &room, journal) > 0;) {
 		auto_json json_t *record = json_loads(line, 0, NULL);
 		const json_t *body = json_object_iter_value(json_object_iter(record));
+		n_processes += field(record, "process") != NULL;
 		remove_named_in(folder, body);
 		for (size_t i = 0; i < json_array_size(field(body, "launches")); i++)
 			remove_named_in(folder, json_array_get(field(body, "launches"), i));
 	}
+	if (journal)
+		fclose(journal);
+	remedy_remove_all(open_subfolder(folder, FOLDER_REMEDIES));
+	return n_processes;
+}
+
+// A folder that holds a file of the user's stays.
+static void remove_child(int parent, int64_t number)
+{
+	auto_free char *name = xasprintf(FOLDER_PROCESS, (long long)number);
+	auto_close int folder = open_subfolder(parent, name);
+	if (folder < 0 || !is_capture(folder))
+		return;
+	unlinkat(folder, FOLDER_REPORT, 0);
+	unlinkat(folder, FOLDER_REPORT_DRAFT, 0);
+	remove_journaled(folder, open_journal(folder));
+	unlinkat(folder, FOLDER_JOURNAL, 0);
+	for (const char *const *own = capture_folders; *own; own++)
+		unlinkat(folder, *own, AT_REMOVEDIR);
+	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 // At every moment the folder is the earlier capture or this one, and opens.
@@ -101,18 +148,17 @@ struct error *replace_begin(int folder, const char *path, const char *first_line
 		if (subfolder < 0)
 			return error_errno("cannot make the folder %s/%s", path, *name);
 	}
-	auto_close int earlier =
-		openat(folder, FOLDER_JOURNAL, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	FILE *earlier = open_journal(folder);
 	FILE *journal = start_journal(folder, first_line);
-	if (!journal)
-		return error_errno("cannot write a capture to %s", path);
-	FILE *records = earlier < 0 ? NULL : fdopen(earlier, "r");
-	if (records) {
-		take_fd(&earlier);
-		remove_journaled(folder, records);
-		fclose(records);
+	if (!journal) {
+		struct error *err = error_errno("cannot write a capture to %s", path);
+		if (earlier)
+			fclose(earlier);
+		return err;
 	}
-	remedy_remove_all(open_subfolder(folder, FOLDER_REMEDIES));
+	int64_t n_processes = remove_journaled(folder, earlier);
+	for (int64_t number = 1; number < n_processes; number++)
+		remove_child(folder, number);
 	*journal_ret = journal;
 	return NULL;
 }

@@ -25,8 +25,10 @@ struct tensor_file {
 
 struct capture {
 	struct capture_options options;
-	int folder;
-	FILE *log; // NULL while an earlier capture is still in the folder
+	struct capture *first; // the script's, which owns the others
+	struct capture *next;  // the next child's; or NULL
+	int folder;	       // -1 once it is closed
+	FILE *log;	       // NULL while an earlier capture is still in the folder
 	struct journal *journal;
 	struct error *error;
 	bool failed;
@@ -42,12 +44,14 @@ struct capture {
 	struct tensor_file *files[N_FILE_KINDS];
 	size_t n_files[N_FILE_KINDS];
 	uint64_t bytes[IMPORTANCE_NEVER];
-	uint64_t reserved; // for storages
+	uint64_t reserved; // in the first: for the storages of them all
 };
 
 // `record` is a struct of that type.
 void capture_record(struct capture *capture, enum record_kind kind, const struct type *type,
 		    const void *record);
+// Undoes capture_close(). False on failure.
+bool capture_reopen(struct capture *child);
 // Creates a file. `*path` is changed if a file of the user's has that name. NULL on failure.
 FILE *capture_open_file(struct capture *capture, char **path);
 // Closes a file that was `written` or not. A partial file is removed.

@@ -50,29 +50,50 @@ static uint64_t capture_give_up(struct capture *capture, enum file_kind kind, si
 	return remove_file(capture, &capture->files[kind][id]);
 }
 
-// Gives up the latest files of less importance, if that frees enough.
+// Gives up the latest files of that importance until `needed` bytes are free, and returns how many
+// are. `capture` may be that of a process that has ended, or that is in the middle of a draft.
+static uint64_t give_up_latest(struct capture *capture, int level, uint64_t needed)
+{
+	bool closed = capture->folder < 0;
+	if (!capture->bytes[level] || (closed && !capture_reopen(capture)))
+		return 0;
+	const size_t *counts = capture->draft ? capture->n_files_before_draft : capture->n_files;
+	uint64_t freed = 0;
+	capture_note_full(capture);
+	for (int kind = N_FILE_KINDS; kind-- > 0;)
+		for (size_t id = counts[kind]; freed < needed && id-- > 0;) {
+			const struct tensor_file *file = &capture->files[kind][id];
+			if (file->bytes && (int)file->importance == level)
+				freed += capture_give_up(capture, (enum file_kind)kind, id);
+		}
+	if (closed) {
+		report_release(capture_save_report(capture));
+		capture_close(capture);
+	}
+	return freed;
+}
+
+// Gives up files of less importance, those of any process, if that frees enough.
 static bool capture_make_room(struct capture *capture, uint64_t needed, enum importance importance)
 {
 	uint64_t room = capture->options.max_bytes;
 	uint64_t lesser = 0;
-	for (int level = 0; level < IMPORTANCE_NEVER; level++) {
-		room -= capture->bytes[level];
-		lesser += level < (int)importance ? capture->bytes[level] : 0;
-	}
+	for (const struct capture *each = capture->first; each; each = each->next)
+		for (int level = 0; level < IMPORTANCE_NEVER; level++) {
+			room -= each->bytes[level];
+			lesser += level < (int)importance ? each->bytes[level] : 0;
+		}
 	// A draft may come to nothing, so it displaces nothing.
 	if (needed <= room || capture->draft)
 		return needed <= room;
 	capture_note_full(capture);
 	if (needed - room > lesser)
 		return false;
-	for (int level = 0; room < needed; level++)
-		for (int kind = N_FILE_KINDS; kind-- > 0;)
-			for (size_t id = capture->n_files[kind]; room < needed && id-- > 0;) {
-				const struct tensor_file *file = &capture->files[kind][id];
-				if (file->bytes && (int)file->importance == level)
-					room += capture_give_up(capture, (enum file_kind)kind, id);
-			}
-	return true;
+	for (int level = 0; level < (int)importance; level++)
+		for (struct capture *each = capture->first; each && room < needed;
+		     each = each->next)
+			room += give_up_latest(each, level, needed - room);
+	return needed <= room;
 }
 
 bool capture_wants(const struct capture *capture, enum importance importance)
@@ -145,9 +166,9 @@ void capture_add_input(struct capture *capture, struct saved_input record,
 bool capture_reserve_storages(struct capture *capture, uint64_t bytes)
 {
 	if (!capture_wants(capture, IMPORTANCE_FINDING) ||
-	    bytes > capture->options.max_bytes / 2 - capture->reserved)
+	    bytes > capture->options.max_bytes / 2 - capture->first->reserved)
 		return false;
-	capture->reserved += bytes;
+	capture->first->reserved += bytes;
 	return true;
 }
 

@@ -74,8 +74,10 @@ struct adapter {
 	enum pace pace;
 	size_t call_to_leave;
 	struct launch_config config;
-	struct session *session; // NULL for a saved capture, and once the script has ended
-	bool pause_seen;	 // the walk has the report of the session's current pause
+	struct session *session;      // NULL for a saved capture, and once the script has ended
+	bool pause_seen;	      // the walk has the report of the session's current pause
+	const struct report *gravest; // once the run has ended
+	struct numbers unwalked;      // its other processes, the gravest first
 	char *trouble;
 	struct buffer output; // the script's, up to a character that is not whole yet
 	struct walk walk;
@@ -102,6 +104,8 @@ void launch_end(struct adapter *adapter);
 struct error *in_editors_words(struct error *error);
 
 handler on_continue, on_next, on_step_out, on_pause;
+// Takes over the gravest report of a run that has ended, which may be NULL. It is walked first.
+void control_take_ended_run(struct adapter *adapter, const struct report *gravest);
 // Walks on to the next reason to stop, if the adapter is running.
 void control_advance(struct adapter *adapter);
 void control_announce_stop(struct adapter *adapter, const char *reason, json_t *details);

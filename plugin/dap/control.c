@@ -1,7 +1,9 @@
 // Running, stepping and stopping.
 #include "dap/adapter.h"
 
+#include "capture/children.h"
 #include "report/paragraphs.h"
+#include "report/words.h"
 #include "util/text.h"
 
 char *paragraphs_as_text(struct paragraphs paragraphs)
@@ -44,7 +46,9 @@ static void try_to_stop(struct adapter *adapter, const struct stop *stop)
 	adapter->finding = finding;
 	if (finding) {
 		const char *verdict = verdict_name(finding->verdict);
-		auto_free char *text = xasprintf("%s: %s", verdict, finding->summary);
+		auto_free char *process = report_process_in_words(adapter->walk.report);
+		auto_free char *text = xasprintf("%s%s%s: %s", verdict, *process ? " in " : "",
+						 process, finding->summary);
 		control_announce_stop(adapter, "exception",
 				      json_pack("{s:s, s:s, s:O}", "description", verdict, "text",
 						text, "hitBreakpointIds", ids));
@@ -70,7 +74,7 @@ static void say_unreached(struct adapter *adapter)
 
 static void finish(struct adapter *adapter)
 {
-	const struct report *report = adapter->walk.report;
+	const struct report *report = adapter->gravest;
 	// A run may end without a report.
 	auto_report const struct report *told = report ? report_hold(report) : report_create(NULL);
 	auto_free char *background = paragraphs_as_text(paragraphs_of_background(told));
@@ -104,24 +108,51 @@ static void set_report(struct adapter *adapter, const struct report *report)
 	walk_set_report(&adapter->walk, adapter->config.capture, report);
 }
 
+void control_take_ended_run(struct adapter *adapter, const struct report *gravest)
+{
+	adapter->gravest = gravest;
+	set_report(adapter, report_hold(gravest));
+	for (unsigned verdict = 0; gravest && verdict < VERDICT_COUNT; verdict++)
+		foreach (process, gravest->processes)
+			if (process->verdict == verdict && !process->idle &&
+			    process->id != report_process(gravest))
+				*list_add(adapter->unwalked) = process->id;
+}
+
+static void enter_next_process(struct adapter *adapter)
+{
+	struct report *report = NULL;
+	auto_error struct error *err =
+		children_load_other(adapter->config.capture, adapter->gravest->processes,
+				    adapter->unwalked.items[0], &report);
+	list_remove(adapter->unwalked, 0);
+	auto_free char *text = err ? xasprintf("diverge: %s\n", err->message) : NULL;
+	if (text)
+		adapter_say(adapter, "console", text);
+	else
+		set_report(adapter, report);
+}
+
 // False if the script has yet to give more to walk through.
 static bool fetch_report(struct adapter *adapter)
 {
 	struct session *session = adapter->session;
-	enum session_state state = session_status(session).state;
-	if (state == SESSION_ENDED) {
+	struct session_status status = session_status(session);
+	if (status.state == SESSION_ENDED) {
 		const char *trouble = session_trouble(session);
 		adapter->trouble = trouble ? xstrdup(trouble) : NULL;
-		set_report(adapter, report_hold(session_report(session)));
+		control_take_ended_run(adapter, report_hold(session_report(session)));
 		evaluate_abandon(adapter);
 		session_destroy(take(adapter->session));
 		return true;
 	}
-	if (state != SESSION_PAUSED)
+	if (status.state != SESSION_PAUSED)
 		return false;
-	adapter->pause_seen = !adapter->pause_seen;
+	// The process that was paused may have been killed, and another shown in its place.
+	adapter->pause_seen =
+		!adapter->pause_seen || status.process != report_process(adapter->walk.report);
 	if (adapter->pause_seen)
-		set_report(adapter, session_snapshot(session));
+		set_report(adapter, session_snapshot(session, status.process));
 	else
 		session_run_to(session, GOAL_CALL);
 	return adapter->pause_seen;
@@ -135,6 +166,8 @@ void control_advance(struct adapter *adapter)
 		const struct stop *stop = walk_next(&adapter->walk, !adapter->session);
 		if (stop && !field_flag(adapter->config.arguments, "noDebug"))
 			try_to_stop(adapter, stop);
+		else if (!stop && adapter->unwalked.count)
+			enter_next_process(adapter);
 		else if (!stop && !adapter->session)
 			finish(adapter);
 		else if (!stop && !fetch_report(adapter))

@@ -9,8 +9,7 @@
 
 enum {
 	TICK_MS = 100,
-	FD_SESSION = 1,
-	FD_RERUN = FD_SESSION + SESSION_FDS,
+	FD_RERUN = 1,
 	N_FDS = FD_RERUN + RERUN_FDS,
 };
 
@@ -158,12 +157,10 @@ static void wait_for_events(struct adapter *adapter)
 	struct pollfd fds[N_FDS];
 	for (int i = 0; i < N_FDS; i++)
 		fds[i] = (struct pollfd){ .fd = i ? -1 : STDIN_FILENO, .events = POLLIN };
-	bool has_script =
-		adapter->session && session_status(adapter->session).state != SESSION_ENDED;
-	int timeout = has_script ? session_pollfds(adapter->session, fds + FD_SESSION) : TICK_MS;
 	if (adapter->inside.rerun)
 		rerun_pollfds(adapter->inside.rerun, fds + FD_RERUN);
-	if (poll(fds, N_FDS, timeout) > 0 && fds[0].revents)
+	session_poll(adapter->session, fds, N_FDS, TICK_MS);
+	if (fds[0].revents)
 		wire_read(&adapter->wire);
 }
 

@@ -13,9 +13,11 @@ struct error *on_threads(struct adapter *adapter, json_t *request, const json_t 
 {
 	(void)arguments;
 	auto_free char *call = call_in_words(walk_call_key(&adapter->walk));
+	auto_free char *process = report_process_in_words(*call ? adapter->walk.report : NULL);
+	auto_free char *name = xasprintf("%s%s%s", process, *process ? ": " : "", call);
 	wire_respond(&adapter->wire, request,
 		     json_pack("{s:[{s:i, s:o}]}", "threads", "id", THREAD_ID, "name",
-			       json_text(*call ? call : "script")));
+			       json_text(*name ? name : "script")));
 	return NULL;
 }
 

@@ -134,9 +134,9 @@ static struct error *start(struct adapter *adapter)
 	if (config->is_saved) {
 		struct report *report;
 		auto_free char *folder = NULL;
-		TRY(ranks_load_report(options->target, &report, &folder));
+		TRY(ranks_load_report(options->target, PROCESS_GRAVEST, &report, &folder));
 		config->capture = source_resolved(folder);
-		walk_set_report(&adapter->walk, config->capture, report);
+		control_take_ended_run(adapter, report);
 		return NULL;
 	}
 	config->capture = xstrdup(options->capture.path);
@@ -273,6 +273,9 @@ void launch_end(struct adapter *adapter)
 		end_session(take(adapter->session));
 	references_clear(&adapter->references);
 	walk_deinit(&adapter->walk);
+	report_release(take(adapter->gravest));
+	free(adapter->unwalked.items);
+	adapter->unwalked = (struct numbers){ 0 };
 	buffer_deinit(&adapter->output);
 	free(take(adapter->trouble));
 	cli_deinit(&config->cli);

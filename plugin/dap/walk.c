@@ -1,8 +1,10 @@
 #include "dap/walk.h"
 
+#include "capture/children.h"
 #include "capture/load.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static void leave_call(struct walk *walk)
 {
@@ -20,18 +22,22 @@ static void leave_call(struct walk *walk)
 
 void walk_deinit(struct walk *walk)
 {
-	walk_set_report(walk, NULL, NULL);
+	leave_call(walk);
+	report_release(walk->report);
+	free(walk->capture);
+	map_deinit(&walk->begun_in);
 	outline_deinit(&walk->outline);
 	map_deinit(&walk->met);
 	*walk = (struct walk){ 0 };
 }
 
-void walk_set_report(struct walk *walk, const char *capture, const struct report *report)
+void walk_set_report(struct walk *walk, const char *folder, const struct report *report)
 {
 	leave_call(walk);
 	outline_deinit(&walk->outline);
 	report_release(walk->report);
-	walk->capture = capture;
+	free(walk->capture);
+	walk->capture = children_folder(folder, report);
 	walk->report = report;
 	outline_init(&walk->outline, report);
 }
@@ -62,7 +68,8 @@ static void enter(struct walk *walk, const struct call_key *key)
 // known by its contents.
 static bool meet(struct walk *walk, const struct finding *finding)
 {
-	auto_free char *key = record_format(&finding_type, finding);
+	auto_free char *contents = record_format(&finding_type, finding);
+	auto_free char *key = xasprintf("%s %s", walk->capture, contents);
 	return map_add(&walk->met, key);
 }
 
@@ -142,8 +149,11 @@ static bool enter_loose_finding(struct walk *walk)
 const struct stop *walk_next(struct walk *walk, bool last)
 {
 	while (walk->passed == walk->n_stops) {
-		if (walk->calls_begun < walk->outline.n_calls) {
-			enter_call(walk, &walk->outline.calls[walk->calls_begun++]);
+		int64_t begun = walk->report ? MAX(map_get(&walk->begun_in, walk->capture), 0) : 0;
+		if ((size_t)begun < walk->outline.n_calls) {
+			map_set(&walk->begun_in, walk->capture, begun + 1);
+			walk->calls_begun++;
+			enter_call(walk, &walk->outline.calls[begun]);
 		} else if (!last || !walk->report || !enter_loose_finding(walk)) {
 			leave_call(walk);
 			return NULL;

@@ -21,11 +21,12 @@ struct stop {
 
 // A zeroed one is at the start of an empty report.
 struct walk {
-	const char *capture; // borrowed
+	char *capture; // the folder of the process that the report is of
 	const struct report *report;
 	struct outline outline;
-	size_t calls_begun;
-	struct map met; // the findings of those calls, as keys
+	size_t calls_begun;  // in all processes
+	struct map begun_in; // the same for each, by its folder
+	struct map met;	     // the findings of those calls, as keys
 
 	const struct call_key *key;    // of the current call, or of a finding that belongs to none
 	const struct call *call;       // NULL for such a finding
@@ -39,8 +40,9 @@ struct walk {
 };
 
 void walk_deinit(struct walk *walk);
-// Takes over a later state of the report. The current call is left.
-void walk_set_report(struct walk *walk, const char *capture, const struct report *report);
+// Takes over a later state of the report, or that of another process. The current call is left.
+// `folder` is that of the whole run.
+void walk_set_report(struct walk *walk, const char *folder, const struct report *report);
 // NULL at the end of the report so far. `last` says that there will be no more, and brings the
 // findings that came after their calls.
 const struct stop *walk_next(struct walk *walk, bool last);

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 enum debugger_state {
 	DEBUGGER_IDLE,
@@ -35,6 +36,7 @@ struct debugger {
 	struct debugger_listener listener;
 	enum debugger_state state;
 	pid_t pid;
+	int status; // how the process ended; or -1
 	bool wants_hold;
 	bool wants_sample;
 	enum hold hold;
@@ -138,12 +140,27 @@ void debugger_sample(struct debugger *debugger)
 	debugger->wants_hold = held;
 }
 
+// Each stop that is an end gives the status in its own way. gdb writes an exit code in octal.
+static int wait_status(const struct mi_value *stop)
+{
+	const char *name = mi_string(stop, "signal-name");
+	if (strncmp(name, "SIG", strlen("SIG")) != 0)
+		return W_EXITCODE((int)strtol(mi_string(stop, "exit-code"), NULL, 8), 0);
+	name += strlen("SIG");
+	for (int number = 1; number < NSIG; number++)
+		if (sigabbrev_np(number) ? strcmp(name, sigabbrev_np(number)) == 0
+					 : strtol(name, NULL, 10) == number)
+			return number;
+	return SIGKILL;
+}
+
 static struct error *on_stop(struct debugger *debugger, const struct mi_value *stop)
 {
 	const char *reason = mi_string(stop, "reason");
 	debugger->address = strtoull(mi_string(mi_find(stop, "frame"), "addr"), NULL, 0);
 	if (strncmp(reason, "exited", strlen("exited")) == 0) {
 		debugger->state = DEBUGGER_DONE;
+		debugger->status = wait_status(stop);
 	} else if (debugger->state == DEBUGGER_ATTACHING) {
 		debugger->state = DEBUGGER_ATTACHED;
 		mi_client_send(debugger->client, expect_done, "-break-insert *%#" PRIx64,
@@ -214,6 +231,7 @@ struct error *debugger_create(const char *name, const struct debugger_listener *
 {
 	struct debugger *debugger = xcalloc(1, sizeof(*debugger));
 	debugger->listener = *listener;
+	debugger->status = -1;
 	struct error *err = gdb_find(name, false, &debugger->path);
 	if (!err)
 		err = gdb_start(debugger->path, false, on_event, debugger, &debugger->client);
@@ -254,6 +272,27 @@ void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker)
 	debugger->pid = pid;
 	debugger->marker = marker;
 	mi_client_send(debugger->client, on_attach, "-target-attach %d", (int)pid);
+}
+
+void debugger_detach(struct debugger *debugger)
+{
+	if (debugger->state == DEBUGGER_ATTACHING || debugger->state == DEBUGGER_ATTACHED)
+		mi_client_quit(debugger->client);
+	// The signal of a hold may still be on its way.
+	if (debugger->hold != HOLD_NONE && debugger->state == DEBUGGER_ATTACHED)
+		kill(debugger->pid, SIGCONT);
+}
+
+bool debugger_is_alive(const struct debugger *debugger)
+{
+	return mi_client_is_open(debugger->client);
+}
+
+bool debugger_saw_end(const struct debugger *debugger, int *ret)
+{
+	if (debugger->status >= 0)
+		*ret = debugger->status;
+	return debugger->status >= 0;
 }
 
 static struct error *on_breakpoint(void *context, const struct mi_record *record)

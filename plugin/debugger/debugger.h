@@ -35,6 +35,11 @@ const char *debugger_path(const struct debugger *debugger);
 const char *debugger_kind(const struct debugger *debugger);
 
 void debugger_attach(struct debugger *debugger, pid_t pid, uint64_t marker);
+// Takes every breakpoint out, so that the process can run on alone. Destroy the debugger next.
+void debugger_detach(struct debugger *debugger);
+bool debugger_is_alive(const struct debugger *debugger);
+// Whether it has seen the process end. `*ret` is then its wait status.
+bool debugger_saw_end(const struct debugger *debugger, int *ret);
 // Only while the process is stopped.
 void debugger_break_at(struct debugger *debugger, uint64_t address);
 // Removes every breakpoint but the marker's.

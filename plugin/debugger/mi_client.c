@@ -1,10 +1,15 @@
 #include "debugger/mi_client.h"
 
+#include "util/clock.h"
 #include "util/link.h"
 #include "util/process.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
+
+enum {
+	QUIT_MS = 10000,
+};
 
 struct command {
 	int64_t token;
@@ -47,6 +52,18 @@ struct error *mi_client_create(char *const *argv, mi_handler *on_event, void *co
 	client->trace = trace ? fopen(trace, "ae") : NULL;
 	*ret = client;
 	return NULL;
+}
+
+void mi_client_quit(struct mi_client *client)
+{
+	// gdb takes the end of its input for a "quit".
+	shutdown(client->link.fd, SHUT_WR);
+	for (int64_t end = clock_ms() + QUIT_MS; link_is_open(&client->link) && clock_ms() < end;) {
+		auto_buffer struct buffer ignored = { 0 };
+		struct pollfd fd = link_pollfd(&client->link);
+		poll(&fd, 1, QUIT_MS);
+		link_exchange(&client->link, &ignored);
+	}
 }
 
 void mi_client_destroy(struct mi_client *client)

@@ -18,6 +18,8 @@ struct error *mi_client_create(char *const *argv, mi_handler *on_event, void *co
 			       struct mi_client **ret);
 // Kills the debugger.
 void mi_client_destroy(struct mi_client *client);
+// Has the debugger detach and exit, and waits for that. No more records are delivered.
+void mi_client_quit(struct mi_client *client);
 
 // Queues a command. `on_reply`, which may be NULL, gets its result, ^error included.
 void mi_client_send(struct mi_client *client, mi_handler *on_reply, const char *format, ...)

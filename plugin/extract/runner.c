@@ -187,9 +187,7 @@ struct error *runner_observe(struct runner *runner, const struct excerpt *excerp
 	struct session *session;
 	TRY(session_create(&options, &session));
 	while (!interrupted && session_status(session).state != SESSION_ENDED) {
-		struct pollfd fds[SESSION_FDS];
-		int timeout = session_pollfds(session, fds);
-		poll(fds, SESSION_FDS, timeout);
+		session_poll(session, NULL, 0, -1);
 		session_dispatch(session);
 	}
 	struct error *err = NULL;

@@ -38,15 +38,26 @@ const struct graph_code *report_code(const struct report *report, struct call_ke
 	return found;
 }
 
-struct run_summary report_summarise(const struct report *report)
+struct run_summary report_summarise_own(const struct report *report)
 {
-	if (!report)
-		return (struct run_summary){ 0 };
 	struct run_summary run = { .sound = report->run.complete && !*report->run.trouble };
 	foreach (unchecked, report->unchecked)
 		run.open |= unchecked->essential;
 	foreach (finding, report->findings)
 		run.found |= 1U << finding->verdict;
+	return run;
+}
+
+struct run_summary report_summarise(const struct report *report)
+{
+	if (!report)
+		return (struct run_summary){ 0 };
+	struct run_summary run = report_summarise_own(report);
+	foreach (process, report->processes) {
+		run.sound &= !*process->trouble;
+		foreach (verdict, process->found)
+			run.found |= 1U << *verdict;
+	}
 	foreach (rank, report->ranks)
 		foreach (verdict, rank->found)
 			run.found |= 1U << *verdict;
@@ -67,18 +78,22 @@ static struct error *check_findings(const void *value)
 	enum verdict stated = report->verdict;
 	if (report->format < 1)
 		return error_format("it has no format");
+	bool anothers = false;
+	foreach (process, report->processes)
+		anothers |= process->verdict == stated;
 	for (size_t i = 0; i < report->findings.count; i++) {
 		const struct finding *finding = &report->findings.items[i];
 		// What was not checked outranks a harmless finding.
-		if (finding->verdict < stated ||
-		    (i == 0 && finding->verdict != stated && stated != VERDICT_UNKNOWN))
+		if (finding->verdict < stated || (i == 0 && finding->verdict != stated &&
+						  stated != VERDICT_UNKNOWN && !anothers))
 			return error_format("its verdict is not that of its gravest finding");
 		if (finding->tensor >=
 		    (int64_t)(report->tensors.count + report->inner_values.count))
 			return error_format("finding %zu names a tensor that it does not have",
 					    i + 1);
 	}
-	if (!report->findings.count && stated != VERDICT_NONE && stated != VERDICT_UNKNOWN)
+	if (!report->findings.count && stated != VERDICT_NONE && stated != VERDICT_UNKNOWN &&
+	    !anothers)
 		return error_format("its verdict has no finding");
 	return NULL;
 }
@@ -141,6 +156,9 @@ RECORD_TYPE(run,
 	NULLABLE(run, folder),
 	NULLABLE(run, rank, OPTIONAL),
 	NULLABLE(run, world_size, OPTIONAL),
+	NULLABLE(run, process, OPTIONAL),
+	NULLABLE(run, pid, OPTIONAL),
+	NULLABLE(run, name, OPTIONAL),
 	FIELD(run, torch, OPTIONAL),
 	FIELD(run, virtual_gpu, OPTIONAL),
 	FLATTENED(run, machine, machine),
@@ -185,4 +203,5 @@ CHECKED_RECORD_TYPE(report, check_findings,
 	LISTED(report, recipes, saved_recipe),
 	LISTED(report, storages, saved_storage),
 	LISTED(report, inner_values, tensor_record),
+	LISTED(report, processes, process, OPTIONAL),
 	LISTED(report, ranks, rank, OPTIONAL));

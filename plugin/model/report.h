@@ -3,10 +3,11 @@
 
 #include "model/files.h"
 #include "model/finding.h"
+#include "model/processes.h"
 #include "verdict/ledger.h"
 
 enum {
-	CAPTURE_FORMAT = 1,
+	CAPTURE_FORMAT = 2,
 };
 
 // What a CUDA graph did to the script's own call.
@@ -61,7 +62,7 @@ struct call_counts {
 	int64_t against_python; // outermost calls, listed or not
 };
 
-// What is said of the run as a whole.
+// What is said of one process's run as a whole.
 struct run {
 	const char *diverge;
 	bool complete;
@@ -75,6 +76,9 @@ struct run {
 	const char *folder;
 	int64_t rank;
 	int64_t world_size;
+	int64_t process; // from 1, for a child of the script's
+	int64_t pid;
+	const char *name; // that multiprocessing gave it
 	const char *torch;
 	bool virtual_gpu;
 	struct machine machine;
@@ -96,7 +100,7 @@ struct rank {
 	const char *trouble;
 	const struct place *culprit;
 	int64_t seed;
-	LIST(enum verdict) found; // what must be allowed for it to pass
+	struct verdicts found; // what must be allowed for it to pass
 };
 
 struct tensor_records {
@@ -106,7 +110,7 @@ struct tensor_records {
 
 struct report {
 	int64_t format;
-	enum verdict verdict;
+	enum verdict verdict; // of this process. On disk it covers all of `processes`.
 	bool faithful;
 	const struct divergence *first_divergence;
 	const struct place *culprit;
@@ -124,6 +128,8 @@ struct report {
 	LIST(struct saved_recipe) recipes;
 	LIST(struct saved_storage) storages;
 	struct tensor_records inner_values;
+	struct processes
+		processes; // of the whole run; none if the script had no child that compiled
 	LIST(struct rank) ranks;
 
 	struct arena *arena;	 // holds all of this
@@ -150,7 +156,9 @@ const struct tensor_record *report_tensor(const struct report *report, int64_t i
 // For a call's graph and phase; or NULL.
 const struct graph_code *report_code(const struct report *report, struct call_key call);
 
-// What ledger_judge() needs to know of it, and of all its `ranks`. NULL is a run that never began.
+// What ledger_judge() needs to know of its own process.
+struct run_summary report_summarise_own(const struct report *report);
+// The same, with all its `processes` and `ranks`. NULL is a run that never began.
 struct run_summary report_summarise(const struct report *report);
 // `trouble` may have come too late for the report, which may be NULL. `allowed` is as for
 // ledger_judge().

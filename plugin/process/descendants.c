@@ -18,10 +18,13 @@ struct error *descendants_init(struct descendants *descendants, descendants_list
 			       void *context)
 {
 	// The name tells the file from whatever has the same path once this process has ended.
-	auto_free char *name = xasprintf("diverge-%d-%lld", (int)getpid(), (long long)clock_ms());
+	// Nobody can guess it, and so take the socket of that name first.
+	unsigned long long chance = 0;
+	bool drawn = getentropy(&chance, sizeof(chance)) == 0;
+	auto_free char *name = xasprintf("diverge-%016llx", chance);
 	*descendants =
 		(struct descendants){ leave_open, context, .fd = memfd_create(name, MFD_CLOEXEC) };
-	if (descendants->fd < 0)
+	if (!drawn || descendants->fd < 0)
 		return error_errno("cannot make a file for the script's child processes");
 	descendants->address = xasprintf("/proc/%d/fd/%d /memfd:%s (deleted)", (int)getpid(),
 					 descendants->fd, name);
@@ -114,9 +117,16 @@ static bool is_unwatched(pid_t pid)
 	return contents.pytorch && !contents.agent;
 }
 
-static void look_below_alive(struct descendants *descendants)
+void descendants_look(struct descendants *descendants, pid_t keeper, bool now)
 {
+	if (!now && clock_ms() < descendants->next_look_ms)
+		return;
 	descendants->next_look_ms = clock_ms() + LOOK_EVERY_MS;
+	descendants->n_alive = 0;
+	add_children(descendants, keeper);
+	pid_t inner_keeper = descendants->n_alive ? descendants->alive[0] : 0;
+	descendants->n_alive = 0;
+	add_children(descendants, inner_keeper);
 	for (size_t i = 0; i < descendants->n_alive; i++) {
 		pid_t pid = descendants->alive[i];
 		add_children(descendants, pid);
@@ -129,35 +139,31 @@ static void look_below_alive(struct descendants *descendants)
 	}
 }
 
-void descendants_look(struct descendants *descendants, pid_t keeper, bool now)
+bool descendants_linger(const struct descendants *descendants)
 {
-	if (!now && clock_ms() < descendants->next_look_ms)
-		return;
-	// The keeper has no children once it has ended, and those that it had are still wanted.
-	struct descendants fresh = { 0 };
-	add_children(&fresh, keeper);
-	if (!fresh.n_alive)
-		return;
-	free(descendants->alive);
-	descendants->alive = fresh.alive;
-	descendants->n_alive = fresh.n_alive;
-	look_below_alive(descendants);
-}
-
-bool descendants_linger(struct descendants *descendants)
-{
-	if (clock_ms() >= descendants->next_look_ms)
-		look_below_alive(descendants);
 	for (size_t i = 0; i < descendants->n_alive; i++)
 		if (contents_of(descendants->alive[i]).python)
 			return true;
 	return false;
 }
 
+// These work for another process, and end some seconds after it if it is killed: a data loader's
+// workers, Inductor's, and our own forks.
+static bool only_serves(pid_t pid)
+{
+	static const char compiler[] = "/torch/_inductor/compile_worker/";
+	auto_buffer struct buffer name = read_about(pid, "comm");
+	auto_buffer struct buffer command = read_about(pid, "cmdline");
+	return strcmp(buffer_text(&name), "pt_data_worker\n") == 0 ||
+	       strcmp(buffer_text(&name), "diverge-fork\n") == 0 ||
+	       memmem(buffer_text(&command), command.length, compiler, strlen(compiler));
+}
+
 void descendants_finish(struct descendants *descendants, bool left_running)
 {
 	for (size_t i = 0; left_running && i < descendants->n_alive; i++)
-		if (contents_of(descendants->alive[i]).pytorch)
+		if (contents_of(descendants->alive[i]).pytorch &&
+		    !only_serves(descendants->alive[i]))
 			add_process(descendants, descendants->alive[i],
 				    "it uses PyTorch, and was still running when the script ended",
 				    "Let the script wait for it.");

@@ -1,7 +1,7 @@
-// The processes that the script starts. diverge does not look inside them, so whatever they compile
-// or load is an open entry in the ledger.
+// The processes that the script starts, as far as they are not connected to diverge. Whatever those
+// may compile is an open entry in the ledger.
 //
-// The agent enters those that run Python, and appends an entry to a file of ours. For those that it
+// An agent that has no socket appends an entry to a file of ours. For processes that the agent
 // cannot enter, their memory maps are read a few times a second: PyTorch takes longer to import.
 #pragma once
 
@@ -27,9 +27,9 @@ struct error *descendants_init(struct descendants *descendants, descendants_list
 			       void *context);
 void descendants_deinit(struct descendants *descendants);
 
-// Looks at everything under `keeper`; unless `now`, only if that is due.
+// Looks at everything under the script's keepers; unless `now`, only if that is due.
 void descendants_look(struct descendants *descendants, pid_t keeper, bool now);
-// Once the script has gone: whether any that it left behind run Python.
-bool descendants_linger(struct descendants *descendants);
+// Once the script has gone: whether any that it left behind ran Python at the latest look.
+bool descendants_linger(const struct descendants *descendants);
 // Records the entries in the file, and one for each process that still runs and has PyTorch.
 void descendants_finish(struct descendants *descendants, bool left_running);

@@ -83,7 +83,7 @@ static char **make_arguments(const struct session_options *options)
 
 // `argv` lacks its first item, the interpreter.
 static struct error *start_python(struct interpreter interpreter, char **argv, int streams,
-				  char *setting, pid_t *pid_ret, int *fd_ret)
+				  int ending, char *setting, pid_t *pid_ret, int *fd_ret)
 {
 	auto_free char *python = NULL;
 	auto_free char *library = NULL;
@@ -112,20 +112,21 @@ static struct error *start_python(struct interpreter interpreter, char **argv, i
 		.keep_fd = theirs,
 		.own_session = streams >= 0,
 		.kept = true,
+		.ending = ending,
 	};
 	TRY(process_spawn(&spec, pid_ret));
 	*fd_ret = take_fd(&ours);
 	return NULL;
 }
 
-struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
-			   int *fd_ret)
+struct error *script_start(const struct session_options *options, int streams, int ending,
+			   pid_t *pid_ret, int *fd_ret)
 {
 	if (!options->is_module && access(options->target, R_OK) < 0)
 		return error_errno("cannot read the script %s", options->target);
 	auto_free char **argv = make_arguments(options);
 	return start_python((struct interpreter){ options->python, options->virtual_gpu }, argv,
-			    streams, NULL, pid_ret, fd_ret);
+			    streams, ending, NULL, pid_ret, fd_ret);
 }
 
 struct error *script_start_helper(struct interpreter interpreter, const char *module,
@@ -137,5 +138,5 @@ struct error *script_start_helper(struct interpreter interpreter, const char *mo
 					    module);
 	char *argv[] = { NULL, (char *)"-c", program, NULL };
 	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	return start_python(interpreter, argv, nothing, (char *)setting, pid_ret, fd_ret);
+	return start_python(interpreter, argv, nothing, 0, (char *)setting, pid_ret, fd_ret);
 }

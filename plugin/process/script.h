@@ -14,9 +14,9 @@ struct interpreter {
 };
 
 // Gives the process's keeper, and our end of the agent's socket. `streams` becomes its three
-// standard streams, in a session of its own; -1 shares ours.
-struct error *script_start(const struct session_options *options, int streams, pid_t *pid_ret,
-			   int *fd_ret);
+// standard streams, in a session of its own; -1 shares ours. `ending` is as in keeper.h.
+struct error *script_start(const struct session_options *options, int streams, int ending,
+			   pid_t *pid_ret, int *fd_ret);
 // The same, for an interpreter that runs a module of the agent, and prints nothing. `setting` is a
 // "NAME=VALUE" for its environment, or NULL.
 struct error *script_start_helper(struct interpreter interpreter, const char *module,

@@ -8,11 +8,12 @@ static const struct type empty_type = { TYPE_RECORD, .fields = (const struct fie
 
 const struct event_type event_types[N_EVENTS] = {
 	[EVENT_STARTING] = { "starting", &empty_type, &starting_reply_type },
+	[EVENT_JOINING] = { "joining", &joining_message_type, &empty_type },
 	[EVENT_HELLO] = { "hello", &hello_message_type, &hello_reply_type },
 	[EVENT_FATAL] = { "fatal", &fatal_message_type, &empty_type },
 	[EVENT_TORCH] = { "torch", &torch_message_type, &empty_type },
 	[EVENT_EXCEPTION] = { "exception", &uncaught_message_type, &empty_type },
-	[EVENT_EXITING] = { "exiting", &empty_type, &empty_type },
+	[EVENT_CALLING] = { "calling", &calling_message_type, &empty_type },
 	[EVENT_UNCHECKED] = { "unchecked", &unchecked_message_type, &empty_type },
 	[EVENT_COMPILING] = { "compiling", &compiling_message_type, &empty_type },
 	[EVENT_GRAPH] = { "graph", &graph_message_type, &empty_type },

@@ -11,11 +11,12 @@
 
 enum event {
 	EVENT_STARTING,
+	EVENT_JOINING,
 	EVENT_HELLO,
 	EVENT_FATAL,
 	EVENT_TORCH,
 	EVENT_EXCEPTION,
-	EVENT_EXITING,
+	EVENT_CALLING,
 	EVENT_UNCHECKED,
 	EVENT_COMPILING,
 	EVENT_GRAPH,
@@ -71,10 +72,12 @@ struct message {
 	struct arena *arena; // of all that it points to: hold this to keep any of that
 	union {
 		struct call_key about; // every message about a call begins with its key
+		struct joining_message joining;
 		struct hello_message hello;
 		struct fatal_message fatal;
 		struct torch_message torch;
 		struct uncaught_message exception;
+		struct calling_message calling;
 		struct unchecked_message unchecked;
 		struct compiling_message compiling;
 		struct graph_message graph;

@@ -12,6 +12,16 @@ static CHOICE_TYPE(later_step,
 	[LATER_NEEDS_FLOAT64] = "float64",
 	[LATER_NEEDS_EXAMINING] = "examine");
 
+RECORD_TYPE(joining_message,
+	FIELD(joining_message, script),
+	FIELD(joining_message, arguments),
+	NULLABLE(joining_message, name),
+	NULLABLE(joining_message, rank),
+	NULLABLE(joining_message, world_size));
+
+RECORD_TYPE(calling_message,
+	FIELD(calling_message, active));
+
 RECORD_TYPE(torch_message,
 	FIELD(torch_message, version));
 

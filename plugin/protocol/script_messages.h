@@ -5,6 +5,18 @@
 #include "verdict/deviation.h"
 #include "verdict/history.h"
 
+struct joining_message {
+	const char *script;
+	struct texts arguments;
+	const char *name;
+	int64_t rank;
+	int64_t world_size;
+};
+
+struct calling_message {
+	bool active;
+};
+
 struct torch_message {
 	const char *version;
 };
@@ -173,3 +185,4 @@ extern const struct type torch_message_type, uncaught_message_type, unchecked_me
 	raised_message_type, check_reply_type, check_message_type, recipe_reply_type,
 	recipe_message_type, storage_message_type, trace_call_reply_type, trace_call_message_type,
 	trace_message_type;
+extern const struct type joining_message_type, calling_message_type;

@@ -125,15 +125,16 @@ static void put_advice(FILE *out, const struct finding *finding)
 	}
 }
 
-static void put_repro(FILE *out, const struct run *run, const struct repro *repro, size_t number)
+static void put_repro(FILE *out, const struct report *report, const struct repro *repro,
+		      size_t number)
 {
+	const struct run *run = &report->run;
 	fputs("\n### Repro\n\n", out);
 	if (!repro) {
-		fprintf(out,
-			"None has been extracted. `diverge extract --finding %zu CAPTURE FOLDER` "
-			"adds one"
-			" here.\n",
-			number);
+		fputs("None has been extracted. `diverge extract ", out);
+		if (report->processes.count)
+			fprintf(out, "--process %lld ", (long long)report_process(report));
+		fprintf(out, "--finding %zu CAPTURE FOLDER` adds one here.\n", number);
 		return;
 	}
 	auto_free char *words = xasprintf(
@@ -168,7 +169,7 @@ static void put_finding(FILE *out, const char *capture, const struct report *rep
 	put_advice(out, finding);
 	put_generated(out, capture, report, finding);
 	if (repro || finding->verdict != VERDICT_CRASH)
-		put_repro(out, &report->run, repro, number);
+		put_repro(out, report, repro, number);
 	put_workaround(out, capture, number);
 }
 

@@ -7,6 +7,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+enum {
+	// With more processes than this, those that are right are only counted.
+	MOST_PROCESSES = 16,
+};
+
 void paragraphs_deinit(struct paragraphs *paragraphs)
 {
 	foreach (paragraph, *paragraphs) {
@@ -119,12 +124,14 @@ struct paragraphs paragraphs_of_background(const struct report *report)
 	add_other_calls(&list, &run->calls);
 	if (run->dump_limit_reached)
 		add(&list, "", "Some tensors have statistics but no file, because of --max-dump.");
+	bool is_childs = report_process(report) != PROCESS_SCRIPT && !report->processes.count;
+	const char *who = is_childs ? "process" : "script";
 	if (run->script_status > 0)
-		add(&list, "", "The script exited with status %lld.",
+		add(&list, "", "The %s exited with status %lld.", who,
 		    (long long)run->script_status);
 	// A crash says so itself.
 	if (run->script_signal >= 0 && report->verdict != VERDICT_CRASH)
-		add(&list, "", "The script was killed by signal %lld.",
+		add(&list, "", "The %s was killed by signal %lld.", who,
 		    (long long)run->script_signal);
 	add_first_divergence(&list, report);
 	return list;
@@ -150,7 +157,58 @@ struct paragraphs paragraphs_of_finding(const struct report *report, const struc
 {
 	struct paragraphs list = { 0 };
 	add_finding(&list, finding);
+	auto_free char *process = report_process_in_words(report);
+	if (*process)
+		add(&list, PARAGRAPH_ITEM, "This is in %s.", process);
 	add_virtual(&list, &report->run);
+	return list;
+}
+
+static void add_process(struct paragraphs *list, const struct process *process, bool is_shown)
+{
+	auto_free char *name = process_in_words(process->id, process->name, process->rank);
+	auto_free char *culprit = process->culprit ? place_in_words(process->culprit) : NULL;
+	bool is_blank = process->idle && process->verdict == VERDICT_NONE;
+	auto_buffer struct buffer words = { 0 };
+	buffer_printf(&words, "%s: %s%s%s", name,
+		      is_blank ? "compiled nothing" : verdict_name(process->verdict),
+		      culprit ? " at " : "", culprit ? culprit : "");
+	if (*process->trouble)
+		buffer_printf(&words, "; %s", process->trouble);
+	else if (process->status > 0)
+		buffer_printf(&words, "; it exited with status %lld", (long long)process->status);
+	else if (process->signal > 0)
+		buffer_printf(&words, "; it ended by signal %lld", (long long)process->signal);
+	if (!is_shown && !culprit && *process->summary)
+		buffer_printf(&words, "; %s", process->summary);
+	add(list, PARAGRAPH_ITEM, "%s", words.data);
+}
+
+static void add_processes(struct paragraphs *list, const struct report *report)
+{
+	if (!report->processes.count)
+		return;
+	auto_free char *shown = report_process_in_words(report);
+	add(list, "processes: ", "this is the report of %s. --process N gives another's.", shown);
+	int64_t unlisted = 0;
+	for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		foreach (process, report->processes) {
+			if (process->verdict != verdict)
+				continue;
+			if (verdict == VERDICT_NONE && report->processes.count > MOST_PROCESSES)
+				unlisted++;
+			else
+				add_process(list, process, process->id == report_process(report));
+		}
+	if (unlisted)
+		add(list, PARAGRAPH_ITEM, "%s process%s: none", text_count(unlisted).text,
+		    unlisted == 1 ? "" : "es");
+}
+
+struct paragraphs paragraphs_of_processes(const struct report *report)
+{
+	struct paragraphs list = { 0 };
+	add_processes(&list, report);
 	return list;
 }
 
@@ -174,6 +232,7 @@ static void add_ending(struct paragraphs *list, const struct report *report)
 		    "Compare these with eager yourself. --allow unknown accepts a run that has "
 		    "them.");
 	add_virtual(list, run);
+	add_processes(list, report);
 }
 
 struct paragraphs paragraphs_of_ending(const struct report *report)

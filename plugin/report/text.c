@@ -134,11 +134,15 @@ static void print_ranks(FILE *out, const struct report *report)
 void report_print_text(FILE *out, const struct report *report)
 {
 	const struct run *run = &report->run;
-	auto_free char *rank = xasprintf("   rank %lld", (long long)run->rank);
-	print_line(out, "diverge: %s%s   PyTorch %s%s   seed %lld%s", run->is_module ? "-m " : "",
-		   run->script, *run->torch ? run->torch : "not imported",
-		   run->virtual_gpu ? "   virtual GPU" : "", (long long)run->seed,
-		   run->rank >= 0 ? rank : "");
+	auto_free char *process = report_process_in_words(report);
+	auto_free char *rank = xasprintf("rank %lld", (long long)run->rank);
+	const char *who = report_process(report) != PROCESS_SCRIPT ? process
+			  : run->rank >= 0			   ? rank
+								   : "";
+	print_line(out, "diverge: %s%s   PyTorch %s%s   seed %lld   %s",
+		   run->is_module ? "-m " : "", run->script,
+		   *run->torch ? run->torch : "not imported",
+		   run->virtual_gpu ? "   virtual GPU" : "", (long long)run->seed, who);
 	struct outline outline;
 	outline_init(&outline, report);
 	for (size_t i = 0; i < outline.n_calls; i++)

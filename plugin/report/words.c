@@ -35,6 +35,26 @@ char *place_in_words(const struct place *place)
 	return place_in_brief(place, NULL);
 }
 
+char *process_in_words(int64_t number, const char *name, int64_t rank)
+{
+	if (number == PROCESS_SCRIPT)
+		return xstrdup("the script");
+	auto_buffer struct buffer words = { 0 };
+	buffer_printf(&words, "process %lld%s%.60s", (long long)number, *name ? " (" : "", name);
+	if (rank >= 0)
+		buffer_printf(&words, "%srank %lld", *name ? ", " : " (", (long long)rank);
+	if (*name || rank >= 0)
+		buffer_printf(&words, ")");
+	return text_printable(buffer_text(&words));
+}
+
+char *report_process_in_words(const struct report *report)
+{
+	if (!report || (!report->processes.count && report_process(report) == PROCESS_SCRIPT))
+		return xstrdup("");
+	return process_in_words(report_process(report), report->run.name, report->run.rank);
+}
+
 char *call_in_words(struct call_key call)
 {
 	struct buffer words = { 0 };

@@ -10,6 +10,10 @@ char *place_in_words(const struct place *place);
 char *place_in_brief(const struct place *place, const struct report *report);
 // "graph 0, call 1, backward", as far as it is known.
 char *call_in_words(struct call_key call);
+// "process 2 (Worker-1, rank 0)", or "the script". `name` may be empty, and `rank` negative.
+char *process_in_words(int64_t number, const char *name, int64_t rank);
+// The same, for the process that a report is of. It is empty if its run had no other.
+char *report_process_in_words(const struct report *report);
 // "graph 0, call 1   3 kernels   twin faithful   7 ops, 7 seen   33 values, 30 seen"
 char *call_heading(const struct outline_call *outline);
 // cpp_fused_add_relu_3 becomes cpp_fused_3: a row already says which op it is.

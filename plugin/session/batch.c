@@ -63,9 +63,7 @@ void batch_run(struct session *session)
 	struct sigaction before[ARRAY_SIZE(signals)];
 	catch_signals(before);
 	for (bool ended = false; !ended;) {
-		struct pollfd fds[SESSION_FDS];
-		int timeout = session_pollfds(session, fds);
-		poll(fds, SESSION_FDS, timeout);
+		session_poll(session, NULL, 0, -1);
 		if (caught) {
 			// The terminal has already signalled the script.
 			session_interrupt(session, from_terminal ? 0 : caught);

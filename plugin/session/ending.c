@@ -1,8 +1,8 @@
-// How a run ends: what the script's end means, what remains to be done, and the last records.
+// How a process and a run end: what each end means, and what remains to be done.
 #include "session/state.h"
 
-#include "crash/crash.h"
 #include "examine/unchecked.h"
+#include "util/keeper.h"
 #include "verdict/kernel_faults.h"
 
 #include <fcntl.h>
@@ -14,63 +14,112 @@ static char *describe_exit(int status)
 	if (WIFSIGNALED(status))
 		return xasprintf("was killed by signal %d (%s)", WTERMSIG(status),
 				 strsignal(WTERMSIG(status)));
-	return xasprintf("exited with status %d", WEXITSTATUS(status));
+	if (WIFEXITED(status))
+		return xasprintf("exited with status %d", WEXITSTATUS(status));
+	return xstrdup("was left to run on");
 }
 
-// What, if anything, is wrong with the way that the script ended.
-static struct error *judge_exit(struct session *session, struct tracee *tracee)
+// Whether a crash is all that there is to say of how it ended.
+static bool take_crash(struct tracee *tracee)
 {
 	struct crash_site *site = &tracee->crash_site;
-	int status = tracee->status;
-	auto_free char *how = describe_exit(status);
-	if (!session->capture)
-		return error_format("%s %s before diverge's agent started in it; is it Python, and"
-				    " does it heed PYTHONPATH?",
-				    session->options->python ? session->options->python : "python3",
-				    how);
-	if (session->graphs.crashed || tracee->crash)
-		return NULL;
-	struct session_status now = session_status(session);
+	if (tracee->graphs.crashed || tracee->crash)
+		return true;
+	struct session_status now = tracee_status(tracee);
 	bool in_launch = now.activity == ACTIVITY_REAL_PASS && now.kernel;
-	if (kernel_signal_is_fault(status) &&
-	    (in_launch || crash_site_has_launch(site) || site->library)) {
-		if (in_launch && !crash_site_has_launch(site))
-			site->at = tracee_launch(tracee);
-		tracee->crash = xasprintf("the script %s", how);
-		return NULL;
+	if (!kernel_signal_is_fault(tracee->status) ||
+	    !(in_launch || crash_site_has_launch(site) || site->library))
+		return false;
+	if (in_launch && !crash_site_has_launch(site))
+		site->at = tracee_launch(tracee);
+	auto_free char *name = tracee_name(tracee);
+	auto_free char *how = describe_exit(tracee->status);
+	tracee->crash = xasprintf("%s %s", name, how);
+	return true;
+}
+
+// "the script was killed by signal 9 (Killed) while compiling"
+static struct error *describe_end(const struct tracee *tracee)
+{
+	struct session_status now = tracee_status(tracee);
+	bool all_observed = !tracee->session->options->calls.count && !tracee->graphs.calls.skipped;
+	auto_free char *name = tracee_name(tracee);
+	auto_free char *how = describe_exit(tracee->status);
+	auto_free char *where = now.activity != ACTIVITY_SCRIPT ? session_activity_in_words(&now)
+				: tracee->calling > 0		? xstrdup("in a compiled function")
+				: all_observed			? session_activity_in_words(&now)
+					       : xstrdup("outside the calls that were observed");
+	bool by_sigkill = WIFSIGNALED(tracee->status) && WTERMSIG(tracee->status) == SIGKILL;
+	bool by_us = tracee->session->hung || (tracee->is_child && !tracee->session->keeper);
+	return error_format("%s %s %s%s", name, how, where,
+			    by_sigkill && !by_us ? "; if nobody did that, memory may have run out"
+						 : "");
+}
+
+// `comparing` stays set if the agent gives a comparison up, but it then talks of other things.
+static bool is_under_way(const struct tracee *tracee)
+{
+	enum event latest = tracee->channel.latest;
+	bool comparing = tracee->comparing && (latest == EVENT_COMPARE || latest == EVENT_STEP ||
+					       latest == EVENT_ACCOUNT);
+	return comparing || tracee->calling > 0 ||
+	       tracee_status(tracee).activity != ACTIVITY_SCRIPT;
+}
+
+// Workers are often ended by a signal. That is no trouble, unless it cuts something short.
+static void judge_child(struct tracee *child)
+{
+	if (take_crash(child))
+		return;
+	auto_error struct error *end = describe_end(child);
+	if (kernel_signal_is_fault(child->status) && !capture_has_findings(child->graphs.capture))
+		tracee_note_trouble(child, take(end));
+	else if (is_under_way(child))
+		unchecked_leave_open(&child->graphs, NO_SITE, NOBODY, "the call that was under way",
+				     end->message);
+}
+
+// What all the processes of a run have done between them.
+struct totals {
+	bool found;
+	bool checked; // a call has been compared, or the report says why not
+	bool compiled;
+	bool noted;
+};
+
+static struct totals add_up(const struct session *session)
+{
+	struct totals totals = { 0 };
+	foreach_tracee (tracee, session) {
+		const struct graphs *graphs = &tracee->graphs;
+		if (!graphs->capture)
+			continue;
+		// A child that has ended has its note on --calls already.
+		bool noted = map_count(&graphs->unchecked) >
+			     (size_t)(tracee->recorded && session->options->calls.count);
+		totals.found |= capture_has_findings(graphs->capture) || tracee->crash;
+		totals.checked |= graphs->calls_listed || graphs->calls.raising ||
+				  graphs->calls.against_python || graphs->owing > 0 ||
+				  graphs->has_open || tracee->trouble ||
+				  (noted && graphs->all.count);
+		totals.compiled |= graphs->all.count > 0;
+		totals.noted |= noted;
 	}
-	bool all_observed = !session->options->calls.count && !session->graphs.calls.skipped;
-	auto_free char *where = all_observed || now.activity != ACTIVITY_SCRIPT
-					? session_activity_in_words(&now)
-					: xstrdup("outside the calls that were observed");
-	// After a finding, a fault signal is likely its doing, and is reported as the script's end.
-	bool killed = WIFSIGNALED(status) &&
-		      !(kernel_signal_is_fault(status) && capture_has_findings(session->capture));
-	if (killed || now.activity == ACTIVITY_REAL_PASS || now.activity == ACTIVITY_EXAMINING)
-		return error_format("the script %s %s%s", how, where,
-				    WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
-					    ? "; if nobody did that, memory may have run out"
-					    : "");
-	if (tracee->no_cuda && !session->options->virtual_gpu)
-		return error_format(
-			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
-			" PyTorch built without it (%s); diverge doctor says which, and"
-			" --virtual-gpu runs the script without a GPU",
-			tracee->no_cuda);
-	const struct graphs *graphs = &session->graphs;
-	if (graphs->calls_listed || graphs->calls.raising || graphs->calls.against_python ||
-	    graphs->owing > 0 || graphs->has_open || capture_has_findings(session->capture))
-		return NULL;
-	if (map_count(&graphs->unchecked) && graphs->all.count)
-		return NULL;
-	if (session->options->calls.count && session->graphs.all.count)
+	return totals;
+}
+
+static struct error *explain_idleness(const struct session *session, struct totals totals)
+{
+	int status = session->observed.status;
+	auto_free char *how = describe_exit(status);
+	if (session->options->calls.count && totals.compiled)
 		return error_format(
 			"nothing was checked: the script %s before any call that --calls names",
 			how);
-	if (status != 0 && session->graphs.all.count)
+	if (status != 0 && totals.compiled)
 		return error_format(
 			"nothing was checked: the script %s before a compiled call returned", how);
-	if (map_count(&graphs->unchecked))
+	if (totals.noted)
 		return error_format("nothing was checked: no compiled call could be compared");
 	if (status != 0)
 		return error_format("nothing was compiled: the script %s before it ran a compiled"
@@ -80,105 +129,113 @@ static struct error *judge_exit(struct session *session, struct tracee *tracee)
 			    " torch.compile compiles");
 }
 
-static struct error *start_second_run(struct session *session)
+// What, if anything, is wrong with the way that the script ended.
+static struct error *judge_script(struct session *session)
 {
-	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-	TRY(tracee_start(&session->uncompiled, nothing));
-	session->current = &session->uncompiled;
-	return NULL;
-}
-
-// Where an interrupt or a timeout found the script; or NULL. The trouble then says so too.
-static const struct source_line *find_stop(struct session *session, struct arena *arena)
-{
-	const struct source_line *frame =
-		session->interrupted ? stacks_place(&session->current->stacks, arena) : NULL;
-	if (!frame || !session->trouble)
+	struct tracee *script = &session->observed;
+	int status = script->status;
+	if (!session_capture(session)) {
+		auto_free char *how = describe_exit(status);
+		return error_format("%s %s before diverge's agent started in it; is it Python, and"
+				    " does it heed PYTHONPATH?",
+				    session->options->python ? session->options->python : "python3",
+				    how);
+	}
+	if (take_crash(script) || session->hung)
 		return NULL;
-	struct source_line shown = { graphs_add_source(&session->graphs, frame->file),
-				     frame->line };
-	auto_error struct error *before = session->trouble;
-	session->trouble =
-		error_format("%s, at %s:%lld", before->message, shown.file, (long long)shown.line);
-	return arena_new(arena, shown);
+	struct totals totals = add_up(session);
+	enum session_activity activity = tracee_status(script).activity;
+	// After a finding, a fault signal is likely its doing, and is reported as the script's end.
+	bool killed = WIFSIGNALED(status) && !(kernel_signal_is_fault(status) && totals.found);
+	if (killed || activity == ACTIVITY_REAL_PASS || activity == ACTIVITY_EXAMINING)
+		return describe_end(script);
+	if (script->no_cuda && !session->options->virtual_gpu && !script->next)
+		return error_format(
+			"the script asks for CUDA, and there is none: no GPU, no driver, or a"
+			" PyTorch built without it (%s); diverge doctor says which, and"
+			" --virtual-gpu runs the script without a GPU",
+			script->no_cuda);
+	return totals.found || totals.checked ? NULL : explain_idleness(session, totals);
 }
 
-static void add_last_notes(struct session *session)
+static bool start_search(struct tracee *tracee)
 {
-	if (session->options->calls.count)
-		unchecked_note(&session->graphs, NO_SITE, NOBODY, "the other calls",
-			       "--calls leaves them out");
-	console_save(&session->console, session->capture);
+	const char *python =
+		tracee->is_child ? tracee->hello.python : tracee->session->options->python;
+	return tracee->crash &&
+	       crash_site_start_search(&tracee->crash_site, &tracee->graphs, python);
 }
 
-static void say_earlier_is_kept(struct session *session)
+void child_end(struct tracee *child)
 {
-	auto_error struct error *before = session->trouble;
-	session->trouble = error_format("%s; %s still holds the earlier capture", before->message,
-					session->options->capture.path);
+	judge_child(child);
+	if (!start_search(child))
+		tracee_finish_capture(child);
+}
+
+void tracee_find_line(struct tracee *tracee)
+{
+	if (!crash_site_continue_search(&tracee->crash_site) && tracee->is_child)
+		tracee_finish_capture(tracee);
 }
 
 void session_finish(struct session *session)
 {
-	struct tracee *script = &session->observed;
 	session->state = SESSION_ENDED;
-	if (!session->capture)
+	if (!session_capture(session))
 		return;
-	if (script->crash)
-		crash_record(&session->graphs, &script->crash_site,
-			     script->hung ? FAULT_HANG : FAULT_SIGNAL, script->crash);
-	crash_site_deinit(&script->crash_site);
-	examination_destroy(take(script->examination));
-	auto_arena struct arena *arena = arena_create(NULL);
-	const struct source_line *stopped_at = find_stop(session, arena);
-	if (!session->trouble && session_is_second_run(session))
-		dynamo_check_judge(session->dynamo, &session->graphs);
-	// A crash is all that there is to say of the call that it ended.
-	if (!session->graphs.crashed)
-		unchecked_leave_all_open(&session->graphs);
-	if (capture_has_begun(session->capture))
-		add_last_notes(session);
-	else if (session->trouble)
-		say_earlier_is_kept(session);
-
-	struct run run = capture_run(session->capture);
-	run.complete = true;
-	run.stopped_at = stopped_at;
-	run.trouble = session_trouble(session);
-	run.script_status = WIFEXITED(script->status) ? WEXITSTATUS(script->status) : -1;
-	run.script_signal = WIFSIGNALED(script->status) ? WTERMSIG(script->status) : -1;
-	run.calls = session->graphs.calls;
-	capture_set_run(session->capture, &run);
-	session->report = capture_save_report(session->capture);
-	session_note_trouble(session, capture_take_error(session->capture));
+	foreach_child (child, session) {
+		if (!child->recorded)
+			tracee_finish_capture(child);
+		if (child->graphs.capture)
+			session_note_trouble(session, capture_take_error(child->graphs.capture));
+	}
+	tracee_finish_capture(&session->observed);
+	session->report = session_snapshot(session, PROCESS_GRAVEST);
+	session_note_trouble(session, capture_take_error(session_capture(session)));
+	session_note_earlier(session, false);
 }
 
-// Returns whether another process has been started.
-static bool follow_up(struct session *session, struct tracee *script)
+static bool start_second_run(struct session *session)
 {
-	if (script->crash) {
-		if (!crash_site_start_search(&script->crash_site, &session->graphs,
-					     session->options->python))
-			return false;
-		session->state = SESSION_RUNNING;
-		return true;
-	}
-	if (!session->dynamo || session->trouble)
+	if (!session->dynamo || session_is_second_run(session) || session->observed.trouble ||
+	    session->observed.crash || session->hung)
 		return false;
-	session->trouble = start_second_run(session);
-	return !session->trouble;
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	session->script = &session->uncompiled;
+	session_note_trouble(session, session_start_script(session, nothing));
+	return !session->observed.trouble;
+}
+
+void session_wind_up(struct session *session)
+{
+	session->winding_up = false;
+	foreach_tracee (tracee, session) {
+		if (tracee_is_finding_line(tracee))
+			tracee_find_line(tracee);
+		session->winding_up |= tracee_is_finding_line(tracee);
+	}
+	if (!session->winding_up && !start_second_run(session))
+		session_finish(session);
 }
 
 void session_end(struct session *session)
 {
-	struct tracee *tracee = session->current;
-	bool observed = tracee == &session->observed;
-	if (observed && session->capture)
-		descendants_finish(&session->descendants, !session->trouble);
-	if (observed && !session->trouble)
-		session->trouble = judge_exit(session, tracee);
+	struct tracee *script = &session->observed;
+	if (!session_is_second_run(session)) {
+		if (session_capture(session))
+			descendants_finish(&session->descendants,
+					   session->keeper && !script->trouble);
+		children_leave(session);
+		if (!script->trouble)
+			script->trouble = judge_script(session);
+		start_search(script);
+	}
+	session_end_keeper(session, KEEPER_RELEASE);
 	console_drain(&session->console);
-	session->deadline_ms = 0;
-	if (!observed || !follow_up(session, tracee))
-		session_finish(session);
+	session->deadline_ms = session->linger_ms = 0;
+	session->paused = NULL;
+	if (session_capture(session))
+		session->state = SESSION_RUNNING;
+	session_wind_up(session);
 }

@@ -22,7 +22,8 @@ struct exchange {
 	struct session *session;
 	struct graphs *graphs;
 	const struct message *message;
-	struct graph_phase *phase; // that it is about, for a handler that needs one
+	struct dynamo_check *dynamo; // NULL unless --check-dynamo covers this process
+	struct graph_phase *phase;   // that it is about, for a handler that needs one
 	union reply reply;
 	bool reply_later;
 	bool pause; // the reply waits until the session goes on
@@ -40,12 +41,24 @@ static void set_position(const struct exchange *exchange)
 	};
 }
 
+static struct error *on_joining(struct exchange *exchange)
+{
+	struct tracee *tracee = exchange->tracee;
+	if (!tracee->is_child || tracee->joining_arena)
+		return message_out_of_turn(exchange->message);
+	tracee->joining = exchange->message->joining;
+	tracee->joining_arena = arena_hold(exchange->message->arena);
+	return NULL;
+}
+
 static struct error *on_hello(struct exchange *exchange)
 {
 	struct tracee *tracee = exchange->tracee;
 	const struct hello_message *hello = &exchange->message->hello;
-	if (tracee->pid)
+	if (tracee->hello_arena || (tracee->is_child && !tracee->joining_arena))
 		return message_out_of_turn(exchange->message);
+	if (tracee->is_child && hello->pid != tracee->pid)
+		return error_format("it has process ids of its own, as in a container");
 	if (hello->abi != SHIM_ABI)
 		return error_format("the shim does not belong to this diverge; install it again");
 	tracee->hello = *hello;
@@ -55,19 +68,18 @@ static struct error *on_hello(struct exchange *exchange)
 	exchange->reply.hello.task = tracee->task;
 	exchange->reply.hello.seed = exchange->session->options->seed;
 	if (tracee->debugger) {
-		exchange->session->deadline_ms = clock_ms() + ATTACH_MS;
+		tracee->attach_ms = clock_ms() + ATTACH_MS;
 		debugger_attach(tracee->debugger, tracee->pid, (uint64_t)hello->marker);
 		exchange->reply_later = true;
 	}
 	return NULL;
 }
 
-// The agent gives up; the script, if it has begun, runs on alone.
+// The agent gives up; the process, if it has begun, runs on alone.
 static struct error *on_fatal(struct exchange *exchange)
 {
 	const char *why = exchange->message->fatal.message;
-	session_note_trouble(exchange->session,
-			     error_format("%s", *why ? why : "the agent gave up"));
+	tracee_note_trouble(exchange->tracee, error_format("%s", *why ? why : "the agent gave up"));
 	return NULL;
 }
 
@@ -79,9 +91,9 @@ static struct error *on_exception(struct exchange *exchange)
 	return NULL;
 }
 
-static struct error *on_exiting(struct exchange *exchange)
+static struct error *on_calling(struct exchange *exchange)
 {
-	session_look_at_descendants(exchange->session, true);
+	exchange->tracee->calling += exchange->message->calling.active ? 1 : -1;
 	return NULL;
 }
 
@@ -152,10 +164,9 @@ static struct error *on_account(struct exchange *exchange)
 
 static struct error *on_trace_call(struct exchange *exchange)
 {
-	struct session *session = exchange->session;
-	if (session->dynamo)
+	if (exchange->dynamo)
 		exchange->reply.trace_call.skip = dynamo_check_begin_call(
-			session->dynamo, exchange->tracee->task == TASK_RUN_EAGERLY,
+			exchange->dynamo, exchange->tracee->task == TASK_RUN_EAGERLY,
 			&exchange->message->trace_call);
 	return NULL;
 }
@@ -163,8 +174,8 @@ static struct error *on_trace_call(struct exchange *exchange)
 static struct error *on_trace(struct exchange *exchange)
 {
 	const struct tracee *tracee = exchange->tracee;
-	if (exchange->session->dynamo)
-		dynamo_check_take(exchange->session->dynamo, exchange->graphs,
+	if (exchange->dynamo)
+		dynamo_check_take(exchange->dynamo, exchange->graphs,
 				  tracee->task == TASK_RUN_EAGERLY, tracee->pid,
 				  &exchange->message->trace);
 	return NULL;
@@ -188,7 +199,7 @@ static struct error *on_call(struct exchange *exchange)
 	exchange->reply.call = (struct call_reply){
 		later_treat_call(exchange->graphs, exchange->phase, &exchange->message->call,
 				 session->options->calls.count),
-		.trace = session->dynamo != NULL,
+		.trace = exchange->dynamo != NULL,
 	};
 	return NULL;
 }
@@ -268,7 +279,7 @@ static struct error *on_examine(struct exchange *exchange)
 	examination_destroy(tracee->examination);
 	tracee->examination = examination_create(&setting, exchange->phase, exchange->message,
 						 &exchange->reply.examine);
-	pauses_begin_pass(&exchange->session->pauses);
+	tracee->pause.looked_at = 0;
 	return NULL;
 }
 
@@ -276,15 +287,15 @@ static void close_examination(struct exchange *exchange)
 {
 	struct session *session = exchange->session;
 	struct tracee *tracee = exchange->tracee;
-	exchange->pause =
-		examination_is_listed(tracee->examination) &&
-		pauses_after_pass(&session->pauses, examination_tensors(tracee->examination));
+	exchange->pause = examination_is_listed(tracee->examination) &&
+			  pauses_after_pass(&session->pauses, &tracee->pause,
+					    examination_tensors(tracee->examination));
 	tracee->position.launch = -1;
 	examination_destroy(take(tracee->examination));
-	if (clock_ms() - session->saved_ms < SAVE_EVERY_MS)
+	if (clock_ms() - tracee->saved_ms < SAVE_EVERY_MS)
 		return;
-	report_release(capture_save_report(session->capture));
-	session->saved_ms = clock_ms();
+	report_release(capture_save_report(exchange->graphs->capture));
+	tracee->saved_ms = clock_ms();
 }
 
 // Whatever has no handler of its own belongs to the examination, or to nobody.
@@ -299,7 +310,7 @@ static struct error *on_other(struct exchange *exchange)
 		tracee->position.launch = message->kernel.launch;
 		exchange->pause =
 			examination_is_listed(examination) &&
-			pauses_before_kernel(&exchange->session->pauses,
+			pauses_before_kernel(&exchange->session->pauses, &tracee->pause,
 					     examination_tensors(examination),
 					     phase_kernel(tracee->phase, message->kernel.launch));
 	}
@@ -318,10 +329,11 @@ static const struct handler {
 	enum needs needs;
 	struct error *(*handle)(struct exchange *exchange);
 } handlers[N_EVENTS] = {
+	[EVENT_JOINING] = { NEEDS_NOTHING, on_joining },
 	[EVENT_HELLO] = { NEEDS_NOTHING, on_hello },
 	[EVENT_FATAL] = { NEEDS_NOTHING, on_fatal },
 	[EVENT_EXCEPTION] = { NEEDS_NOTHING, on_exception },
-	[EVENT_EXITING] = { NEEDS_NOTHING, on_exiting },
+	[EVENT_CALLING] = { NEEDS_CAPTURE, on_calling },
 	[EVENT_TORCH] = { NEEDS_CAPTURE, on_torch },
 	[EVENT_COMPILING] = { NEEDS_CAPTURE, on_compiling },
 	[EVENT_GRAPH] = { NEEDS_CAPTURE, on_graph },
@@ -351,17 +363,21 @@ struct error *tracee_handle_message(void *context, const struct message *message
 	struct tracee *tracee = context;
 	struct session *session = tracee->session;
 	const struct handler *handler = &handlers[message->event];
-	struct exchange exchange = { tracee, session, &session->graphs, message,
+	struct exchange exchange = { tracee,
+				     session,
+				     tracee_graphs(tracee),
+				     message,
+				     .dynamo = tracee->is_child ? NULL : session->dynamo,
 				     .reply = reply_blank(message->event) };
 	if (handler->needs == NEEDS_PHASE)
-		exchange.phase = graphs_find(&session->graphs, message->about);
-	if ((handler->needs == NEEDS_CAPTURE && !session->capture) ||
+		exchange.phase = graphs_find(exchange.graphs, message->about);
+	if ((handler->needs == NEEDS_CAPTURE && !exchange.graphs->capture) ||
 	    (handler->needs == NEEDS_PHASE && !exchange.phase))
 		return message_out_of_turn(message);
 
 	TRY((handler->handle ? handler->handle : on_other)(&exchange));
 	if (exchange.pause) {
-		session->state = SESSION_PAUSED;
+		tracee->paused = true;
 		channel_hold(&tracee->channel, &exchange.reply);
 	} else if (!exchange.reply_later) {
 		channel_reply(&tracee->channel, &exchange.reply);

@@ -5,17 +5,6 @@
 
 #include <string.h>
 
-void pauses_deinit(struct pauses *pauses)
-{
-	lines_deinit(&pauses->breakpoints);
-	free(pauses->reason);
-}
-
-void pauses_begin_pass(struct pauses *pauses)
-{
-	pauses->looked_at = 0;
-}
-
 static bool ends_with_path(const char *path, const char *end)
 {
 	size_t length = strlen(path);
@@ -50,18 +39,20 @@ static char *reason_in_result(const struct pauses *pauses, const struct tensor_r
 	return NULL;
 }
 
-static bool look_at_results(struct pauses *pauses, struct tensor_records tensors)
+static bool look_at_results(const struct pauses *pauses, struct pause *pause,
+			    struct tensor_records tensors)
 {
-	free(take(pauses->reason));
-	for (size_t i = pauses->looked_at; i < tensors.count && !pauses->reason; i++)
-		pauses->reason = reason_in_result(pauses, &tensors.items[i]);
-	pauses->looked_at = tensors.count;
-	return pauses->reason || pauses->goal == GOAL_KERNEL;
+	free(take(pause->reason));
+	for (size_t i = pause->looked_at; i < tensors.count && !pause->reason; i++)
+		pause->reason = reason_in_result(pauses, &tensors.items[i]);
+	pause->looked_at = tensors.count;
+	return pause->reason || pauses->goal == GOAL_KERNEL;
 }
 
-bool pauses_after_pass(struct pauses *pauses, struct tensor_records tensors)
+bool pauses_after_pass(const struct pauses *pauses, struct pause *pause,
+		       struct tensor_records tensors)
 {
-	return look_at_results(pauses, tensors) || pauses->goal == GOAL_CALL;
+	return look_at_results(pauses, pause, tensors) || pauses->goal == GOAL_CALL;
 }
 
 bool breakpoint_names_kernel(const char *name, const char *kernel)
@@ -70,12 +61,13 @@ bool breakpoint_names_kernel(const char *name, const char *kernel)
 	return strcmp(name, kernel) == 0 || strcmp(name, brief) == 0;
 }
 
-bool pauses_before_kernel(struct pauses *pauses, struct tensor_records tensors, const char *kernel)
+bool pauses_before_kernel(const struct pauses *pauses, struct pause *pause,
+			  struct tensor_records tensors, const char *kernel)
 {
-	bool pause = look_at_results(pauses, tensors);
+	bool due = look_at_results(pauses, pause, tensors);
 	auto_free char *brief = kernel ? kernel_in_brief(kernel) : NULL;
 	foreach (name, pauses->breakpoints)
-		if (kernel && !pauses->reason && breakpoint_names_kernel(*name, kernel))
-			pauses->reason = xasprintf("breakpoint at %s", brief);
-	return pause || pauses->reason;
+		if (kernel && !pause->reason && breakpoint_names_kernel(*name, kernel))
+			pause->reason = xasprintf("breakpoint at %s", brief);
+	return due || pause->reason;
 }

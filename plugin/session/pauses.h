@@ -10,15 +10,19 @@
 struct pauses {
 	enum session_goal goal;
 	struct lines breakpoints;
+};
+
+// How far one process has got.
+struct pause {
 	size_t looked_at; // tensors of this pass
 	char *reason;	  // for the latest pause, or NULL
 };
 
-void pauses_deinit(struct pauses *pauses);
-void pauses_begin_pass(struct pauses *pauses);
 // `tensors` are those of the pass so far. `kernel` may be NULL.
-bool pauses_before_kernel(struct pauses *pauses, struct tensor_records tensors, const char *kernel);
-bool pauses_after_pass(struct pauses *pauses, struct tensor_records tensors);
+bool pauses_before_kernel(const struct pauses *pauses, struct pause *pause,
+			  struct tensor_records tensors, const char *kernel);
+bool pauses_after_pass(const struct pauses *pauses, struct pause *pause,
+		       struct tensor_records tensors);
 
 bool breakpoint_names_kernel(const char *name, const char *kernel);
 bool breakpoint_names_result(const char *name, const struct place *place);

@@ -1,7 +1,8 @@
-// One run of a script under the debugger: a state machine that never waits.
+// One run of a script and its child processes, each under a debugger: a state machine that never
+// waits.
 //
-// A front end polls the session's descriptors with its own, and calls session_dispatch() whenever
-// poll() returns, for whatever reason.
+// A front end waits in session_poll(), and calls session_dispatch() whenever that returns, for
+// whatever reason.
 #pragma once
 
 #include "process/options.h"
@@ -9,10 +10,6 @@
 #include "util/text.h"
 
 #include <poll.h>
-
-enum {
-	SESSION_FDS = 3,
-};
 
 enum session_state {
 	SESSION_STARTING, // the agent has not spoken, or the debugger is attaching
@@ -31,8 +28,11 @@ enum session_activity {
 	ACTIVITY_FINDING_LINE, // of a crash
 };
 
+// It is about the process that is paused; or else one that is in compiled code; or else the script.
 struct session_status {
 	enum session_state state;
+	int64_t process;
+	int64_t rank; // of a child; or -1
 	enum session_activity activity;
 	// The rest is for the two passes.
 	int64_t graph;
@@ -51,8 +51,9 @@ struct error *session_create(const struct session_options *options, struct sessi
 // Kills whatever still runs.
 void session_destroy(struct session *session);
 
-// Fills in SESSION_FDS entries, and returns the longest that poll() may wait, in milliseconds.
-int session_pollfds(const struct session *session, struct pollfd *fds);
+// Polls the caller's descriptors with the session's, for at most `most_ms` unless that is -1.
+// `session` may be NULL.
+void session_poll(const struct session *session, struct pollfd *fds, size_t count, int most_ms);
 void session_dispatch(struct session *session);
 struct session_status session_status(const struct session *session);
 // "examining graph 0, call 1: kernel 2 of 3 convolution". The caller frees it.
@@ -65,13 +66,15 @@ enum session_goal {
 	GOAL_CALL,	 // the end of an examining pass, when its findings are known
 };
 
-// Says where to pause next, and goes on if the session is paused.
+// Says where to pause next, and goes on if the session is paused. Each process pauses by itself, so
+// another may be waiting for its turn, and then the session stays paused.
 void session_run_to(struct session *session, enum session_goal goal);
 // Replaces the breakpoints with copies of these: see pauses.h.
 void session_set_breakpoints(struct session *session, const struct lines *breakpoints);
-// Freezes the script wherever it is, or lets it go on.
+// Freezes each observed process wherever it is, or lets it go on.
 void session_hold(struct session *session, bool held);
-// Passes a command to the debugger. False if there is none, or it is still at the last.
+// Passes a command to the debugger of the process that the status is about. False if there is none,
+// or it is still at the last.
 bool session_ask_debugger(struct session *session, const char *command);
 // Its answer, which the caller frees; NULL until it has come.
 char *session_take_answer(struct session *session);
@@ -82,12 +85,12 @@ void session_interrupt(struct session *session, int signal);
 void session_take_output(struct session *session, struct buffer *ret);
 void session_send_input(struct session *session, const char *text);
 
-// The report so far, which the caller releases; NULL if the run has not begun. It can change only
-// when the revision does.
-const struct report *session_snapshot(const struct session *session);
+// One process's report so far, which the caller releases; NULL if the run has not begun. It can
+// change only when the revision does. `process` may be PROCESS_GRAVEST.
+const struct report *session_snapshot(struct session *session, int64_t process);
 int64_t session_revision(const struct session *session);
 
-// Once the session has ended. Both are borrowed, and either may be NULL: the report if the run
-// never began, and the trouble if there was none.
+// Once the session has ended. Both are borrowed, and either may be NULL: the gravest process's
+// report if the run never began, and the script's trouble if there was none.
 const struct report *session_report(const struct session *session);
 const char *session_trouble(const struct session *session);

@@ -3,28 +3,51 @@
 
 #include "report/words.h"
 
-struct session_status session_status(const struct session *session)
+struct session_status tracee_status(const struct tracee *tracee)
 {
-	const struct tracee *tracee = session->current;
 	struct session_status status = tracee->position;
-	status.state = session->state;
+	status.state = tracee->session->state;
+	status.process = tracee->number;
+	status.rank = tracee->is_child ? tracee->joining.rank : -1;
 	status.activity = tracee->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
-	if (session_is_second_run(session) || session_is_finding_line(session)) {
-		status.activity = session_is_second_run(session) ? ACTIVITY_SECOND_RUN
-								 : ACTIVITY_FINDING_LINE;
+	if (tracee->task == TASK_RUN_EAGERLY || tracee_is_finding_line(tracee)) {
+		status.activity = tracee->task == TASK_RUN_EAGERLY ? ACTIVITY_SECOND_RUN
+								   : ACTIVITY_FINDING_LINE;
 		return status;
 	}
 	if (tracee->real_pass.running) {
 		status.activity = ACTIVITY_REAL_PASS;
 		status.launch = tracee->real_pass.launch;
-	} else if (tracee->examination || session->state == SESSION_PAUSED) {
+	} else if (tracee->examination || (tracee->paused && status.state == SESSION_PAUSED)) {
 		status.activity = ACTIVITY_EXAMINING;
 	} else {
 		return status;
 	}
 	status.kernel = phase_kernel(tracee->phase, status.launch);
-	status.reason = session->pauses.reason;
+	status.reason = tracee->pause.reason;
 	return status;
+}
+
+static bool is_busy(const struct tracee *tracee)
+{
+	return tracee_is_finding_line(tracee) ||
+	       (!tracee->gone && tracee_status(tracee).activity != ACTIVITY_SCRIPT);
+}
+
+struct tracee *session_focus(const struct session *session)
+{
+	if (session->paused)
+		return session->paused;
+	if (!is_busy(session->script))
+		foreach_child (child, session)
+			if (is_busy(child))
+				return child;
+	return session->script;
+}
+
+struct session_status session_status(const struct session *session)
+{
+	return tracee_status(session_focus(session));
 }
 
 char *session_activity_in_words(const struct session_status *status)
@@ -48,7 +71,7 @@ char *session_activity_in_words(const struct session_status *status)
 			 (long long)status->graph, (long long)status->call);
 }
 
-char *session_status_in_words(const struct session_status *status)
+static char *doing_in_words(const struct session_status *status)
 {
 	if (status->state == SESSION_STARTING || status->state == SESSION_STOPPING)
 		return xstrdup(status->state == SESSION_STARTING ? "starting"
@@ -73,4 +96,13 @@ char *session_status_in_words(const struct session_status *status)
 	return xasprintf("paused %s %s%s%s", status->kernel ? "before" : "after",
 			 status->kernel ? kernel : call, status->reason ? ": " : "",
 			 status->reason ? status->reason : "");
+}
+
+char *session_status_in_words(const struct session_status *status)
+{
+	auto_free char *doing = doing_in_words(status);
+	if (status->process == PROCESS_SCRIPT || status->state == SESSION_STOPPING)
+		return take(doing);
+	auto_free char *name = process_in_words(status->process, "", status->rank);
+	return xasprintf("%s: %s", name, doing);
 }

@@ -11,33 +11,49 @@ enum {
 	WRITING_MS = 50, // for Python to finish the stacks that it has begun
 };
 
-void session_stop(struct session *session, struct error *why, int signal)
+static bool is_listening(const struct tracee *child)
 {
-	struct tracee *tracee = session->current;
-	session_note_trouble(session, why);
-	session->interrupted = true;
-	session->state = SESSION_STOPPING;
-	session->deadline_ms = clock_ms() + GRACE_MS;
-	tracee_hold(tracee, false);
-	// At a SIGINT the debugger stops first, and the stack is asked for then.
-	if (signal && (signal != SIGINT || !tracee->debugger)) {
-		stacks_ask(&tracee->stacks);
-		tracee->signal_due = signal;
-	} else if (signal) {
-		tracee_signal(tracee, signal);
-	}
-	if (!tracee->signal_due)
-		channel_close(&tracee->channel);
+	return child->graphs.capture && link_is_open(&child->channel.link);
 }
 
-static char *where_in_words(const struct session *session)
+// Each agent stands down.
+static void hang_up(struct session *session)
+{
+	channel_close(&session->script->channel);
+	foreach_child (child, session)
+		channel_close(&child->channel);
+}
+
+void session_stop(struct session *session, int signal)
+{
+	struct tracee *script = session->script;
+	session->interrupted = true;
+	session->state = SESSION_STOPPING;
+	session->paused = NULL;
+	session->deadline_ms = clock_ms() + GRACE_MS;
+	session_hold(session, false);
+	foreach_child (child, session)
+		if (is_listening(child))
+			stacks_ask(&child->stacks);
+	// At a SIGINT the debugger stops first, and the stack is asked for then.
+	if (signal && (signal != SIGINT || !script->debugger)) {
+		stacks_ask(&script->stacks);
+		session->signal_due = signal;
+	} else if (signal) {
+		session_signal(session, signal);
+	}
+	if (!session->signal_due)
+		hang_up(session);
+}
+
+static char *where_in_words(const struct tracee *tracee)
 {
 	auto_message struct message message = { 0 };
 	const struct running_message *running = &message.running;
-	const struct graph_phase *phase = tracee_read_running(session->current, &message)
-						  ? graphs_find(&session->graphs, running->call)
+	const struct graph_phase *phase = tracee_read_running(tracee, &message)
+						  ? graphs_find(&tracee->graphs, running->call)
 						  : NULL;
-	struct session_status now = session_status(session);
+	struct session_status now = tracee_status(tracee);
 	if (phase)
 		now = (struct session_status){
 			.activity = ACTIVITY_REAL_PASS,
@@ -48,59 +64,96 @@ static char *where_in_words(const struct session *session)
 	return session_activity_in_words(&now);
 }
 
+static void say_where(struct tracee *tracee, const char *what)
+{
+	auto_free char *where = where_in_words(tracee);
+	tracee_note_trouble(tracee, error_format("%s %s", what, where));
+}
+
+static void cut_short(struct session *session, const char *what, int signal)
+{
+	say_where(session->script, what);
+	foreach_child (child, session)
+		if (is_listening(child))
+			say_where(child, what);
+	session_stop(session, signal);
+}
+
 void session_interrupt(struct session *session, int signal)
 {
 	if (session->state == SESSION_ENDED)
 		return;
-	if (session_is_finding_line(session)) {
+	if (session->winding_up)
 		session_finish(session);
-	} else if (session->linger_ms) {
+	else if (session->linger_ms)
 		session->linger_ms = 1;
-	} else if (session->state == SESSION_STOPPING) {
+	else if (session->state == SESSION_STOPPING)
 		session->deadline_ms = 1;
-	} else {
-		auto_free char *where = where_in_words(session);
-		session_stop(session, error_format("interrupted %s", where), signal);
-	}
+	else
+		cut_short(session, "interrupted", signal);
+}
+
+// Whether it is still in the kernel that it was in when the time ran out.
+static bool is_stuck(struct tracee *tracee)
+{
+	auto_message struct message message = { 0 };
+	int64_t since = tracee_read_running(tracee, &message) ? message.running.since_ms : -1;
+	if (!tracee->overdue_since_ms)
+		tracee->overdue_since_ms = since;
+	return since >= 0 && since == tracee->overdue_since_ms;
 }
 
 // A kernel that is running when the time is up gets the time that it needs to count as hung.
 static void time_out(struct session *session)
 {
-	struct tracee *tracee = session->current;
-	auto_message struct message message = { 0 };
-	bool running = tracee->debugger && tracee_read_running(tracee, &message);
-	int64_t since = running ? message.running.since_ms : 0;
-	if (!tracee->overdue_since_ms)
-		tracee->overdue_since_ms = since;
-	bool same = running && since == tracee->overdue_since_ms;
-	if (same && clock_ms() - since < KERNEL_HUNG_MS)
+	bool too_early = false;
+	foreach_tracee (tracee, session)
+		too_early |=
+			is_stuck(tracee) && clock_ms() - tracee->overdue_since_ms < KERNEL_HUNG_MS;
+	if (too_early)
 		return;
 	session->timeout_ms = 0;
-	tracee->hung = same;
-	if (same) {
-		debugger_sample(tracee->debugger);
-		return;
-	}
-	auto_free char *where = where_in_words(session);
-	session_stop(session,
-		     error_format("timed out after %g s %s", session->options->timeout, where),
-		     SIGTERM);
+	foreach_tracee (tracee, session)
+		if (is_stuck(tracee)) {
+			session->hung = tracee->hung = true;
+			debugger_sample(tracee->debugger);
+		}
+	auto_free char *what = xasprintf("timed out after %g s", session->options->timeout);
+	if (!session->hung)
+		cut_short(session, what, SIGTERM);
+}
+
+static bool all_hangs_are_sampled(const struct session *session)
+{
+	foreach_tracee (tracee, session)
+		if (tracee->hung && !tracee->crash && !tracee->gone)
+			return false;
+	return true;
+}
+
+static bool all_have_answered(const struct session *session)
+{
+	foreach_child (child, session)
+		if (is_listening(child) && !stacks_answered(&child->stacks))
+			return false;
+	return stacks_answered(&session->script->stacks);
 }
 
 void session_watch_clock(struct session *session)
 {
-	struct tracee *tracee = session->current;
 	bool overdue = clock_ms() > session->deadline_ms - GRACE_MS / 2;
-	if (tracee->signal_due &&
-	    ((tracee->stacks_ms && clock_ms() > tracee->stacks_ms) || overdue)) {
-		tracee_signal(tracee, tracee->signal_due);
-		tracee->signal_due = 0;
-		channel_close(&tracee->channel);
+	if (session->signal_due &&
+	    ((session->stacks_ms && clock_ms() > session->stacks_ms) || overdue)) {
+		session_signal(session, session->signal_due);
+		session->signal_due = 0;
+		hang_up(session);
 	}
-	if (tracee->signal_due && !tracee->stacks_ms && stacks_answered(&tracee->stacks))
-		tracee->stacks_ms = clock_ms() + WRITING_MS;
-	if (session->timeout_ms && clock_ms() > session->timeout_ms &&
-	    session->state != SESSION_STOPPING)
+	if (session->signal_due && !session->stacks_ms && all_have_answered(session))
+		session->stacks_ms = clock_ms() + WRITING_MS;
+	if (session->state == SESSION_STOPPING)
+		return;
+	if (session->timeout_ms && clock_ms() > session->timeout_ms)
 		time_out(session);
+	else if (session->hung && all_hangs_are_sampled(session))
+		session_stop(session, SIGKILL);
 }

@@ -1,39 +1,60 @@
 #include "session/state.h"
 
 #include "crash/crash.h"
-#include "process/script.h"
+#include "report/words.h"
 #include "util/clock.h"
-#include "util/keeper.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/wait.h>
 
 void tracee_init(struct tracee *tracee, struct session *session, enum agent_task task)
 {
-	*tracee = (struct tracee){ .session = session, .task = task };
+	*tracee = (struct tracee){ .session = session, .task = task, .status = -1 };
 	channel_init(&tracee->channel, -1);
 	crash_site_init(&tracee->crash_site);
+	graphs_init(&tracee->graphs);
 }
 
 void tracee_deinit(struct tracee *tracee)
 {
-	tracee_kill(tracee);
-	channel_deinit(&tracee->channel);
+	tracee_drop(tracee);
+	arena_release(tracee->joining_arena);
 	arena_release(tracee->hello_arena);
 	stacks_deinit(&tracee->stacks);
 	examination_destroy(tracee->examination);
 	python_call_destroy(tracee->python_call);
 	real_pass_deinit(&tracee->real_pass);
 	crash_site_deinit(&tracee->crash_site);
+	graphs_deinit(&tracee->graphs);
+	report_release(tracee->report);
+	error_destroy(tracee->trouble);
+	error_destroy(tracee->failure);
+	free(tracee->pause.reason);
 	free(tracee->no_cuda);
 	free(tracee->crash);
 }
 
+void tracee_note_trouble(struct tracee *tracee, struct error *error)
+{
+	struct tracee *owner = tracee->is_child ? tracee : &tracee->session->observed;
+	if (owner->trouble)
+		error_destroy(error);
+	else
+		owner->trouble = error;
+}
+
+struct graphs *tracee_graphs(struct tracee *tracee)
+{
+	return tracee->is_child ? &tracee->graphs : &tracee->session->observed.graphs;
+}
+
+char *tracee_name(const struct tracee *tracee)
+{
+	return process_in_words(tracee->number, "", -1);
+}
+
 bool tracee_read_running(const struct tracee *tracee, struct message *ret)
 {
-	return tracee->task == TASK_OBSERVE && tracee->pid &&
+	return tracee->debugger && tracee->hello_arena &&
 	       crash_read_running(tracee->pid, (uint64_t)tracee->hello.running, ret);
 }
 
@@ -46,7 +67,8 @@ static struct error *on_attached(void *context)
 {
 	struct tracee *tracee = context;
 	struct session *session = tracee->session;
-	TRY(session_begin(session, tracee));
+	tracee->attach_ms = 0;
+	TRY(tracee_begin_capture(tracee));
 	struct hello_reply reply = { tracee->task, session->options->seed,
 				     session->descendants.address, session->options->calls };
 	channel_reply(&tracee->channel, &(union reply){ .hello = reply });
@@ -84,64 +106,55 @@ static void on_sampled(void *context, uint64_t pc, uint64_t sp)
 	struct tracee *tracee = context;
 	auto_message struct message now = { 0 };
 	bool running = tracee_read_running(tracee, &now);
-	crash_site_take(&tracee->crash_site, &tracee->session->graphs, tracee->pid,
+	crash_site_take(&tracee->crash_site, &tracee->graphs, tracee->pid,
 			running ? &now.running : NULL, pc, sp);
 	tracee->crash_site.signal = tracee->hung ? 0 : tracee->latest_signal;
 	if (!tracee->hung || tracee->crash)
 		return;
-	tracee->crash = xasprintf("the script hung for %lld s",
+	auto_free char *name = tracee_name(tracee);
+	tracee->crash = xasprintf("%s hung for %lld s", name,
 				  (long long)(clock_ms() - tracee->overdue_since_ms) / 1000);
-	session_stop(tracee->session, NULL, SIGKILL);
 }
 
-struct error *tracee_start(struct tracee *tracee, int streams)
+struct error *tracee_start_debugger(struct tracee *tracee)
 {
-	const struct session_options *options = tracee->session->options;
 	struct debugger_listener listener = { tracee, on_attached, on_stopped, on_signalled,
 					      on_sampled };
-	if (tracee->task == TASK_OBSERVE)
-		TRY(debugger_create(options->debugger, &listener, &tracee->debugger));
-	int fd;
-	TRY(script_start(options, streams, &tracee->keeper, &fd));
-	channel_init(&tracee->channel, fd);
+	TRY(debugger_create(tracee->session->options->debugger, &listener, &tracee->debugger));
+	debugger_hold(tracee->debugger, tracee->session->held);
 	return NULL;
 }
 
 struct error *tracee_dispatch(struct tracee *tracee)
 {
 	TRY(channel_dispatch(&tracee->channel, tracee_handle_message, tracee));
-	return tracee->debugger ? debugger_dispatch(tracee->debugger) : NULL;
+	if (!tracee->debugger)
+		return NULL;
+	TRY(debugger_dispatch(tracee->debugger));
+	if (tracee->attach_ms && clock_ms() > tracee->attach_ms)
+		return error_format("the debugger %s does not answer; is it gdb or cuda-gdb?",
+				    debugger_path(tracee->debugger));
+	return NULL;
 }
 
-bool tracee_reap(struct tracee *tracee)
+void tracee_drop(struct tracee *tracee)
 {
-	if (!tracee->keeper || waitpid(tracee->keeper, &tracee->status, WNOHANG) != tracee->keeper)
-		return false;
-	tracee->keeper = 0;
-	return true;
-}
-
-void tracee_signal(const struct tracee *tracee, int signal)
-{
-	if (tracee->keeper)
-		kill(tracee->keeper, signal == SIGKILL ? KEEPER_SIGNAL : signal);
-}
-
-void tracee_kill(struct tracee *tracee)
-{
-	tracee_signal(tracee, SIGKILL);
-	// A traced process is not ours to reap until its tracer has let go.
 	debugger_destroy(take(tracee->debugger));
-	if (tracee->keeper)
-		TEMP_FAILURE_RETRY(waitpid(tracee->keeper, &tracee->status, 0));
-	tracee->keeper = 0;
-	channel_close(&tracee->channel);
+	channel_deinit(&tracee->channel);
+	tracee->gone = true;
+}
+
+void tracee_let_go(struct tracee *tracee)
+{
+	if (tracee->debugger)
+		debugger_detach(tracee->debugger);
+	tracee_drop(tracee);
 }
 
 void tracee_hold(struct tracee *tracee, bool held)
 {
 	if (tracee->debugger)
 		debugger_hold(tracee->debugger, held);
-	else if (tracee->keeper && tracee->pid)
+	else if (!tracee->gone && tracee->pid)
 		kill(tracee->pid, held ? SIGSTOP : SIGCONT);
 }

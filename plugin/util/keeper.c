@@ -1,11 +1,10 @@
 #include "util/keeper.h"
 
+#include "util/procfs.h"
+
 #include <dirent.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,26 +14,13 @@ enum {
 	MOST_ROUNDS = 1000,
 };
 
-static void close_all(void)
+// `kept` becomes descriptor 0, unless it is -1.
+static void close_all(int kept)
 {
-	if (close_range(0, ~0U, 0) < 0)
-		for (int fd = 0; fd < getdtablesize(); fd++)
+	int first = kept >= 0 && dup2(kept, 0) == 0;
+	if (close_range((unsigned)first, ~0U, 0) < 0)
+		for (int fd = first; fd < getdtablesize(); fd++)
 			close(fd);
-}
-
-static pid_t parent_of(int proc, const char *name)
-{
-	char path[NAME_MAX + sizeof("/stat")];
-	char text[512] = "";
-	snprintf(path, sizeof(path), "%s/stat", name);
-	int fd = openat(proc, path, O_RDONLY | O_CLOEXEC);
-	const char *after =
-		fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
-	if (fd >= 0)
-		close(fd);
-	return after && strlen(after) > strlen(") S ")
-		       ? (pid_t)strtol(after + strlen(") S "), NULL, 10)
-		       : 0;
 }
 
 static void kill_children(void)
@@ -42,7 +28,7 @@ static void kill_children(void)
 	DIR *proc = opendir("/proc");
 	for (const struct dirent *entry; proc && (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (pid > 0 && parent_of(dirfd(proc), entry->d_name) == getpid())
+		if (pid > 0 && procfs_parent(pid) == getpid())
 			kill(pid, SIGKILL);
 	}
 	if (proc)
@@ -78,30 +64,35 @@ static _Noreturn void end_as(int status)
 	_exit(WEXITSTATUS(status));
 }
 
-static _Noreturn void keep(pid_t parent, pid_t child, const sigset_t *all)
+static _Noreturn void keep(pid_t parent, pid_t child, int ending, const sigset_t *all)
 {
 	prctl(PR_SET_NAME, "script-keeper");
-	close_all();
+	close_all(ending);
 	int status = SIGKILL;
+	bool killing = false;
 	for (bool over = false; !over;) {
 		siginfo_t about = { 0 };
 		int number = sigwaitinfo(all, &about);
 		bool from_parent = about.si_code == SI_USER && about.si_pid == parent;
-		over = getppid() != parent || (from_parent && number == KEEPER_SIGNAL);
-		if (!over && from_parent)
+		killing = getppid() != parent || (from_parent && number == KEEPER_SIGNAL);
+		over = killing || (from_parent && number == KEEPER_RELEASE && !child);
+		if (!over && from_parent && child)
 			kill(child, number);
 		int own;
 		for (pid_t ended; (ended = waitpid(-1, &own, WNOHANG)) > 0;) {
-			over |= ended == child;
-			status = ended == child ? own : status;
+			if (ended != child)
+				continue;
+			status = own;
+			child = 0;
+			over |= ending < 0 || WIFSIGNALED(own) || write(0, &own, sizeof(own)) < 0;
 		}
 	}
-	if (WIFSIGNALED(status))
+	if (killing || WIFSIGNALED(status))
 		kill_descendants(child, &status);
 	end_as(status);
 }
 
-bool keeper_fork(pid_t parent, pid_t *ret)
+bool keeper_fork(pid_t parent, int ending, pid_t *ret)
 {
 	sigset_t all;
 	sigset_t before;
@@ -112,7 +103,7 @@ bool keeper_fork(pid_t parent, pid_t *ret)
 	*ret = getpid();
 	pid_t child = getppid() == parent ? fork() : -1;
 	if (child > 0)
-		keep(parent, child, &all);
+		keep(parent, child, ending, &all);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return child == 0;
 }

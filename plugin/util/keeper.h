@@ -9,7 +9,11 @@
 #include <stdbool.h>
 
 #define KEEPER_SIGNAL SIGUSR1
+#define KEEPER_RELEASE SIGUSR2
 
 // Call this after fork(). It forks again, and returns only in the child, or on failure. `*ret` is
 // the keeper.
-bool keeper_fork(pid_t parent, pid_t *ret);
+//
+// `ending` is a pipe, or -1. With one, a keeper whose child exits by itself writes the wait status
+// there, and goes on keeping the orphans until it gets KEEPER_RELEASE.
+bool keeper_fork(pid_t parent, int ending, pid_t *ret);

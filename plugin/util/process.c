@@ -14,7 +14,9 @@
 // Returns only on failure.
 static void process_become(const struct process_spec *spec, pid_t parent)
 {
-	if (spec->kept && !keeper_fork(parent, &parent))
+	if (spec->kept && !keeper_fork(parent, -1, &parent))
+		return;
+	if (spec->ending && !keeper_fork(parent, spec->ending, &parent))
 		return;
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
 		return;

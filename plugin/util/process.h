@@ -13,6 +13,9 @@ struct process_spec {
 	int keep_fd;		  // stays open in the child; -1 for none
 	bool own_session; // out of reach of our terminal's signals; `streams` may be its own
 	bool kept;	  // the process returned is a keeper of it: see keeper.h
+	// With `kept`: a pipe for the keeper's `ending`; or 0. That keeper has a keeper of its own,
+	// so that neither can be killed without the rest.
+	int ending;
 };
 
 struct error *process_spawn(const struct process_spec *spec, pid_t *ret);

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,14 @@ class _Lock:
 lock = _Lock()
 _fd = -1
 _socket = 0
+# Connects a child process and introduces it. That waits until the child has something to say.
+_join: Callable[[], None] | None = None
+_may_join = False
+_is_joining = False
+# By graph, the messages that describe it: those that diverge has had from this process, and those
+# that it has had only from the process that this one is a fork of.
+_described: dict[int, list[bytes]] = {}
+_inherited: dict[int, list[bytes]] = {}
 
 
 class ClosedError(Exception):
@@ -67,28 +75,62 @@ def connect(fd: int) -> None:
     global _fd, _socket
     _fd, _socket = fd, os.fstat(fd).st_ino
     os.set_inheritable(fd, False)
-    os.register_at_fork(after_in_child=_leave_parent)
+
+
+def let_children_join(join: Callable[[], None], *, is_child: bool) -> None:
+    global _join, _may_join
+    _join, _may_join = join, is_child
 
 
 def _leave_parent() -> None:
+    global _may_join, _is_joining
     lock.inner = lock.inner if lock.inner._is_owned() else threading.RLock()
     close()
+    _may_join, _is_joining = _join is not None, False
+    _inherited.update(_described)
+    _described.clear()
+
+
+os.register_at_fork(after_in_child=_leave_parent)
 
 
 def close() -> None:
     global _fd
-    if is_open():
+    if is_connected():
         os.close(_fd)
     _fd = -1
 
 
 def forget() -> None:
     """For a fork in which the descriptor is gone, and must not even be looked at."""
-    global _fd
-    _fd, ledger.address = -1, ""
+    global _fd, _join, _may_join
+    _fd, _join, _may_join, ledger.address = -1, None, False, ""
+
+
+def _try_joining() -> None:
+    global _may_join, _is_joining
+    with lock:
+        if _join is None or not _may_join or _is_joining:
+            return
+        _is_joining = True
+        try:
+            _join()
+        except ClosedError:
+            pass
+        except Exception as error:
+            give_up(explain(error))
+        finally:
+            _may_join = _is_joining = False
 
 
 def is_open() -> bool:
+    """Whether diverge is listening. A child process connects when this is first asked."""
+    if _may_join:
+        _try_joining()
+    return is_connected()
+
+
+def is_connected() -> bool:
     """The script may have closed the descriptor, and given its number to a file of its own."""
     try:
         return _fd >= 0 and os.fstat(_fd).st_ino == _socket
@@ -124,7 +166,16 @@ def ask(message: Message[Reply]) -> Reply:
     """Report an event, and stay parked until diverge says what to do."""
     from . import wire  # noqa: PLC0415 (see above)
 
-    return wire.decode(message.reply, _exchange(wire.encode(message)))
+    line, graph = wire.encode(message), getattr(message, "graph", -1)
+    with lock:
+        if graph in _inherited:
+            _described[graph] = _inherited.pop(graph)
+            for earlier in _described[graph]:
+                _exchange(earlier)
+        if message.event in ("graph", "code"):
+            _described.setdefault(graph, []).append(line)
+        reply = _exchange(line)
+    return wire.decode(message.reply, reply)
 
 
 def tell(message: Message[object]) -> None:

@@ -1,7 +1,7 @@
 """Opens an entry in diverge's ledger from a process that has no channel.
 
-That is a child of the script, or the script itself once it has closed the socket. diverge holds a
-file in memory, which any process of the same user can append to through /proc.
+That is one that has closed its socket, or could not connect. diverge holds a file in memory, which
+any process of the same user can append to through /proc.
 """
 
 import contextlib
@@ -16,6 +16,11 @@ _written: set[bytes] = set()
 
 def is_chosen(call: int) -> bool:
     return not chosen or any(first <= call <= last for first, last in chosen)
+
+
+def owner() -> int:
+    """diverge's process id."""
+    return int(address.split("/")[2])
 
 
 def is_reachable() -> bool:

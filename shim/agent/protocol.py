@@ -137,7 +137,7 @@ class SizesSides:
     eager: list[int]
 
 
-# Every process that diverge starts: the script's, and each helper.
+# Every process that has a socket: the script's, its children that compile, and each helper.
 
 
 @dataclass
@@ -150,10 +150,29 @@ class StartingReply:
 
 @dataclass
 class Starting:
-    """The first message, sent as the interpreter starts."""
+    """The first message, sent as the interpreter starts, or as a child process connects."""
 
     event = "starting"
     reply = StartingReply
+
+
+@dataclass
+class Joining:
+    """A child process says who it is, between `Starting` and `Hello`."""
+
+    event = "joining"
+    reply = Empty
+
+    # The path of its main module; or what stands for that, as "-c".
+    script: str
+    # What follows that on its command line.
+    arguments: list[str]
+    # Its name, if multiprocessing started it.
+    name: str | None
+    # Its rank in a distributed run.
+    rank: int | None
+    # How many ranks there are.
+    world_size: int | None
 
 
 @dataclass
@@ -174,7 +193,8 @@ class HelloReply:
     do: Literal["observe", "run_eagerly", "help"]
     # For the script's random generators. A helper ignores it.
     seed: int
-    # For "observe": the path of the ledger's file, a space, and where that path leads.
+    # For "observe": the path of the ledger's file, a space, and where that path leads. The whole of
+    # it also names the abstract socket that child processes connect to.
     ledger: str | None
     # For "observe": the calls that --calls names; or null for all.
     calls: list[CallRange] | None
@@ -182,7 +202,7 @@ class HelloReply:
 
 @dataclass
 class Hello:
-    """The second message, sent once the shim is loaded."""
+    """Follows `Starting`, once the shim is loaded."""
 
     event = "hello"
     reply = HelloReply
@@ -251,11 +271,17 @@ class Uncaught:
 
 
 @dataclass
-class Exiting:
-    """The interpreter is ending. Its children can still be looked at."""
+class Calling:
+    """In a child process, an outermost compiled call begins or ends.
 
-    event = "exiting"
+    A child may be killed at any other time, with nothing left unchecked.
+    """
+
+    event = "calling"
     reply = Empty
+
+    # It begins.
+    active: bool
 
 
 @dataclass

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import channel, internals, ledger
 from .guest import forking, signals, tracebacks
-from .intercept import bypasses, children, hooks
+from .intercept import children, hooks
 
 if TYPE_CHECKING:
-    from .protocol import HelloReply
+    from .protocol import HelloReply, Joining
 
 
 class ImportWatcher:
@@ -81,10 +81,9 @@ def _hook_callbacks() -> dict[str, Callable[[Any], None]]:
     return {name: functools.partial(_install, own) for name, own in hooks.INSTALLERS.items()}
 
 
-def _meet_torch(torch: Any, seed: int) -> None:
+def _report_torch(torch: Any) -> None:
     from . import protocol  # noqa: PLC0415 (as below)
 
-    torch.manual_seed(seed)
     channel.tell(protocol.Torch(str(torch.__version__)))
     version = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
     folders = [os.path.join(folder, "_inductor") for folder in torch.__path__]
@@ -93,7 +92,12 @@ def _meet_torch(torch: Any, seed: int) -> None:
         channel.give_up(f"PyTorch {torch.__version__} is too old; diverge needs {oldest} or later")
     elif not PathFinder.find_spec(internals.COMPILER, folders):
         channel.give_up(str(internals.MovedError(internals.COMPILER)))
-    else:
+
+
+def _meet_torch(torch: Any, seed: int) -> None:
+    torch.manual_seed(seed)
+    _report_torch(torch)
+    if channel.is_open():
         _install(hooks.INSTALLERS["torch"], torch)
 
 
@@ -122,19 +126,14 @@ def _install_virtual(installer: Callable[[Any], None], module: Any) -> None:
     _install(functools.partial(installer, module), module)
 
 
-def _say_hello(library: str, *, virtual_gpu: bool) -> "HelloReply":
-    from . import native, protocol  # noqa: PLC0415 (a child is spared these, and ctypes)
+def _say_hello(library: str, introduction: "Joining | None" = None) -> "HelloReply":
+    from . import native, protocol  # noqa: PLC0415 (most children are spared these, and ctypes)
     from .intercept import liveness  # noqa: PLC0415 (likewise)
 
-    if importlib.util.find_spec("torch") is None:
-        raise channel.UnsupportedError(
-            f"PyTorch is not installed for {sys.executable};"
-            " activate its environment, or name another interpreter with --python"
-        )
-    if virtual_gpu:
-        _start_virtual_gpu(library)
     native.load(library)
     native.shim.diverge_allow_tracing(channel.ask(protocol.Starting()).tracer)
+    if introduction:
+        channel.ask(introduction)
     hello = protocol.Hello(
         abi=native.shim.diverge_abi(),
         pid=os.getpid(),
@@ -147,14 +146,50 @@ def _say_hello(library: str, *, virtual_gpu: bool) -> "HelloReply":
         stacks_signal=liveness.STACKS_SIGNAL,
         libraries=[os.path.dirname(os.__file__), tracebacks.FOLDER],
     )
-    return channel.ask(hello)
+    reply = channel.ask(hello)
+    ledger.chosen = [(some.first, some.last) for some in reply.calls or ()]
+    return reply
+
+
+def _join(library: str) -> None:
+    from .intercept import joining  # noqa: PLC0415 (as above)
+
+    joining.connect()
+    _say_hello(library, joining.introduction())
+    if torch := sys.modules.get("torch"):
+        _report_torch(torch)
+
+
+def _rest_threads(library: str) -> None:
+    """References run parallel regions that the script would not, before a fork and in it."""
+    if "torch" in sys.modules and ledger.address:
+        import ctypes  # noqa: PLC0415 (as above)
+
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(library).diverge_rest_threads()
+
+
+def _follow_children(library: str, *, virtual_gpu: bool) -> None:
+    signals.install()
+    forking.find_handlers()
+    os.register_at_fork(before=functools.partial(_rest_threads, library))
+    channel.let_children_join(functools.partial(_join, library), is_child=children.is_child())
+    children.follow(library, virtual_gpu=virtual_gpu)
 
 
 def start(fd: int, library: str, *, virtual_gpu: bool) -> None:
     """In the process that diverge started."""
     channel.connect(fd)
+    children.scripts_pid = os.getpid()
     try:
-        reply = _say_hello(library, virtual_gpu=virtual_gpu)
+        if importlib.util.find_spec("torch") is None:
+            raise channel.UnsupportedError(
+                f"PyTorch is not installed for {sys.executable};"
+                " activate its environment, or name another interpreter with --python"
+            )
+        if virtual_gpu:
+            _start_virtual_gpu(library)
+        reply = _say_hello(library)
     except Exception as error:
         channel.give_up(channel.explain(error))
         os._exit(2)
@@ -162,19 +197,17 @@ def start(fd: int, library: str, *, virtual_gpu: bool) -> None:
     if reply.do == "help":
         return
     seed = reply.seed
-    signals.install()
     callbacks: dict[str, Callable[[Any], None]] = {
         "random": lambda module: module.seed(seed),
         # PyTorch takes the low half, and NumPy would draw the very same bits from that.
         "numpy.random": lambda module: module.seed((seed ^ seed >> 32) % 2**32),
     }
     if reply.do == "run_eagerly":
+        signals.install()
         callbacks["torch"] = lambda module: _run_eagerly(module, seed)
     else:
         ledger.address = reply.ledger or ""
-        ledger.chosen = [(some.first, some.last) for some in reply.calls or ()]
-        forking.find_handlers()
-        children.follow(library, virtual_gpu=virtual_gpu)
+        _follow_children(library, virtual_gpu=virtual_gpu)
         callbacks.update(_hook_callbacks(), torch=lambda module: _meet_torch(module, seed))
     ImportWatcher(callbacks, None).install()
 
@@ -188,12 +221,10 @@ def _show_presence(library: str) -> None:
 
 
 def start_in_child(address: str, library: str, *, virtual_gpu: bool) -> None:
-    """In a process that the script started."""
+    """In a process that the script started. It connects only if it comes to compile."""
     ledger.address = address
     if ledger.is_reachable():
-        bypasses.is_child = True
-        signals.install()
-        children.follow(library, virtual_gpu=virtual_gpu)
+        _follow_children(library, virtual_gpu=virtual_gpu)
         if virtual_gpu:
             # It may be another interpreter, which has no use for a GPU.
             with contextlib.suppress(channel.UnsupportedError):

@@ -1,6 +1,6 @@
 """Ways round diverge. Each marked line must be named; with `harmless`, nothing must be.
 
-Usage: python bypassing.py harmless|here|children|ahead_of_time|closed|replaced|left_running
+Usage: python bypassing.py harmless|here|isolated|ahead_of_time|closed|left_running
 """
 
 import contextlib
@@ -98,25 +98,8 @@ def here():
             loss.backward()
 
 
-def spawned():
-    fresh(backend="aot_eager")(x)  # spawned
-
-
-def grandchild():
-    fresh(backend="aot_eager")(x)  # grandchild
-
-
-def forked(compiled):
-    compiled(x)  # forked
-
-
-def children():
-    compiled = fresh()
-    compiled(x)
-    start("fork", forked, compiled)
-    start("spawn", spawned)
-    between = f"import os; os.system('{sys.executable} {__file__} grandchild')"
-    subprocess.run([sys.executable, "-c", between], env={"PATH": os.environ["PATH"]}, check=True)
+def isolated():
+    fresh()(x)
     subprocess.run([sys.executable, "-I", "-c", "import torch"], check=True)
 
 
@@ -135,10 +118,6 @@ def closed():
     files = [open(f"mine-{number}", "w+") for number in range(20)]  # noqa: SIM115
     compiled(x)  # closed
     print({os.path.getsize(file.name) for file in files})
-
-
-def replaced():
-    os.execv(sys.executable, [sys.executable, __file__, "spawned"])
 
 
 def left_running():

@@ -1,6 +1,5 @@
 """Opens an entry in the ledger for compiled code that reaches the script by an unobserved way."""
 
-import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from typing import Any, Literal
 
 from .. import channel, internals
 from ..guest import hooking, tracebacks
+from . import children
 
 USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
 # They run the captured graph as it is, and PyTorch uses them for torch.cond and the like.
@@ -23,26 +23,19 @@ _INDUCTOR_BACKENDS = (
 )
 # On a function that diverge observes: the text of the graph that it was compiled from.
 COMPILED_FROM = "_diverge_compiled_from"
-_first_process = os.getpid()
-is_child = False
 
 
 def note(what: str, why: str, remedy: str = USE_INDUCTOR) -> None:
-    if is_child or os.getpid() != _first_process:
-        what, why = (
-            "compiled code in a child process",
-            "diverge looks only inside the script that it started",
-        )
-        remedy = "Run that process's own script under diverge, or do its work in the main process."
     channel.leave_open(what, why, tracebacks.scripts_line(), remedy=remedy)
 
 
 def note_unobserved() -> None:
-    note(
-        "compiled code",
-        "the script has closed diverge's socket",
-        "Run the part that compiles as a script of its own.",
-    )
+    remedy = "Run the part that compiles as a script of its own."
+    if children.is_child():
+        why = "it has closed diverge's socket, or could not connect to it"
+        note("compiled code in a child process", why, remedy)
+    else:
+        note("compiled code", "the script has closed diverge's socket", remedy)
 
 
 def note_without_dynamo() -> None:

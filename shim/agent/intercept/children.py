@@ -1,4 +1,4 @@
-"""Brings the agent into the Python processes that the script starts, to note what they compile.
+"""Brings the agent into the Python processes that the script starts, to observe what they compile.
 
 The variables that do so are added as a program is started, and only if it may lead to Python. They
 are in nobody's `os.environ`. diverge itself looks out for processes that this misses.
@@ -19,8 +19,14 @@ _SCRIPT_BYTES = 1 << 16
 # The position of the environment among the arguments of _posixsubprocess.fork_exec.
 _ENVIRONMENT = 5
 _variables: dict[bytes, bytes] = {}
+# The process that diverge started, if this is it or a fork of it.
+scripts_pid = 0
 
 Environment = dict[bytes, bytes]
+
+
+def is_child() -> bool:
+    return os.getpid() != scripts_pid
 
 
 def _script_text(path: bytes) -> bytes:

@@ -1,7 +1,8 @@
 """The hooks that stay in PyTorch, each put in as the script imports its module.
 
-They are in every Python process of the run. Where there is no channel, they only open entries in
-the ledger. This module does not import PyTorch, and so imports the rest only when it is needed.
+They are in every Python process of the run. A child connects to diverge when one of them first
+sees compiled code; where there is no channel, they only open entries in the ledger. This module
+does not import PyTorch, and so imports the rest only when it is needed.
 """
 
 import functools
@@ -11,9 +12,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .. import channel, internals
+from .. import channel, internals, ledger
 from ..guest import hooking
-from . import bypasses, eval_frame
+from . import bypasses, children, eval_frame
 
 # Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
 _entries: dict[int, Any] = {}
@@ -79,13 +80,16 @@ def _follower(_real: hooking.Real) -> Any:
 
 
 def _begin_call(*args: Any) -> Any:
+    """Dynamo's callback is None while compilation is switched off."""
+    *_, callback, _wrapper = args
+    if callback is None and not _checked:
+        return None, True
     outermost = hooking.visit(lambda: None, _follower)
-    return outermost.begin(*args) if outermost else (None, True)
-
-
-def _watch_calls() -> None:
-    if channel.is_open():
-        eval_frame.install(_begin_call)
+    if not outermost:
+        return None, True
+    if children.is_child() and not (_repeats() or outermost.current() or ledger.chosen):
+        return _module(".joining").announce_call(functools.partial(outermost.begin, *args))
+    return outermost.begin(*args)
 
 
 def _convert_frame(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
@@ -138,7 +142,7 @@ INSTALLERS: dict[str, Callable[[], None]] = {
     internals.COMPILER: lambda: hooking.install_private("compiler.compile_fx", _compile),
     "torch._inductor.output_code": _watch_compiled_graphs,
     "torch._dynamo.convert_frame": _watch_converters,
-    "torch._dynamo.eval_frame": _watch_calls,
+    "torch._dynamo.eval_frame": lambda: eval_frame.install(_begin_call),
     "torch._dynamo.output_graph": _watch_frames,
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
     "torch": bypasses.watch_ahead_of_time,

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .. import channel, internals, protocol, wire
+from . import children
 
 # The address and length of an encoded protocol.Running; or 0 while no generated kernel runs.
 _running = (ctypes.c_uint64 * 2)()
@@ -23,8 +24,8 @@ def prepare() -> int:
     # conda-forge's Python is built without os.memfd_create.
     stacks: int = ctypes.CDLL(None).memfd_create(b"diverge-stacks", _MFD_CLOEXEC)
     faulthandler.register(STACKS_SIGNAL, stacks)
-    atexit.register(channel.tell, protocol.Exiting())
-    atexit.register(_tell_exception)
+    if not children.is_child():
+        atexit.register(_tell_exception)
     return stacks
 
 
@@ -43,7 +44,9 @@ def running(kernel: protocol.Running) -> Iterator[None]:
 
 
 def _gave_up_for_cuda() -> bool:
-    """Whether a script that compiled nothing tests for CUDA."""
+    """Whether a script that compiled nothing tests for CUDA. torchrun's own module does."""
+    if str(getattr(sys.modules["__main__"], "__package__", "")).startswith("torch."):
+        return False
     path = getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
     tests = any("cuda.is_available" in line for line in linecache.getlines(path))
     return tests and internals.COMPILER not in sys.modules
@@ -51,7 +54,7 @@ def _gave_up_for_cuda() -> bool:
 
 def _tell_exception() -> None:
     error, torch = getattr(sys, "last_value", None), sys.modules.get("torch")
-    if not channel.is_open():
+    if not channel.is_connected():
         return
     if not isinstance(error, Exception):
         if torch and _gave_up_for_cuda() and not torch.cuda.is_available():
