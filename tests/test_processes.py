@@ -359,3 +359,18 @@ def test_killing_any_process(any_tool, tmp_path):
 @pytest.mark.parametrize("kind", ["diverge$", "keeper", "gdb", "python", "fork"])
 def test_killing_each_kind_of_process(any_tool, tmp_path, kind, seed):
     kill_one(any_tool, tmp_path, random.Random(seed), kind)
+
+
+@pytest.mark.long
+def test_workers_that_are_killed_at_every_stage(any_tool):
+    """That includes their joining. None is accused, and none ends the run."""
+    run = any_tool.run(CHILDREN, "massacre")
+    assert (run.status, run.report["verdict"], run.report["script_status"]) == (2, "unknown", 0)
+    unfinished = set(map(int, run.stdout.split()[1:]))
+    for process in run.report["processes"]:
+        assert process["trouble"] is None, run.stderr
+        may_be_open = process["pid"] in {None, *unfinished}
+        assert process["verdict"] in ("none", "unknown" * may_be_open), run.stderr
+        if process["id"] and process["verdict"] == "none":
+            _, own = report_of(any_tool.build, run.capture, f"--process={process['id']}")
+            assert (own["calls"][0]["ops_checked"], own["calls_against_python"]) == (2, 1)

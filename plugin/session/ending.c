@@ -66,6 +66,14 @@ static bool is_under_way(const struct tracee *tracee)
 	       tracee_status(tracee).activity != ACTIVITY_SCRIPT;
 }
 
+// A child joins as it comes to compiled code, and a moment passes before it can say so.
+static bool was_killed_joining(const struct tracee *child)
+{
+	enum event latest = child->channel.latest;
+	return WIFSIGNALED(child->status) && !child->session->options->calls.count &&
+	       (latest == EVENT_HELLO || latest == EVENT_TORCH);
+}
+
 // Workers are often ended by a signal. That is no trouble, unless it cuts something short.
 static void judge_child(struct tracee *child)
 {
@@ -77,6 +85,9 @@ static void judge_child(struct tracee *child)
 	else if (is_under_way(child))
 		unchecked_leave_open(&child->graphs, NO_SITE, NOBODY, "the call that was under way",
 				     end->message);
+	else if (was_killed_joining(child))
+		unchecked_leave_open(&child->graphs, NO_SITE, NOBODY, "its first call",
+				     "it was killed as it began to compile");
 }
 
 // What all the processes of a run have done between them.

@@ -34,15 +34,15 @@ struct tracee {
 	int64_t saved_ms;
 
 	bool compiling;
+	bool comparing; // its `python_call` has ordered a run
+	bool paused;
 	int64_t calling; // outermost calls that a child is in
 	struct real_pass real_pass;
 	struct examination *examination;
 	struct python_call *python_call; // the latest; or NULL
-	bool comparing;			 // it has ordered a run
 	const struct graph_phase *phase; // of the latest pass
 	struct session_status position;
 	struct pause pause;
-	bool paused;
 
 	char *no_cuda; // the exception that ended it, if that was for want of CUDA
 	struct crash_site crash_site;

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -108,6 +109,25 @@ def stuck(ready):
 
 def cut_short():
     end_worker(signal.SIGKILL, stuck)
+
+
+def massacre():
+    """Prints the id of each worker that was killed before it had finished its call."""
+    compiled = torch.compile(right)
+    compiled(x)
+    began = time.monotonic()
+    end_worker(signal.SIGKILL, serve, compiled)
+    lifetime = time.monotonic() - began
+    for _ in range(60):
+        reader, writer = os.pipe()
+        worker = start("fork", serve, compiled, writer)
+        os.close(writer)
+        time.sleep(random.uniform(0, 1.2 * lifetime))
+        os.kill(worker.pid, random.choice([signal.SIGKILL, signal.SIGTERM]))
+        worker.join()
+        if not os.read(reader, 1):
+            print(worker.pid)
+        os.close(reader)
 
 
 def forked():
