@@ -374,3 +374,9 @@ def test_workers_that_are_killed_at_every_stage(any_tool):
         if process["id"] and process["verdict"] == "none":
             _, own = report_of(any_tool.build, run.capture, f"--process={process['id']}")
             assert (own["calls"][0]["ops_checked"], own["calls_against_python"]) == (2, 1)
+
+
+@pytest.mark.long
+def test_the_helpers_of_a_killed_worker_open_no_entry(tool):
+    run = tool.run(CHILDREN, "bereaved")
+    assert (run.status, verdicts(run.report)) == (0, [(None, "none"), ("employer", "none")])

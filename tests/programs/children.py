@@ -111,6 +111,20 @@ def cut_short():
     end_worker(signal.SIGKILL, stuck)
 
 
+def employer(ready):
+    """The workers of its data loader and of its compiler outlive it."""
+    from torch._inductor.async_compile import AsyncCompile  # noqa: PLC0415
+
+    torch._inductor.config.compile_threads = 2
+    AsyncCompile.process_pool()
+    batches = iter(torch.utils.data.DataLoader(x.repeat(9, 1), num_workers=1))
+    serve(lambda _: torch.compile(right)(next(batches)[0]), ready)
+
+
+def bereaved():
+    end_worker(signal.SIGKILL, employer)
+
+
 def massacre():
     """Prints the id of each worker that was killed before it had finished its call."""
     compiled = torch.compile(right)
