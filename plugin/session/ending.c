@@ -50,7 +50,7 @@ static struct error *describe_end(const struct tracee *tracee)
 				: all_observed			? session_activity_in_words(&now)
 					       : xstrdup("outside the calls that were observed");
 	bool by_sigkill = WIFSIGNALED(tracee->status) && WTERMSIG(tracee->status) == SIGKILL;
-	bool by_us = tracee->session->hung || (tracee->is_child && !tracee->session->keeper);
+	bool by_us = tracee->session->interrupted || (tracee->is_child && !tracee->session->keeper);
 	return error_format("%s %s %s%s", name, how, where,
 			    by_sigkill && !by_us ? "; if nobody did that, memory may have run out"
 						 : "");

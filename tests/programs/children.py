@@ -8,6 +8,9 @@ import subprocess
 import sys
 import time
 
+# In PyTorch 2.10, a fork that builds a kernel waits for ever on its parent's pool of threads.
+os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+
 import torch
 
 x = torch.linspace(-3, 3, 40)
