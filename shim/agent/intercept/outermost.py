@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -36,6 +37,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+# A call that the script forks in stays the parent's to compare.
+os.register_at_fork(after_in_child=lambda: vars(_thread).clear())
 
 
 def current() -> protocol.Earlier | None:

@@ -133,7 +133,8 @@ class Snapshot:
             raise UnsupportedError("this Python has no global lock under which to fork")
         ours, theirs = map(_Line, socket.socketpair())
         self.line = ours
-        self.close = weakref.finalize(self, ours.close, os.getpid())
+        self.owner = os.getpid()
+        self.close = weakref.finalize(self, ours.close, self.owner)
         # Each thread sets its own number of threads when it first asks.
         threads = torch.get_num_threads()
         handlers = list(forking.handlers)
@@ -158,6 +159,8 @@ class Snapshot:
         ours.socket.setblocking(True)
 
     def run(self, request: Request) -> protocol.AccountReply:
+        if self.owner != os.getpid():
+            raise UnsupportedError("the call began in the process that this one is a fork of")
         if not self.line.is_ours():
             raise UnsupportedError("the script has closed the socket to its fork")
         reply: protocol.AccountReply | None = None
@@ -182,5 +185,5 @@ class Snapshot:
     def end_runs(self) -> None:
         """Ends the workers that were kept."""
         with contextlib.suppress(OSError):
-            if self.line.is_ours():
+            if self.owner == os.getpid() and self.line.is_ours():
                 self.line.send(None)
