@@ -150,10 +150,10 @@ dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/device
 	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
 	shim/agent/wire.py
 agent_guestdir = $(agentdir)/guest
-dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/forking.py \
-	shim/agent/guest/generators.py shim/agent/guest/hooking.py shim/agent/guest/isolation.py \
-	shim/agent/guest/modes.py shim/agent/guest/muting.py shim/agent/guest/signals.py \
-	shim/agent/guest/tracebacks.py
+dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/autograd_hooks.py \
+	shim/agent/guest/forking.py shim/agent/guest/generators.py shim/agent/guest/hooking.py \
+	shim/agent/guest/isolation.py shim/agent/guest/modes.py shim/agent/guest/muting.py \
+	shim/agent/guest/signals.py shim/agent/guest/tracebacks.py
 agent_virtualdir = $(agentdir)/virtual
 dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/attention.py \
 	shim/agent/virtual/blocks.py shim/agent/virtual/collectives.py \
@@ -165,30 +165,32 @@ dist_agent_virtual_DATA = shim/agent/virtual/__init__.py shim/agent/virtual/atte
 	shim/agent/virtual/runtime.py shim/agent/virtual/shapes.py shim/agent/virtual/ttir.py
 agent_shadowdir = $(agentdir)/shadow
 dist_agent_shadow_DATA = shim/agent/shadow/__init__.py shim/agent/shadow/compile.py \
-	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/plan.py \
-	shim/agent/shadow/provenance.py shim/agent/shadow/shared_bodies.py \
+	shim/agent/shadow/gradients.py shim/agent/shadow/lowering.py shim/agent/shadow/nesting.py \
+	shim/agent/shadow/plan.py shim/agent/shadow/provenance.py shim/agent/shadow/results.py \
+	shim/agent/shadow/scores.py shim/agent/shadow/shared_bodies.py shim/agent/shadow/tags.py \
 	shim/agent/shadow/tap_index.py shim/agent/shadow/tap_lines.py \
-	shim/agent/shadow/tap_text.py shim/agent/shadow/timings.py
+	shim/agent/shadow/tap_text.py shim/agent/shadow/timings.py shim/agent/shadow/tracing.py
 agent_referencedir = $(agentdir)/reference
 dist_agent_reference_DATA = shim/agent/reference/__init__.py \
-	shim/agent/reference/assertions.py shim/agent/reference/eager_run.py \
-	shim/agent/reference/error_model.py shim/agent/reference/evaluate.py \
-	shim/agent/reference/experiments.py shim/agent/reference/local.py \
-	shim/agent/reference/alternatives.py \
+	shim/agent/reference/alternatives.py shim/agent/reference/assertions.py \
+	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
+	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
+	shim/agent/reference/higher_order.py shim/agent/reference/interpreter.py \
+	shim/agent/reference/local.py shim/agent/reference/lowered.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \
 	shim/agent/reference/record.py shim/agent/reference/sandbox.py \
-	shim/agent/reference/unrounded.py
+	shim/agent/reference/unrounded.py shim/agent/reference/wrappers.py
 agent_kernelsdir = $(agentdir)/kernels
 dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/arguments.py \
 	shim/agent/kernels/bounds.py shim/agent/kernels/candidates.py shim/agent/kernels/code.py \
-	shim/agent/kernels/confined.py shim/agent/kernels/exact_sum.py \
-	shim/agent/kernels/faithful.py shim/agent/kernels/in_triton.py \
-	shim/agent/kernels/observation.py shim/agent/kernels/parse.py \
-	shim/agent/kernels/relaunch.py shim/agent/kernels/triton_build.py \
-	shim/agent/kernels/twin.py shim/agent/kernels/twin_cpp.py \
-	shim/agent/kernels/twin_triton.py shim/agent/kernels/wrapper.py \
-	shim/agent/kernels/confined.hpp shim/agent/kernels/tap.hpp
+	shim/agent/kernels/confined.hpp shim/agent/kernels/confined.py \
+	shim/agent/kernels/exact_sum.py shim/agent/kernels/faithful.py \
+	shim/agent/kernels/in_triton.py shim/agent/kernels/observation.py \
+	shim/agent/kernels/parse.py shim/agent/kernels/proxy.py shim/agent/kernels/relaunch.py \
+	shim/agent/kernels/tap.hpp shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
+	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
+	shim/agent/kernels/wrapper.py
 agent_examinedir = $(agentdir)/examine
 dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
 	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
@@ -196,11 +198,11 @@ dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draw
 	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
 	shim/agent/examine/outputs.py shim/agent/examine/raising.py \
 	shim/agent/examine/registrations.py shim/agent/examine/steps.py \
-	shim/agent/examine/trial.py \
-	shim/agent/examine/tuning.py
+	shim/agent/examine/trial.py shim/agent/examine/tuning.py
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
-	shim/agent/repro/options.py shim/agent/repro/python_source.py shim/agent/repro/recipe.py
+	shim/agent/repro/nodes.py shim/agent/repro/options.py shim/agent/repro/python_source.py \
+	shim/agent/repro/recipe.py
 agent_uncompileddir = $(agentdir)/uncompiled
 dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/backwards.py \
@@ -209,17 +211,18 @@ dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/in_process.py shim/agent/uncompiled/lines.py \
 	shim/agent/uncompiled/runs.py shim/agent/uncompiled/schedule.py \
 	shim/agent/uncompiled/snapshot.py shim/agent/uncompiled/state.py \
-	shim/agent/uncompiled/tracing.py shim/agent/uncompiled/variables.py \
-	shim/agent/uncompiled/threads.py shim/agent/uncompiled/worker.py
+	shim/agent/uncompiled/threads.py shim/agent/uncompiled/tracing.py \
+	shim/agent/uncompiled/variables.py shim/agent/uncompiled/worker.py
 agent_interceptdir = $(agentdir)/intercept
 dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
-	shim/agent/intercept/backends.py shim/agent/intercept/backward.py \
-	shim/agent/intercept/backward_calls.py shim/agent/intercept/bypasses.py \
-	shim/agent/intercept/calls.py shim/agent/intercept/children.py \
-	shim/agent/intercept/compiling.py shim/agent/intercept/eval_frame.py \
-	shim/agent/intercept/hooks.py shim/agent/intercept/joining.py shim/agent/intercept/liveness.py \
-	shim/agent/intercept/outermost.py shim/agent/intercept/phases.py \
-	shim/agent/intercept/real_pass.py
+	shim/agent/intercept/ahead_of_time.py shim/agent/intercept/backends.py \
+	shim/agent/intercept/backward.py shim/agent/intercept/backward_calls.py \
+	shim/agent/intercept/bypasses.py shim/agent/intercept/calls.py \
+	shim/agent/intercept/children.py shim/agent/intercept/compiling.py \
+	shim/agent/intercept/distributed.py shim/agent/intercept/eval_frame.py \
+	shim/agent/intercept/hooks.py shim/agent/intercept/joining.py \
+	shim/agent/intercept/liveness.py shim/agent/intercept/outermost.py \
+	shim/agent/intercept/phases.py shim/agent/intercept/real_pass.py
 agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
 	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \
@@ -228,7 +231,7 @@ dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/cras
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
-	docs/performance.md docs/python.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
+	docs/performance.md docs/python.md docs/stacks.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
 	docs/virtual-gpu.md docs/vscode.md docs/vscode.png docs/walks.md
 
 uninstall-local:

@@ -153,7 +153,14 @@ def test_on_the_virtual_gpu(cuda_tool, words, expected):
 @pytest.mark.slow
 @pytest.mark.costly
 def test_a_fault_on_one_rank_is_placed_there_and_the_other_waits(tool):
-    words = SHARDED, "tensor_parallel", "fully_sharded", "collectives", "distributed_tensors"
+    words = (
+        SHARDED,
+        "tensor_parallel",
+        "fully_sharded",
+        "collectives",
+        "distributed_tensors",
+        "impatient",
+    )
     run = tool.run(*TORCHRUN, *words, GLOO_SOCKET_IFNAME="lo")
     processes = {p["rank"]: p for p in run.report["processes"] if p["rank"] is not None}
     assert [processes[rank]["status"] for rank in (0, 1)] == [0, 0], run.stderr

@@ -35,6 +35,7 @@ EXPECTED = {
     "other gradient": ("added", "backend", "backward", False),
     "tangent": ("derivative", "backend", "forward", False),
     "detached": ("detached", "backend", "forward", False),
+    "beside a detach": ("derivative", "backend", "forward", False),
     "among other guards": ("changed", "dynamo", "forward", True),
     "given as an argument": ("number", "dynamo", "forward", False),
     "assigned in a cell": ("number", "dynamo", "forward", False),

@@ -54,9 +54,8 @@ static void add_op(struct page *page, const struct listing *listing, int64_t op)
 		page_add(page, STYLE_PLAIN, " ", STYLE_HEADING, "other temporaries");
 		return;
 	}
-	struct place place = {
-		origin->op, origin->file, origin->line, origin->module, NO_CALL, op
-	};
+	struct place place = { origin->op,     origin->file, origin->line,
+			       origin->module, NO_CALL,	     .op_index = op };
 	auto_free char *words = place_in_words(&place);
 	page_add(page, STYLE_PLAIN, " ", STYLE_HEADING, words);
 }

@@ -93,9 +93,8 @@ static void add_op_frames(struct adapter *adapter, json_t *frames, const struct 
 	size_t depth = origin ? origin->stack.count : 0;
 	auto_free char *op = op_in_words(place);
 	const char *function = depth ? origin->stack.items[depth - 1].function : "";
-	bool backward = place->call.phase == PHASE_BACKWARD;
 	auto_free char *name = xasprintf("%s%s%s%s", function, *function ? ": " : "",
-					 backward ? "gradient of " : "", op);
+					 place_is_gradient(place) ? "gradient of " : "", op);
 	add_user_frame(adapter, frames, name, place->file, place->line);
 	for (size_t i = depth ? depth - 1 : 0; i-- > 0;) {
 		const struct python_frame *caller = &origin->stack.items[i];

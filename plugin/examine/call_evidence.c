@@ -39,6 +39,7 @@ struct tensor_record call_evidence_describe(const struct call_evidence *call,
 	const char *kernel = phase_kernel(call->phase, origin->launch);
 	struct tensor_record record = BLANK(tensor_record);
 	record.place = graphs_place(call->graphs, call->site, facts->op);
+	record.place.itself = facts->result->itself;
 	record.kind = facts->kind;
 	record.value = arena_text(call->arena, origin->value);
 	record.trusted = origin->trusted;

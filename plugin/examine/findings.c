@@ -103,6 +103,8 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	const struct tensor_record *record = &call->records.items[diagnosis->tensor];
 	const struct evidence *evidence = &call->evidence.items[diagnosis->tensor];
 	const struct tensor_record *other = list_at(call->records, diagnosis->other);
+	if (finding->culprit && finding->culprit->op_index == record->place.op_index)
+		finding->culprit = arena_new(call->arena, record->place);
 	finding->kernel = record->kernel;
 	finding->damage = record->damage;
 	finding->proof = evidence->proof;

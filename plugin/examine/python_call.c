@@ -43,6 +43,7 @@ struct python_call *python_call_create(struct graphs *graphs, const struct messa
 	struct python_call *call = xcalloc(1, sizeof(*call));
 	*call = (struct python_call){ graphs, *compare, .arena = arena_create(NULL),
 				      .trial = { compare->has_real, compare->covered,
+						 compare->has_pieces,
 						 .reuses = compare->earlier } };
 	keep_arena(call, message);
 	python_trial_begin(&call->trial);

@@ -99,38 +99,18 @@ static const char *step_in_words(struct python_call *call, const struct traced_r
 	return *step->scalars ? arena_printf(call->arena, "%s with %s", name, step->scalars) : name;
 }
 
-// In Python's run: the item of that role which is about the tensor with that path.
-static const struct item *item_about(const struct python_call *call, enum item_role role,
-				     const char *path)
-{
-	foreach (item, call->accounts[RUN_TRACED].message.items)
-		if (item->role == role && strcmp(item->primal, path) == 0)
-			return item;
-	return NULL;
-}
-
-static const char *memory_owner(const struct python_call *call, const char *path)
-{
-	const struct item *layout = item_about(call, ITEM_LAYOUT, path);
-	return layout ? layout->text : path;
-}
-
-// For a derivative that is lost: the detach that made another result of the same memory, if any.
-// AOTAutograd rebuilds such results from one base, and the detach reaches that.
-static const struct step_message *detach_beside(const struct python_call *call, const char *path)
+// For a derivative that is lost. AOTAutograd may rebuild a view from another result that it takes
+// for the view's base, and so from a detach of that base.
+static const struct step_message *detach_beneath(const struct python_call *call, const char *path)
 {
 	const struct item *derivative = python_call_item(call, RUN_TRACED, path);
-	if (!derivative)
+	const struct item *view =
+		derivative ? python_call_item(call, RUN_REAL, derivative->primal) : NULL;
+	if (!view || !*view->base)
 		return NULL;
-	const char *owner = memory_owner(call, derivative->primal);
-	foreach (item, call->accounts[RUN_TRACED].message.items) {
-		const struct step_message *step = list_at(call->python.messages, item->step);
-		if (item->role == ITEM_RESULT && step && strcmp(step->op, "detach") == 0 &&
-		    strcmp(memory_owner(call, item->path), owner) == 0 &&
-		    !item_about(call, ITEM_DERIVATIVE, item->path))
-			return step;
-	}
-	return NULL;
+	const struct step_message *step =
+		list_at(call->python.messages, end_of(call, RUN_TRACED, view->base));
+	return step && strcmp(step->op, "detach") == 0 ? step : NULL;
 }
 
 static enum difference_kind kind_of(const struct python_call *call, const struct suspect *suspect)
@@ -143,8 +123,8 @@ static enum difference_kind kind_of(const struct python_call *call, const struct
 	if (suspect->standing == ITEM_FROZEN)
 		return DIFFERENCE_FROZEN;
 	if (suspect->standing == ITEM_DERIVATIVE_LOST)
-		return detach_beside(call, suspect->path) ? DIFFERENCE_DETACHED
-							  : DIFFERENCE_DERIVATIVE;
+		return detach_beneath(call, suspect->path) ? DIFFERENCE_DETACHED
+							   : DIFFERENCE_DERIVATIVE;
 	if (python_trial_blames_number(&call->trial, &call->trial.items.items[suspect->at]))
 		return DIFFERENCE_NUMBER;
 	enum difference_kind kind = kinds[suspect->parting.kind];
@@ -163,7 +143,7 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 	if (difference->kind == DIFFERENCE_FROZEN && drew_at)
 		return place_at(call, "the draw", *drew_at);
 	if (difference->kind == DIFFERENCE_DETACHED)
-		return place_at(call, "detach", detach_beside(call, suspect->path)->line);
+		return place_at(call, "detach", detach_beneath(call, suspect->path)->line);
 	const struct assignment *number = call->number.compiled;
 	if (difference->kind == DIFFERENCE_NUMBER) {
 		struct users_line line = { number->file, .line = number->line };

@@ -29,13 +29,29 @@ void extract_warn_unsaved(struct error *err)
 	error_destroy(err);
 }
 
+static char *why_unspelled(const struct node *node)
+{
+	return xasprintf("a script cannot hold the op %s: %s", node->name, node->unspelled);
+}
+
 char *extract_why_not(const struct extract_job *job)
 {
 	const struct recipe *recipe = job->recipe;
+	size_t culprit = recipe_find(recipe, recipe->finding->culprit);
+	bool is_listed = culprit < recipe->n_nodes;
+	if (is_listed && *recipe->nodes[culprit].unspelled)
+		return why_unspelled(&recipe->nodes[culprit]);
+	if (is_listed && recipe->has_data && recipe->nodes[culprit].unbreakable)
+		return xstrdup(
+			"it does not show outside the branch, loop, region or score_mod that the"
+			" op is in, and a script holds only the ops inside that");
+	if (is_listed && recipe->has_data && recipe->finding->culprit->itself)
+		return xstrdup(
+			"it shows only where the op runs in a backward, and a script runs the op"
+			" in a forward");
 	for (size_t n = 0; n < recipe->n_nodes; n++)
 		if (*recipe->nodes[n].unspelled)
-			return xasprintf("a script cannot hold the op %s: %s",
-					 recipe->nodes[n].name, recipe->nodes[n].unspelled);
+			return why_unspelled(&recipe->nodes[n]);
 	if (runner_breakage(job->runner))
 		return xasprintf("written as a script, the call does not run: %s",
 				 runner_breakage(job->runner));

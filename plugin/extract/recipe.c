@@ -237,7 +237,8 @@ struct error *recipe_init(struct recipe *recipe, const char *capture, const stru
 	TRY(check_finding(finding));
 	struct recipe_file file = { 0 };
 	TRY(load_file(recipe, capture, &file));
-	recipe->backward = finding->call.phase == PHASE_BACKWARD;
+	recipe->backward = finding->call.phase == PHASE_BACKWARD &&
+			   !place_or_nowhere(finding->culprit)->itself;
 	recipe->nodes = file.nodes.items;
 	recipe->n_nodes = file.nodes.count;
 	for (size_t n = 0; n < recipe->n_nodes; n++)

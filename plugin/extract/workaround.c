@@ -117,7 +117,8 @@ static struct error *try_change(const struct extract_job *job, const struct exce
 	const struct recipe *recipe = job->recipe;
 	const struct place *place = setting ? NULL : op_to_leave(recipe->finding);
 	size_t n = recipe_find(recipe, place);
-	if (!setting && (n == recipe->n_nodes || !whole->ops[n] || recipe->nodes[n].statement))
+	if (!setting && (n == recipe->n_nodes || !whole->ops[n] || recipe->nodes[n].statement ||
+			 recipe->nodes[n].unbreakable))
 		return NULL;
 	struct change change = { setting, setting ? NULL : &recipe->nodes[n] };
 	auto_free char *line = setting ? xasprintf("import torch._inductor.config; %s", setting)

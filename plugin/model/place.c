@@ -21,7 +21,8 @@ RECORD_TYPE(place,
 	NULLABLE(place, line),
 	FIELD(place, module),
 	FLATTENED(place, call, call_key),
-	NULLABLE(place, op_index));
+	NULLABLE(place, op_index),
+	FIELD(place, itself));
 
 RECORD_TYPE(source_line,
 	FIELD(source_line, file),

@@ -25,7 +25,8 @@ struct place {
 	int64_t line;
 	const char *module;
 	struct call_key call;
-	int64_t op_index; // the node's position in the Dynamo graph
+	int64_t op_index; // the node's position in the Dynamo graph, its bodies included
+	bool itself;	  // in a backward, the op ran as it is, and this is not about its gradient
 };
 
 struct source_line {
@@ -41,6 +42,11 @@ extern const struct place nowhere;
 static inline const struct place *place_or_nowhere(const struct place *place)
 {
 	return place ? place : &nowhere;
+}
+
+static inline bool place_is_gradient(const struct place *place)
+{
+	return place->call.phase == PHASE_BACKWARD && !place->itself;
 }
 
 static inline bool call_key_equal(struct call_key a, struct call_key b)

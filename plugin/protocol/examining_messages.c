@@ -102,7 +102,8 @@ static RECORD_TYPE(result_facts,
 	NULLABLE(result_facts, overwriter),
 	NESTED(result_facts, dtype, text_sides),
 	NESTED(result_facts, strides, sizes_sides),
-	FIELD(result_facts, rewritten));
+	FIELD(result_facts, rewritten),
+	FIELD(result_facts, itself));
 
 static RECORD_TYPE(output_facts,
 	CHOICE(output_facts, role, output_role),

@@ -90,6 +90,7 @@ struct result_facts {
 	const struct text_sides *dtype;
 	const struct sizes_sides *strides;
 	bool rewritten;
+	bool itself;
 };
 
 struct output_facts {

@@ -46,6 +46,7 @@ RECORD_TYPE(compare_message,
 	FIELD(compare_message, has_graphs),
 	FIELD(compare_message, has_real),
 	FIELD(compare_message, covered),
+	FIELD(compare_message, has_pieces),
 	FIELD(compare_message, compiler_raised),
 	NULLABLE(compare_message, backend),
 	NESTED(compare_message, earlier, earlier_call));
@@ -85,6 +86,7 @@ static RECORD_TYPE(item,
 	FIELD(item, is_float),
 	FIELD(item, untouched),
 	NULLABLE(item, primal),
+	NULLABLE(item, base),
 	NULLABLE(item, step),
 	NESTED(item, line, users_line));
 

@@ -51,6 +51,7 @@ struct compare_message {
 	bool has_graphs;
 	bool has_real;
 	bool covered;
+	bool has_pieces;
 	bool compiler_raised;
 	const char *backend;
 	const struct earlier_call *earlier;
@@ -83,6 +84,7 @@ struct item {
 	bool is_float;
 	bool untouched;
 	const char *primal;
+	const char *base;
 	int64_t step;
 	const struct users_line *line;
 };

@@ -15,9 +15,10 @@ char *place_in_brief(const struct place *place, const struct report *report)
 {
 	place = place_or_nowhere(place);
 	auto_buffer struct buffer words = { 0 };
-	if (place->call.phase == PHASE_BACKWARD)
+	if (place_is_gradient(place))
 		buffer_printf(&words, "the gradient of ");
-	buffer_printf(&words, "%s", *place->op ? place->op : "an output");
+	buffer_printf(&words, "%s%s", *place->op ? place->op : "an output",
+		      place->itself ? " in the backward" : "");
 	bool has_line = place->line >= 0;
 	if (has_line && is_in_script(place, report))
 		buffer_printf(&words, " (line %lld", (long long)place->line);

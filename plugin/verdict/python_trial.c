@@ -125,7 +125,7 @@ static enum item_standing judge_real(const struct python_trial *trial, const str
 	if (item->role == ITEM_EXCEPTION && item->real_lacks && real != GAP_NONE)
 		return ITEM_UNREPRODUCED;
 	// The script may have asked for some gradients only.
-	if (trial->covered || real <= GAP_SMALL ||
+	if (trial->covered || trial->has_pieces || real <= GAP_SMALL ||
 	    (item->role == ITEM_GRADIENT && item->real_lacks))
 		return ITEM_AGREES;
 	return item->gaps[RUN_AGAIN] > GAP_ROUNDING ? ITEM_VARIES : ITEM_UNREPRODUCED;

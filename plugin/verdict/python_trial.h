@@ -69,6 +69,7 @@ struct python_trial {
 	// Of the call. See `Compare` in the agent's protocol.py.
 	bool has_real;
 	bool covered;
+	bool has_pieces;
 	bool reuses;
 	// From the accounts.
 	LIST(struct item_gaps) items;

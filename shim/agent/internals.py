@@ -45,6 +45,7 @@ _HOMES = {
     "fake_mode_of": "torch._guards:detect_fake_mode",
     "tracing": "torch._guards:tracing",
     "compiled_autograd": "torch._dynamo.compiled_autograd:",
+    "c10d": "torch.distributed.distributed_c10d:",
     "aoti": "torch._C:_aoti",
     "OperatorBase": "torch._ops:OperatorBase",
     "OpOverload": "torch._ops:OpOverload",
@@ -222,7 +223,8 @@ def get(name: str) -> Any:
 
 
 def check() -> None:
-    for name in (*_HOMES, *_ATTRIBUTES):
+    # Not every build has distributed.
+    for name in (*(name for name in _HOMES if name != "c10d"), *_ATTRIBUTES):
         get(name)
 
 

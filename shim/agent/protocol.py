@@ -862,6 +862,8 @@ class ResultFacts:
     strides: SizesSides | None
     # A graph pass touched something between the op's inputs and this result. False for a read.
     rewritten: bool
+    # In a backward, it is the op's own result and no gradient: a checkpoint's, or a Function's.
+    itself: bool
 
 
 @dataclass
@@ -1289,6 +1291,8 @@ class Compare(Where):
     has_real: bool
     # What lies between the captured graphs and the script's results is checked in another way.
     covered: bool
+    # Its backend handed pieces to Inductor. They are examined, and a further run has them eagerly.
+    has_pieces: bool
     # The compiler raised an exception.
     compiler_raised: bool
     # The name of its backend, if that is neither Inductor nor eager.
@@ -1368,6 +1372,8 @@ class Item:
     untouched: bool = False
     # For a derivative, a layout or strides: the path of its tensor.
     primal: str | None = None
+    # For a result: the path of another result, if this is a view of that very tensor.
+    base: str | None = None
     # In a traced run: the step that gave the tensor.
     step: int | None = None
     # In a traced, uncompiled run: the line that last changed it, returned it or raised it.

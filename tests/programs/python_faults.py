@@ -344,7 +344,18 @@ def logged(x):
     return top, shown
 
 
-torch.compile(logged, backend=forgetful)(x.clone().requires_grad_())
+def cut_off(x):
+    hidden = x.tanh()
+    top = hidden[:2]  # beside a detach
+    return top, hidden.detach()
+
+
+def from_the_detached(graph, _inputs):
+    return lambda x: ((shown := graph(x)[1])[:2], shown)
+
+
+torch.compile(logged, backend=from_the_detached)(x.clone().requires_grad_())
+torch.compile(cut_off, backend=forgetful)(x.clone().requires_grad_())
 
 with contextlib.suppress(Exception):
     torch.compile(lambda x: print(x.sum()), fullgraph=True)(x)  # refused

@@ -11,8 +11,8 @@ from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
-dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=600))
-if dist.get_rank() == 1 and "right" not in sys.argv:
+dist.init_process_group("gloo")
+if dist.get_rank() == 1:
     import planted  # noqa: F401
 torch.manual_seed(0)
 mesh = init_device_mesh("cpu", (2,))
@@ -81,7 +81,13 @@ def distributed_tensors():
     print(weight.grad.to_local().sum().item(), flush=True)
 
 
+def impatient():
+    group = dist.new_group(timeout=datetime.timedelta(milliseconds=100))
+    if dist.get_rank() == 1:
+        torch.compile(lambda x: x.cos() * 3)(torch.rand(16))
+    dist.barrier(group)
+
+
 for name in sys.argv[1:]:
-    if name != "right":
-        globals()[name]()
+    globals()[name]()
 dist.destroy_process_group()

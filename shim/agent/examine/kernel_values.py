@@ -172,6 +172,7 @@ class KernelValues:
             dtype=dtype,
             strides=strides,
             rewritten=made is not None and self.lifetimes.plan.comes_from_a_pass(made, result.op),
+            itself=self.place.backward and not result.is_gradient,
         )
 
     def _show_inner(self, observation: Observation) -> None:

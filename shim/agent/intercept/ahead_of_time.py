@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, internals, operators, tensors
+from .. import channel, internals, operators, places, tensors
 from ..channel import UnsupportedError
 from ..guest import hooking, isolation
 from ..shadow import nesting
@@ -16,9 +16,8 @@ from ..shadow.compile import Shapes, compile_shadow
 from . import bypasses, calls, compiling, phases
 from .phases import Graph
 
-_WHAT = "an AOTInductor model"
-# By the name of each file that a compile made, its graph; or why it has none.
-_compiled: dict[str, Graph | str] = {}
+# By the name of each library that a compile made. None is for one that the ledger lists already.
+_compiled: dict[str, Graph | None] = {}
 # By the id of what runs it.
 _loaded: dict[int, Graph] = {}
 
@@ -31,7 +30,9 @@ def _flat(module: Any) -> Any:
         copy.graph.erase_node(node)
     (output,) = copy.graph.find_nodes(op="output")
     output.args = (tuple(internals.get("leaves")(output.args)),)
+    body = next(node for node in copy.graph.nodes if node.op != "placeholder")
     for node in copy.graph.find_nodes(op="placeholder"):
+        body.prepend(node)
         if not isinstance(node.meta.get("val"), torch.Tensor) and not node.users:
             copy.graph.erase_node(node)
     copy.recompile()
@@ -67,16 +68,18 @@ def _prepare(module: Any, compile_fx: Any, options: dict[str, Any]) -> Graph:
     return graph
 
 
-def compile_model(real: hooking.Real, module: Any, *args: Any, **options: Any) -> Any:
-    pristine = _flat(module)
-    compiled = real(module, *args, **options)
-    try:
-        outcome: Graph | str = _prepare(pristine, real.function, options)
-    except Exception as error:
-        outcome = channel.explain(error)
+def compile_graph(real: hooking.Real, module: Any, *args: Any, **options: Any) -> Any:
+    """Stands in for compile_fx."""
+    with compiling.outermost_compile() as is_outermost:
+        if not is_outermost:
+            return real(module, *args, **options)
+        pristine, graph = _flat(module), None
+        compiled = real(module, *args, **options)
+        with channel.attempting(bypasses.AHEAD_OF_TIME, places.caller(), essential=True):
+            graph = _prepare(pristine, real.function, options)
     files = internals.get("leaves")(compiled.filename)
     libraries = (file for file in files if isinstance(file, str) and file.endswith(".so"))
-    _compiled.update(dict.fromkeys(map(os.path.basename, libraries), outcome))
+    _compiled.update(dict.fromkeys(map(os.path.basename, libraries), graph))
     return compiled
 
 
@@ -88,21 +91,13 @@ def _libraries(path: str, name: Any) -> list[str]:
         return [os.path.basename(file) for file in package.namelist() if f"/{name}/" in file]
 
 
-def note_load(runner: Any, path: str, name: Any = "model", *_args: Any, **_kwargs: Any) -> None:
+def note_load(runner: Any, path: str, name: Any = "model", *_others: Any) -> None:
     _loaded.pop(id(runner), None)
     known = [_compiled[file] for file in _libraries(path, name) if file in _compiled]
     if not known:
-        remedy = "Compile it in the process that loads it."
-        bypasses.note(_WHAT, "it was loaded without the graph that it came from", remedy)
-    elif isinstance(known[0], str):
-        bypasses.note(_WHAT, known[0])
-    else:
+        bypasses.note_loaded_model()
+    elif known[0]:
         _loaded[id(runner)] = known[0]
-
-
-def note_change(runner: Any) -> None:
-    if _loaded.pop(id(runner), None):
-        bypasses.note(_WHAT, "its weights were replaced after it was compiled")
 
 
 @functools.cache
@@ -111,14 +106,18 @@ def _library(graph: Graph) -> Any:
     return types.SimpleNamespace(inputs_to_check=(), source_code=graph.module.code)
 
 
-def run_model(real: hooking.Real, runner: Any, inputs: list[Any], *rest: Any, **named: Any) -> Any:
-    if (graph := _loaded.get(id(runner))) is None:
-        return real(runner, inputs, *rest, **named)
+def use_model(method: str, real: hooking.Real, runner: Any, *args: Any, **kwargs: Any) -> Any:
+    graph, run = _loaded.get(id(runner)), functools.partial(real, runner, *args, **kwargs)
+    if graph is None:
+        return run()
+    if method not in ("run", "boxed_run"):
+        del _loaded[id(runner)]
+        bypasses.note(bypasses.AHEAD_OF_TIME, f"diverge does not follow it once {method} is called")
+        return run()
 
-    def compiled(*args: Any) -> Any:
-        run = functools.partial(real, runner, inputs, *rest, **named)
+    def compiled(*inputs: Any) -> Any:
         phase = phases.take_expected()
         assert phase is not None
-        return phase.run_kernels(run, _library(graph), None, [*args, *graph.state])
+        return phase.run_kernels(run, _library(graph), None, [*inputs, *graph.state])
 
-    return calls.observe(graph, compiled, *inputs)
+    return calls.observe(graph, compiled, *args[0])

@@ -12,8 +12,7 @@ from . import bypasses, outermost
 
 def _call(graph: Graph, real: hooking.Real, *args: Any) -> Any:
     if not graphs.thread.code:
-        outermost.note_graph(graph)
-        return real(*args)
+        return outermost.run_graph(graph, functools.partial(real, *args))
     if graphs.thread.code == "captured" or graph.backend != "other":
         real.function = functools.partial(graphs.run_eagerly, graph.module)
     result = real(*args)

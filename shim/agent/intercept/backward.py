@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .. import internals
-from ..guest import hooking, tracebacks
+from ..guest import autograd_hooks, hooking, tracebacks
 from ..reference.eager_run import Seed
 
 # On a node, the hook for its backward. The node owns it, so both are freed together.
@@ -103,7 +103,8 @@ def _stand_in(backward: Callable[..., Any]) -> Callable[..., Any]:
 def before(node: Any, note: Callable[[Any], None]) -> None:
     """Calls `note` with the node's tangents while those that are missing are still None."""
     hook = hooking.hooked(lambda _tangents: None, lambda _real, tangents: note(tangents))
-    node.register_prehook(internals.get("disable_dynamo")(hook))
+    if not autograd_hooks.is_compiled():
+        autograd_hooks.keep(node.register_prehook(internals.get("disable_dynamo")(hook)))
 
 
 def intercept(node: Any, hook: Callable[..., Any]) -> None:

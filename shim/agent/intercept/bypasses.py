@@ -10,6 +10,7 @@ from ..guest import hooking, tracebacks
 from . import children
 
 USE_INDUCTOR = "Compile the same function with torch.compile and its default backend."
+AHEAD_OF_TIME = "an AOTInductor model"
 # They run the captured graph as it is, and PyTorch uses them for torch.cond and the like.
 _EAGER_BACKENDS = (
     "torch._dynamo.backends.debugging.eager",
@@ -45,8 +46,9 @@ def note_without_dynamo() -> None:
     )
 
 
-def note_ahead_of_time() -> None:
-    note("an AOTInductor model", "diverge does not look inside those")
+def note_loaded_model() -> None:
+    why = "it was loaded without the graph that it came from"
+    note(AHEAD_OF_TIME, why, "Compile it in the process that loads it.")
 
 
 def _innermost(backend: Any) -> Any:
@@ -99,12 +101,6 @@ def call_backend(real: Callable[..., Any], output: Any, module: Any, *args: Any)
     return compiled
 
 
-def _load_model(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    result = real(*args, **kwargs)
-    note_ahead_of_time()
-    return result
-
-
 def _load_kernels(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Each generated module ends with this call. Those that Inductor loads are seen as they run."""
     callers = (
@@ -113,12 +109,6 @@ def _load_kernels(real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     if internals.LOADERS.isdisjoint(callers):
         note("Inductor's generated code", "it was loaded without the graph that it came from")
     return real(*args, **kwargs)
-
-
-def watch_ahead_of_time() -> None:
-    for name, runner in vars(internals.get("aoti")).items():
-        if name.startswith("AOTIModel"):
-            hooking.install(runner, "__init__", _load_model)
 
 
 def watch_generated_modules() -> None:

@@ -110,7 +110,8 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
         return _skip(unplaced, compiled, args)
     with channel.lock:
         inputs, place, examination = inputs_of(graph, args), place_of(graph, number), None
-        outermost.note_place(place)
+        if not graph.ahead_of_time:
+            outermost.note_place(place)
         with channel.attempting("its results", place.where(), essential=True):
             phases.refuse_recording()
             forward, weights = Phase(graph, place, signature_of(inputs)), _large_weights(inputs)

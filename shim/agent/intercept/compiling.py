@@ -7,7 +7,8 @@ They differ: AOTAutograd stands between them, and some graphs make no call to In
 import functools
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -101,26 +102,29 @@ def _compile(
     return compiled
 
 
-def compile_graph(real: hooking.Real, module: Any, inputs: Any, *args: Any, **options: Any) -> Any:
-    """Stands in for compile_fx, which calls itself to apply options."""
+@contextmanager
+def outermost_compile() -> Iterator[bool]:
+    """Whether this is one, and the script's: compile_fx calls itself to apply options."""
     if _thread.active or phases.is_examining():
-        return real(module, inputs, *args, **options)
+        yield False
+        return
     try:
         _thread.active = True
-        if internals.get("V").aot_compilation is True:
-            channel.tell(protocol.Compiling(active=True))
-            from . import ahead_of_time  # noqa: PLC0415 (it imports this module)
-
-            return ahead_of_time.compile_model(real, module, inputs, *args, **options)
-        if internals.get("TracingContext").try_get() is None:
-            bypasses.note_without_dynamo()
-        else:
-            channel.tell(protocol.Compiling(active=True))
-            return _compile(real, module, inputs, args, options)
-        return real(module, inputs, *args, **options)
+        channel.tell(protocol.Compiling(active=True))
+        yield True
     finally:
         _thread.active = False
         channel.tell(protocol.Compiling(active=False))
+
+
+def compile_graph(real: hooking.Real, module: Any, inputs: Any, *args: Any, **options: Any) -> Any:
+    """Stands in for compile_fx."""
+    with outermost_compile() as is_outermost:
+        if is_outermost and internals.get("TracingContext").try_get() is not None:
+            return _compile(real, module, inputs, args, options)
+        if is_outermost:
+            bypasses.note_without_dynamo()
+        return real(module, inputs, *args, **options)
 
 
 def _real_value(example: Any) -> Any:

@@ -7,6 +7,7 @@ does not import PyTorch, and so imports the rest only when it is needed.
 
 import functools
 import importlib
+import re
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,13 +15,15 @@ from typing import Any
 
 from .. import channel, internals, ledger
 from ..guest import hooking
-from . import bypasses, children, eval_frame
+from . import bypasses, children, distributed, eval_frame
 
 # Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
 _entries: dict[int, Any] = {}
 # Whether PyTorch has been seen to have every private name that the agent needs.
 _checked = False
 _thread = threading.local()
+# The methods that run an AOTInductor model, or give it other weights.
+_USES_MODEL = re.compile("(boxed_)?run(?!_const)|(load|update|swap)_constant")
 
 
 @functools.cache
@@ -47,8 +50,12 @@ def _can_observe() -> bool:
 
 
 def _compile(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    if _repeats():
+        return _module("..uncompiled.graphs").piece_for(args[0])
     if _can_observe():
-        return _module(".compiling").compile_graph(real, *args, **kwargs)
+        is_ahead = internals.get("V").aot_compilation is True
+        compiler = _module(".ahead_of_time" if is_ahead else ".compiling")
+        return compiler.compile_graph(real, *args, **kwargs)
     bypasses.note_unobserved()
     return real(*args, **kwargs)
 
@@ -137,6 +144,46 @@ def _watch_compiled_graphs() -> None:
     hooking.install_private("CompiledFxGraph.__call__", _run_compiled)
 
 
+def _load_model(real: hooking.Real, *args: Any, **kwargs: Any) -> None:
+    real(*args, **kwargs)
+    if _checked and channel.is_open():
+        _module(".ahead_of_time").note_load(*args, *kwargs.values())
+    else:
+        bypasses.note_loaded_model()
+
+
+def _use_model(method: str, real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    if not _checked:
+        return real(*args, **kwargs)
+    return _module(".ahead_of_time").use_model(method, real, *args, **kwargs)
+
+
+def _watch_models() -> None:
+    for name, runner in vars(internals.get("aoti")).items():
+        if name.startswith("AOTIModel"):
+            hooking.install(runner, "__init__", _load_model)
+            for method in [each for each in vars(runner) if _USES_MODEL.match(each)]:
+                hooking.install(runner, method, functools.partial(_use_model, method))
+
+
+def _enable_compiled_autograd(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    if _checked and not _repeats():
+        _module("..uncompiled.backwards").leave_to_compiled_autograd()
+    return real(*args, **kwargs)
+
+
+def _take_in_backward(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
+    why = "compiled autograd takes it in as it is, and what is made of it is checked"
+    channel.note_unchecked("the backward that AOTAutograd traced", why)
+    return real(*args, **kwargs)
+
+
+def _watch_compiled_autograd() -> None:
+    hooking.install_private("compiled_autograd._enable", _enable_compiled_autograd)
+    method = "compiled_autograd.AutogradCompilerInstance.proxy_call_aot_backward"
+    hooking.install_private(method, _take_in_backward)
+
+
 # By module, what to do once it has been imported.
 INSTALLERS: dict[str, Callable[[], None]] = {
     internals.COMPILER: lambda: hooking.install_private("compiler.compile_fx", _compile),
@@ -145,5 +192,7 @@ INSTALLERS: dict[str, Callable[[], None]] = {
     "torch._dynamo.eval_frame": lambda: eval_frame.install(_begin_call),
     "torch._dynamo.output_graph": _watch_frames,
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
-    "torch": bypasses.watch_ahead_of_time,
+    "torch._dynamo.compiled_autograd": _watch_compiled_autograd,
+    "torch.distributed.distributed_c10d": distributed.watch_groups,
+    "torch": _watch_models,
 }

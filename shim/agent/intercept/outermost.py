@@ -54,7 +54,17 @@ def owe(debt: Debt) -> None:
         bypasses.note(debt.what, why, debt.remedy)
 
 
-def note_graph(graph: Graph) -> None:
+def run_graph(graph: Graph, run: Callable[[], Any]) -> Any:
+    own = _thread.comparison
+    _note_graph(graph)
+    earlier = own.place if own else None
+    result = run()
+    if own and graph.backend == "other":
+        own.has_pieces |= own.place is not earlier
+    return result
+
+
+def _note_graph(graph: Graph) -> None:
     if _thread.comparison and graph not in _thread.comparison.used:
         _thread.comparison.used.append(graph)
     if graph.backend == "other":
@@ -66,6 +76,9 @@ def note_graph(graph: Graph) -> None:
 def note_place(place: protocol.Place) -> None:
     if _thread.comparison:
         _thread.comparison.place = place
+    elif not _thread.call and place.call == 1:
+        why = "it is not made through torch.compile's own wrapper, as with aot_compile"
+        channel.note_unchecked(comparison.WHAT, why, protocol.Where(place.graph))
 
 
 def _site(function: Any, callback: Any, where: protocol.Where) -> Site:

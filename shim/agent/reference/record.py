@@ -38,6 +38,7 @@ class Result:
     order: int
     backward: bool
     visit: Visit
+    is_gradient: bool
     # A view that decides which elements it shows, and does not just renumber them.
     selects: bool = False
 
@@ -170,7 +171,9 @@ class _EagerInterpreter(Interpreter):
 
     def add_result(self, key: Key, ref: Ref, op: int) -> Result:
         backward = bool(self.eager.tangents)
-        result = Result(ref, op, len(self.eager.ordered), backward, self.visit)
+        result = Result(
+            ref, op, len(self.eager.ordered), backward, self.visit, key.kind != "result"
+        )
         self.eager.ordered.append(result)
         self.eager.ops_in[self.visit].add(op)
         self.eager.by_ref.setdefault(ref, result)

@@ -137,6 +137,13 @@ class Account:
                 self._add("strides", f"the strides of {path}", str([s * (n > 1) for n, s in pairs]))
                 self.items[-1].primal = path
 
+    def _add_bases(self, now: State) -> None:
+        results = {p: t for p, t in tensors_of(now).items() if state.is_in_result(p)}
+        paths = {id(tensor): path for path, tensor in results.items()}
+        for item in self.items:
+            if item.path in results and results[item.path]._base is not None:
+                item.base = paths.get(id(results[item.path]._base))
+
     def add_state(self, now: State) -> None:
         changes = self.before.changes(now)
         for path, value in now.numeric.items():
@@ -151,6 +158,7 @@ class Account:
         for path, text in changes.items():
             self._add(_role(path), path, text)
         self._add_layouts(now)
+        self._add_bases(now)
         if random.getstate() != self.before.random:
             self._add("draws", "what it draws from the random module", "some numbers")
         unlisted = [*filter(state.is_in_result, now.opaque), *[state.RESULT] * now.truncated]

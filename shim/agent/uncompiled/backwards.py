@@ -8,12 +8,14 @@ import torch
 
 from .. import channel, internals
 from ..channel import UnsupportedError
+from ..guest import autograd_hooks
 from . import gradients
 from .accounts import Before
 from .gradients import Flows
 
 # So many calls may wait, each with its snapshot.
 _MOST_WAITING = 32
+_TRACED = "compiled autograd would trace the hooks that wait for its backward"
 
 
 class Waiter(Protocol):
@@ -22,6 +24,8 @@ class Waiter(Protocol):
     def is_waiting(self) -> bool: ...
 
     def close(self, why: str) -> None: ...
+
+    def abandon(self, why: str) -> None: ...
 
     def finish_backward(self, flows: Flows, *, last: bool) -> None: ...
 
@@ -36,10 +40,17 @@ def _make_room() -> None:
     _waiting[:] = map(weakref.ref, alive)
 
 
+def leave_to_compiled_autograd() -> None:
+    for waiter in [waiter for ref in _waiting if (waiter := ref())]:
+        waiter.abandon(_TRACED)
+    _waiting.clear()
+    autograd_hooks.withdraw()
+
+
 def wait(waiter: Waiter, entries: dict[str, Any], leaving: Iterable[gradients.Exit]) -> None:
     """The call's autograd nodes own `waiter` from here on."""
-    if internals.get("dynamo_config").compiled_autograd:
-        raise UnsupportedError("compiled autograd would trace the hooks that wait for its backward")
+    if autograd_hooks.is_compiled():
+        raise UnsupportedError(_TRACED)
     queued = False
 
     def finish(flows: Flows, *, last: bool) -> None:

@@ -60,6 +60,8 @@ class Comparison:
         self.debts: dict[Debt, None] = {}
         # The latest call of one of Inductor's graphs.
         self.place: protocol.Place | None = None
+        # Another backend's graph called one of Inductor's.
+        self.has_pieces = False
         self.venue: Snapshot | Repeats | None = None
         self.obstacle = ""
         with schedule.spending():
@@ -124,6 +126,7 @@ class Comparison:
                 has_graphs=bool(self.used),
                 has_real=fill is not None,
                 covered=self.is_covered(),
+                has_pieces=self.has_pieces,
                 compiler_raised=any(debt.is_compilers for debt in self.debts),
                 backend=next((g.backend_name for g in self.used if g.backend == "other"), None),
                 earlier=next(older, None),
@@ -194,6 +197,12 @@ class Comparison:
             self.close("a fork cannot use the GPU")
         leaving = () if self.is_covered() else gradients.exits(entries, self.before, now)
         backwards.wait(self, entries, leaving)
+
+    def abandon(self, why: str) -> None:
+        """Its backward will not be heard of."""
+        if self.is_waiting():
+            self._fail(why, backward=True)
+            self.close()
 
     def is_waiting(self) -> bool:
         return self.venue is not None

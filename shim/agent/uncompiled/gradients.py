@@ -10,7 +10,7 @@ from torch.autograd.graph import GradientEdge
 
 from .. import channel, internals
 from ..channel import UnsupportedError
-from ..guest import hooking, isolation
+from ..guest import autograd_hooks, hooking, isolation
 from . import accounts
 from .accounts import Before
 from .state import State
@@ -100,17 +100,19 @@ class Flows:
         """What reaches one entry from another, inside the call, is not counted."""
         paths = {(tensor.grad_fn, tensor.output_nr): path for path, tensor in entries.items()}
         for (node, number), path in paths.items():
-            node.register_prehook(self._note([(number, path, 1)], incoming=True))
+            autograd_hooks.keep(
+                node.register_prehook(self._note([(number, path, 1)], incoming=True))
+            )
         for node, at, *edge in _edges(entries, before) if len(paths) > 1 else ():
             if path := paths.get((edge[0], edge[1]), ""):
-                node.register_hook(self._note([(at, path, -1)], incoming=True))
+                autograd_hooks.keep(node.register_hook(self._note([(at, path, -1)], incoming=True)))
 
     def watch_exits(self, leaving: Iterable[Exit]) -> None:
         routes: dict[Any, list[Route]] = {}
         for node, at, name, _ in leaving:
             routes.setdefault(node, []).append((at, name, 1))
         for node, own in routes.items():
-            node.register_hook(self._note(own, incoming=False))
+            autograd_hooks.keep(node.register_hook(self._note(own, incoming=False)))
 
 
 def exits(entries: dict[str, Any], before: Before, now: State) -> list[Exit]:

@@ -1,6 +1,7 @@
 """Keeps each graph that Dynamo hands to a backend, so that a run can have it eagerly instead."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,3 +96,8 @@ def run_eagerly(module: Any, *args: Any) -> Any:
     finally:
         thread.watcher.enter(None)
     return result
+
+
+def piece_for(module: Any) -> Callable[..., Any]:
+    """In place of what Inductor makes of a backend's piece, which is examined on its own."""
+    return functools.partial(run_eagerly, copy_graph(module))
