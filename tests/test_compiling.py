@@ -34,7 +34,6 @@ def test_only_dropout_diverges(ways):
 def test_only_what_is_out_of_reach_is_unchecked(ways):
     whys = {note["why"] for note in ways.report["unchecked"]}
     assert whys == {
-        "taps do not reach into a branch or a loop",
         # Half of it is uninitialised.
         "result differs, but it varies between two uncompiled runs too",
         # The second run watches one thread.

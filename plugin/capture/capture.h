@@ -40,6 +40,8 @@ struct error *capture_take_error(struct capture *capture);
 // False while the folder still holds an earlier capture.
 bool capture_has_begun(const struct capture *capture);
 
+// The id that the next tensor will have.
+int64_t capture_next_tensor(const struct capture *capture);
 // Each record is copied. To change the run, set a changed copy of it.
 struct run capture_run(const struct capture *capture);
 void capture_set_run(struct capture *capture, const struct run *run);

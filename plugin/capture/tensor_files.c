@@ -123,6 +123,11 @@ static struct kept_file write_file(struct capture *capture, enum file_kind kind,
 	return (struct kept_file){ (int64_t)id, kept ? capture->files[kind][id].path : "" };
 }
 
+int64_t capture_next_tensor(const struct capture *capture)
+{
+	return (int64_t)capture->n_files[FILES_OF_TENSORS];
+}
+
 void capture_add_tensor(struct capture *capture, struct tensor_record *record,
 			const struct named_tensor *tensors, size_t count,
 			enum importance importance)

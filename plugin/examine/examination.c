@@ -317,6 +317,7 @@ bool examination_take(struct examination *examination, const struct message *mes
 	switch (message->event) {
 	case EVENT_KERNEL:
 		examination->launch_importance = IMPORTANCE_AGREES;
+		examination->launch_first_tensor = capture_next_tensor(capture);
 		reply->kernel.save = capture_wants(capture, IMPORTANCE_FINDING);
 		return true;
 	case EVENT_STRAY:
@@ -347,6 +348,7 @@ bool examination_take(struct examination *examination, const struct message *mes
 	case EVENT_LAUNCH:
 		if (capture_wants(capture, examination->launch_importance))
 			save_launch(capture, pid, call->site.call, &message->launch,
+				    examination->launch_first_tensor,
 				    examination->launch_importance);
 		return true;
 	case EVENT_FORMS:

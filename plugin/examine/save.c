@@ -37,7 +37,8 @@ static bool add_launch(struct capture *capture, struct saved_launch record,
 }
 
 void save_launch(struct capture *capture, pid_t pid, struct call_key call,
-		 const struct launch_message *message, enum importance importance)
+		 const struct launch_message *message, int64_t first_tensor,
+		 enum importance importance)
 {
 	struct storages storages = { 0 };
 	foreach (storage, message->storages)
@@ -45,8 +46,13 @@ void save_launch(struct capture *capture, pid_t pid, struct call_key call,
 			storages.error = remote_tensor(pid, storage->data,
 						       add_storage(&storages, storage->bytes));
 	struct saved_launch record = {
-		call,		message->launch,	  message->arguments, message->buffers,
-		message->sizes, .triton = message->triton
+		.call = call,
+		.launch = message->launch,
+		.first_tensor = first_tensor,
+		.arguments = message->arguments,
+		.buffers = message->buffers,
+		.sizes = message->sizes,
+		.triton = message->triton,
 	};
 	add_launch(capture, record, &storages, importance);
 }
@@ -73,7 +79,7 @@ bool save_running(struct capture *capture, pid_t pid, const struct running_messa
 		if (!storages.error)
 			storages.error =
 				read_bytes(pid, storage, add_storage(&storages, storage->bytes));
-	struct saved_launch record = { message->call, message->launch,
+	struct saved_launch record = { message->call, message->launch, .first_tensor = -1,
 				       .arguments = message->arguments };
 	return add_launch(capture, record, &storages, IMPORTANCE_FINDING);
 }

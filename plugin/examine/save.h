@@ -8,7 +8,8 @@
 #include <sys/types.h>
 
 void save_launch(struct capture *capture, pid_t pid, struct call_key call,
-		 const struct launch_message *message, enum importance importance);
+		 const struct launch_message *message, int64_t first_tensor,
+		 enum importance importance);
 // The same for a kernel that is still running. Returns whether the capture now has its arguments.
 bool save_running(struct capture *capture, pid_t pid, const struct running_message *message);
 void save_input(struct capture *capture, pid_t pid, struct call_key call,

@@ -18,6 +18,7 @@ struct examination {
 	int64_t kept_bytes;
 	enum importance importance;	   // of the latest tensor
 	enum importance launch_importance; // the most of any tensor since the last launch
+	int64_t launch_first_tensor;	   // the id of the first of those
 
 	struct trial_driver driver;
 	int64_t on_trial;	      // or NOBODY

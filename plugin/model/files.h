@@ -59,6 +59,7 @@ struct graph_code {
 struct saved_launch {
 	struct call_key call;
 	int64_t launch;
+	int64_t first_tensor;	  // the id of the first that it showed, or would have; may be unset
 	struct json_t *arguments; // each a number, or a tensor's layout in one of the storages
 	struct json_t *buffers;	  // by name, the layouts of the values that it stored
 	struct numbers sizes;	  // the symbolic sizes that its taps use

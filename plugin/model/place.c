@@ -7,6 +7,11 @@ const struct place nowhere = { .op = "",
 			       .call = { -1, -1, PHASE_UNKNOWN },
 			       .op_index = -1 };
 
+static bool is_itself(const void *place)
+{
+	return ((const struct place *)place)->itself;
+}
+
 // clang-format off
 CHOICE_TYPE(phase, [PHASE_FORWARD] = "forward", [PHASE_BACKWARD] = "backward");
 
@@ -22,7 +27,7 @@ RECORD_TYPE(place,
 	FIELD(place, module),
 	FLATTENED(place, call, call_key),
 	NULLABLE(place, op_index),
-	FIELD(place, itself));
+	FIELD(place, itself, .due = is_itself));
 
 RECORD_TYPE(source_line,
 	FIELD(source_line, file),

@@ -13,13 +13,17 @@ struct layout {
 
 static RECORD_TYPE(layout, FIELD(layout, shape));
 
+// A launch in a body is saved each time that the body runs.
 static const struct saved_launch *find_saved(const struct rerun_target *target)
 {
+	const struct tensor_record *tensor = target->tensor;
+	const struct saved_launch *found = NULL;
 	foreach (saved, target->report->saved_launches)
-		if (*saved->path && call_key_equal(saved->call, target->tensor->place.call) &&
-		    saved->launch == target->tensor->launch)
-			return saved;
-	return NULL;
+		if (call_key_equal(saved->call, tensor->place.call) &&
+		    saved->launch == tensor->launch &&
+		    (!found || saved->first_tensor <= tensor->id))
+			found = saved;
+	return found && *found->path ? found : NULL;
 }
 
 // Where each storage lies in the launch's file. One that nothing had written yet is not there.

@@ -5,7 +5,7 @@ from agent.guest.isolation import Settings
 from agent.reference import precisions, record
 from agent.reference.eager_run import Inputs
 from agent.reference.evaluate import Evaluation, steps_behind
-from agent.shadow.compile import copy_graph
+from agent.shadow.nesting import copy_graph
 
 
 def randn(*shape, dtype=torch.float32, seed=0):
@@ -21,7 +21,7 @@ def recorded(function, *values, seeds=()):
         Settings.current(),
         [],
     )
-    return record.record_eager(module, inputs, list(seeds))
+    return record.record_eager(module, inputs, list(seeds), record.Route())
 
 
 def value(ref, precision=precisions.EAGER):

@@ -151,4 +151,4 @@ def test_a_step_of_the_backward_belongs_to_the_op_that_it_differentiates():
     _, eager = recorded_layer()
     ops = {step.name: step.op for step in steps(eager.gradients[0])}
     assert ops["tanh_backward"] == ops["tanh"] != ops["mm"]
-    assert eager.results["gradient", ops["tanh"], 0].ref.storage.step.name == "tanh_backward"
+    assert eager.results["gradient", ops["tanh"], 0, 0][()].ref.storage.step.name == "tanh_backward"

@@ -149,7 +149,7 @@ class Comparison:
                     reply = self.venue.run(request)
                 except UnsupportedError as error:
                     # A forward's graphs are run only if its results differ from Python's.
-                    if str(error) == NOT_REUSED and not backward:
+                    if str(error) == NOT_REUSED and self.used and not backward:
                         self.owe(_UNEXPLAINED)
                     if order.change != "guards" and not order.impose:
                         raise
