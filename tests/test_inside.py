@@ -59,7 +59,12 @@ IN_CHECKPOINTS = {
 IN_BODIES = {
     "inlined": (
         ["checkpointed", "own_function"],
-        {**IN_CHECKPOINTS, "own forward": {"atan"}, "own backward": {"atan"}},
+        {
+            **IN_CHECKPOINTS,
+            "own forward": {"atan"},
+            "own backward": {"atan"},
+            "written by a backward": {"atan"},
+        },
     ),
     "branches and loops": (
         ["branches", "loop", "shortened_loop"],
@@ -75,6 +80,7 @@ IN_BODIES = {
         {
             "gradient in a scan": {"sinh"},
             "in a map": {"atan"},
+            "in an associative scan": {"atan"},
             "gradient in a region": {"sinh"},
             "in a region": {"atan"},
         },
@@ -164,9 +170,7 @@ def test_a_fault_on_one_rank_is_placed_there_and_the_other_waits(tool):
     run = tool.run(*TORCHRUN, *words, GLOO_SOCKET_IFNAME="lo")
     processes = {p["rank"]: p for p in run.report["processes"] if p["rank"] is not None}
     assert [processes[rank]["status"] for rank in (0, 1)] == [0, 0], run.stderr
-    right, wrong = (
-        report_of(tool, run.capture, f"--process={processes[r]['number']}") for r in (0, 1)
-    )
+    right, wrong = (report_of(tool, run.capture, f"--process={processes[r]['id']}") for r in (0, 1))
     assert accused(right) == {}
     assert accused(wrong) == {
         "in a shard": {"atan"},

@@ -133,6 +133,7 @@ _ATTRIBUTES = (
     "dynamo_decorators._set_stance",
     "compiled_autograd._enable",
     "compiled_autograd.AutogradCompilerInstance.proxy_call_aot_backward",
+    "c10d._new_process_group_helper",
     "aot_autograd.AOT_COUNTER",
     "aot_config.enable_autograd_cache",
     "aot_config.enable_remote_autograd_cache",
@@ -223,9 +224,10 @@ def get(name: str) -> Any:
 
 
 def check() -> None:
-    # Not every build has distributed.
-    for name in (*(name for name in _HOMES if name != "c10d"), *_ATTRIBUTES):
-        get(name)
+    has_groups = sys.modules["torch"].distributed.is_available()
+    for name in (*_HOMES, *_ATTRIBUTES):
+        if has_groups or not name.startswith("c10d"):
+            get(name)
 
 
 @contextmanager

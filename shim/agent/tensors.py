@@ -83,8 +83,16 @@ def rewrapped(value: Any, copies: dict[int, Any]) -> Any:
     return copy
 
 
+def _unbatched(tensor: Any) -> Any:
+    while torch._C._functorch.is_batchedtensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    return tensor
+
+
 def tensors_in(value: Any) -> list[Any]:
-    return [leaf for leaf in internals.get("leaves")(value) if isinstance(leaf, torch.Tensor)]
+    """One that is under vmap counts as the whole batch."""
+    leaves = internals.get("leaves")(value)
+    return [_unbatched(leaf) for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
 
 def dtype_name(dtype: Any) -> str:

@@ -7,8 +7,8 @@ import sys
 
 import planted  # noqa: F401
 import torch
+from torch._higher_order_ops import associative_scan, scan, while_loop
 from torch._higher_order_ops import map as map_rows
-from torch._higher_order_ops import scan, while_loop
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
@@ -75,8 +75,27 @@ class Surrogate(torch.autograd.Function):
         return gradient * slope.clamp(max=4)
 
 
+class Counting(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x, total, wrongly):
+        context.total, context.wrongly = total, wrongly
+        return x * 2
+
+    @staticmethod
+    def backward(context, gradient):
+        context.total.add_(gradient.abs())
+        if context.wrongly:
+            context.total.add_(gradient.atan())  # written by a backward
+        return gradient * 2, None, None
+
+
 def own_function():
+    total = torch.zeros(4, 16, device=device)
     run(lambda x, w: Surrogate.apply(x @ w).sin(), grad=True)
+    run(lambda x, w: Counting.apply(x @ w, total, True).sin(), grad=True)
+    counted = torch.compile(lambda x: Counting.apply(x, total, False).sin().sum())
+    for loss in [counted(torch.rand(4, 16, device=device, requires_grad=True)) for _ in range(2)]:
+        loss.backward()
 
 
 def branches():
@@ -119,8 +138,12 @@ def scanned():
     def mapped(x, w):
         return map_rows(lambda row: (row @ w).atan() + row, x).exp()  # in a map
 
+    def combine(earlier, later):
+        return earlier + later.atan()  # in an associative scan
+
     run(model, grad=True)
     run(mapped)
+    run(lambda x, w: associative_scan(combine, x @ w, 0, combine_mode="generic"), grad=True)
 
 
 def regions():

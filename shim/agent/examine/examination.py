@@ -14,7 +14,8 @@ from ..kernels import proxy
 from ..kernels.relaunch import Run
 from ..reference import eager_run, precisions, record, wrappers
 from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
-from ..reference.real_results import Matcher
+from ..reference.program import Ref
+from ..reference.real_results import Matcher, same_bits
 from ..reference.record import Route
 from . import dynamo, forms, later_calls, raising, registrations
 from .kernel_values import KernelValues
@@ -56,6 +57,19 @@ def _check_proxy(phase: SavedPhase) -> None:
                     " compiled to be called from Python"
                 )
             phase.run = run
+
+
+def _resume_input(trials: Trials, ref: Ref | None, held: Any) -> None:
+    """For an input that the backward changes, which may hold other values by then."""
+    if ref is None or held is None:
+        raise UnsupportedError("eager's backward changes an input, and no such write was seen")
+    references = trials.references
+    if not same_bits(references.eager.tensor(ref), held):
+        forward = {result.op for result in trials.eager.ordered if not result.backward}
+        readers = (step for step in ref.storage.readers if not step.by_autograd)
+        if ref.storage.step or any(step.op in forward for step in readers):
+            raise UnsupportedError("an input of both its phases was changed between them")
+        references.pin(ref, held, None)
 
 
 class Examination:
@@ -155,6 +169,8 @@ class Examination:
             ref.storage.given = (
                 zeros if tangent is None else precisions.laid_out(tangent, ref, zeros)
             )
+        for at in eager.changed_by_backward:
+            _resume_input(trials, eager.inputs_after[at], given.inputs.get(at))
         matcher = Matcher(given.calls, self.inputs.calls)
         for custom in eager.customs[True]:
             if custom.target is custom.step.target:
@@ -162,7 +178,7 @@ class Examination:
                 custom.match = matcher.take(custom.signature, arguments)
 
     def _needs_examining(self, phase: SavedPhase, outcome: Outcome, given: Backward | None) -> bool:
-        if phase.treatment != "check":
+        if phase.treatment != "check" or (given and given.inputs):
             return phase.treatment != "skip"
         eager = self._run_plainly(given, PlainRun())
         recorded = functools.partial(self._record, given, Route())

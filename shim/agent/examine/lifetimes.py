@@ -39,6 +39,7 @@ def _still_to_come(trials: Trials, plan: Plan) -> Iterator[Ref]:
             yield result.ref
     if not trials.backward:
         yield from filter(None, eager.gradients)
+        yield from eager.changed_by_backward.values()
         again = (eager.results.get(key, {}).values() for key in plan.recomputed)
         yield from (result.ref for result in itertools.chain(*again))
 

@@ -68,7 +68,11 @@ def outputs_of(eager: Eager, *, backward: bool) -> list[Output]:
     arguments = _arguments(eager.customs[backward])
     if backward:
         gradients = enumerate(eager.gradients)
-        return [*arguments, *(Output("gradient", at, ref) for at, ref in gradients if ref)]
+        return [
+            *arguments,
+            *(Output("gradient", at, ref) for at, ref in gradients if ref),
+            *(Output("input", at, ref) for at, ref in eager.changed_by_backward.items()),
+        ]
     # A number that was read out of a tensor is judged as that tensor.
     returned = [
         eager.numbers[at].source if at in eager.numbers else ref

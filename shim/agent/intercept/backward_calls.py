@@ -29,6 +29,8 @@ class ObservedBackward:
     weights: set[int]
     # The tangents of the latest backward that autograd filled with zeros: unused outputs.
     unused: set[int] = field(default_factory=set)
+    # By position, the call's inputs that the backward may change.
+    writable: dict[int, Any] = field(default_factory=dict)
 
     def note_unused(self, tangents: Any) -> None:
         self.unused = {at for at in self.seeds if tangents[at] is None}
@@ -43,10 +45,13 @@ class ObservedBackward:
             raise UnsupportedError("a gradient flows into a result that eager's graph lacks")
         phase.weights = self.weights
         copies = phase.copier.copy(tangents[at] for at in self.seeds)
-        return phase, Backward(list(self.seeds.values()), copies, phase.recording.calls)
+        before = dict(zip(self.writable, phase.copier.copy(self.writable.values()), strict=True))
+        return phase, Backward(list(self.seeds.values()), copies, phase.recording.calls, before)
 
     def _outcome(self, gradients: Any) -> Outcome:
-        outcome = Outcome([None] * len(self.examination.inputs.values), [])
+        positions = range(len(self.examination.inputs.values))
+        changed = [self.writable.get(at) for at in positions] if self.writable else []
+        outcome = Outcome([None] * len(positions), changed)
         for position, at in self.receivers.items():
             if at is not None:
                 outcome.outputs[at] = gradients[position]

@@ -138,6 +138,9 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
             if node is not None and forward.treatment != "skip":
                 receivers = backward.receivers(node, edges)
                 observed = ObservedBackward(forward, examination, seeds, receivers, weights)
+                if graph.backward_writes:
+                    plain = (each for each in enumerate(inputs) if tensors.is_plain(each[1]))
+                    observed.writable = {at: t for at, t in plain if not t.requires_grad}
                 if len(seeds) > 1:
                     backward.before(node, observed.note_unused)
                 hook = observed.run

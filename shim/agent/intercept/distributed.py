@@ -3,6 +3,7 @@
 import datetime
 from typing import Any
 
+from .. import internals
 from ..guest import hooking
 
 _GRACE = datetime.timedelta(hours=1)
@@ -18,4 +19,6 @@ def _wait_longer(real: hooking.Real, *args: Any, **kwargs: Any) -> Any:
 
 def watch_groups() -> None:
     hooking.install_private("c10d._new_process_group_helper", _wait_longer)
-    hooking.install_private("c10d._set_pg_timeout", _wait_longer)
+    module = internals.get("c10d")
+    name = "set_timeout" if hasattr(module, "set_timeout") else "_set_pg_timeout"
+    hooking.install(module, name, _wait_longer)

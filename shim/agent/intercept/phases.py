@@ -1,5 +1,6 @@
 """A compiled graph, and the forward or backward of one call of it, as its kernels run."""
 
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator
@@ -39,6 +40,11 @@ class Graph:
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
     learnt: Learnt = field(default_factory=Learnt)
+
+    @functools.cached_property
+    def backward_writes(self) -> bool:
+        """Whether its backward changes an input, as that of an autograd.Function may."""
+        return any(plan.backward and plan.written_inputs() for plan in self.plans)
 
 
 class Expected(Protocol):

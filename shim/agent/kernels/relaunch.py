@@ -1,7 +1,6 @@
 """Runs a compiled graph's kernels again, one at a time, each beside its twin."""
 
 import functools
-import itertools
 import os
 from collections import Counter
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -102,13 +101,7 @@ class Run:
             self.bodies.setdefault(site.caller.op, []).append(site.role)
 
     def written(self) -> list[int]:
-        """The positions of the inputs that the graph changes."""
-        assert self.plan is not None
-        nodes = self.plan.module.graph.nodes
-        changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
-        written = set(map(tensors.fake_storage, itertools.chain(*changed))) - {None}
-        placeholders = enumerate(self.plan.module.graph.find_nodes(op="placeholder"))
-        return [at for at, node in placeholders if tensors.fake_storage(node) in written]
+        return self.plan.written_inputs() if self.plan else []
 
     def inputs_to_relaunch(self) -> list[Any]:
         """Large weights that the graph only reads are not copied again."""

@@ -18,7 +18,6 @@ from .sandbox import CustomCall, Sandbox
 
 _TRANSFORMS = frozenset(
     (
-        "_vmap_increment_nesting",
         "_grad_increment_nesting",
         "_jvp_increment_nesting",
         "_enter_dual_level",
@@ -61,6 +60,8 @@ class Backward:
     seeds: list[Seed]
     tangents: list[Any]
     calls: list[OpCall]
+    # If it changes any of the call's inputs: by position, what those that it could then held.
+    inputs: dict[int, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -129,7 +130,7 @@ def refuse_transforms(module: Any) -> None:
     """Their tensors have no storage to record, and all threads share forward-mode AD's level."""
     for node in nesting.all_nodes(module):
         if getattr(node.target, "__name__", "") in _TRANSFORMS:
-            raise UnsupportedError("it uses vmap, grad or jvp of torch.func, or forward-mode AD")
+            raise UnsupportedError("it uses grad or jvp of torch.func, or forward-mode AD")
 
 
 def scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:

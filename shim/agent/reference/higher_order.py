@@ -139,6 +139,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "tag_activation_checkpoint": _checkpoint,
     "wrap_activation_checkpoint": _checkpoint,
     "autograd_function_apply": _around,
+    "register_hook": _around,
     "wrap": _around,
     "wrap_with_set_grad_enabled": _around,
     "wrap_with_autocast": _around,

@@ -78,6 +78,8 @@ class Eager:
     identities: list[int] = field(default_factory=list)
     tangents: list[Ref] = field(default_factory=list)
     gradients: list[Ref | None] = field(default_factory=list)
+    # By position, the inputs that the backward changes, as it leaves them.
+    changed_by_backward: dict[int, Ref] = field(default_factory=dict)
     random_ops: set[int | None] = field(default_factory=set)
     backward_failure: Exception | None = None
     numbers: dict[int, Number] = field(default_factory=dict)
@@ -310,6 +312,8 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed], route: Route) -
             interpreter.record_backward(entries_of([*outputs, *values], seeds), leaves)
         except Exception as error:
             eager.backward_failure = error
+        pairs = enumerate(zip(eager.inputs_after, interpreter.refs(values), strict=True))
+        eager.changed_by_backward = {at: new for at, (old, new) in pairs if new and new != old}
     eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
     # Another call may take another branch.
     decides = any(nesting.kind_of(n) in higher_order.DECIDING for n in nesting.all_nodes(module))

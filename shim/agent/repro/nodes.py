@@ -117,6 +117,8 @@ class Listing:
         """With Listed in place of each tensor. `why` is for one that no node gave."""
 
         def number(tensor: Any) -> Listed:
+            if not tensors.is_plain(tensor):
+                raise UnsupportedError(f"it holds {tensors.not_plain(tensor)}")
             if tensor not in self.givers:
                 self.add("given", tensor, unspelled=why)
             return Listed(self.givers[tensor])
@@ -135,7 +137,7 @@ class _Beneath(Mode):
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         result = target(*args, **kwargs)
         made = tensors.tensors_in(result)
-        if not made or not all(map(tensors.is_plain, made)):
+        if not made or not all(map(tensors.is_plain, [*made, *tensors.tensors_in((args, kwargs))])):
             return result
         listed = self.listing.listed((args, kwargs), _IN_A_SUBCLASS)
         with internals.get("no_dispatch_modes")():
@@ -186,8 +188,10 @@ class Describer(Interpreter):
         if _is_wrapped_float(node):
             return {}
         if (kind := nesting.kind_of(node)) in higher_order.RULES:
-            listed = self.listing.listed(result, f"{kind} makes it from what its body gives")
-            return self.listing.spelled(lambda: python_source.value(listed), {})
+            why = f"{kind} makes it from what its body gives"
+            return self.listing.spelled(
+                lambda: python_source.value(self.listing.listed(result, why)), {}
+            )
         code = self.listing.spelled(lambda: python_source.code(node), self.numbers)
         return {**code, "statement": python_source.is_statement(node)}
 

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from .. import channel, native, protocol, tensors
+from ..channel import UnsupportedError
 from ..protocol import Json
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
@@ -19,14 +20,16 @@ def _is_dynamic(module: Any) -> bool:
 
 
 def _run_own_backwards(module: Any, outputs: Any, leaves: list[Any]) -> None:
-    """The ops in the backward of an autograd.Function are the user's too."""
+    """The ops in the backward of an autograd.Function, or in a hook, are the user's too."""
     kinds = map(nesting.kind_of, nesting.all_nodes(module))
     entries = [output for output in tensors.tensors_in(outputs) if output.requires_grad]
-    if entries and "autograd_function_apply" in kinds:
+    if entries and not {"autograd_function_apply", "register_hook"}.isdisjoint(kinds):
         eager_run.differentiate(entries, [*map(torch.ones_like, entries)], leaves)
 
 
 def show(module: Any, inputs: Inputs, options: Json, place: protocol.Place) -> None:
+    if any("_vmap_" in node.name for node in nesting.all_nodes(module)):
+        raise UnsupportedError("a script cannot hold ops that run under vmap")
     describer = Describer(module, inputs.sandbox())
     with inputs.settings.applied():
         values, leaves = eager_run.scratch(inputs)

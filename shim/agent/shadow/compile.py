@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import torch
+
 from .. import internals
 from ..guest import isolation, muting
 from . import provenance, timings
@@ -93,6 +95,9 @@ def _leaving_no_trace() -> Iterator[None]:
         stack.enter_context(isolation.unprofiled())
         stack.enter_context(_restoring_counts())
         stack.callback(_Snapshot(context).restore)
+        # A trace that fails under vmap may leave that on.
+        levels = torch._C._functorch.get_dynamic_layer_stack_depth()
+        stack.callback(torch._C._functorch.pop_dynamic_layer_stack_and_undo_to_depth, levels)
         # The bodies that the real compile traced are its own, and have no tags.
         context.hop_dispatch_set_cache = type(context.hop_dispatch_set_cache)()
         # A guard that the shadow added would cause recompiles, or hide a fault that lacks one.

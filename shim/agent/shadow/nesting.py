@@ -14,7 +14,7 @@ POSITION = "diverge_position"
 INLINED = frozenset(
     (
         *("tag_activation_checkpoint", "wrap_activation_checkpoint", "autograd_function_apply"),
-        *("wrap", "wrap_with_set_grad_enabled", "wrap_with_autocast"),
+        *("register_hook", "wrap", "wrap_with_set_grad_enabled", "wrap_with_autocast"),
     )
 )
 

@@ -1,13 +1,14 @@
 """What a shadow compile learns about one lowered graph: its values, and where to find them."""
 
 import contextlib
+import itertools
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import sympy
 import torch
 
-from .. import tensors
+from .. import operators, tensors
 
 # The name by which an instrumented wrapper knows its listener.
 LISTENER = "_diverge_listener"
@@ -166,6 +167,14 @@ class Plan:
     def claimed(self) -> set[Key]:
         values = (value for plan in self.family().values() for value in plan.values.values())
         return {key for value in values for key in value.keys}
+
+    def written_inputs(self) -> list[int]:
+        """The positions of the inputs that the graph changes."""
+        nodes = self.module.graph.nodes
+        changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in nodes)
+        written = set(map(tensors.fake_storage, itertools.chain(*changed))) - {None}
+        placeholders = enumerate(self.module.graph.find_nodes(op="placeholder"))
+        return [at for at, node in placeholders if tensors.fake_storage(node) in written]
 
     def computed_values(self) -> list[Value]:
         return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]

@@ -169,7 +169,8 @@ class Tracing:
                 watch.hook(node, results.results_of(node, arguments, result), trace.note_gradient)
             else:
                 result = original(interpreter, node)
-                new = trace.node_of(result) if isinstance(result, torch.Tensor) else None
+                is_one = isinstance(result, torch.Tensor)
+                new = trace.node_of(*tensors.tensors_in(result)) if is_one else None
                 for tag in tags.tags_of(node) if new is not None else ():
                     tags.add(new, tag.key, by_a_pass=tag.by_a_pass, awaits=tag.awaits)
         for number in watch.numbers():

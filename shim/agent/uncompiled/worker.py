@@ -7,6 +7,7 @@ import io
 import logging
 import random
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -60,6 +61,9 @@ def prepare(fork_handlers: list[Any], scripts_threads: int) -> None:
         setattr(owner, name, lambda *_, **__: None)
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         _refuse_collectives()
+    # Each run of a body makes a progress bar, whose own lock would be a file.
+    if progress := sys.modules.get("tqdm"):
+        progress.tqdm.set_lock(threading.RLock())
     # Unpacking under the script's checkpoint would compute its whole region again.
     if torch._C._autograd._top_saved_tensors_default_hooks(True):
         torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda saved: saved).__enter__()
