@@ -115,7 +115,7 @@ def test_a_fault_in_a_body_is_placed_on_its_own_line(tool, group):
 
 @pytest.mark.long
 def test_right_bodies_draw_no_accusation_and_run_as_they_do_alone(tool):
-    words = BODIES, "cpu", "dropping", "all_right", "tipping"
+    words = BODIES, "cpu", "dropping", "all_right", "tipping", "converging"
     run = run_to_the_end(tool, *words)
     assert accused(run.report) == {}
     assert run.stdout == tool.alone(*words).stdout

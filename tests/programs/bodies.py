@@ -184,6 +184,19 @@ def tipping():
     run(lambda x, _w: model(x), dtype=torch.bfloat16)
 
 
+def converging():
+    """Rounding decides when it ends."""
+
+    def model(x):
+        def step(root, _change):
+            better = (root + x.erf() / root) / 2 * 0.1 + root * 0.9
+            return better, (better - root).abs().sum()
+
+        return while_loop(lambda _root, change: change > 2e-5, step, (x.clone(), x.sum()))[0]
+
+    run(lambda x, _w: model(x))
+
+
 def attention():
     def wrong(score, _batch, head, query, key):
         bent = score.atan()  # in a score_mod

@@ -13,9 +13,10 @@ class Right(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.up = torch.nn.Linear(16, 16)
+        self.norm = torch.nn.BatchNorm1d(16).eval()
 
     def forward(self, x):
-        hidden = self.up(x).relu()
+        hidden = self.norm(self.up(x)).relu()
         return {"rows": hidden.T, "same": x, "sum": hidden.sum(1)}
 
 
@@ -32,10 +33,12 @@ def package(model, name):
 
 def ahead_of_time():
     model = Right()
-    loaded = torch._inductor.aoti_load_package(package(model, "right.pt2"))
-    model.up.weight.data.zero_()
-    for rows in (4, 9, 9):
-        print(loaded(torch.randn(rows, 16))["sum"].sum().item())
+    packages = [package(model, "right.pt2")]
+    model.up.weight.data.neg_()
+    packages.append(package(model, "other.pt2"))
+    for loaded in map(torch._inductor.aoti_load_package, packages):
+        for rows in (4, 9, 9):
+            print(loaded(torch.randn(rows, 16))["sum"].sum().item())
     torch._inductor.aoti_load_package(package(Wrong(), "wrong.pt2"))(torch.randn(5, 16))
 
 

@@ -1,14 +1,15 @@
 """Follows an AOTInductor model from its compile to its calls, if both are in this process."""
 
 import functools
-import os
+import mmap
 import types
 import zipfile
+import zlib
 from typing import Any
 
 import torch
 
-from .. import channel, internals, operators, places, tensors
+from .. import channel, internals, places, tensors
 from ..channel import UnsupportedError
 from ..guest import hooking, isolation
 from ..shadow import nesting
@@ -16,10 +17,16 @@ from ..shadow.compile import Shapes, compile_shadow
 from . import bypasses, calls, compiling, phases
 from .phases import Graph
 
-# By the name of each library that a compile made. None is for one that the ledger lists already.
-_compiled: dict[str, Graph | None] = {}
+# By the checksum of each library that a compile made, weights included. None is for one that the
+# ledger lists already.
+_compiled: dict[int, Graph | None] = {}
 # By the id of what runs it.
 _loaded: dict[int, Graph] = {}
+
+
+def _checksum(path: str) -> int:
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as contents:
+        return zlib.crc32(contents)
 
 
 def _flat(module: Any) -> Any:
@@ -55,9 +62,6 @@ def _plan(graph: Graph, compile_fx: Any, inputs: list[Any]) -> None:
 
 
 def _prepare(module: Any, compile_fx: Any, options: dict[str, Any]) -> Graph:
-    changed = (operators.written_arguments(n.target, n.args, n.kwargs) for n in module.graph.nodes)
-    if any(getattr(node, "op", "") == "get_attr" for nodes in changed for node in nodes):
-        raise UnsupportedError("it changes buffers of its own, which cannot be read")
     graph = compiling.announce(module, options)
     # The model has its own copy of these, which the script's changes do not reach.
     with isolation.copying():
@@ -65,6 +69,10 @@ def _prepare(module: Any, compile_fx: Any, options: dict[str, Any]) -> Graph:
     graph.ahead_of_time = True
     inputs = [node.meta["val"] for node in module.graph.find_nodes(op="placeholder")]
     _plan(graph, compile_fx, inputs)
+    if not graph.plans:
+        raise UnsupportedError("it does not compile with a Python wrapper")
+    if any(at >= len(inputs) for at in graph.plans[-1].written_inputs()):
+        raise UnsupportedError("it changes buffers of its own, which cannot be read")
     return graph
 
 
@@ -79,16 +87,16 @@ def compile_graph(real: hooking.Real, module: Any, *args: Any, **options: Any) -
             graph = _prepare(pristine, real.function, options)
     files = internals.get("leaves")(compiled.filename)
     libraries = (file for file in files if isinstance(file, str) and file.endswith(".so"))
-    _compiled.update(dict.fromkeys(map(os.path.basename, libraries), graph))
+    _compiled.update(dict.fromkeys(map(_checksum, libraries), graph))
     return compiled
 
 
-def _libraries(path: str, name: Any) -> list[str]:
+def _libraries(path: str, name: Any) -> list[int]:
     """`path` is a library, or a package in which each model has a folder."""
     if not zipfile.is_zipfile(path):
-        return [os.path.basename(path)]
+        return [_checksum(path)]
     with zipfile.ZipFile(path) as package:
-        return [os.path.basename(file) for file in package.namelist() if f"/{name}/" in file]
+        return [file.CRC for file in package.infolist() if f"/{name}/" in file.filename]
 
 
 def note_load(runner: Any, path: str, name: Any = "model", *_others: Any) -> None:

@@ -93,6 +93,8 @@ class Eager:
     ops_in: dict[Visit, set[int]] = field(default_factory=lambda: defaultdict(set))
     # On its own it would have taken another branch, or left a loop at another time.
     rerouted: bool = False
+    # It has a branch or a loop as one op.
+    decides_unseen: bool = False
     # What wrappers.layout() gives for its outputs, tangents and gradients.
     layouts: dict[str, list[Any]] = field(default_factory=dict)
 
@@ -169,6 +171,9 @@ class _EagerInterpreter(Interpreter):
             is_followed = is_tapped and higher_order.takes_all_scores(bodies)
         else:
             is_followed = kind not in higher_order.DECIDING or op in self.remaining
+            # Rounding inside a loop may change its trips, which no allowance covers.
+            self.recorder.doubtful |= not is_followed
+            self.eager.decides_unseen |= not is_followed
         return _Call(self, node) if is_followed else None
 
     def add_result(self, key: Key, ref: Ref, op: int) -> Result:
@@ -267,7 +272,7 @@ class _EagerInterpreter(Interpreter):
         self.eager.tangents = [*filter(None, self.refs(tangents))]
         self.eager.layouts["tangent"] = wrappers.layout(tangents)
         self.recorder.current_op, self.recorder.by_autograd = self.backward_op, True
-        self.recorder.doubtful = bool(self.read_out)
+        self.recorder.doubtful = bool(self.read_out) or self.eager.decides_unseen
         # So do the real results of custom ops.
         self.recorder.sandbox.matcher = Matcher([])
         self.recorder.customs = self.eager.customs[True]
