@@ -58,7 +58,7 @@ IN_CHECKPOINTS = {
 }
 IN_BODIES = {
     "inlined": (
-        ["checkpointed", "own_function"],
+        ["checkpointed", "dropping", "own_function"],
         {
             **IN_CHECKPOINTS,
             "own forward": {"atan"},

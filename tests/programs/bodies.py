@@ -56,7 +56,7 @@ def dropping():
 
     def model(x, w):
         return checkpoint(
-            block, checkpoint(block, x, w, use_reentrant=False), w, use_reentrant=True
+            block, checkpoint(block, x, w, use_reentrant=False), w, use_reentrant=False
         )
 
     run(model, grad=True, calls=2, dtype=torch.bfloat16)

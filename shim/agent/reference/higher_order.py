@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import torch
 
 from .. import internals
-from ..shadow import scores
+from ..shadow import nesting, scores
 
 # Which of their bodies run, and how often, depends on data.
 DECIDING = frozenset(("cond", "switch", "while_loop"))
@@ -136,8 +136,7 @@ def takes_all_scores(bodies: list[Any]) -> bool:
 
 
 RULES: dict[str, Callable[..., Any]] = {
-    "tag_activation_checkpoint": _checkpoint,
-    "wrap_activation_checkpoint": _checkpoint,
+    **dict.fromkeys(nesting.CHECKPOINTS, _checkpoint),
     "autograd_function_apply": _around,
     "register_hook": _around,
     "wrap": _around,

@@ -10,10 +10,12 @@ from .. import operators
 
 # On a node of the Dynamo graph or of one of its bodies, its position among all_nodes().
 POSITION = "diverge_position"
+CHECKPOINTS = ("tag_activation_checkpoint", "wrap_activation_checkpoint")
 # AOTAutograd traces their bodies as part of the graph around them, so they have no results.
 INLINED = frozenset(
     (
-        *("tag_activation_checkpoint", "wrap_activation_checkpoint", "autograd_function_apply"),
+        *CHECKPOINTS,
+        "autograd_function_apply",
         *("register_hook", "wrap", "wrap_with_set_grad_enabled", "wrap_with_autocast"),
     )
 )

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 
 from .. import protocol
-from ..shadow.nesting import copy_graph
+from ..shadow import nesting
 from . import custom_ops
 
 
@@ -75,7 +75,7 @@ def capture(output: Any, module: Any, born: protocol.Earlier | None) -> Graph:
     """`output` is Dynamo's OutputGraph."""
     global captures
     captures += 1
-    graph = Graph(copy_graph(module), born)
+    graph = Graph(nesting.copy_graph(module), born)
     with contextlib.suppress(AttributeError):
         graph.traced = frozenset(output.tracing_context.traced_code)
         graph.repeatable = _is_repeatable(output, module)
@@ -89,7 +89,11 @@ def run_eagerly(module: Any, *args: Any) -> Any:
     try:
         for node in module.graph.nodes:
             thread.watcher.enter(node)
-            result = custom_ops.run(node, interpreter, breaches.append)
+            # As it stands in a graph, it would draw other numbers for the backward.
+            if nesting.kind_of(node) in nesting.CHECKPOINTS:
+                result = run_eagerly(*interpreter.fetch_args_kwargs_from_env(node)[0])
+            else:
+                result = custom_ops.run(node, interpreter, breaches.append)
             interpreter.env[node] = result
             for dead in interpreter.user_to_last_uses.get(node, ()):
                 del interpreter.env[dead]
@@ -100,4 +104,4 @@ def run_eagerly(module: Any, *args: Any) -> Any:
 
 def piece_for(module: Any) -> Callable[..., Any]:
     """In place of what Inductor makes of a backend's piece, which is examined on its own."""
-    return functools.partial(run_eagerly, copy_graph(module))
+    return functools.partial(run_eagerly, nesting.copy_graph(module))
