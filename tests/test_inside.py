@@ -184,9 +184,10 @@ def test_a_fault_on_one_rank_is_placed_there_and_the_other_waits(tool):
 @pytest.mark.slow
 @pytest.mark.costly
 def test_optimisers_and_compiled_autograd(tool):
-    words = OPTIMISING, "right_optimisers", "lists", "compiled_autograd"
+    words = OPTIMISING, "right_optimisers", "wrong_optimiser", "lists", "compiled_autograd"
     run = run_to_the_end(tool, *words)
     assert accused(run.report) == {
+        "in an optimiser": {"_foreach_add_"},
         "in a list": {"_foreach_addcmul_"},
         "under compiled autograd": {"cosh"},
     }

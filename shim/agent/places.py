@@ -61,20 +61,34 @@ def caller(frame: FrameType | None = None) -> Where:
     return Where(file=absolute(frame.f_code.co_filename), line=frame.f_lineno) if frame else Where()
 
 
-def compile_frames() -> list[FrameType]:
-    """The frames of the calls of torch.compile that are in progress, from the innermost out."""
-    frames = []
+def _stack() -> Iterator[FrameType]:
     frame = inspect.currentframe()
     while frame:
-        if frame.f_code.co_name == "compile_wrapper" and "_dynamo" in frame.f_code.co_filename:
-            frames.append(frame)
+        yield frame
         frame = frame.f_back
-    return frames
+
+
+def _is_compile_wrapper(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "compile_wrapper" and "_dynamo" in frame.f_code.co_filename
+
+
+def compile_frames() -> list[FrameType]:
+    """The frames of the calls of torch.compile that are in progress, from the innermost out."""
+    return list(filter(_is_compile_wrapper, _stack()))
+
+
+def _is_pytorchs_own_compiled(frame: FrameType) -> bool:
+    code = frame.f_code
+    return not is_users(code.co_filename) and "__compiled_fn" in "".join(code.co_names)
 
 
 def call_site() -> Where:
-    """The line that called the compiled function or model."""
-    return caller(next(iter(compile_frames()), None))
+    """The line that called the compiled function or model.
+
+    After a graph break, that can be a function of PyTorch's, such as an optimiser's `step`.
+    """
+    starts = (f for f in _stack() if _is_compile_wrapper(f) or _is_pytorchs_own_compiled(f))
+    return caller(next(starts, None))
 
 
 def _name(node: Any) -> str:

@@ -28,6 +28,13 @@ def right_optimisers():
     optimise(lambda p: torch.optim.SGD(p, 0.1, momentum=0.9), lambda own: own.step())
 
 
+def wrong_optimiser():
+    def step(optimizer):
+        optimizer.step()  # in an optimiser
+
+    optimise(lambda p: torch.optim.Adam(p, eps=0.8125, foreach=True), step)
+
+
 def lists():
     def update(values, others):
         torch._foreach_lerp_(values, others, 0.25)

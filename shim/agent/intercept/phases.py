@@ -187,4 +187,3 @@ class Phase(SavedPhase):
             with channel.lock, self.recording:
                 return real()
         return real()
-        return real()
