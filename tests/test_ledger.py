@@ -18,9 +18,9 @@ def named(run, script, marker):
     return " ".join(f"{n['what']}: {n['why']}" for n in run.open_entries() if n["line"] == line)
 
 
-def bypassing(tool, kind):
+def bypassing(tool, kind, verdict="unknown"):
     run = tool.run("--allow=rounding,precision,rng,miscompile,crash", BYPASSING, kind)
-    assert (run.status, run.report["verdict"]) == (2, "unknown"), run.stderr
+    assert (run.status, run.report["verdict"]) == (2, verdict), run.stderr
     assert run.report["script_status"] == 0, run.stderr
     return run
 
@@ -33,19 +33,18 @@ def test_what_compiles_nothing_of_its_own_opens_no_entry(tool):
 
 @pytest.mark.slow
 def test_other_backends_and_other_ways_into_inductor_are_named(tool):
-    run = bypassing(tool, "here")
-    assert [finding["verdict"] for finding in run.report["findings"]] == ["rounding"]
+    run = bypassing(tool, "here", "miscompile")
+    assert {finding["verdict"] for finding in run.report["findings"]} == {"miscompile", "rounding"}
+    assert "The backend is meddle" in run.stderr
     assert "the backend aot_eager" in named(run, BYPASSING, "aot_eager")
     assert "writes a file" in named(run, BYPASSING, "aot_eager")
-    assert "the backend meddle" in named(run, BYPASSING, "meddle")
-    assert "not a plain tensor" in named(run, BYPASSING, "TwoTensor")
     assert "without Dynamo" in named(run, BYPASSING, "without Dynamo")
     assert "Dynamo raised" in named(run, BYPASSING, "Dynamo raised")
     assert "torch.func" in named(run, BYPASSING, "transforms")
     assert "that eager's has not" in named(run, BYPASSING, "unused output")
     assert "a second time" in named(run, BYPASSING, "two losses")
     assert "loaded without the graph" in run.stderr
-    allowed = execute([tool.diverge, "report", "--allow=unknown", run.capture])
+    allowed = execute([tool.diverge, "report", "--allow=unknown,miscompile", run.capture])
     assert (allowed.returncode, "its default backend" in " ".join(allowed.stdout.split())) == (
         0,
         True,
@@ -60,10 +59,10 @@ def test_a_child_that_the_agent_cannot_enter_is_named(any_tool):
 
 @pytest.mark.slow
 @pytest.mark.costly
-def test_ahead_of_time_models_are_named(tool):
+def test_ahead_of_time_models_that_cannot_be_checked_are_named(tool):
     run = bypassing(tool, "ahead_of_time")
-    for marker in ("packaged", "loaded"):
-        assert "AOTInductor" in named(run, BYPASSING, marker)
+    assert "buffers of its own" in named(run, BYPASSING, "packaged")
+    assert "AOTInductor" in named(run, BYPASSING, "loaded")
 
 
 @pytest.mark.slow

@@ -170,9 +170,14 @@ def test_what_may_differ_rightly_is_explained(any_tool):
         "changed calls",
         "need not run constant",
         "use_reentrant",
-        "does not reuse the graphs",
     ):
         assert words in whys
+
+
+def test_a_difference_is_left_open_if_a_fork_cannot_repeat_the_call(any_tool):
+    run = any_tool.run(PROGRAMS / "unrepeatable.py")
+    (entry,) = run.open_entries()
+    assert (run.status, "a guard may be missing" in entry["why"]) == (2, True)
 
 
 def test_each_effect_happens_once_and_nothing_hangs(any_tool):

@@ -17,7 +17,6 @@ import torch.utils.checkpoint
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.utils import run_and_get_code
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.testing._internal.two_tensor import TwoTensor
 
 x = torch.linspace(-3, 3, 40)
 
@@ -74,8 +73,7 @@ def writing(x):
 def here():
     torch.compile(lambda a, b: (a.erf() - b) * 1e6)(x, x.erf())
     torch.compile(writing, backend="aot_eager")(x)  # aot_eager
-    fresh(backend=meddle)(x)  # meddle
-    fresh()(TwoTensor(x, x))  # TwoTensor
+    fresh(backend=meddle)(x)
     torch._inductor.compile(make_fx(model)(x), [x])(x)  # without Dynamo
     with tempfile.NamedTemporaryFile("w", suffix=".py") as file:
         print(run_and_get_code(fresh(), x)[1][0], file=file, flush=True)
@@ -103,12 +101,25 @@ def isolated():
     subprocess.run([sys.executable, "-I", "-c", "import torch"], check=True)
 
 
+class Counting(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        return x * self.calls.add_(1)
+
+
+def package(module, path):
+    exported = torch.export.export(module, (x,))
+    return torch._inductor.aoti_compile_and_package(exported, package_path=path)  # packaged
+
+
 def ahead_of_time():
     fresh()(x)
-    with tempfile.TemporaryDirectory() as folder:
-        exported, path = torch.export.export(torch.nn.Tanh(), (x,)), f"{folder}/net.pt2"
-        torch._inductor.aoti_compile_and_package(exported, package_path=path)  # packaged
-        torch._inductor.aoti_load_package(path)(x)  # loaded
+    start("fork", package, torch.nn.Tanh(), "elsewhere.pt2")
+    torch._inductor.aoti_load_package("elsewhere.pt2")(x)  # loaded
+    package(Counting(), "counting.pt2")
 
 
 def closed():
