@@ -68,13 +68,35 @@ def _graft(real: list[ast.stmt], shadow: list[ast.stmt]) -> list[ast.stmt] | Non
     return None if next(remaining, None) else grafted
 
 
+def _inputs(function: ast.FunctionDef) -> list[str]:
+    for statement in function.body:
+        match statement:
+            case ast.Assign([ast.Tuple(names)], ast.Name("args")):
+                return [*map(ast.unparse, names)]
+    return []
+
+
+def _with_inputs_of(shadow: ast.FunctionDef, real: ast.FunctionDef) -> list[ast.stmt]:
+    """The real statements, with the shadow's names for the inputs.
+
+    A backward's are numbered as they are traced, and a first trace may have made more nodes.
+    """
+    copied = copy.deepcopy(real)
+    names = dict(zip(_inputs(real), _inputs(shadow), strict=False))
+    uses = [node for node in ast.walk(copied) if isinstance(node, ast.Name)]
+    if {use.id for use in uses if use.id not in names}.isdisjoint(names.values()):
+        for use in uses:
+            use.id = names.get(use.id, use.id)
+    return copied.body
+
+
 def _graft_all(
     real: dict[str, ast.FunctionDef], shadow: Source
 ) -> dict[str, list[ast.stmt]] | None:
     bodies = {}
     for name, function in real.items():
         other = shadow.functions.get(name) or shadow.bodies.get(name)
-        body = _graft(copy.deepcopy(function.body), other.body) if other else None
+        body = _graft(_with_inputs_of(other, function), other.body) if other else None
         if body is None:
             return None
         bodies[name] = body
