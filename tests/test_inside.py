@@ -93,8 +93,8 @@ IN_BODIES = {
     "group",
     [
         pytest.param("inlined", marks=pytest.mark.slow),
-        pytest.param("branches and loops", marks=[pytest.mark.slow]),
-        pytest.param("scans and regions", marks=pytest.mark.slow),
+        pytest.param("branches and loops", marks=pytest.mark.slow),
+        pytest.param("scans and regions", marks=pytest.mark.long),
         pytest.param("attention", marks=pytest.mark.long),
     ],
 )
@@ -181,8 +181,7 @@ def test_a_fault_on_one_rank_is_placed_there_and_the_other_waits(tool):
     }
 
 
-@pytest.mark.slow
-@pytest.mark.costly
+@pytest.mark.long
 def test_optimisers_and_compiled_autograd(tool):
     words = OPTIMISING, "right_optimisers", "wrong_optimiser", "lists", "compiled_autograd"
     run = run_to_the_end(tool, *words)

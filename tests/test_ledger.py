@@ -57,8 +57,7 @@ def test_a_child_that_the_agent_cannot_enter_is_named(any_tool):
     assert "-I -c import torch" in isolated["what"]
 
 
-@pytest.mark.slow
-@pytest.mark.costly
+@pytest.mark.long
 def test_ahead_of_time_models_that_cannot_be_checked_are_named(tool):
     run = bypassing(tool, "ahead_of_time")
     assert "buffers of its own" in named(run, BYPASSING, "packaged")
