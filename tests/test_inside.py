@@ -220,6 +220,13 @@ def test_torchao(build, tmp_path_factory):
 
 
 @pytest.mark.long
+def test_attention_draws_on_a_device_though_tqdm_has_a_thread(build, tmp_path_factory):
+    tool = made_tool("training", build, tmp_path_factory)
+    run = run_to_the_end(tool, "--virtual-gpu", PROGRAMS / "on_device.py", "checkpointed_draws")
+    assert (run.report["verdict"], accused(run.report)) == ("rng", {})
+
+
+@pytest.mark.long
 def test_hugging_faces_trainer(build, tmp_path_factory):
     tool, script = made_tool("training", build, tmp_path_factory), PROGRAMS / "trainer.py"
     right = run_to_the_end(tool, script)

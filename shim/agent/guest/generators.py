@@ -31,9 +31,11 @@ def device_of(args: Any, kwargs: Any) -> Any:
 
 
 def _is_alone() -> bool:
-    """During a backward, the thread that asked for it waits."""
+    """During a backward, the thread that asked for it waits. Inductor's progress bars start a
+    thread of tqdm's, which draws nothing."""
     waiting = threading.main_thread().ident if torch._C._current_graph_task_id() >= 0 else None
-    return sys._current_frames().keys() <= {threading.get_ident(), waiting}
+    monitors = (t.ident for t in threading.enumerate() if type(t).__module__ == "tqdm._monitor")
+    return sys._current_frames().keys() <= {threading.get_ident(), waiting, *monitors}
 
 
 class Generators:
