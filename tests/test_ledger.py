@@ -34,7 +34,8 @@ def test_what_compiles_nothing_of_its_own_opens_no_entry(tool):
 @pytest.mark.slow
 def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     run = bypassing(tool, "here", "miscompile")
-    assert {finding["verdict"] for finding in run.report["findings"]} == {"miscompile", "rounding"}
+    verdicts = [finding["verdict"] for finding in run.report["findings"]]
+    assert verdicts == ["miscompile", "rounding"]
     assert "The backend is meddle" in run.stderr
     assert "the backend aot_eager" in named(run, BYPASSING, "aot_eager")
     assert "writes a file" in named(run, BYPASSING, "aot_eager")

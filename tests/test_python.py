@@ -178,6 +178,7 @@ def test_a_difference_is_left_open_if_a_fork_cannot_repeat_the_call(any_tool):
     run = any_tool.run(PROGRAMS / "unrepeatable.py")
     (entry,) = run.open_entries()
     assert (run.status, "a guard may be missing" in entry["why"]) == (2, True)
+    assert "does not reuse the graphs" in entry["why"]
 
 
 def test_each_effect_happens_once_and_nothing_hangs(any_tool):

@@ -54,12 +54,13 @@ def dropping():
         hidden = torch.nn.functional.dropout(torch.nn.functional.gelu(x @ w), 0.3)
         return x + torch.nn.functional.layer_norm(hidden, (16,))
 
-    def model(x, w):
-        return checkpoint(
-            block, checkpoint(block, x, w, use_reentrant=False), w, use_reentrant=False
-        )
+    def model(x, w, reentrant=False):
+        inner = checkpoint(block, x, w, use_reentrant=False)
+        return checkpoint(block, inner, w, use_reentrant=reentrant)
 
+    # Only the first one's backward can be compared with Python.
     run(model, grad=True, calls=2, dtype=torch.bfloat16)
+    run(lambda x, w: model(x, w, reentrant=True), grad=True, calls=2, dtype=torch.bfloat16)
 
 
 class Surrogate(torch.autograd.Function):
