@@ -96,6 +96,8 @@ libdiverge_a_SOURCES = \
 	plugin/tensor/compare_f32.c plugin/tensor/compare_f32.h plugin/tensor/compare_f32_body.h \
 	plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
 	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
+	plugin/tensor/pieces.c plugin/tensor/pieces.h plugin/tensor/shares.c \
+	plugin/tensor/shares.h \
 	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
 	plugin/util/arena.c plugin/util/arena.h plugin/util/buffer.c plugin/util/buffer.h \
@@ -145,7 +147,7 @@ dist_boot_DATA = shim/boot/sitecustomize.py
 doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
-dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/devices.py \
+dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/guest/devices.py \
 	shim/agent/internals.py shim/agent/ledger.py shim/agent/native.py shim/agent/operators.py \
 	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
 	shim/agent/wire.py
@@ -176,6 +178,9 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
 	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
 	shim/agent/reference/higher_order.py shim/agent/reference/interpreter.py \
+	shim/agent/reference/axes.py shim/agent/reference/slabs.py shim/agent/budget.py \
+	shim/agent/examine/loan.py shim/agent/intercept/sharing.py \
+	shim/agent/kernels/large_taps.py \
 	shim/agent/reference/local.py shim/agent/reference/lowered.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \

@@ -126,6 +126,9 @@ SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);
 // Follows each store. `start` is where a vector's first lane went, or NULL.
 SHIM_EXPORT void diverge_trap_store(const void *start);
 
+// Gives the system back the memory that free() has kept.
+SHIM_EXPORT void diverge_trim_heap(void);
+
 // Ends the calling thread's idle OpenMP threads, which start again when they are needed. With GNU's
 // runtime, a fork's first parallel region would wait for them for ever.
 SHIM_EXPORT void diverge_rest_threads(void);

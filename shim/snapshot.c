@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -58,6 +59,16 @@ static long fork_orphan(void)
 	return birth.orphan;
 }
 
+// If memory runs out, the kernel then ends this fork or its workers, and not the script.
+static bool offer_to_killer(void)
+{
+	static const char most[] = "1000";
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	bool offered = write(fd, most, sizeof(most) - 1) > 0;
+	close(fd);
+	return offered;
+}
+
 // OpenMP's threads are not in the fork. With no active level, no region waits for them, whatever
 // number of threads MKL asks for.
 static const char *const limits[] = { "omp_set_num_threads", "omp_set_max_active_levels" };
@@ -86,6 +97,7 @@ int diverge_snapshot(int socket, void *fork_handlers)
 		return (int)child;
 	}
 	prctl(PR_SET_NAME, "diverge-fork");
+	offer_to_killer();
 	if (!confine(socket))
 		_exit(SHIM_DIED);
 	set_slice(fork_handlers, 0, INT32_MAX, NULL);

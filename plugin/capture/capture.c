@@ -7,6 +7,7 @@
 #include "util/path.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -23,7 +24,8 @@ static void capture_fail(struct capture *capture, const char *name)
 
 bool capture_close_file(struct capture *capture, const char *path, FILE *file, bool written)
 {
-	if (!written)
+	// A tensor that went with its process leaves the capture as sound as it was.
+	if (!written && errno != ESRCH)
 		capture_fail(capture, path);
 	if (file && fclose(file) != 0) {
 		capture_fail(capture, path);

@@ -1,5 +1,6 @@
 #include "capture/safetensors.h"
 
+#include "tensor/pieces.h"
 #include "util/buffer.h"
 #include "util/json.h"
 
@@ -72,7 +73,7 @@ uint64_t safetensors_size(const struct named_tensor *tensors, size_t count)
 	return sizeof(uint64_t) + header.length + data;
 }
 
-static bool write_elements(FILE *file, const struct tensor *tensor)
+static bool write_piece(FILE *file, const struct tensor *tensor)
 {
 	struct layout layout = layout_of(tensor);
 	struct tensor flat = tensor_coalesced(&layout.view);
@@ -90,6 +91,19 @@ static bool write_elements(FILE *file, const struct tensor *tensor)
 				       sizeof(float));
 		}
 		if (fwrite(bytes, layout.stored->size, count, file) != count)
+			return false;
+	}
+	return true;
+}
+
+static bool write_elements(FILE *file, const struct tensor *tensor)
+{
+	struct pieces pieces = pieces_of(tensor);
+	auto_tensor struct tensor piece = { 0 };
+	for (int64_t number = 0; number < pieces.count; number++) {
+		int64_t first;
+		struct tensor view = pieces_view(&pieces, tensor, number, &first);
+		if (!tensor_fetch(&view, &piece) || !write_piece(file, &piece))
 			return false;
 	}
 	return true;

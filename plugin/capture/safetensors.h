@@ -16,5 +16,5 @@ struct named_tensor {
 
 // The size of the file.
 uint64_t safetensors_size(const struct named_tensor *tensors, size_t count);
-// False, with errno set, if a write failed.
+// False, with errno set, if a write failed. ESRCH says that a far tensor's process has gone.
 bool safetensors_write(FILE *file, const struct named_tensor *tensors, size_t count);

@@ -4,6 +4,7 @@
 #include "process/remote.h"
 #include "report/explain.h"
 #include "report/words.h"
+#include "tensor/pieces.h"
 #include "util/buffer.h"
 #include "verdict/alignment.h"
 #include "verdict/tolerance.h"
@@ -96,11 +97,11 @@ static void add_fingerprint(struct dynamo_check *check, struct traced_call *call
 		.is_output = message->output,
 		.line = line_number(check, message->file, message->line),
 		.form = (uint64_t)number_for(check, form),
-		.digest = tensor_digest(tensor),
 		.tolerance = tolerance_between_runs(real.dtype),
 		.samples = xcalloc(n_samples, sizeof(double)),
 		.n_samples = n_samples,
 	};
+	tensor_digest(tensor, &print->digest);
 	auto_buffer struct buffer words = { 0 };
 	buffer_printf(&words, "%s", form);
 	for (size_t i = 0; i < n_samples; i++) {

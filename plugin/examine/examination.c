@@ -15,6 +15,8 @@ enum {
 	// Up to this many, building every twin costs about as much as importing PyTorch a few
 	// times.
 	FEW_LAUNCHES = 32,
+	// Up to this size, computing every value of a call costs far less than compiling it.
+	FEW_BYTES = 64 << 20,
 };
 
 static void note_unchecked(const struct examination *examination, const char *what, const char *why)
@@ -63,6 +65,8 @@ struct examination *examination_create(const struct examination_setting *setting
 	examination->record.faithful = examination->record.reproduced = true;
 	enum twins taps = setting->options->taps;
 	ret->all_twins = taps == TAPS_ALL || (taps == TAPS_AUTO && begun.launches <= FEW_LAUNCHES);
+	examination->all_values = taps == TAPS_ALL || message->examine.bytes <= FEW_BYTES;
+	ret->all_values = examination->all_values;
 	return examination;
 }
 
@@ -73,6 +77,7 @@ void examination_destroy(struct examination *examination)
 	if (capture_drop_draft(examination_capture(examination)))
 		examination->setting.graphs->calls_listed--;
 	trial_driver_deinit(&examination->driver);
+	trial_driver_deinit(&examination->step_driver);
 	mending_deinit(&examination->mending);
 	rounding_deinit(&examination->rounding);
 	call_evidence_deinit(&examination->call);
@@ -146,10 +151,10 @@ static bool take_screen(struct examination *examination, const struct screen_mes
 	for (size_t i = 0; cleared && i < pairs.count; i++) {
 		auto_tensor struct tensor compiled = { 0 };
 		auto_tensor struct tensor replayed = { 0 };
-		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].compiled,
-					    &compiled));
-		error_destroy(remote_tensor(examination->setting.pid, pairs.items[i].expected,
-					    &replayed));
+		error_destroy(
+			remote_view(examination->setting.pid, pairs.items[i].compiled, &compiled));
+		error_destroy(
+			remote_view(examination->setting.pid, pairs.items[i].expected, &replayed));
 		cleared = screen_clears(&compiled, &replayed);
 	}
 	examination->record.twins_spared += cleared && message->spares;
@@ -205,6 +210,7 @@ static struct examined_reply next_experiment(struct examination *examination)
 	if (rounding_next(rounding, &call->evidence, &next)) {
 		examination->experiment =
 			(struct experiment_request){ next.kind, next.tensors, rounding->outputs };
+		examination->effect = (struct effect){ .measured = true };
 		return (struct examined_reply){ .experiment = &examination->experiment };
 	}
 	rounding_find(rounding, &call->evidence);
@@ -238,6 +244,10 @@ static struct examined_reply take_examined(struct examination *examination,
 		note_unchecked(
 			examination, "the values fused in kernels whose buffers are right",
 			"their ops were checked together, at those buffers; --taps all shows each");
+	if (!examination->all_values)
+		note_unchecked(examination, "the values inside the ops of a large graph",
+			       "each op's result was checked; --taps all also shows those values, "
+			       "and every tensor in float64");
 	foreach (op, message->unreached)
 		unchecked_note(call->graphs, call->site, *op, "an op",
 			       "nothing that was seen depends on it");
@@ -263,9 +273,9 @@ static struct examined_reply take_mended(struct examination *examination,
 		auto_tensor struct tensor mended = { 0 };
 		auto_tensor struct tensor captured = { 0 };
 		auto_tensor struct tensor lowered = { 0 };
-		error_destroy(remote_tensor(pid, output->carried, &mended));
-		error_destroy(remote_tensor(pid, output->eager, &captured));
-		error_destroy(remote_tensor(pid, output->compiled, &lowered));
+		error_destroy(remote_view(pid, output->carried, &mended));
+		error_destroy(remote_view(pid, output->eager, &captured));
+		error_destroy(remote_view(pid, output->compiled, &lowered));
 		outputs[i] = mending_judge(&lowered, &mended, &captured,
 					   evidence->items[asked.items[i]].half);
 	}
@@ -279,9 +289,9 @@ static struct error *add_effect(const struct examination_setting *setting,
 	auto_tensor struct tensor carried = { 0 };
 	auto_tensor struct tensor eager = { 0 };
 	auto_tensor struct tensor compiled = { 0 };
-	TRY(remote_tensor(setting->pid, output->carried, &carried));
-	TRY(remote_tensor(setting->pid, output->eager, &eager));
-	TRY(remote_tensor(setting->pid, output->compiled, &compiled));
+	TRY(remote_view(setting->pid, output->carried, &carried));
+	TRY(remote_view(setting->pid, output->eager, &eager));
+	TRY(remote_view(setting->pid, output->compiled, &compiled));
 	if (!compare_possible(&carried, &eager) || !compare_possible(&compiled, &carried))
 		return error_format("the outputs changed shape");
 	struct compare_options how = { .tolerance = tolerance_for(
@@ -299,12 +309,15 @@ static struct examined_reply take_carried(struct examination *examination,
 {
 	if (examination->mending.outputs.count)
 		return take_mended(examination, message);
-	struct effect effect = { .measured = message->outputs.items != NULL };
+	struct effect *effect = &examination->effect;
+	effect->measured &= message->outputs.items != NULL;
 	foreach (output, message->outputs) {
-		auto_error struct error *err = add_effect(&examination->setting, output, &effect);
-		effect.measured &= !err;
+		auto_error struct error *err = add_effect(&examination->setting, output, effect);
+		effect->measured &= !err;
 	}
-	rounding_take(&examination->rounding, &examination->call.evidence, &effect);
+	if (message->more)
+		return (struct examined_reply){ 0 };
+	rounding_take(&examination->rounding, &examination->call.evidence, effect);
 	return next_experiment(examination);
 }
 

@@ -36,10 +36,10 @@ static struct error *judge_output(const struct later_call *call,
 	auto_tensor struct tensor eager = { 0 };
 	auto_tensor struct tensor float64 = { 0 };
 	auto_tensor struct tensor seen = { 0 };
-	TRY(remote_tensor(call->pid, output->compiled, &compiled));
-	TRY(remote_tensor(call->pid, output->eager, &eager));
-	TRY(remote_tensor(call->pid, output->float64, &float64));
-	TRY(remote_tensor(call->pid, output->seen, &seen));
+	TRY(remote_view(call->pid, output->compiled, &compiled));
+	TRY(remote_view(call->pid, output->eager, &eager));
+	TRY(remote_view(call->pid, output->float64, &float64));
+	TRY(remote_view(call->pid, output->seen, &seen));
 	if (!eager.dtype)
 		return NULL;
 	struct compare_options how = { .tolerance = tolerance_for(call->given, eager.dtype),

@@ -20,21 +20,28 @@ static struct tensor_message with_defaults(struct tensor_message facts)
 	return facts;
 }
 
+static bool is_first_slab(const struct slab *slab, const struct tensor *tensor)
+{
+	return slab->dim >= 0 && slab->dim < tensor->n_dims && !slab->start && slab->length > 0 &&
+	       slab->length <= tensor->sizes[slab->dim];
+}
+
 struct error *observation_init(struct observation *observation, const struct message *message,
 			       pid_t pid, struct tolerance given)
 {
 	const struct tensor_message *facts = &message->tensor;
 	*observation =
 		(struct observation){ with_defaults(*facts), .arena = arena_hold(message->arena) };
-	TRY(remote_tensor(pid, facts->compiled, &observation->compiled));
-	TRY(remote_tensor(pid, facts->eager, &observation->eager));
-	TRY(remote_tensor(pid, facts->float64, &observation->float64));
-	TRY(remote_tensor(pid, facts->seen, &observation->seen));
-	TRY(remote_tensor(pid, facts->written, &observation->written));
+	TRY(remote_view(pid, facts->compiled, &observation->compiled));
+	TRY(remote_view(pid, facts->eager, &observation->eager));
+	TRY(remote_view(pid, facts->float64, &observation->float64));
+	TRY(remote_view(pid, facts->seen, &observation->seen));
+	TRY(remote_view(pid, facts->written, &observation->written));
 	if (!observation->compiled.dtype || (!observation->eager.dtype && !facts->step) ||
 	    (facts->kind == TENSOR_OUTPUT && !facts->output) ||
 	    (observation->seen.dtype &&
-	     !tensor_same_shape(&observation->seen, &observation->compiled)))
+	     !tensor_same_shape(&observation->seen, &observation->compiled)) ||
+	    (facts->slab && !is_first_slab(facts->slab, &observation->compiled)))
 		return error_format("the agent showed an incomplete tensor");
 
 	observation->options = (struct compare_options){
@@ -46,7 +53,8 @@ struct error *observation_init(struct observation *observation, const struct mes
 	if (observation->comparable)
 		observation->against_eager =
 			compare(&observation->compiled, &observation->eager, &observation->options);
-	return NULL;
+	return observation->against_eager.unread ? error_format("cannot read the script's memory")
+						 : NULL;
 }
 
 void observation_deinit(struct observation *observation)
@@ -80,6 +88,13 @@ static const struct float64_error *against_float64(const struct observation *obs
 	return arena_new(arena, error);
 }
 
+static void describe_float64(const struct observation *observation, struct tensor_record *record,
+			     struct arena *arena)
+{
+	record->compiled_vs_float64 = against_float64(observation, &observation->compiled, arena);
+	record->eager_vs_float64 = against_float64(observation, &observation->eager, arena);
+}
+
 static void describe_extreme(const struct observation *observation, struct extreme extreme,
 			     struct arena *arena, double *value_ret, struct numbers *at_ret)
 {
@@ -109,8 +124,14 @@ void observation_describe(const struct observation *observation, struct tensor_r
 	describe_extreme(observation, found->ulp, arena, &record->max_ulp, &record->max_ulp_at);
 	record->rtol = observation->options.tolerance.rtol;
 	record->atol = observation->options.tolerance.atol;
-	record->compiled_vs_float64 = against_float64(observation, compiled, arena);
-	record->eager_vs_float64 = against_float64(observation, &observation->eager, arena);
+	describe_float64(observation, record, arena);
+}
+
+void observation_add_float64(struct observation *observation, pid_t pid, uint64_t address,
+			     struct tensor_record *record, struct arena *arena)
+{
+	error_destroy(remote_view(pid, address, &observation->float64));
+	describe_float64(observation, record, arena);
 }
 
 void observation_store(const struct observation *observation, struct tensor_record *record,

@@ -11,6 +11,7 @@ struct observation {
 	// Its `origin`, `result` and `region` are never NULL here.
 	struct tensor_message facts;
 	struct arena *arena; // that holds them
+	// Large ones are far.
 	struct tensor compiled;
 	struct tensor eager;
 	struct tensor float64; // these three may be zeroed
@@ -29,6 +30,9 @@ void observation_deinit(struct observation *observation);
 // Fills in a record's dtype, shape and statistics, in `arena`.
 void observation_describe(const struct observation *observation, struct tensor_record *record,
 			  struct arena *arena);
+// Adds the tensor in float64, if the agent could give it, to both.
+void observation_add_float64(struct observation *observation, pid_t pid, uint64_t address,
+			     struct tensor_record *record, struct arena *arena);
 // Gives the record an id and adds it to the capture, with its file if there is room.
 void observation_store(const struct observation *observation, struct tensor_record *record,
 		       struct capture *capture, enum importance importance);

@@ -115,7 +115,7 @@ const struct item *python_call_item(const struct python_call *call, enum python_
 static struct error *read_item(const struct python_call *call, enum python_run run,
 			       const struct item *item, struct tensor *ret)
 {
-	return remote_tensor((pid_t)call->accounts[run].message.pid, item->tensor, ret);
+	return remote_view((pid_t)call->accounts[run].message.pid, item->tensor, ret);
 }
 
 const char *python_call_item_in_words(const struct python_call *call, enum python_run run,
@@ -160,10 +160,14 @@ static enum gap measure(struct python_call *call, enum python_run run, enum pyth
 	    note_failure(call, read_item(call, base, other, &second)) || !first.dtype ||
 	    !second.dtype)
 		return GAP_GROSS;
-	if (floats && tensor_count(&first) && tensor_count(&second))
+	if (floats && tensor_count(&first) == 1 && tensor_count(&second) == 1)
 		return gap_between_floats((double)dtype_read(first.dtype, first.data),
 					  (double)dtype_read(second.dtype, second.data));
-	return gap_between_tensors(&first, &second);
+	enum gap gap = gap_between_tensors(&first, &second);
+	// A worker may have been killed meanwhile.
+	note_failure(call, remote_check(&first));
+	note_failure(call, remote_check(&second));
+	return gap;
 }
 
 bool python_call_has_raised(const struct python_call *call, enum python_run run)

@@ -7,8 +7,12 @@
 
 enum {
 	// The agent keeps ops' own errors, to carry them to the outputs later, up to this many
-	// bytes.
-	KEPT_ERROR_BYTES = 512 << 20,
+	// bytes. Those with other signs get more room, since they may be faults.
+	KEPT_ERROR_BYTES = 128 << 20,
+	KEPT_SIGN_BYTES = 512 << 20,
+	// In a large graph, so many tensors are asked for in float64, with so many bytes in all.
+	MOST_FLOAT64_TENSORS = 8,
+	MOST_FLOAT64_BYTES = 256 << 20,
 	// Each builds a kernel, and runs the graph again as far as that.
 	MOST_EXACT_SUMS = 8,
 };
@@ -30,7 +34,8 @@ static bool keep_error(struct examination *examination, const struct evidence *e
 {
 	const struct tensor *compiled = &examination->driver.observation.compiled;
 	int64_t bytes = 2 * tensor_count(compiled) * (int64_t)compiled->dtype->size;
-	if (!evidence->own.any || examination->kept_bytes + bytes > KEPT_ERROR_BYTES)
+	int64_t room = evidence->own.signs ? KEPT_SIGN_BYTES : KEPT_ERROR_BYTES;
+	if (!evidence->own.any || examination->kept_bytes + bytes > room)
 		return false;
 	examination->kept_bytes += bytes;
 	return true;
@@ -114,6 +119,8 @@ static struct tensor_reply close_trial(struct examination *examination)
 		.pin = trial->outcome == TRIAL_OTHER_DRAWS,
 		.inputs = wanted &&
 			  capture_wants(examination_capture(examination), examination->importance),
+		.inner = trial->outcome == TRIAL_WRONG,
+		.diverges = evidence->out_of_tolerance > 0,
 	};
 	trial_driver_deinit(driver);
 	examination->on_trial = NOBODY;
@@ -130,34 +137,58 @@ static struct tensor_reply close_candidates_trial(struct examination *examinatio
 	return reply;
 }
 
-static struct tensor_reply close_steps_trial(struct examination *examination)
+static struct tensor_reply continue_steps_trial(struct examination *examination)
 {
-	struct trial_driver *driver = &examination->driver;
+	struct trial_driver *driver = &examination->step_driver;
+	struct tensor_reply reply = { .id = NOBODY };
+	if (trial_driver_next(driver, &reply)) {
+		examination->summed |= driver->replay.precision == PRECISION_RESIDUAL;
+		return reply;
+	}
+	examination->exact_sums += examination->summed;
+	examination->summed = false;
 	accusation_take_step(&examination->call.evidence, driver->observation.facts.op,
 			     &driver->trial);
 	if (driver->trial.untested)
 		examination->why_step_untried = driver->why;
 	trial_driver_deinit(driver);
-	return (struct tensor_reply){ .id = NOBODY };
+	return reply;
+}
+
+// The report shows it beside a tensor that is wrong, and beside an output that diverges.
+static bool wants_float64(struct examination *examination)
+{
+	const struct observation *observation = &examination->driver.observation;
+	const struct tensor *eager = &observation->eager;
+	bool matters = examination->driver.trial.outcome == TRIAL_WRONG ||
+		       (observation->facts.output && observation->against_eager.out_of_tolerance);
+	int64_t bytes = tensor_count(eager) * (int64_t)sizeof(double);
+	if (!matters || examination->all_values || eager->dtype->kind == DTYPE_INTEGER ||
+	    examination->float64_tensors == MOST_FLOAT64_TENSORS ||
+	    examination->float64_bytes + bytes > MOST_FLOAT64_BYTES)
+		return false;
+	examination->float64_tensors++;
+	examination->float64_bytes += bytes;
+	return true;
 }
 
 static struct tensor_reply continue_trial(struct examination *examination)
 {
 	struct trial_driver *driver = &examination->driver;
-	const struct tensor_message *facts = &driver->observation.facts;
-	if (trial_next(&driver->trial, &driver->replay)) {
-		examination->exact_sums +=
-			facts->step && driver->replay.precision == PRECISION_RESIDUAL;
-		return (struct tensor_reply){ &driver->replay, .id = NOBODY };
-	}
-	if (facts->step)
-		return close_steps_trial(examination);
-	return facts->candidate ? close_candidates_trial(examination) : close_trial(examination);
+	struct tensor_reply reply;
+	if (trial_driver_next(driver, &reply))
+		return reply;
+	if (driver->observation.facts.candidate)
+		return close_candidates_trial(examination);
+	if (!wants_float64(examination))
+		return close_trial(examination);
+	driver->replay = (struct replay){ PRECISION_GRAPH, DEPTH_INPUTS, 0 };
+	return (struct tensor_reply){ &driver->replay, .id = NOBODY };
 }
 
 static struct tensor_reply open_steps_trial(struct examination *examination)
 {
-	const struct observation *observation = &examination->driver.observation;
+	const struct observation *observation = &examination->step_driver.observation;
 	struct trial_facts facts = {
 		// Without eager's, the first replay says what is in the way.
 		.equals_eager = observation->comparable && !observation->against_eager.different,
@@ -165,8 +196,8 @@ static struct tensor_reply open_steps_trial(struct examination *examination)
 		.has_residual =
 			observation->facts.step->terms && examination->exact_sums < MOST_EXACT_SUMS,
 	};
-	trial_init(&examination->driver.trial, &facts);
-	return continue_trial(examination);
+	trial_driver_begin(&examination->step_driver, &facts);
+	return continue_steps_trial(examination);
 }
 
 static struct tensor_reply open_candidates_trial(struct examination *examination)
@@ -179,7 +210,7 @@ static struct tensor_reply open_candidates_trial(struct examination *examination
 		.from_buffers = true,
 		.half = region->half,
 	};
-	trial_init(&examination->driver.trial, &facts);
+	trial_driver_begin(&examination->driver, &facts);
 	if (!facts.equals_eager && (region->doubtful || region->random_op != NOBODY))
 		trial_give_up(&examination->driver.trial);
 	return continue_trial(examination);
@@ -198,10 +229,11 @@ static struct tensor_reply open_trial(struct examination *examination)
 	struct trial_facts facts = {
 		.equals_eager = comparison_is_exact(&observation->against_eager),
 		.from_buffers = observation->facts.region->from_buffers,
+		.steps_wait = observation->facts.region->steps_wait,
 		.alternatives = observation->facts.region->alternatives,
 	};
 	accusation_prepare(&examination->call.evidence, tensor, passes, &facts);
-	trial_init(&examination->driver.trial, &facts);
+	trial_driver_begin(&examination->driver, &facts);
 	examination->on_trial = tensor;
 	return continue_trial(examination);
 }
@@ -223,12 +255,16 @@ static void take_read(struct examination *examination)
 struct tensor_reply tensors_take(struct examination *examination, const struct message *message)
 {
 	struct call_evidence *call = &examination->call;
-	struct trial_driver *driver = &examination->driver;
+	bool is_step = message->tensor.step != NULL;
+	struct trial_driver *driver = is_step ? &examination->step_driver : &examination->driver;
 	struct observation *observation = &driver->observation;
 	const struct tensor_message *facts = &observation->facts;
 	trial_driver_deinit(driver);
 	driver->arena = call->arena;
-	examination->on_trial = NOBODY;
+	if (!is_step) {
+		trial_driver_deinit(&examination->step_driver);
+		examination->on_trial = NOBODY;
+	}
 	auto_error struct error *err =
 		observation_init(observation, message, examination->setting.pid,
 				 options_tolerance(examination->setting.options));
@@ -262,9 +298,23 @@ struct tensor_reply tensors_take(struct examination *examination, const struct m
 struct tensor_reply tensors_take_replay(struct examination *examination,
 					const struct replayed_message *message)
 {
-	const struct tensor_message *facts = &examination->driver.observation.facts;
-	if (examination->on_trial == NOBODY && !facts->candidate && !facts->step)
+	struct trial_driver *driver = &examination->driver;
+	struct call_evidence *call = &examination->call;
+	pid_t pid = examination->setting.pid;
+	if (examination->step_driver.observation.facts.step) {
+		trial_driver_take(&examination->step_driver, pid, message);
+		return continue_steps_trial(examination);
+	}
+	if (examination->on_trial == NOBODY && !driver->observation.facts.candidate)
 		return (struct tensor_reply){ .id = NOBODY };
-	trial_driver_take(&examination->driver, examination->setting.pid, message);
+	if (driver->replay.precision == PRECISION_GRAPH) {
+		observation_add_float64(&driver->observation, pid, message->tensor,
+					&call->records.items[examination->on_trial], call->arena);
+		return close_trial(examination);
+	}
+	if (driver->replay.precision == PRECISION_STEPS)
+		accusation_recall_steps(&call->evidence, examination->on_trial,
+					&driver->trial.facts);
+	trial_driver_take(driver, pid, message);
 	return continue_trial(examination);
 }

@@ -1,6 +1,7 @@
 #include "process/remote.h"
 
 #include "shim.h"
+#include "tensor/pieces.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +32,33 @@ struct error *remote_read(pid_t pid, uint64_t address, void *to, size_t length)
 	return NULL;
 }
 
-struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret)
+static bool read_runs(int pid, const struct iovec *runs, size_t count, char *to)
+{
+	struct iovec local = { to, 0 };
+	for (size_t i = 0; i < count; i++)
+		local.iov_len += runs[i].iov_len;
+	if (process_vm_readv(pid, &local, 1, runs, count, 0) == (ssize_t)local.iov_len)
+		return true;
+	for (size_t i = 0; i < count; to += runs[i++].iov_len) {
+		auto_error struct error *err =
+			remote_read(pid, (uintptr_t)runs[i].iov_base, to, runs[i].iov_len);
+		if (err)
+			return false;
+	}
+	return true;
+}
+
+struct error *remote_check(const struct tensor *tensor)
+{
+	int64_t count = tensor_count(tensor);
+	if (!tensor->read || !count)
+		return NULL;
+	char byte;
+	TRY(remote_read(tensor->pid, (uintptr_t)tensor->data, &byte, 1));
+	return remote_read(tensor->pid, (uintptr_t)tensor_element(tensor, count - 1), &byte, 1);
+}
+
+static struct error *describe(pid_t pid, uint64_t address, struct tensor *ret)
 {
 	tensor_deinit(ret);
 	if (!address)
@@ -49,20 +76,59 @@ struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret)
 	}
 	size_t span;
 	TRY(tensor_span(&tensor, &span));
+	tensor.data = (const char *)(uintptr_t)described.data;
+	tensor.read = read_runs;
+	tensor.pid = pid;
+	*ret = tensor;
+	return NULL;
+}
+
+// The elements are copied with whatever lies between them, if that is little.
+static struct error *bring_here(struct tensor *tensor)
+{
+	struct tensor far = *tensor;
+	size_t span;
+	*tensor = (struct tensor){ 0 };
+	TRY(tensor_span(&far, &span));
+	if (span / 8 > (size_t)tensor_count(&far) * far.dtype->size)
+		return tensor_fetch(&far, tensor) ? NULL
+						  : error_errno("cannot read the script's memory");
 	auto_free char *bytes = malloc(span ? span : 1);
 	if (!bytes)
 		return error_format("no memory for a tensor of %zu bytes", span);
-	TRY(remote_read(pid, described.data, bytes, span));
-	tensor.data = tensor.owned = take(bytes);
-	*ret = tensor;
+	TRY(remote_read(far.pid, (uintptr_t)far.data, bytes, span));
+	far.read = NULL;
+	far.data = far.owned = take(bytes);
+	*tensor = far;
 	return NULL;
+}
+
+struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret)
+{
+	TRY(describe(pid, address, ret));
+	return ret->dtype ? bring_here(ret) : NULL;
+}
+
+struct error *remote_view(pid_t pid, uint64_t address, struct tensor *ret)
+{
+	TRY(describe(pid, address, ret));
+	if (!ret->dtype)
+		return NULL;
+	if (tensor_count(ret) <= PIECE_ELEMENTS)
+		return bring_here(ret);
+	struct error *err = remote_check(ret);
+	if (err)
+		tensor_deinit(ret);
+	return err;
 }
 
 struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret)
 {
 	auto_tensor struct tensor tensor = { 0 };
-	TRY(remote_tensor(pid, address, &tensor));
-	*ret = tensor.dtype ? tensor_digest(&tensor) : 0;
+	TRY(remote_view(pid, address, &tensor));
+	*ret = 0;
+	if (tensor.dtype && !tensor_digest(&tensor, ret))
+		return error_format("cannot read the script's memory");
 	return NULL;
 }
 

@@ -10,7 +10,9 @@ static CHOICE_TYPE(precision,
 	[PRECISION_LOWERED] = "lowered",
 	[PRECISION_RESIDUAL] = "residual",
 	[PRECISION_EMPTIED] = "emptied",
-	[PRECISION_ALTERNATIVE] = "alternative");
+	[PRECISION_ALTERNATIVE] = "alternative",
+	[PRECISION_STEPS] = "steps",
+	[PRECISION_GRAPH] = "graph");
 
 static CHOICE_TYPE(depth,
 	[DEPTH_SEEN] = "seen",
@@ -30,12 +32,19 @@ static RECORD_TYPE(replay,
 	CHOICE(replay, depth, depth),
 	FIELD(replay, sample));
 
+static RECORD_TYPE(slab,
+	FIELD(slab, dim),
+	FIELD(slab, start),
+	FIELD(slab, length));
+
 RECORD_TYPE(examine_reply,
-	FIELD(examine_reply, all_twins));
+	FIELD(examine_reply, all_twins),
+	FIELD(examine_reply, all_values));
 
 RECORD_TYPE(examine_message,
 	FLATTENED(examine_message, site, call_site),
-	FIELD(examine_message, later));
+	FIELD(examine_message, later),
+	FIELD(examine_message, bytes));
 
 RECORD_TYPE(kernel_reply,
 	FIELD(kernel_reply, save));
@@ -79,12 +88,15 @@ RECORD_TYPE(twin_message,
 
 RECORD_TYPE(tensor_reply,
 	NESTED(tensor_reply, replay, replay),
+	NESTED(tensor_reply, slab, slab),
 	NULLABLE(tensor_reply, id),
 	FIELD(tensor_reply, adopt),
 	FIELD(tensor_reply, keep),
 	FIELD(tensor_reply, agreed),
 	FIELD(tensor_reply, pin),
-	FIELD(tensor_reply, inputs));
+	FIELD(tensor_reply, inputs),
+	FIELD(tensor_reply, inner),
+	FIELD(tensor_reply, diverges));
 
 static RECORD_TYPE(value_origin,
 	FIELD(value_origin, value),
@@ -128,7 +140,8 @@ static RECORD_TYPE(region,
 	FIELD(region, half),
 	CHOICE(region, cause, cause),
 	FIELD(region, doubtful),
-	NULLABLE(region, random_op));
+	NULLABLE(region, random_op),
+	FIELD(region, steps_wait));
 
 static RECORD_TYPE(candidate,
 	FIELD(candidate, group),
@@ -149,7 +162,8 @@ RECORD_TYPE(tensor_message,
 	FIELD(tensor_message, eager),
 	FIELD(tensor_message, float64),
 	FIELD(tensor_message, written),
-	NESTED(tensor_message, candidate, candidate));
+	NESTED(tensor_message, candidate, candidate),
+	NESTED(tensor_message, slab, slab));
 
 RECORD_TYPE(replayed_message,
 	FIELD(replayed_message, tensor),
@@ -213,4 +227,5 @@ static RECORD_TYPE(carried_output,
 	FIELD(carried_output, compiled));
 
 RECORD_TYPE(carried_message,
-	FIELD_AS(carried_message, outputs, "outputs", LIST_OF(&carried_output_type, .nullable = true)));
+	FIELD_AS(carried_message, outputs, "outputs", LIST_OF(&carried_output_type, .nullable = true)),
+	FIELD(carried_message, more));

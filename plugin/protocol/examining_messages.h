@@ -2,15 +2,18 @@
 #pragma once
 
 #include "protocol/common.h"
+#include "tensor/pieces.h"
 #include "verdict/rounding.h"
 
 struct examine_reply {
 	bool all_twins;
+	bool all_values;
 };
 
 struct examine_message {
 	struct call_site site;
 	bool later;
+	int64_t bytes;
 };
 
 struct kernel_reply {
@@ -64,12 +67,15 @@ struct twin_message {
 
 struct tensor_reply {
 	const struct replay *replay;
+	const struct slab *slab;
 	int64_t id;
 	bool adopt;
 	bool keep;
 	bool agreed;
 	bool pin;
 	bool inputs;
+	bool inner;
+	bool diverges;
 };
 
 struct value_origin {
@@ -115,6 +121,7 @@ struct region {
 	enum cause cause;
 	bool doubtful;
 	int64_t random_op;
+	bool steps_wait;
 };
 
 struct candidate {
@@ -138,6 +145,7 @@ struct tensor_message {
 	uint64_t float64;
 	uint64_t written;
 	const struct candidate *candidate;
+	const struct slab *slab;
 };
 
 struct replayed_message {
@@ -213,6 +221,7 @@ struct carried_output {
 
 struct carried_message {
 	LIST(struct carried_output) outputs;
+	bool more;
 };
 
 extern const struct type examine_reply_type, examine_message_type, kernel_reply_type,

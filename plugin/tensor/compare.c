@@ -2,31 +2,29 @@
 
 #include "tensor/compare_f32.h"
 #include "tensor/compare_simd.h"
+#include "tensor/pieces.h"
+#include "tensor/shares.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-	MAX_THREADS = 16,
-	ELEMENTS_PER_THREAD = 1 << 18, // fewer do not pay for starting one
-};
-
-// One thread's range of flat indices.
+// One thread's pieces, and the one that it is at.
 struct share {
+	const struct tensor *wholes[3]; // got, want, and seen or NULL
+	const struct compare_options *options;
+	int64_t first_piece;
+	int64_t end_piece;
+
 	const struct tensor *got;
 	const struct tensor *want;
 	const struct tensor *seen;
 	struct tolerance tolerance;
 	compare_simd_function *simd;
 	compare_f32_function *f32; // or NULL
-	int64_t start;
-	int64_t end;
+	int64_t first;		   // the flat index in the whole of the piece's first element
+	int64_t end;		   // how many elements the piece has
 	struct comparison result;
-	pthread_t thread;
-	bool threaded;
 };
 
 struct number {
@@ -121,11 +119,11 @@ static void compare_scalar(struct share *share)
 	const struct tensor *seen = share->seen;
 	const struct dtype *got_part = part_of(share->got);
 	const struct dtype *want_part = part_of(share->want);
-	for (int64_t i = share->start; i < share->end; i++) {
+	for (int64_t i = 0; i < share->end; i++) {
 		if (seen && dtype_read(seen->dtype, tensor_element(seen, i)) == 0)
 			continue;
 		share->result.compared++;
-		compare_element(share, i, read_number(share->got, got_part, i),
+		compare_element(share, share->first + i, read_number(share->got, got_part, i),
 				read_number(share->want, want_part, i));
 	}
 }
@@ -171,9 +169,9 @@ static void compare_vector(struct share *share)
 	struct comparison *result = &share->result;
 	_Alignas(64) double got[COMPARE_BLOCK];
 	_Alignas(64) double want[COMPARE_BLOCK];
-	struct compare_f32_limits quiet = { 0 };
+	struct compare_f32_limits quiet = compare_f32_limits_after(result, share->tolerance);
 
-	for (int64_t start = share->start; start < share->end; start += COMPARE_BLOCK) {
+	for (int64_t start = 0; start < share->end; start += COMPARE_BLOCK) {
 		size_t offset = (size_t)start * sizeof(float);
 		if (share->f32 && start + COMPARE_BLOCK <= share->end &&
 		    share->f32(share->got->data + offset, share->want->data + offset, &quiet,
@@ -186,7 +184,8 @@ static void compare_vector(struct share *share)
 		struct block_summary summary = share->simd(got, want, &limits);
 		if (block_has_news(&summary, result)) {
 			for (int i = 0; i < COMPARE_BLOCK; i++)
-				compare_element(share, start + i, (struct number){ got[i], 0 },
+				compare_element(share, share->first + start + i,
+						(struct number){ got[i], 0 },
 						(struct number){ want[i], 0 });
 			quiet = compare_f32_limits_after(result, share->tolerance);
 		} else {
@@ -197,14 +196,62 @@ static void compare_vector(struct share *share)
 	}
 }
 
-static void *compare_share(void *argument)
+static bool is_row_of_floats(const struct tensor *flat)
 {
-	struct share *share = argument;
-	share->result = nothing_compared;
+	return flat->n_dims == 1 && flat->strides[0] == 1 &&
+	       strcmp(flat->dtype->name, "float32") == 0;
+}
+
+// `sides` are as the share's wholes, and in this process.
+static void compare_piece(struct share *share, const struct tensor *sides)
+{
+	enum compare_method method = share->options->method;
+	struct tensor flat[ARRAY_SIZE(share->wholes)];
+	for (size_t s = 0; s < ARRAY_SIZE(flat); s++)
+		flat[s] = method == COMPARE_SCALAR ? sides[s] : tensor_coalesced(&sides[s]);
+	share->got = &flat[0];
+	share->want = &flat[1];
+	share->seen = share->wholes[2] ? &flat[2] : NULL;
+	bool floats = !share->seen && is_row_of_floats(&flat[0]) && is_row_of_floats(&flat[1]);
+	share->f32 = floats ? compare_f32_select(method) : NULL;
 	if (share->simd)
 		compare_vector(share);
 	else
 		compare_scalar(share);
+	share->got = share->want = share->seen = NULL;
+}
+
+static void count_unread(struct share *share)
+{
+	struct comparison *result = &share->result;
+	count_out_of_tolerance(result, share->first);
+	result->compared++;
+	result->different++;
+	result->nan_mismatches++;
+	result->unread = true;
+}
+
+static void *compare_share(void *argument)
+{
+	struct share *share = argument;
+	struct pieces pieces = pieces_of(share->wholes[1]);
+	struct tensor sides[ARRAY_SIZE(share->wholes)] = { 0 };
+	share->result = nothing_compared;
+	for (int64_t number = share->first_piece; number < share->end_piece; number++) {
+		bool read = true;
+		for (size_t s = 0; s < ARRAY_SIZE(sides) && share->wholes[s]; s++) {
+			struct tensor view =
+				pieces_view(&pieces, share->wholes[s], number, &share->first);
+			share->end = tensor_count(&view);
+			read &= tensor_fetch(&view, &sides[s]);
+		}
+		if (read)
+			compare_piece(share, sides);
+		else
+			count_unread(share);
+	}
+	for (size_t s = 0; s < ARRAY_SIZE(sides); s++)
+		tensor_deinit(&sides[s]);
 	return NULL;
 }
 
@@ -212,6 +259,7 @@ static void comparison_extend(struct comparison *total, const struct comparison 
 {
 	if (!total->out_of_tolerance)
 		total->first_out = later->first_out;
+	total->unread |= later->unread;
 	total->compared += later->compared;
 	total->different += later->different;
 	total->out_of_tolerance += later->out_of_tolerance;
@@ -224,20 +272,6 @@ static void comparison_extend(struct comparison *total, const struct comparison 
 	extreme_offer(&total->rel, later->rel.value, later->rel.index);
 	extreme_offer(&total->ulp, later->ulp.value, later->ulp.index);
 	extreme_offer(&total->excess, later->excess.value, later->excess.index);
-}
-
-static int threads_for(int64_t count)
-{
-	cpu_set_t allowed;
-	if (count / ELEMENTS_PER_THREAD < 2 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
-		return 1;
-	return (int)MIN(CPU_COUNT(&allowed), count / ELEMENTS_PER_THREAD);
-}
-
-static bool is_row_of_floats(const struct tensor *flat)
-{
-	return flat->n_dims == 1 && flat->strides[0] == 1 &&
-	       strcmp(flat->dtype->name, "float32") == 0;
 }
 
 bool compare_method_available(enum compare_method method)
@@ -254,45 +288,25 @@ bool compare_possible(const struct tensor *got, const struct tensor *want)
 struct comparison compare(const struct tensor *got, const struct tensor *want,
 			  const struct compare_options *options)
 {
-	bool plain = options->method == COMPARE_SCALAR;
-	struct tensor flat_got = tensor_coalesced(got);
-	struct tensor flat_want = tensor_coalesced(want);
-	struct tensor flat_seen;
-	struct share common = {
-		.got = plain ? got : &flat_got,
-		.want = plain ? want : &flat_want,
-		.seen = options->seen,
-		.tolerance = options->tolerance,
-	};
-	if (options->seen && !plain) {
-		flat_seen = tensor_coalesced(options->seen);
-		common.seen = &flat_seen;
-	}
+	struct share common = { { got, want, options->seen },
+				options,
+				.tolerance = options->tolerance };
 	if (dtype_fits_double(got->dtype) && dtype_fits_double(want->dtype))
 		common.simd = compare_simd_select(options->method);
-	if (!options->seen && is_row_of_floats(&flat_got) && is_row_of_floats(&flat_want))
-		common.f32 = compare_f32_select(options->method);
 
-	int64_t count = tensor_count(want);
-	int n_shares = options->threads > 0 ? options->threads : threads_for(count);
-	n_shares = MIN(n_shares, MAX_THREADS);
-	int64_t each = (count + n_shares - 1) / n_shares;
-	struct share shares[MAX_THREADS];
+	int64_t count = pieces_of(want).count;
+	int n_shares = options->threads > 0 ? MIN(options->threads, MOST_SHARES)
+					    : shares_for(tensor_count(want));
+	struct share shares[MOST_SHARES];
 	for (int i = 0; i < n_shares; i++) {
 		shares[i] = common;
-		shares[i].start = MIN(count, i * each);
-		shares[i].end = MIN(count, (i + 1) * each);
-		shares[i].threaded = i > 0 && !pthread_create(&shares[i].thread, NULL,
-							      compare_share, &shares[i]);
+		shares[i].first_piece = count * i / n_shares;
+		shares[i].end_piece = count * (i + 1) / n_shares;
 	}
+	shares_run(compare_share, shares, sizeof(*shares), n_shares);
 	struct comparison total = nothing_compared;
-	for (int i = 0; i < n_shares; i++) {
-		if (shares[i].threaded)
-			pthread_join(shares[i].thread, NULL);
-		else
-			compare_share(&shares[i]);
+	for (int i = 0; i < n_shares; i++)
 		comparison_extend(&total, &shares[i].result);
-	}
 	return total;
 }
 

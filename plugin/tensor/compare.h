@@ -31,6 +31,7 @@ struct comparison {
 	struct extreme ulp;    // in steps of the dtype of `want`, at its value
 	struct extreme excess; // the difference as a multiple of the tolerance
 	double sum_squares;
+	bool unread; // a piece of a far tensor could not be read, and counts as a NaN on one side
 };
 
 enum compare_method {

@@ -1,10 +1,12 @@
 #include "tensor/tensor.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+enum {
+	MOST_RUNS = 1024, // that one read of another process takes
+};
 
 void tensor_deinit(struct tensor *tensor)
 {
@@ -71,7 +73,10 @@ const char *tensor_element(const struct tensor *tensor, int64_t index)
 
 struct tensor tensor_coalesced(const struct tensor *tensor)
 {
-	struct tensor flat = { .dtype = tensor->dtype, .data = tensor->data };
+	struct tensor flat = { .dtype = tensor->dtype,
+			       .data = tensor->data,
+			       .read = tensor->read,
+			       .pid = tensor->pid };
 	flat.sizes[0] = flat.strides[0] = 1;
 	int last = 0;
 	for (int d = 0; d < tensor->n_dims; d++) {
@@ -127,8 +132,45 @@ struct tensor tensor_flat_real(const struct tensor *tensor)
 	return tensor_coalesced(&real);
 }
 
+static bool pack_far(const struct tensor *tensor, int64_t start, size_t count, char *to)
+{
+	size_t size = tensor->dtype->size;
+	for (size_t done = 0; done < count;) {
+		struct iovec runs[MOST_RUNS];
+		size_t n_runs = 0;
+		char *place = to + done * size;
+		while (n_runs < MOST_RUNS && done < count) {
+			struct run run = tensor_run(tensor, start + (int64_t)done, count - done);
+			size_t length = run.step == (ptrdiff_t)size ? run.count : 1;
+			runs[n_runs++] = (struct iovec){ (void *)run.from, length * size };
+			done += length;
+		}
+		if (!tensor->read(tensor->pid, runs, n_runs, place))
+			return false;
+	}
+	return true;
+}
+
+static void load_far(const struct tensor *real, int64_t start, size_t count, double *to)
+{
+	double bytes[MOST_RUNS];
+	for (size_t done = 0; done < count; done += MOST_RUNS) {
+		size_t length = MIN(MOST_RUNS, count - done);
+		if (pack_far(real, start + (int64_t)done, length, (char *)bytes))
+			real->dtype->load((char *)bytes, (ptrdiff_t)real->dtype->size, length,
+					  to + done);
+		else
+			for (size_t i = 0; i < length; i++)
+				to[done + i] = NAN;
+	}
+}
+
 void tensor_load(const struct tensor *real, int64_t start, size_t count, double *to)
 {
+	if (real->read) {
+		load_far(real, start, count, to);
+		return;
+	}
 	for (size_t done = 0; done < count;) {
 		struct run run = tensor_run(real, start + (int64_t)done, count - done);
 		real->dtype->load(run.from, run.step, run.count, to + done);
@@ -136,32 +178,27 @@ void tensor_load(const struct tensor *real, int64_t start, size_t count, double 
 	}
 }
 
-void tensor_pack(const struct tensor *tensor, int64_t start, size_t count, char *to)
+// With a constant size, each copy is one instruction.
+static inline void gather(const struct run *run, size_t size, char *to)
 {
+	for (size_t i = 0; i < run->count; i++)
+		memcpy(to + i * size, run->from + (ptrdiff_t)i * run->step, size);
+}
+
+bool tensor_pack(const struct tensor *tensor, int64_t start, size_t count, char *to)
+{
+	if (tensor->read)
+		return pack_far(tensor, start, count, to);
 	size_t size = tensor->dtype->size;
 	for (size_t done = 0; done < count;) {
 		struct run run = tensor_run(tensor, start + (int64_t)done, count - done);
 		if (run.step == (ptrdiff_t)size)
 			memcpy(to + done * size, run.from, run.count * size);
+		else if (size == sizeof(float))
+			gather(&run, sizeof(float), to + done * size);
 		else
-			for (size_t i = 0; i < run.count; i++)
-				memcpy(to + (done + i) * size, run.from + (ptrdiff_t)i * run.step,
-				       size);
+			gather(&run, size, to + done * size);
 		done += run.count;
 	}
-}
-
-uint64_t tensor_digest(const struct tensor *tensor)
-{
-	struct tensor flat = tensor_coalesced(tensor);
-	char block[1 << 15];
-	int64_t total = tensor_count(tensor);
-	int64_t step = (int64_t)(sizeof(block) / flat.dtype->size);
-	uint64_t digest = 0;
-	for (int64_t start = 0; start < total; start += step) {
-		size_t count = (size_t)MIN(step, total - start);
-		tensor_pack(&flat, start, count, block);
-		digest = XXH3_64bits_withSeed(block, count * flat.dtype->size, digest);
-	}
-	return digest;
+	return true;
 }

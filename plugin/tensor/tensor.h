@@ -1,15 +1,19 @@
-// A strided view of memory in this process. A flat index counts elements in row-major order of
-// the shape, whatever the strides.
+// A strided view of memory. A flat index counts elements in row-major order of the shape, whatever
+// the strides.
 #pragma once
 
 #include "tensor/dtype.h"
 #include "util/error.h"
 
 #include <stdint.h>
+#include <sys/uio.h>
 
 enum {
 	TENSOR_MAX_DIMS = 65, // PyTorch's 64, and one for the parts of a complex number
 };
+
+// Copies these runs of a process's memory, end to end.
+typedef bool tensor_reader(int pid, const struct iovec *runs, size_t count, char *to);
 
 struct tensor {
 	const struct dtype *dtype; // NULL in a zeroed tensor, which stands for "none"
@@ -18,6 +22,9 @@ struct tensor {
 	int64_t strides[TENSOR_MAX_DIMS]; // in elements; never negative
 	const char *data;
 	void *owned; // freed by tensor_deinit()
+	// Set for a far tensor, whose `data` is an address in another process. See pieces.h.
+	tensor_reader *read;
+	int pid;
 };
 
 void tensor_deinit(struct tensor *tensor);
@@ -39,9 +46,7 @@ struct tensor tensor_as_real(const struct tensor *tensor);
 // Both of those.
 struct tensor tensor_flat_real(const struct tensor *tensor);
 
-// Both read `count` elements from flat index `start`, fastest from a coalesced tensor.
+// Both read `count` elements from flat index `start`, fastest from a coalesced tensor. If a far
+// tensor cannot be read, the first gives NaNs and the second false.
 void tensor_load(const struct tensor *real, int64_t start, size_t count, double *to);
-void tensor_pack(const struct tensor *tensor, int64_t start, size_t count, char *to);
-
-// A checksum of the elements in flat order. It detects accidents, not forgeries.
-uint64_t tensor_digest(const struct tensor *tensor);
+bool tensor_pack(const struct tensor *tensor, int64_t start, size_t count, char *to);

@@ -52,6 +52,17 @@ static bool passes_may_differ(struct passes passes)
 	       (!passes.digests_taken && passes.has_triton);
 }
 
+void accusation_recall_steps(const struct evidence_list *list, int64_t tensor,
+			     struct trial_facts *facts)
+{
+	foreach (step, list->doubted_steps) {
+		if (!facts->has_residual || !numbers_contain(&list->items[tensor].ops, step->op))
+			continue;
+		facts->of_step = step->proof ? step->proof : facts->of_step;
+		facts->step_untried |= !step->proof;
+	}
+}
+
 void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes,
 			struct trial_facts *facts)
 {
@@ -62,12 +73,8 @@ void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passe
 	facts->half = evidence->half;
 	facts->rewritten = evidence->rewritten;
 	facts->has_residual = !evidence->doubtful && evidence->ops.count;
-	foreach (step, list->doubted_steps) {
-		if (!facts->has_residual || !numbers_contain(&evidence->ops, step->op))
-			continue;
-		facts->of_step = step->proof ? step->proof : facts->of_step;
-		facts->step_untried |= !step->proof;
-	}
+	facts->steps_wait &= facts->has_residual;
+	accusation_recall_steps(list, tensor, facts);
 	facts->random = evidence->random_op != NOBODY;
 	facts->confirms_taps =
 		evidence->stored && any_upstream(list, tensor, STANDING_AWAITS_BUFFER);

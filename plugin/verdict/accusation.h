@@ -24,6 +24,9 @@ bool accusation_take_wrong_read(struct evidence *evidence, bool trusted);
 // Fills in what a tensor's trial must know of it, and of the suspects upstream.
 void accusation_prepare(struct evidence_list *list, int64_t tensor, struct passes passes,
 			struct trial_facts *facts);
+// The part of that which the trials of its ops' steps have shown.
+void accusation_recall_steps(const struct evidence_list *list, int64_t tensor,
+			     struct trial_facts *facts);
 // Sets the standing of the tensor, and of the suspects that its trial confirmed.
 void accusation_take_trial(struct evidence_list *list, int64_t tensor, const struct trial *trial);
 // Notes a step of `op` that was found wrong, for the trial of that op's result.

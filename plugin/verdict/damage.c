@@ -45,17 +45,42 @@ static int64_t common_divisor(int64_t a, int64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
-static struct spread spread_along(const struct tensor *shape, const struct unexplained *wrong,
-				  int axis)
+void damage_map_deinit(struct damage_map *map)
 {
-	struct spread spread = { .size = shape->sizes[axis], .first = -1 };
-	int64_t inner = wrong->parts;
-	for (int d = axis + 1; d < shape->n_dims; d++)
-		inner *= shape->sizes[d];
-	auto_free bool *hit = calloc((size_t)spread.size, sizeof(*hit));
-	for (size_t i = 0; hit && i < wrong->count; i++)
-		hit[wrong->items[i].index / inner % spread.size] = true;
-	for (int64_t at = 0; hit && at < spread.size; at++) {
+	for (size_t axis = 0; axis < ARRAY_SIZE(map->hit); axis++)
+		free(map->hit[axis]);
+	*map = (struct damage_map){ 0 };
+}
+
+void damage_map_add(struct damage_map *map, const struct tensor *shape, const struct slab *slab,
+		    const struct unexplained *wrong)
+{
+	if (!wrong->count)
+		return;
+	if (!map->elements) {
+		map->first = slab_index(slab, shape, wrong->items[0].index / wrong->parts);
+		for (int axis = 0; axis < shape->n_dims; axis++)
+			map->hit[axis] = xcalloc((size_t)shape->sizes[axis], sizeof(bool));
+	}
+	struct tensor view = slab_view(slab, shape);
+	map->parts += (int64_t)wrong->count;
+	int64_t latest = -1;
+	for (size_t i = 0; i < wrong->count; i++) {
+		int64_t element = wrong->items[i].index / wrong->parts;
+		int64_t indices[TENSOR_MAX_DIMS];
+		map->elements += element != latest;
+		latest = element;
+		tensor_unravel(&view, element, indices);
+		for (int axis = 0; axis < view.n_dims; axis++)
+			map->hit[axis][indices[axis] +
+				       (slab && axis == slab->dim ? slab->start : 0)] = true;
+	}
+}
+
+static struct spread spread_along(int64_t size, const bool *hit)
+{
+	struct spread spread = { .size = size, .first = -1 };
+	for (int64_t at = 0; hit && at < size; at++) {
 		if (!hit[at])
 			continue;
 		if (!spread.count++)
@@ -104,21 +129,18 @@ static char *one_element(const struct tensor *shape, int64_t index)
 	return buffer_take(&words);
 }
 
-char *damage_describe(const struct tensor *shape, const struct unexplained *wrong)
+char *damage_describe(const struct tensor *shape, const struct damage_map *map)
 {
-	int64_t count = 0;
-	for (size_t i = 0; i < wrong->count; i++)
-		count += !i || wrong->items[i].index / wrong->parts !=
-				       wrong->items[i - 1].index / wrong->parts;
+	int64_t count = map->elements;
 	if (count == tensor_count(shape))
 		return xstrdup("every element");
 	if (count == 1)
-		return one_element(shape, wrong->items[0].index / wrong->parts);
+		return one_element(shape, map->first);
 
 	auto_buffer struct buffer words = { 0 };
 	int64_t enclosed = 1;
 	for (int axis = shape->n_dims; axis-- > 0;) {
-		struct spread spread = spread_along(shape, wrong, axis);
+		struct spread spread = spread_along(shape->sizes[axis], map->hit[axis]);
 		auto_free char *part = spread_in_words(&spread, axis_name(axis, shape->n_dims));
 		enclosed *= part ? spread.count : spread.size;
 		if (part)

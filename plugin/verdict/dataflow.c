@@ -1,5 +1,6 @@
 #include "verdict/dataflow.h"
 
+#include "tensor/pieces.h"
 #include "util/alloc.h"
 
 #include <math.h>
@@ -27,8 +28,8 @@ static uint64_t mixed(uint64_t value)
 void sketch_init(struct sketch *sketch, const struct tensor *tensor)
 {
 	struct tensor flat = tensor_flat_real(tensor);
-	*sketch = (struct sketch){ flat.dtype, (uint64_t)tensor->dtype->code,
-				   .digest = tensor_digest(tensor) };
+	*sketch = (struct sketch){ flat.dtype, (uint64_t)tensor->dtype->code, .digest = 0 };
+	tensor_digest(tensor, &sketch->digest);
 	for (int d = 0; d < tensor->n_dims; d++)
 		sketch->form = mixed(sketch->form + 1) + (uint64_t)tensor->sizes[d];
 	int64_t count = tensor_count(&flat);

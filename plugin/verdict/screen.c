@@ -22,6 +22,7 @@ static double rms_of(const struct tensor *tensor)
 	static const double zero[2];
 	struct tensor zeros = *tensor;
 	zeros.data = (const char *)zero;
+	zeros.read = NULL;
 	memset(zeros.strides, 0, sizeof(zeros.strides));
 	struct comparison found = compare(tensor, &zeros, &(struct compare_options){ 0 });
 	return comparison_rms(&found);

@@ -9,6 +9,7 @@ static void begin_stage(struct trial *trial, enum trial_stage stage)
 		[TRIAL_OWN] = { PRECISION_EAGER, DEPTH_SEEN, 0 },
 		[TRIAL_FROM_STORED] = { PRECISION_EAGER, DEPTH_STORED, 0 },
 		[TRIAL_FROM_INPUTS] = { PRECISION_EAGER, DEPTH_INPUTS, 0 },
+		[TRIAL_STEPS] = { PRECISION_STEPS, DEPTH_SEEN, 0 },
 		[TRIAL_RESIDUAL] = { PRECISION_RESIDUAL, DEPTH_SEEN, 0 },
 		[TRIAL_LOWERED] = { PRECISION_LOWERED, DEPTH_SEEN, 0 },
 		[TRIAL_ALTERNATIVES] = { PRECISION_ALTERNATIVE, DEPTH_SEEN, 0 },
@@ -66,7 +67,9 @@ static void allow(struct trial *trial)
 {
 	bool doubted = trial->inaccurate && !trial->facts.is_output;
 	trial->untested = doubted && trial->facts.step_untried;
-	if (doubted && trial->facts.of_step)
+	if (doubted && trial->facts.steps_wait)
+		begin_stage(trial, TRIAL_STEPS);
+	else if (doubted && trial->facts.of_step)
 		find_slightly_wrong(trial, trial->facts.of_step);
 	else if (doubted && trial->facts.has_residual)
 		begin_stage(trial, TRIAL_RESIDUAL);
@@ -76,7 +79,9 @@ static void allow(struct trial *trial)
 
 static void end_own_stage(struct trial *trial, bool explained)
 {
-	if (explained) {
+	if (trial->surveys) {
+		begin_stage(trial, TRIAL_OVER);
+	} else if (explained) {
 		allow(trial);
 	} else if (trial->facts.is_step) {
 		find_slightly_wrong(trial, PROOF_STEP);
@@ -111,6 +116,10 @@ static void end_stage(struct trial *trial, bool explained)
 			begin_stage(trial, TRIAL_OVER);
 		else
 			find_wrong(trial);
+		break;
+	case TRIAL_STEPS:
+		trial->facts.steps_wait = false;
+		allow(trial);
 		break;
 	case TRIAL_RESIDUAL:
 		if (explained)
@@ -193,14 +202,29 @@ static bool advance(struct trial *trial)
 		return (size_t)++next->sample < trial->facts.alternatives.count;
 	case PRECISION_LOWERED:
 	case PRECISION_EMPTIED:
+	case PRECISION_STEPS:
+	case PRECISION_GRAPH:
 		break;
 	}
 	return false;
 }
 
+// Nothing hangs on a survey, so it ends with the first sample that explains no element.
+static bool survey_is_done(const struct trial *trial, const struct replay_result *result)
+{
+	if (trial->proof)
+		return trial->next.precision == PRECISION_FLOAT64;
+	return trial->next.precision == PRECISION_NOISY && result->remaining == trial->unexplained;
+}
+
 void trial_take(struct trial *trial, const struct replay_result *result)
 {
-	if (trial->stage == TRIAL_LOWERED) {
+	if (trial->surveys && (result->failed || survey_is_done(trial, result))) {
+		begin_stage(trial, TRIAL_OVER);
+	} else if (trial->stage == TRIAL_STEPS) {
+		trial->facts.step_untried |= result->failed;
+		end_stage(trial, true);
+	} else if (trial->stage == TRIAL_LOWERED) {
 		trial->lowered_ran = !result->failed;
 		trial->lowered_shares =
 			!result->failed && result->remaining * 2 < trial->unexplained;
@@ -233,6 +257,32 @@ void trial_take(struct trial *trial, const struct replay_result *result)
 		if (!result->remaining || !advance(trial))
 			end_stage(trial, !result->remaining);
 	}
+}
+
+bool trial_add_slab(struct trial *whole, struct trial *trial)
+{
+	if (!trial->surveys) {
+		struct trial earlier = *whole;
+		*whole = *trial;
+		whole->unfinished |= earlier.unfinished;
+		whole->untested |= earlier.untested && whole->outcome != TRIAL_WRONG;
+		whole->redrawn |= earlier.redrawn;
+		whole->taps_confirmed |= earlier.taps_confirmed;
+		whole->rewrites_confirmed |= earlier.rewrites_confirmed;
+	}
+	bool surveys = whole->outcome == TRIAL_WRONG && !whole->facts.is_step;
+	if (whole->facts.equals_eager || (whole->outcome != TRIAL_CLEARED && !surveys))
+		return false;
+	struct trial_facts facts = whole->facts;
+	// An output that has confirmed taps goes on to confirm rewrites.
+	facts.confirms_rewrites |= facts.is_output && whole->taps_confirmed;
+	facts.confirms_rewrites &= !whole->rewrites_confirmed;
+	facts.confirms_taps &= !whole->taps_confirmed;
+	facts.random &= !surveys;
+	trial_init(trial, &facts);
+	trial->surveys = surveys;
+	trial->proof = whole->proof;
+	return true;
 }
 
 bool trial_demands_overflow(const struct trial *trial)

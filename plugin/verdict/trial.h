@@ -2,6 +2,9 @@
 //
 // The caller loops: trial_next() names a replay, the caller measures it, and trial_take() hears the
 // result. Nothing here touches a tensor.
+//
+// A large tensor has a trial for each of its slabs, which trial_add_slab() sums up. Once one slab
+// is found wrong, the rest are only surveyed, to say which elements are.
 #pragma once
 
 #include <stdbool.h>
@@ -19,6 +22,9 @@ enum precision {
 	PRECISION_RESIDUAL,    // the compiled side's error without its rounding; see inaccuracy.h
 	PRECISION_EMPTIED,     // a kernel's sum, with every term cut to zero
 	PRECISION_ALTERNATIVE, // with one op gone wrong as a `struct alternative` says
+	// These two are not measured.
+	PRECISION_STEPS, // the agent puts the steps of the tensor's ops on trial
+	PRECISION_GRAPH, // the whole graph in float64, for the report
 };
 
 // Which compiled tensors a replay starts from.
@@ -91,6 +97,7 @@ struct trial_facts {
 	bool has_residual;  // an experiment can be run on it
 	enum proof of_step; // one of its ops has a step that was found wrong
 	bool step_untried;  // or one whose trial broke off
+	bool steps_wait;    // its ops' steps have not been tried, so those two are not known yet
 	struct alternatives alternatives; // borrowed
 	// Suspects upstream are waiting to be confirmed by this tensor.
 	bool confirms_taps;
@@ -108,6 +115,7 @@ enum trial_stage {
 	TRIAL_OWN,	   // from its own inputs
 	TRIAL_FROM_STORED, // a tap is not evidence enough: a value may be computed twice, unalike
 	TRIAL_FROM_INPUTS, // for an output of another run, whose buffers were not seen
+	TRIAL_STEPS,
 	TRIAL_RESIDUAL,
 	TRIAL_LOWERED,
 	TRIAL_ALTERNATIVES, // whether it is an earlier op that went wrong
@@ -122,6 +130,7 @@ struct trial {
 	enum trial_stage stage;
 	struct replay next;
 	size_t unexplained;
+	bool surveys;
 	// Against the latest replay in float64.
 	bool inaccurate;
 	double rms;
@@ -144,6 +153,9 @@ void trial_init(struct trial *trial, const struct trial_facts *facts);
 void trial_give_up(struct trial *trial);
 bool trial_next(const struct trial *trial, struct replay *ret);
 void trial_take(struct trial *trial, const struct replay_result *result);
+// Adds an ended trial to `whole`, which is the same trial as trial_init() left it. If further slabs
+// could add anything, begins `trial` again for the next, and returns true.
+bool trial_add_slab(struct trial *whole, struct trial *trial);
 // Whether this stage needs `replay_result.inaccurate`.
 bool trial_weighs_accuracy(const struct trial *trial);
 // Whether, in this stage, a finite element is wrong where eager overflows. A pass that moves the

@@ -636,6 +636,8 @@ class ExamineReply:
 
     # Run every twin, with no `Screen` first.
     all_twins: bool
+    # Show every inner value, and give each tensor its `float64`. Otherwise these are asked for.
+    all_values: bool
 
 
 @dataclass
@@ -647,6 +649,8 @@ class Examine(Place):
 
     # A call of this kind has been examined before, or this pass only prepares for a backward.
     later: bool
+    # The size of all the tensors in eager's run of the call, its inputs included.
+    bytes: int
 
 
 @dataclass
@@ -773,6 +777,18 @@ class Twin:
     last: bool
 
 
+@dataclass(frozen=True)
+class Slab:
+    """A stretch of indices along one dimension of a tensor, with all of the others."""
+
+    # That dimension.
+    dim: int
+    # The first index.
+    start: int
+    # How many.
+    length: int
+
+
 @dataclass
 class Replay:
     """Asks for eager's ops to be run on the compiled side's inputs, up to the tensor on trial."""
@@ -781,7 +797,9 @@ class Replay:
     # "float32"; with "noisy" rounding; or through the graph that Inductor "lowered". Or the
     # "residual" of an experiment: for a result, the lowered op less eager's, both in float64; for a
     # step, the kernel's sum less the exact one, on terms that add up exactly. Or that sum
-    # "emptied", with every term cut to zero. Or as an "alternative" of the region has it.
+    # "emptied", with every term cut to zero. Or as an "alternative" of the region has it. Or the
+    # whole "graph" in float64, from eager's own values. For "steps", send the `Tensor` of each step
+    # that waits, and then a `Replayed` with no tensor.
     precision: Literal[
         "eager",
         "redrawn",
@@ -792,6 +810,8 @@ class Replay:
         "residual",
         "emptied",
         "alternative",
+        "steps",
+        "graph",
     ]
     # From the nearest compiled values "seen"; from those "stored" in buffers; from those and the
     # "suspects", which are the taps that were not `agreed`; or from the "inputs".
@@ -808,6 +828,8 @@ class TensorReply:
 
     # Run this, and send `Replayed`.
     replay: Replay | None
+    # The part of the replay's result that is wanted; null for all of it.
+    slab: Slab | None
     # The number by which later messages of this pass name it. Null for an inner value, a read, and
     # a tensor that could not be read.
     id: int | None
@@ -821,6 +843,10 @@ class TensorReply:
     pin: bool
     # Send an `Input` for each name in `given` that this pass has not sent yet.
     inputs: bool
+    # It may be wrong, so show the inner values of its launch, if they have not been.
+    inner: bool
+    # It is out of tolerance, so an `Experiment` may need eager's again.
+    diverges: bool
 
 
 @dataclass
@@ -926,6 +952,8 @@ class Region:
     doubtful: bool
     # The first op whose random numbers are not yet known to be eager's.
     random_op: int | None
+    # Some of their steps are large, and are tried only if a `Replay` asks for that.
+    steps_wait: bool
 
 
 @dataclass
@@ -942,7 +970,10 @@ class Candidate:
 
 @dataclass(kw_only=True)
 class Tensor:
-    """A compiled tensor, beside its references. A result or an output goes on trial."""
+    """A compiled tensor, beside its references. A result or an output goes on trial.
+
+    diverge may read these tensors until a reply asks for no replay.
+    """
 
     event = "tensor"
     reply = TensorReply
@@ -969,12 +1000,14 @@ class Tensor:
     seen: TensorAddress
     # The same tensor in eager's run of the whole graph.
     eager: TensorAddress
-    # The same in float64; 0 for an integer or a boolean.
+    # The same in float64; 0 for an integer or a boolean, and without `ExamineReply.all_values`.
     float64: TensorAddress
     # For a read: the result as it was written. Otherwise 0.
     written: TensorAddress
     # For a result of one of these, and not of the script's call. It is tried, and is not recorded.
     candidate: Candidate | None
+    # If it is best tried in slabs, the first of them.
+    slab: Slab | None
 
 
 @dataclass
@@ -1149,8 +1182,10 @@ class Carried:
     event = "carried"
     reply = ExaminedReply
 
-    # In the order asked for; null if the run failed.
+    # Null if the run failed. For "mended", all of them, in the order asked for.
     outputs: list[CarriedOutput] | None
+    # Another `Carried` follows, with further outputs. The reply to this one asks for nothing.
+    more: bool
 
 
 # What `diverge extract` needs of a call that has a finding.

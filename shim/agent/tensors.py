@@ -1,11 +1,12 @@
 """Tensors and their memory. Copies keep their strides, and go on sharing what they shared."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from typing import Any
 
 import torch
 
-from . import internals
+from . import budget, internals
 from .channel import UnsupportedError
 
 # That of CUDA's allocator. Libraries choose their kernels by a pointer's alignment.
@@ -17,6 +18,8 @@ _LARGEST_GUARD = 1 << 19
 _BLANK = 0xFF
 # A storage above this size is copied only in the part that the tensors reach.
 _COPY_WHOLE = 1 << 24
+# From this size on, a tensor that is only read is shared.
+_LARGE = 1 << 20
 
 Allocator = Callable[[int, Any], Any]
 
@@ -29,6 +32,10 @@ def is_plain(value: Any) -> bool:
         and value.layout == torch.strided
         and not (value.is_nested or value.is_quantized or value.is_meta)
     )
+
+
+def is_large(value: Any) -> bool:
+    return is_plain(value) and value.nbytes >= _LARGE
 
 
 def not_plain(tensor: Any) -> str:
@@ -131,11 +138,13 @@ def reach(sizes: Sequence[int], strides: Sequence[int]) -> int:
 
 
 def plain_bytes(count: int, device: Any) -> Any:
+    budget.claim(count, device)
     return torch.empty(count, dtype=torch.uint8, device=device)
 
 
 def between_guards(count: int, guard: int, filler: int, device: Any) -> tuple[Any, Any]:
     """A block of one byte repeated, and the `count` bytes that lie between its two guard zones."""
+    budget.claim(count, device)
     block = torch.full((count + 2 * guard,), filler, dtype=torch.uint8, device=device)
     # A slice of a storage is a storage, so the tensor's own offset is still zero.
     return block, plain_bytes(0, device).set_(block.untyped_storage()[guard : guard + count])
@@ -170,7 +179,7 @@ def _window(tensors: list[Any], *, whole: bool) -> tuple[int, int]:
     return start // ALIGNMENT * ALIGNMENT, end
 
 
-def _placed(tensor: Any, block: Any, start: int) -> Any:
+def placed(tensor: Any, block: Any, start: int) -> Any:
     copy = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
     offset = tensor.storage_offset() - start // tensor.element_size()
     copy.set_(block.untyped_storage(), offset, tensor.shape, tensor.stride())
@@ -178,11 +187,35 @@ def _placed(tensor: Any, block: Any, start: int) -> Any:
     return torch._neg_view(copy) if tensor.is_neg() else copy
 
 
-class Copier:
-    """Copies each storage once, however many lists it appears in."""
+def claim_copies(values: Iterable[Any], shared: Container[int]) -> None:
+    """For copies that are held while the script runs."""
+    groups: dict[int, list[Any]] = {}
+    for value in filter(is_large, parts(*values)):
+        if storage_id(value) not in shared:
+            groups.setdefault(storage_id(value), []).append(value)
+    counts: Counter[Any] = Counter()
+    for group in groups.values():
+        start, end = _window(group, whole=False)
+        counts[group[0].device] += end - start
+    for device, count in counts.items():
+        budget.claim(count, device, kept=True)
 
-    def __init__(self, allocate: Allocator = plain_bytes, *, whole: bool = False) -> None:
+
+class Copier:
+    """Copies each storage once, however many lists it appears in.
+
+    For the storages whose ids are `shared`, it makes new tensors on the same memory.
+    """
+
+    def __init__(
+        self,
+        allocate: Allocator = plain_bytes,
+        *,
+        whole: bool = False,
+        shared: Collection[int] = (),
+    ) -> None:
         self.whole = whole
+        self.shared = shared
         self.allocate = allocate
         # The original is kept so that its identity is not given to another storage.
         self.blocks: dict[tuple[int, int, int], tuple[Any, Any]] = {}
@@ -201,11 +234,14 @@ class Copier:
         for key, tensors in groups.items():
             if only is not None and key not in only:
                 continue
+            if key in self.shared:
+                copies.update({id(tensor): placed(tensor, tensor, 0) for tensor in tensors})
+                continue
             start, end = _window(tensors, whole=self.whole)
             if (key, start, end) not in self.blocks:
                 source = flat(tensors[0], torch.uint8)[start:end]
                 block = self.allocate(end - start, source.device).copy_(source)
                 self.blocks[key, start, end] = source, block
             block = self.blocks[key, start, end][1]
-            copies.update({id(tensor): _placed(tensor, block, start) for tensor in tensors})
+            copies.update({id(tensor): placed(tensor, block, start) for tensor in tensors})
         return [rewrapped(value, copies) for value in values]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PR_SET_CHILD_SUBREAPER = 36
+SAMPLING_S = 0.05
 
 
 @dataclass
@@ -22,14 +23,10 @@ class Usage:
     printed: str
 
 
-def own_mb(pid, name):
-    """diverge's forks share most of their memory with the script."""
-    if name.startswith("diverge-fork"):
-        sizes = Path(f"/proc/{pid}/smaps_rollup").read_text()
-        return sum(map(int, re.findall(r"^Private_\w+: +(\d+)", sizes, re.MULTILINE))) / 2**10
-    return (
-        int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
-    )
+def proportional_mb(pid):
+    """A page that several processes share counts once among them."""
+    sizes = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", sizes, re.MULTILINE))) / 2**10
 
 
 def resident_mb(pid, parent=None):
@@ -43,12 +40,12 @@ def resident_mb(pid, parent=None):
         children = [
             c for f in Path(f"/proc/{pid}/task").glob("*/children") for c in f.read_text().split()
         ]
-        return own_mb(pid, name) + sum(resident_mb(child, command) for child in children)
+        return proportional_mb(pid) + sum(resident_mb(child, command) for child in children)
     return 0
 
 
 def measure(*command, cache=None, **settings):
-    """The kernel cache is empty unless `cache` names one. Memory is sampled every 20 ms."""
+    """Runs on one thread. The kernel cache is empty unless `cache` names one."""
     # Orphans, such as compile workers, then come to this process and are counted.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/printed", "w+") as printed:
@@ -60,14 +57,14 @@ def measure(*command, cache=None, **settings):
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen(
             [*map(str, command)],
-            env={**os.environ, **places, **settings},
+            env={**os.environ, "OMP_NUM_THREADS": "1", **places, **settings},
             cwd=scratch,
             stdout=printed,
             stderr=printed,
         )
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             peak = max(peak, resident_mb(process.pid))
-            time.sleep(0.02)
+            time.sleep(SAMPLING_S)
         wall, before = time.perf_counter() - start, os.times()
         process.wait()
         with suppress(ChildProcessError):

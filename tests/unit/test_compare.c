@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "tensor/compare.h"
+#include "tensor/pieces.h"
 
 #include <math.h>
 #include <string.h>
@@ -229,16 +230,23 @@ TEST(sizes_from_outside_are_checked)
 	assert_non_null(below_zero);
 }
 
+static uint64_t digest_of(const struct tensor *tensor)
+{
+	uint64_t digest;
+	assert_true(tensor_digest(tensor, &digest));
+	return digest;
+}
+
 TEST(a_digest_follows_elements_and_not_strides)
 {
 	const int16_t rows[] = { 1, 2, 3, 4, 5, 6 };
 	const int16_t columns[] = { 1, 4, 2, 5, 3, 6 };
 	struct tensor a = matrix("int16", rows, 2, 3);
 	struct tensor b = matrix("int16", columns, 2, 3);
-	assert_int_not_equal(tensor_digest(&a), tensor_digest(&b));
+	assert_int_not_equal(digest_of(&a), digest_of(&b));
 	b.strides[0] = 1;
 	b.strides[1] = 2;
-	assert_int_equal(tensor_digest(&a), tensor_digest(&b));
+	assert_int_equal(digest_of(&a), digest_of(&b));
 }
 
 RUN_TESTS(T(vectors_and_threads_agree_with_the_scalar_definition),

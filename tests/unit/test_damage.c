@@ -65,7 +65,10 @@ static void expect_words(bool (*wrong)(int row, int column), const char *expecte
 	struct tensor shape = matrix("float32", right, ROWS, COLUMNS);
 	struct unexplained unexplained =
 		unexplained_of(matrix("float32", compiled, ROWS, COLUMNS), shape, shape);
-	auto_free char *words = damage_describe(&shape, &unexplained);
+	struct damage_map map = { 0 };
+	damage_map_add(&map, &shape, NULL, &unexplained);
+	auto_free char *words = damage_describe(&shape, &map);
+	damage_map_deinit(&map);
 	assert_string_equal(words, expected);
 	unexplained_deinit(&unexplained);
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, protocol, tensors
+from .. import budget, channel, protocol, tensors
 from ..channel import UnsupportedError
 from ..kernels import proxy
 from ..kernels.relaunch import Run
@@ -20,6 +20,7 @@ from ..reference.record import Route
 from . import dynamo, forms, later_calls, raising, registrations
 from .kernel_values import KernelValues
 from .lifetimes import Lifetimes, Lowered
+from .loan import Loan
 from .outcome import Defined, Outcome, with_zeros
 from .outputs import Outputs
 from .trial import Trials
@@ -32,6 +33,8 @@ class Learnt:
     # The phases (True for a backward) whose ops need no sandbox.
     pure: set[bool] = field(default_factory=set)
     defined: Defined = field(default_factory=dict)
+    # Its weights have changed under a reference that shared them.
+    weights_change: bool = False
 
 
 @dataclass(eq=False)
@@ -79,12 +82,14 @@ class Examination:
         learnt: Learnt,
         forward: SavedPhase,
         inputs: Inputs,
+        loan: Loan,
         show_recipe: Callable[[protocol.Place], None],
     ) -> None:
         self.module = module
         self.learnt = learnt
         self.forward = forward
         self.inputs = inputs
+        self.loan = loan
         self.show_recipe = show_recipe
         self.seeds: list[Seed] = []
         self.route = Route()
@@ -92,6 +97,15 @@ class Examination:
         self.expected: list[Any] = []
         # What the forward's examining pass established. It is kept for one backward.
         self.forward_trials: Trials | None = None
+
+    def _check_loan(self) -> None:
+        if not self.loan.is_intact():
+            self.learnt.weights_change = True
+            raise UnsupportedError(
+                "one of its weights was changed before it could be checked, and large weights are"
+                " not copied until that has happened",
+                "Call it once more. From then on its weights are copied.",
+            )
 
     def finish_forward(self, outcome: Outcome, seeds: list[Seed]) -> None:
         self.seeds = seeds
@@ -101,18 +115,22 @@ class Examination:
             for entry in entries
         ]
         registrations.check(self.module, self.inputs.calls, self.forward.place)
+        self._check_loan()
         if self.forward.traced:
             place = self.forward.place
             with channel.attempting("what Dynamo captured", place.where(), essential=True):
                 dynamo.show_graph(self.module, self.inputs, place)
         if self._needs_examining(self.forward, outcome, None):
-            self.forward_trials = self._examine_forward(outcome)
+            trials = self._examine_forward(outcome)
+            # Otherwise the backward has the forward examined again.
+            self.forward_trials = trials if seeds and budget.may_keep(trials.held()) else None
 
     def finish_backward(
         self, phase: SavedPhase, given: Backward, outcome: Outcome, used: list[bool]
     ) -> None:
         """`used` says of each seed whether the loss depends on it."""
         registrations.check(self.module, given.calls, phase.place)
+        self._check_loan()
         if phase.run:
             tangents = wrappers.as_coerced(given.tangents, self.expected, phase.run.tangents())
             given = replace(given, tangents=tangents)
@@ -137,6 +155,7 @@ class Examination:
             channel.ask(protocol.CutShort(*place.parts()))
         else:
             registrations.check(self.module, given.calls if given else self.inputs.calls, place)
+            self._check_loan()
             run = functools.partial(self._run_plainly, given)
             raising.show(error, place, run, compiling=compiling)
 
@@ -204,8 +223,9 @@ class Examination:
             wrappers.check_alike(role, outcome.outputs, trials.eager.layouts[role])
             outcome = outcome.spread()
         later = phase.treatment != "examine" or outcome is None
-        all_twins = channel.ask(protocol.Examine(*phase.place.parts(), later)).all_twins
-        reply = self._run_pass(trials, phase, outcome, all_twins=all_twins)
+        how = channel.ask(protocol.Examine(*phase.place.parts(), later, trials.eager.bytes))
+        trials.references.all_values = how.all_values
+        reply = self._run_pass(trials, phase, outcome, all_twins=how.all_twins)
         trials.end_pass()
         phase.run = None
         self.learnt.defined.update(trials.defined)
@@ -231,6 +251,10 @@ class Examination:
                 trials.unrounded_forward = forward if place.backward else lowered.unrounded
                 lifetimes = Lifetimes(trials, lowered, run, (), outputs.refs())
                 inside = KernelValues(lifetimes, place, run, symbols)
+                if outcome and place.backward and not trials.references.all_values:
+                    inside.after_launch = functools.partial(
+                        outputs.show_finished, outcome, lifetimes
+                    )
                 run.relaunch(place.where(), inside, all_twins=all_twins)
         if outcome:
             outputs.show(outcome, lifetimes.whole if lifetimes else {})
@@ -251,6 +275,7 @@ class Examination:
             values=len(values),
             values_seen=len(lifetimes.seen.intersection(values)) if lifetimes else 0,
         )
+        self._check_loan()
         reply = channel.ask(examined)
         while reply.experiment:
             reply = outputs.carry(reply.experiment)

@@ -3,21 +3,23 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from .. import channel, native, protocol, tensors
+from .. import budget, channel, native, protocol, tensors
 from ..kernels.candidates import Candidates
+from ..kernels.faithful import Taps
+from ..kernels.large_taps import LargeTaps
 from ..kernels.observation import Observation
 from ..kernels.relaunch import Run
-from ..reference import precisions
+from ..reference import precisions, slabs
 from ..reference.local import Local, Patch
 from ..reference.program import Ref, defined_elements
 from ..reference.record import Result
 from ..reference.unrounded import Counterpart
-from ..shadow.plan import Site, Value
+from ..shadow.plan import Site, Slot, Value
 from . import tuning
 from .lifetimes import Lifetimes, Lowered
 from .steps import Steps
@@ -30,6 +32,19 @@ def _preference(observation: Observation) -> tuple[bool, bool, int]:
     return not observation.stored, observation.reader is not None, unseen
 
 
+def _kept(compiled: Patch, *, is_borrowed: bool) -> Any:
+    """Its data, laid out as eager has it where that saves each replay a copy."""
+    data, ref = compiled.data, compiled.ref
+    if not is_borrowed and data.is_contiguous() and not compiled.is_whole():
+        return data
+    if not is_borrowed and data.stride() == ref.strides:
+        return data
+    budget.claim(data.nbytes, data.device)
+    if not ref.is_whole():
+        return data.clone(memory_format=torch.contiguous_format)
+    return data.new_empty_strided(ref.sizes, ref.strides).copy_(data)
+
+
 class KernelValues:
     """A LaunchObserver."""
 
@@ -40,6 +55,7 @@ class KernelValues:
         run: Run,
         symbols: dict[str, Any],
     ) -> None:
+        self.after_launch: Callable[[], None] = lambda: None
         self.lifetimes = lifetimes
         self.trials = lifetimes.trials
         self.lowered = lifetimes.lowered
@@ -48,6 +64,9 @@ class KernelValues:
         self.run = run
         self.steps = Steps(lifetimes, place, functools.partial(run.exact_sum, symbols))
         self.deferred: list[tuple[Result, list[Observation]]] = [*self._folded()]
+        # The latest launch's inner values, until it is known whether diverge wants them.
+        self.inner: list[tuple[Observation, Patch]] = []
+        self.wants_inner = False
 
     def _folded(self) -> Iterator[tuple[Result, list[Observation]]]:
         """Those that no kernel will show. What follows them is computed as if one had."""
@@ -89,37 +108,76 @@ class KernelValues:
             ]
             return channel.ask(protocol.Screen(pairs, spares)).cleared
 
-    def take_merged(self, value: Value) -> None:
-        if self.trials.surviving is not None:
-            self.trials.surviving -= {result.op for result in self.lifetimes.results[value]}
-        self.lifetimes.passed_by.add(value)
-
     def show(
-        self,
-        launch: int,
-        observations: list[Observation],
-        passed_by: set[Value],
-        tuned: Candidates | None,
+        self, launch: int, buffers: list[Observation], taps: Taps, tuned: Candidates | None
     ) -> None:
+        lifetimes, observations = self.lifetimes, [*taps.shown, *buffers]
+        if taps.merged and self.trials.surviving is not None:
+            # The kernel's own compiler has merged it with those that are made from it.
+            self.trials.surviving -= {result.op for result in lifetimes.results[taps.merged]}
+        lifetimes.passed_by.update(taps.passed_by, [taps.merged] if taps.merged else [])
         before = self.trials.known.stored_only() if tuned else None
-        if launch >= 0 and self.run.code.is_generated(launch) and not passed_by:
-            self.steps.show(observations)
-        self._show_launch(observations, passed_by)
+        if launch >= 0 and self.run.code.is_generated(launch) and not taps.passed_by:
+            self.steps.show(observations, taps.large)
+        self.wants_inner = False
+        if taps.large:
+            self._show_in_rounds(launch, observations, taps.large)
+        else:
+            self._show_round(observations)
+        self._show_inner_values(wanted=self.wants_inner)
+        shown = (
+            {result.op for result in lifetimes.whole if isinstance(result, Result)}
+            if taps.large
+            else set()
+        )
+        waiting = {result.op for result, _ in self.deferred}
+        self.steps.end_launch(shown - waiting - (lifetimes.coming_ops() if shown else set()))
         if tuned and before and channel.ask(protocol.Tuned(launch)).try_each:
             what = f"the autotuner's candidates for {tuned.kernel.name}"
             with channel.attempting(what, self.place.where()):
-                tuning.show(self.lifetimes, before, tuned)
-        self.lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])
+                tuning.show(lifetimes, before, tuned)
+        lifetimes.end_launch(launch, [result.ref for result, _ in self.deferred])
+        self.after_launch()
 
-    def _show_launch(self, observations: list[Observation], passed_by: set[Value]) -> None:
-        self.lifetimes.passed_by |= passed_by
+    def _is_needed(self, slot: Slot, stored: set[Value]) -> bool:
+        value = slot.value
+        if self.lifetimes.results[value]:
+            return slot.reader is not None or value not in stored
+        return self.trials.references.all_values or value.op in self.trials.eager.random_ops
+
+    def _show_in_rounds(self, launch: int, small: list[Observation], large: LargeTaps) -> None:
+        """In eager's order, so that each large tap is freed before the next few are fetched."""
+        lifetimes = self.lifetimes
+
+        def turn(value: Value) -> int:
+            return min((result.order for result in lifetimes.results[value]), default=-1)
+
+        stored = {observation.value for observation in small if observation.stored}
+        numbers = {value: at for at, value in enumerate(lifetimes.results)}
+        slots = [slot for slot in large.sizes if self._is_needed(slot, stored)]
+        slots.sort(key=lambda s: (turn(s.value), numbers[s.value], s.reader is not None))
+        for batch in large.batches(slots):
+            slots = slots[len(batch) :]
+            now = [o for o in small if turn(o.value) <= turn(batch[-1].value)]
+            small = [o for o in small if turn(o.value) > turn(batch[-1].value)]
+            with channel.attempting("an op's result", self.place.where(batch[0].value.op)):
+                now = [*large.fetch(batch), *now]
+            self._show_round(now)
+            done = {o.value for o in now} - {slot.value for slot in slots}
+            del now
+            lifetimes.end_round(launch, done, [result.ref for result, _ in self.deferred])
+        self._show_round(small)
+
+    def _show_round(self, observations: list[Observation]) -> None:
         by_value: dict[Value, list[Observation]] = {}
         for observation in sorted(observations, key=_preference):
             by_value.setdefault(observation.value, []).append(observation)
         self.lifetimes.seen.update(by_value)
         for value, (best, *_) in by_value.items():
             with channel.attempting("a value inside an op", self.place.where(value.op)):
-                self._show_inner(best)
+                self._take_inner(best)
+        if self.trials.references.all_values:
+            self._show_inner_values(wanted=True)
         results = self.lifetimes.results
         fresh = [(result, seen) for value, seen in by_value.items() for result in results[value]]
         self._show_results(fresh, self.lifetimes.coming_ops())
@@ -175,7 +233,7 @@ class KernelValues:
             itself=self.place.backward and not result.is_gradient,
         )
 
-    def _show_inner(self, observation: Observation) -> None:
+    def _take_inner(self, observation: Observation) -> None:
         value, whole = observation.value, self.lifetimes.whole
         ref, references = self.lowered.refs.get(value), self.lowered.references
         if ref is None or value in whole or tuple(observation.data.shape) != ref.sizes:
@@ -190,9 +248,14 @@ class KernelValues:
             return
         compiled = defined_part(observation, ref)
         if compiled and self.lifetimes.inner_ref(value) and value.op is not None:
-            show_tensor(
-                compiled, references, op=value.op, origin=self.lifetimes.origin(observation)
-            )
+            self.inner.append((observation, compiled))
+
+    def _show_inner_values(self, *, wanted: bool) -> None:
+        inner, self.inner = self.inner, []
+        for observation, compiled in inner if wanted else ():
+            op, origin = observation.value.op, self.lifetimes.origin(observation)
+            with channel.attempting("a value inside an op", self.place.where(op)):
+                show_tensor(compiled, self.lowered.references, op=op, origin=origin)
 
     def _show_result(self, result: Result, observations: list[Observation]) -> None:
         whole = self.lifetimes.whole
@@ -214,19 +277,20 @@ class KernelValues:
                 )
 
     def _try_result(self, result: Result, observation: Observation, compiled: Patch) -> None:
-        # An observation's data is only borrowed.
-        compiled.data = compiled.data.clone(memory_format=torch.contiguous_format)
+        compiled.data = _kept(compiled, is_borrowed=observation.stored)
         inner, lowered = self.lowered.refs.get(observation.value), None
         folded = observation.value in self.lifetimes.plan.folded
         if inner:
             local = Local(precisions.EAGER, self.lowered.known, "seen", inner.storage)
-            lowered = functools.partial(local.tensor, inner)
+            lowered = functools.partial(local.slab, inner)
             # A body's graph starts from rounded inputs, which would show as a residual.
             if not self.lifetimes.visit:
                 compiled.counterpart = Counterpart(self.lowered.unrounded, inner)
         elif folded:
-            lowered = compiled.data.clone
+            lowered = functools.partial(slabs.of_tensor, compiled.data)
         trial = Trial(self.trials, compiled, result.op, is_view=result.is_view, lowered=lowered)
+        trial.try_steps = self.steps.try_waiting
+        waiting = {value.op for value in self.steps.waiting}
         reply = show_tensor(
             compiled,
             self.trials.references,
@@ -234,9 +298,12 @@ class KernelValues:
             order=result.order,
             origin=self.lifetimes.origin(observation),
             result=self._facts(result, observation, read=False),
-            region=trial.region(doubtful=False, folded=folded),
+            region=trial.region(doubtful=False, folded=folded, waiting=waiting),
+            trial=trial,
         )
-        if trial.run(reply).adopt and inner:
+        trial.conclude(reply)
+        self.wants_inner |= reply.inner
+        if reply.adopt and inner:
             self.lowered.known.add(Patch(inner, compiled.data, compiled.seen, stored=True, id=None))
         if compiled.seen is None:
             self.lifetimes.whole[result] = compiled.data

@@ -1,7 +1,7 @@
 """Follows which values of a lowered graph may still be seen, and frees what only the rest need."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import protocol
@@ -11,7 +11,7 @@ from ..reference import lowered as lowered_graph
 from ..reference.evaluate import References
 from ..reference.interpreter import Visit
 from ..reference.local import CompiledValues
-from ..reference.program import Ref
+from ..reference.program import Ref, Storage
 from ..reference.record import Result
 from ..reference.unrounded import Unrounded
 from ..shadow.plan import Plan, Value
@@ -58,6 +58,7 @@ class Lifetimes:
         assert run.plan is not None
         self.trials = trials
         self.lowered = lowered
+        lowered.references.all_values = trials.references.all_values
         self.plan = plan = run.plan
         self.visit = visit
         last = run.code.last_launches(plan)
@@ -69,6 +70,7 @@ class Lifetimes:
         self.results: dict[Value, list[Result]] = {}
         self.in_memory = {stored.value for stored in itertools.chain(*plan.boundaries)}
         self.seen: set[Value] = set()
+        self.deferred: list[Ref] = []
         # What twins would have shown, had they been run.
         self.passed_by: set[Value] = set()
         # What was seen whole. A result's data is kept while kernels may still read it.
@@ -108,14 +110,25 @@ class Lifetimes:
 
     def end_launch(self, launch: int, deferred: list[Ref]) -> None:
         """`deferred` has been seen, but is still to be tried."""
-        for value in [value for value, last in self.last.items() if last <= launch]:
-            self._retire(value)
+        self.end_round(launch, list(self.last), deferred)
+
+    def end_round(self, launch: int, values: Iterable[Value], deferred: list[Ref]) -> None:
+        """This launch has shown all that it has of these values."""
+        for value in values:
+            if value in self.last and self.last[value] <= launch:
+                self._retire(value)
+        self.deferred = deferred
         waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
         refs = [result.ref for value in waiting for result in self.results[value]]
         if not self.visit:
             self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *deferred))
         inner = (self.lowered.refs.get(value) for value in waiting)
         self.lowered.known.keep_for(ref.storage for ref in inner if ref)
+
+    def awaited(self) -> set[Storage]:
+        """The storages that have results still to be tried."""
+        coming = (result.ref for value in self.last for result in self.results[value])
+        return {ref.storage for ref in (*coming, *self.deferred)}
 
     def _retire(self, value: Value) -> None:
         del self.last[value]

@@ -1,16 +1,22 @@
 """Puts the outputs of a phase on trial, and shows what experiments do to them."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
 from typing import Any
 
 from .. import channel, native, protocol
 from ..channel import UnsupportedError
+from ..reference import evaluate
 from ..reference.local import Patch
 from ..reference.program import Ref, defined_elements
 from ..reference.unrounded import Mended
 from . import registrations
+from .lifetimes import Lifetimes
 from .outcome import Outcome, Output, outputs_of
 from .trial import Trial, Trials, show_tensor
+
+# An experiment shows its outputs as soon as they add up to this.
+_BATCH_BYTES = 16 << 20
 
 
 class Outputs:
@@ -25,6 +31,7 @@ class Outputs:
         # diverge's id for each that was shown; and by that id, eager's tensor and the compiled one.
         self.ids: dict[Output, int] = {}
         self.shown: dict[int, tuple[Ref, Any]] = {}
+        self.tried: set[Output] = set()
         trials.references.wanted.update(ref.storage for ref in self.refs())
 
     def refs(self) -> list[Ref]:
@@ -53,17 +60,43 @@ class Outputs:
         viewed = {output.ref.storage for output in self.outputs if output.role == "output"}
         first = [o for o in self.outputs if o.role == "input" and o.ref.storage in viewed]
         for output in dict.fromkeys([*first, *self.outputs]):
-            data, ref = output.compiled(outcome), output.ref
-            if data is None:
-                continue
-            seen = defined_elements(ref) if tuple(data.shape) == ref.sizes else None
-            self.trials.defined[self.place.backward, output.role, output.position] = seen
-            with channel.attempting("an output", self.place.where(), essential=True):
-                number = self._try(output, Patch(ref, data, seen, stored=True, id=None), listed)
-                if number is not None:
-                    self.ids[output], self.shown[number] = number, (ref, data)
+            if output not in self.tried:
+                self._show(output, outcome, listed)
 
-    def _try(self, output: Output, compiled: Patch, listed: Container[object]) -> int | None:
+    def show_finished(self, outcome: Outcome, lifetimes: Lifetimes) -> None:
+        """Tries each large gradient that the kernels have finished, and frees its references."""
+        large = [o for o in self.outputs if o.ref.storage.length >= evaluate.SMALL]
+        known = self.trials.known
+        ready = [
+            output
+            for output in large
+            if output.role == "gradient"
+            and output not in self.tried
+            and any(p.is_whole() for p in known.usable(output.ref.storage, "stored", None))
+        ]
+        awaited = lifetimes.awaited() if ready else set()
+        for output in ready:
+            if output.ref.storage not in awaited:
+                self._show(output, outcome, lifetimes.whole)
+                lifetimes.kept.remove(output.ref)
+
+    def _show(self, output: Output, outcome: Outcome, listed: Container[object]) -> None:
+        self.tried.add(output)
+        data, ref = output.compiled(outcome), output.ref
+        if data is None:
+            return
+        seen = defined_elements(ref) if tuple(data.shape) == ref.sizes else None
+        self.trials.defined[self.place.backward, output.role, output.position] = seen
+        with channel.attempting("an output", self.place.where(), essential=True):
+            reply = self._try(output, Patch(ref, data, seen, stored=True, id=None), listed)
+            if reply.id is not None:
+                self.ids[output], self.shown[reply.id] = reply.id, (ref, data)
+            if output.role == "gradient" and not reply.diverges:
+                self.trials.references.let_go(ref)
+
+    def _try(
+        self, output: Output, compiled: Patch, listed: Container[object]
+    ) -> protocol.TensorReply:
         result, step = self.trials.eager.by_ref.get(output.ref), output.ref.storage.step
         op = result.op if result else step.op if step else None
         trial = Trial(self.trials, compiled, op, is_view=True, is_output=True)
@@ -79,19 +112,23 @@ class Outputs:
                 view=result is not None and result.is_view,
             ),
             region=trial.region(doubtful=output.doubtful),
+            trial=trial,
         )
-        return trial.run(reply).id
+        trial.conclude(reply)
+        return reply
 
     def _changed(self, experiment: protocol.Experiment) -> Iterator[tuple[Any, Any, Any]]:
         chosen = [self.shown[number] for number in experiment.outputs]
+        chosen.sort(key=lambda pair: pair[0].storage.step.number if pair[0].storage.step else -1)
         changed = self.trials.changed_run(experiment)
-        changed.wanted = {ref.storage for ref, _ in chosen}.__contains__
+        wanted = Counter(ref.storage for ref, _ in chosen)
+        changed.wanted = lambda storage: wanted[storage] > 0
+        changed.only = set(evaluate.steps_behind(wanted, changed.has))
         for ref, compiled in chosen:
-            yield (
-                changed.tensor(ref).to(ref.dtype),
-                self.trials.references.eager.tensor(ref),
-                compiled,
-            )
+            eager = self.trials.references.eager
+            yield changed.tensor(ref).to(ref.dtype), eager.tensor(ref), compiled
+            wanted[ref.storage] -= 1
+            changed.release([ref.storage])
 
     def _mended(self, experiment: protocol.Experiment) -> Iterator[tuple[Any, Any, Any]]:
         mended = Mended([self.trials.rewrites[number] for number in experiment.ids])
@@ -104,11 +141,21 @@ class Outputs:
 
     def carry(self, experiment: protocol.Experiment) -> protocol.ExaminedReply:
         """Show some outputs of a changed run, each beside eager's and the compiled one."""
-        run = self._mended if experiment.what == "mended" else self._changed
-        with native.describing() as describe:
-            try:
-                outputs = [protocol.CarriedOutput(*map(describe, each)) for each in run(experiment)]
-            except Exception as error:
-                channel.trace(error)
-                return channel.ask(protocol.Carried(None))
-            return channel.ask(protocol.Carried(outputs))
+        is_mended = experiment.what == "mended"
+        run = self._mended(experiment) if is_mended else self._changed(experiment)
+        while True:
+            with native.describing() as describe:
+                outputs, size, more = [], 0, False
+                try:
+                    for each in run:
+                        outputs.append(protocol.CarriedOutput(*map(describe, each)))
+                        size += 0 if is_mended else each[0].nbytes
+                        del each
+                        if more := size >= _BATCH_BYTES:
+                            break
+                except Exception as error:
+                    channel.trace(error)
+                    return channel.ask(protocol.Carried(None, more=False))
+                reply = channel.ask(protocol.Carried(outputs, more))
+            if not more:
+                return reply

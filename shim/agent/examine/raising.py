@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from .. import channel, native, protocol
+from .. import budget, channel, native, protocol
 from ..channel import UnsupportedError
 from ..guest import signals, tracebacks
 from ..reference.eager_run import PlainRun
@@ -54,14 +54,10 @@ def is_scripts(error: BaseException) -> bool:
     )
 
 
-def is_lack_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
-
-
 def _is_an_ops_refusal(error: Exception) -> bool:
     if isinstance(error, UnsupportedError):
         return isinstance(error, RaisedAgainError)
-    return _files(error)[-1].startswith(_TORCH) and not is_lack_of_memory(error)
+    return _files(error)[-1].startswith(_TORCH) and not budget.is_shortage(error)
 
 
 def show(

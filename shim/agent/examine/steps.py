@@ -5,27 +5,32 @@ its allowance is far smaller than that of the op that it is part of.
 """
 
 import contextlib
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from .. import channel, native, protocol
 from ..kernels import exact_sum
+from ..kernels.large_taps import LargeTaps
 from ..kernels.observation import Observation
 from ..operators import op_name
-from ..reference import precisions
+from ..reference import precisions, slabs
 from ..reference.error_model import InKernel
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
-from ..shadow.plan import SUMS, Value
+from ..shadow.plan import SUMS, Slot, Value
 from .lifetimes import Lifetimes
 from .trial import answer_replays
 
 # Gives a sum as the kernels compute it, from terms cut to the quantum with that exponent.
 Summer = Callable[[Value, int], Any]
+# Taps by the value that read them; or by None, as they were computed.
+_ByReader = dict[Value | None, CompiledValues]
 
 
 class _Inputs(CompiledValues):
@@ -39,6 +44,25 @@ class _Inputs(CompiledValues):
         return next(filter(None, (s.usable(storage, depth, own) for s in self.sources)), [])
 
 
+@dataclass
+class _Shown:
+    taps: _ByReader = field(default_factory=lambda: defaultdict(CompiledValues))
+    buffers: CompiledValues = field(default_factory=CompiledValues)
+    # The best view of each value.
+    own: dict[Value, Patch] = field(default_factory=dict)
+
+
+class _OnOtherTerms(precisions.Float64):
+    def __init__(self, step: Step, change: Callable[[Any], Any]) -> None:
+        self.step = step
+        self.change = change
+
+    def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
+        if step is self.step:
+            args, kwargs = (self.change(args[0]), *args[1:]), {**kwargs, "dtype": torch.float64}
+        return super().call(step, args, kwargs, written)
+
+
 def _terms_of(step: Step) -> Ref | None:
     terms = step.arguments[0][0] if step.name in SUMS else None
     return terms if terms and terms.dtype.is_floating_point else None
@@ -50,7 +74,7 @@ def _is_made(ref: Ref) -> bool:
 
 
 def _fits(data: Any, dtype: Any) -> bool:
-    return bool(((data.to(dtype) == data) | data.isnan()).all())
+    return data.dtype == dtype or bool(((data.to(dtype) == data) | data.isnan()).all())
 
 
 class Steps:
@@ -65,32 +89,81 @@ class Steps:
         # The narrow floats that the latest launch computed, and those that needed no rounding.
         self.computed: set[Storage] = set()
         self.never_rounded: set[Storage] = set()
-        # The latest launch's taps, by the value that read them; or by None, as they were computed.
-        self.taps: dict[Value | None, CompiledValues] = {}
+        # The taps of the latest launch, and of the one before it.
+        self.latest: _ByReader = {}
+        self.earlier: _ByReader = {}
+        # While a launch is being shown.
+        self.observations: list[Observation] = []
+        self.large: LargeTaps | None = None
+        self.slots: list[Slot] = []
+        self.waiting: list[Value] = []
 
-    def show(self, observations: list[Observation]) -> None:
-        """Takes what one generated kernel showed."""
-        # A long sum may be begun by one kernel, and finished by the next.
-        earlier, self.taps = self.taps, defaultdict(CompiledValues)
-        buffers = CompiledValues()
-        own: dict[Value, Patch] = {}
+    def _take(self, observations: list[Observation]) -> _Shown:
+        shown = _Shown()
         for each in sorted(observations, key=lambda o: (o.reader is not None, o.stored)):
             ref = self.refs.get(each.value)
             if ref and each.trusted and tuple(each.data.shape) == ref.sizes:
                 patch = Patch(ref, each.data, each.seen, each.stored, id=None)
-                (buffers if each.stored else self.taps[each.reader]).add(patch)
-                own.setdefault(each.value, patch)
-        fresh = (p.ref for v, p in own.items() if v not in self.lifetimes.seen)
-        made = (ref.storage for ref in fresh if _is_made(ref))
-        self.computed = {*made, *self.taps[None].patches, *buffers.patches}
-        for value in sorted(own, key=self.order.__getitem__):
-            if self._is_due(value, own[value].ref):
-                self.tried.add(own[value].ref)
-                sources = [self.taps[value], self.taps[None], buffers]
-                if op_name(value.node.target) in SUMS:
-                    sources += [earlier[key] for key in (value, None) if key in earlier]
-                with channel.attempting("a step of an op", self.place.where(value.op)):
-                    self._try(value, own[value], _Inputs([*sources, self.lifetimes.lowered.known]))
+                (shown.buffers if each.stored else shown.taps[each.reader]).add(patch)
+                shown.own.setdefault(each.value, patch)
+        return shown
+
+    def _try_shown(self, value: Value, shown: _Shown) -> None:
+        sources = [shown.taps[value], shown.taps[None], shown.buffers]
+        if op_name(value.node.target) in SUMS:
+            sources += [self.earlier[key] for key in (value, None) if key in self.earlier]
+        with channel.attempting("a step of an op", self.place.where(value.op)):
+            self._try(value, shown.own[value], _Inputs([*sources, self.lifetimes.lowered.known]))
+
+    def show(self, observations: list[Observation], large: LargeTaps | None) -> None:
+        """Takes what one generated kernel showed. Beside large taps, its steps wait."""
+        shown = self._take(observations)
+        self.earlier, self.latest = self.latest, shown.taps
+        slots = [s for s in large.sizes if s.value in self.refs] if large else []
+        values = {*shown.own, *(slot.value for slot in slots)}
+        fresh = (self.refs[value] for value in values - self.lifetimes.seen)
+        tapped = (self.refs[slot.value].storage for slot in slots if slot.reader is None)
+        self.computed = {ref.storage for ref in fresh if _is_made(ref)}
+        self.computed.update(shown.taps[None].patches, shown.buffers.patches, tapped)
+        self.observations, self.large, self.slots = observations, large, slots
+        for value in sorted(values, key=self.order.__getitem__):
+            if self._is_due(value, self.refs[value]):
+                self.tried.add(self.refs[value])
+                if large:
+                    self.waiting.append(value)
+                else:
+                    self._try_shown(value, shown)
+
+    def _slots_for(self, value: Value) -> list[Slot]:
+        step = self.refs[value].storage.step
+        assert step is not None
+        own = [slot for slot in self.slots if slot.value is value]
+        read = [slot for slot in self.slots if slot.reader is value]
+        lacking = set(step.reads) - {self.refs[slot.value].storage for slot in read}
+        made = [s for s in self.slots if not s.reader and self.refs[s.value].storage in lacking]
+        return [*sorted(own, key=lambda slot: slot.reader is not None)[:1], *read, *made]
+
+    def try_waiting(self, ops: Container[int | None]) -> None:
+        for value in [value for value in self.waiting if value.op in ops]:
+            self.waiting.remove(value)
+            fetched = self.large.fetch(self._slots_for(value)) if self.large else []
+            if value in (shown := self._take([*fetched, *self.observations])).own:
+                self._try_shown(value, shown)
+            del fetched, shown
+
+    def end_launch(self, settled: Container[int | None]) -> None:
+        """Nothing more will be asked of the steps of the `settled` ops."""
+        if self.large:
+            with channel.attempting("a step of an op", self.place.where()):
+                self.try_waiting({value.op for value in self.waiting if value.op not in settled})
+                # A long sum may be begun by one kernel, and finished by the next.
+                readers = {slot.reader for slot in self.slots if slot.reader}
+                begun = {v for v in readers if op_name(v.node.target) in SUMS and v in self.refs}
+                begun = {value for value in begun if self.refs[value] not in self.tried}
+                terms = self.large.fetch([slot for slot in self.slots if slot.reader in begun])
+                self.latest.update(self._take(terms).taps)
+        self.observations, self.large, self.slots, self.waiting = [], None, [], []
+        self.earlier = {}
 
     def _is_due(self, value: Value, ref: Ref) -> bool:
         step = ref.storage.step
@@ -105,19 +178,19 @@ class Steps:
             and defined_elements(ref) is None
         )
 
-    def _is_read_as_shown(self, storage: Storage, reader: Value, inputs: _Inputs) -> bool:
+    def _is_read_as_shown(self, storage: Storage, inputs: _Inputs) -> bool:
         """A kernel that rounds a value to a narrow float may still use it as it was before."""
         shown = inputs.usable(storage, "seen", None)
         if storage.dtype not in precisions.HALVES or storage.given is not None:
             return True
         if all(_fits(patch.data, storage.dtype) for patch in shown):
             return bool(shown) and (storage in self.never_rounded or storage not in self.computed)
-        return storage in self.taps[reader].patches or storage not in self.in_memory
+        return storage in inputs.sources[0].patches or storage not in self.in_memory
 
     def _try(self, value: Value, compiled: Patch, inputs: _Inputs) -> None:
         ref, step = compiled.ref, compiled.ref.storage.step
         assert step is not None
-        unrounded = {s for s in step.reads if self._is_read_as_shown(s, value, inputs)}
+        unrounded = {s for s in step.reads if self._is_read_as_shown(s, inputs)}
 
         def local(precision: precisions.Precision) -> Local:
             return Local(precision, inputs, "seen", ref.storage)
@@ -136,46 +209,45 @@ class Steps:
             terms = None
         count = math.prod(terms.sizes) // math.prod(ref.sizes) if terms and all(ref.sizes) else 0
 
-        def replay(asked: protocol.Replay) -> Any:
-            if asked.precision == "emptied":
+        @functools.cache
+        def summed(*, emptied: bool) -> Any:
+            if emptied:
                 return self.summer(value, exact_sum.HUGE_EXPONENT)
-            if asked.precision == "residual":
-                assert terms is not None
-                return self._residual(value, step, local(precisions.FLOAT64).tensor(terms))
+            magnitude = local(_OnOtherTerms(step, torch.abs)).tensor(ref)
+            # A mean is a sum that is then divided.
+            scale = count if step.name == "mean" else 1
+            exponent = exact_sum.exponent_for(float(magnitude.max()) * scale, value.dtype)
+            cut = functools.partial(exact_sum.cut, exponent=exponent)
+            exact = local(_OnOtherTerms(step, cut)).tensor(ref)
+            return self.summer(value, exponent).double() - exact
+
+        def replay(asked: protocol.Replay, slab: protocol.Slab | None) -> Any:
+            if asked.precision in ("emptied", "residual"):
+                return slabs.of_tensor(summed(emptied=asked.precision == "emptied"), slab)
             if asked.precision == "noisy":
-                return local(InKernel(asked.sample, step, unrounded)).tensor(ref)
+                return local(InKernel(asked.sample, step, unrounded)).slab(ref, slab)
             if asked.precision == "float64":
-                return local(precisions.FLOAT64).tensor(ref)
-            return (
-                local(precisions.NumbersRounded()).tensor(ref) if in_float32 is None else in_float32
-            )
+                return local(precisions.FLOAT64).slab(ref, slab)
+            if in_float32 is None:
+                return local(precisions.NumbersRounded()).slab(ref, slab)
+            return slabs.of_tensor(in_float32, slab)
 
         with native.describing() as describe:
-            reply = channel.ask(
-                protocol.Tensor(
-                    kind="inner",
-                    op=value.op,
-                    order=None,
-                    origin=None,
-                    result=None,
-                    output=None,
-                    step=protocol.StepFacts(count),
-                    region=None,
-                    compiled=describe(compiled.data.to(ref.dtype)),
-                    seen=describe(compiled.seen),
-                    eager=describe(in_float32),
-                    float64=0,
-                    written=0,
-                    candidate=None,
-                )
+            message = protocol.Tensor(
+                kind="inner",
+                op=value.op,
+                order=None,
+                origin=None,
+                result=None,
+                output=None,
+                step=protocol.StepFacts(count),
+                region=None,
+                compiled=describe(compiled.data.to(ref.dtype)),
+                seen=describe(compiled.seen),
+                eager=describe(in_float32),
+                float64=0,
+                written=0,
+                candidate=None,
+                slab=slabs.plan(ref, [ref.storage, *step.reads], [local(precisions.FLOAT64)]),
             )
-        answer_replays(reply, replay)
-
-    def _residual(self, value: Value, step: Step, terms: Any) -> Any:
-        args, kwargs = step.arguments[0][1:], {**step.arguments[1], "dtype": torch.float64}
-        magnitude = step.target(terms.abs(), *args, **kwargs)
-        # A mean is a sum that is then divided.
-        scale = terms.numel() // magnitude.numel() if step.name == "mean" else 1
-        exponent = exact_sum.exponent_for(float(magnitude.max()) * scale, value.dtype)
-        exact = step.target(exact_sum.cut(terms, exponent), *args, **kwargs)
-        return self.summer(value, exponent).double() - exact
+            answer_replays(channel.ask(message), replay)

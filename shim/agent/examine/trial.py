@@ -2,12 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Container
 from typing import Any
 
-from .. import channel, native, places, protocol
+from .. import budget, channel, native, places, protocol
 from ..kernels.observation import Observation
-from ..reference import alternatives, evaluate, experiments, precisions
+from ..reference import alternatives, evaluate, experiments, precisions, slabs
 from ..reference.error_model import NoisyFloat64, cause_of_rounding
 from ..reference.evaluate import References
 from ..reference.experiments import OwnError
@@ -22,7 +23,6 @@ from .outcome import Defined
 
 _PRECISIONS = {
     "eager": precisions.EAGER,
-    "redrawn": precisions.EAGER,
     "float64": precisions.FLOAT64,
     "float32": precisions.FLOAT32,
 }
@@ -50,8 +50,10 @@ def show_tensor(
     region: protocol.Region | None = None,
     written: Any = None,
     candidate: protocol.Candidate | None = None,
+    trial: "Trial | None" = None,
 ) -> protocol.TensorReply:
-    """Shows it beside its references. With a region, the reply is for `Trial.run`."""
+    """Shows it beside its references. One that has a region has a `trial`, and gets its last
+    reply."""
     expected = references.of(compiled.ref)
     with native.describing() as describe:
         message = protocol.Tensor(
@@ -69,20 +71,23 @@ def show_tensor(
             float64=describe(expected["float64"]),
             written=describe(written),
             candidate=candidate,
+            slab=trial.first_slab() if trial else slabs.plain_slab(compiled.ref),
         )
-        return channel.ask(message)
+        reply = channel.ask(message)
+        return answer_replays(reply, trial.replay) if trial else reply
 
 
 def answer_replays(
-    reply: protocol.TensorReply, run: Callable[[protocol.Replay], Any]
+    reply: protocol.TensorReply, run: Callable[[protocol.Replay, protocol.Slab | None], Any]
 ) -> protocol.TensorReply:
     """Gives the first reply that asks for no replay."""
     while replay := reply.replay:
         tensor, why, broken = None, None, False
         try:
-            tensor = run(replay)
+            tensor = run(replay, reply.slab)
         except Exception as error:
-            why, broken = channel.explain(error), not isinstance(error, channel.UnsupportedError)
+            why = channel.explain(error)
+            broken = budget.is_shortage(error) or not isinstance(error, channel.UnsupportedError)
         with native.describing() as describe:
             reply = channel.ask(protocol.Replayed(describe(tensor), why, broken))
     return reply
@@ -101,7 +106,7 @@ class Trials:
 
     def __init__(self, module: Any, eager: Eager) -> None:
         self.eager = eager
-        self.references = References()
+        self.references = References(eager.random_ops)
         self.known = CompiledValues()
         self.draws = Draws(self.references)
         self.draws.offers = {op: [] for op in eager.random_ops}
@@ -164,6 +169,18 @@ class Trials:
             self.unrounded_forward.runs.clear()
         self.inputs_shown.clear()
 
+    def held(self) -> Counter[Any]:
+        """Its bytes on each device."""
+        rows = (
+            row
+            for run in (self.references.eager, self.references.float64)
+            for row in run.rows.values()
+        )
+        counts: Counter[Any] = Counter()
+        for tensor in (*rows, *(p.data for own in self.known.patches.values() for p in own)):
+            counts[tensor.device] += tensor.nbytes
+        return counts
+
     def is_constant(self, step: Step) -> bool:
         """Called in the order of steps, so that what is missing here was seen, and is data."""
         makers = [storage.step for storage in step.reads]
@@ -197,7 +214,7 @@ class Trial:
         *,
         is_view: bool,
         is_output: bool = False,
-        lowered: Callable[[], Any] | None = None,
+        lowered: Callable[[protocol.Slab | None], Any] | None = None,
         known: CompiledValues | None = None,
     ) -> None:
         self.trials = trials
@@ -209,6 +226,12 @@ class Trial:
         self.lowered = lowered
         # Eager's result on the tensor's own inputs.
         self.replayed: Any = None
+        # Tries the steps of these ops, if they have waited for that.
+        self.try_steps: Callable[[list[int]], None] | None = None
+        self.ops: list[int] = []
+        # What serves every slab: small tensors, and steps that cannot be cut.
+        self.runs: dict[tuple[str, str], Local] = {}
+        self.is_redrawn = False
 
         ref = compiled.ref
         self.nearest = nearest = self._local(precisions.EAGER, "seen")
@@ -228,15 +251,27 @@ class Trial:
         own = None if trusts_own else self.compiled.ref.storage
         return Local(precision, self.known, depth, own)
 
-    def region(self, *, doubtful: bool, folded: bool = False) -> protocol.Region:
+    def first_slab(self) -> protocol.Slab | None:
+        if not slabs.is_large(*self.storages):
+            return None
+        # These are the replays that every slab may need.
+        depths = ["seen", *["stored"] * (self.known.has_suspects() and not self.is_output)]
+        sources: list[slabs.Source] = [self._local(precisions.FLOAT64, depth) for depth in depths]
+        return slabs.plan(self.compiled.ref, self.storages, sources)
+
+    def region(
+        self, *, doubtful: bool, folded: bool = False, waiting: Container[int | None] = ()
+    ) -> protocol.Region:
         """`doubtful` says that the tensor may not be the one that its ref stands for; `folded` that
-        it is a constant, which no earlier op can have spoilt."""
+        it is a constant, which no earlier op can have spoilt. The steps of the `waiting` ops have
+        not been tried."""
         trials, ref, nearest = self.trials, self.compiled.ref, self.nearest
         # A constant cannot be tapped.
         doers = [
             step for step in self.unseen if not trials.is_constant(step) and not _accumulates(step)
         ]
         ops = [op for op in dict.fromkeys(s.op for s in doers or self.unseen) if op is not None]
+        self.ops = ops
         random = trials.draws.open_steps(self.storages)
         hidden = [op for op in ops[:-1] if trials.surviving is None or op in trials.surviving]
         patches = nearest.patches_under(ref, self.unseen)
@@ -260,6 +295,7 @@ class Trial:
             cause=cause_of_rounding(self.unseen),
             doubtful=doubtful or any(step.doubtful for step in self.steps),
             random_op=random[0].op if random else None,
+            steps_wait=any(op in waiting for op in ops),
         )
 
     def _arrived(self, patches: list[Patch]) -> set[Storage]:
@@ -278,30 +314,42 @@ class Trial:
             return None
         return Rewrite(ref, counterpart, [(p.ref, p.seen, p.counterpart) for p in starts])
 
-    def replay(self, replay: protocol.Replay) -> Any:
-        name = replay.precision
-        if name == "lowered":
-            return self.lowered() if self.lowered else None
-        if name == "residual":
-            return rewrite.residual(replay.sample) if (rewrite := self._rewrite()) else None
-        if name == "alternative":
-            local = functools.partial(self._local, depth=replay.depth)
-            return self.alternatives[replay.sample].replay(self.compiled, local)
-        if name == "redrawn":
+    def _eager(self, *, redraws: bool) -> Any:
+        """It is computed whole, as the script's eager would."""
+        if redraws and not self.is_redrawn:
             self.trials.draws.redraw(self.random)
-        precision = NoisyFloat64(replay.sample) if name == "noisy" else _PRECISIONS[name]
-        tensor = self._local(precision, replay.depth).tensor(self.compiled.ref)
-        if name in ("eager", "redrawn") and replay.depth == "seen":
-            self.replayed = tensor
-        return tensor
+            self.is_redrawn, self.replayed = True, None
+            self.runs.clear()
+        if self.replayed is None:
+            self.replayed = self._local(precisions.EAGER, "seen").tensor(self.compiled.ref)
+        return self.replayed
 
-    def run(self, reply: protocol.TensorReply) -> protocol.TensorReply:
-        """Takes the reply to the tensor's message. Obeys the last reply, and returns it."""
-        reply = answer_replays(reply, self.replay)
-        self._conclude(reply)
-        return reply
+    def replay(self, replay: protocol.Replay, slab: protocol.Slab | None) -> Any:
+        name, depth, ref = replay.precision, replay.depth, self.compiled.ref
+        if name == "steps":
+            return self.try_steps(self.ops) if self.try_steps else None
+        if name == "graph":
+            self.runs.clear()
+            return self.trials.references.in_float64(ref)
+        if name == "lowered":
+            return self.lowered(slab) if self.lowered else None
+        if name == "residual":
+            return rewrite.residual(replay.sample, slab) if (rewrite := self._rewrite()) else None
+        if name == "alternative":
+            local = functools.partial(self._local, depth=depth)
+            whole = self.alternatives[replay.sample].replay(self.compiled, local)
+            return slabs.of_tensor(whole, slab)
+        if name in ("eager", "redrawn") and depth == "seen":
+            return slabs.of_tensor(self._eager(redraws=name == "redrawn"), slab)
+        if name == "noisy":
+            return self._local(NoisyFloat64(replay.sample), depth).slab(ref, slab)
+        run = self.runs.get((name, depth)) or self._local(_PRECISIONS[name], depth)
+        if slab:
+            self.runs[name, depth] = run
+        return run.slab(ref, slab)
 
-    def _conclude(self, reply: protocol.TensorReply) -> None:
+    def conclude(self, reply: protocol.TensorReply) -> None:
+        """Obeys the last reply."""
         trials, compiled, replayed = self.trials, self.compiled, self.replayed
         # A later op, or a part of this one, could agree without depending on the draws.
         if reply.agreed and compiled.seen is None:

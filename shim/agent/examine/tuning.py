@@ -9,7 +9,7 @@ from ..kernels.observation import Observation
 from ..reference.local import CompiledValues
 from ..reference.record import Result
 from .lifetimes import Lifetimes
-from .trial import Trial, answer_replays, defined_part, show_tensor
+from .trial import Trial, defined_part, show_tensor
 
 
 def _results(
@@ -36,8 +36,9 @@ def show(lifetimes: Lifetimes, known: CompiledValues, tuned: Candidates) -> None
             origin=lifetimes.origin(observation),
             region=trial.region(doubtful=False),
             candidate=candidate,
+            trial=trial,
         )
-        return answer_replays(reply, trial.replay).agreed
+        return reply.agreed
 
     for number, group in enumerate(tuned.groups()):
         names = [*map(candidates.describe, group.configs)]

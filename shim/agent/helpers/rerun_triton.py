@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, protocol, tensors
+from .. import channel, protocol, tensors
 from ..channel import UnsupportedError
+from ..guest import devices
 from ..kernels import parse, triton_build
 from ..kernels.parse import Site
 from . import probes

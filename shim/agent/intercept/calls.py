@@ -13,15 +13,15 @@ import torch
 
 from .. import channel, internals, ledger, places, protocol, tensors
 from ..examine.examination import Examination
+from ..examine.loan import Loan
 from ..examine.outcome import Outcome
 from ..guest import isolation
 from ..guest.isolation import Settings
-from ..kernels.relaunch import LARGE_WEIGHT
 from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..repro import options, recipe
 from ..uncompiled import graphs
-from . import backward, bypasses, outermost, phases
+from . import backward, bypasses, outermost, phases, sharing
 from .backward_calls import ObservedBackward
 from .phases import UNWATCHED, Graph, Phase, examining
 
@@ -46,8 +46,8 @@ def place_of(graph: Graph, number: int) -> protocol.Place:
 def _large_weights(inputs: tuple[Any, ...]) -> set[int]:
     return {
         tensors.storage_id(value)
-        for value in filter(tensors.is_plain, inputs)
-        if isinstance(value, torch.nn.Parameter) and value.nbytes >= LARGE_WEIGHT
+        for value in inputs
+        if isinstance(value, torch.nn.Parameter) and tensors.is_large(value)
     }
 
 
@@ -64,15 +64,21 @@ def save(forward: Phase, inputs: tuple[Any, ...]) -> Examination:
     with isolation.aside():
         with channel.attempting("its settings", protocol.Where(graph.number)):
             graph.options = graph.options or options.describe(graph.patches)
+        unwritten = sharing.read_only(graph, inputs)
+        loan = Loan(sharing.to_lend(graph, [inputs[at] for at in unwritten]))
+        forward.copier.shared = loan.storages.keys()
+        tensors.claim_copies(inputs, loan.storages)
+        copies = forward.copier.copy(inputs)
         saved = Inputs(
-            forward.copier.copy(inputs),
+            copies,
             [getattr(value, "requires_grad", False) for value in inputs],
             [getattr(value, "grad_fn", None) is not None for value in inputs],
             settings,
             forward.recording.calls,
+            frozenset(tensors.storage_id(copies[at]) for at in unwritten),
         )
     show_recipe = functools.partial(_show_recipe, graph, saved)
-    return Examination(graph.module, graph.learnt, forward, saved, show_recipe)
+    return Examination(graph.module, graph.learnt, forward, saved, loan, show_recipe)
 
 
 def _unwatched_backward(forward: protocol.Place) -> Callable[..., Any]:

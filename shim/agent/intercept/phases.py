@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 import torch
 
-from .. import channel, devices, protocol, tensors
+from .. import channel, protocol, tensors
 from ..channel import UnsupportedError
 from ..examine import raising
 from ..examine.examination import Learnt, SavedPhase
-from ..guest import isolation
+from ..guest import devices, isolation
 from ..guest.isolation import Settings
 from ..kernels import parse, proxy, wrapper
 from ..kernels.code import Code
@@ -40,6 +40,8 @@ class Graph:
     plans: list[Plan] = field(default_factory=list)
     codes: dict[int, Code] = field(default_factory=dict)
     learnt: Learnt = field(default_factory=Learnt)
+    # The positions of the inputs that it may change, once a call has had a large one.
+    written: set[int] | None = None
 
     @functools.cached_property
     def backward_writes(self) -> bool:
@@ -153,6 +155,8 @@ class Phase(SavedPhase):
 
     def _save_run(self, code: Code, inputs: list[Any], aligned: set[int]) -> Run:
         storages = {tensors.storage_id(given) for given in filter(tensors.is_plain, inputs)}
+        copied = {key for key, _, _ in self.copier.blocks}
+        tensors.claim_copies(inputs, {*self.weights, *self.copier.shared, *copied})
         copies = self.copier.copy(inputs, only=storages - self.weights)
         copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
         weights = self.weights | {

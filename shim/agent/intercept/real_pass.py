@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
 
-from .. import channel, devices, native, protocol
-from ..guest import hooking, isolation
+from .. import channel, native, protocol
+from ..guest import devices, hooking, isolation
 from ..kernels.arguments import in_place
 from ..kernels.code import Code
 from ..kernels.relaunch import Run

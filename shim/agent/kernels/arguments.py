@@ -10,7 +10,7 @@ import torch
 from .. import channel, native, protocol, tensors
 from . import triton_build
 from .parse import Kernel
-from .twin import Launch
+from .twin import Before, Launch
 
 
 def _layout(tensor: Any, storage: int) -> protocol.Json:
@@ -44,18 +44,21 @@ def in_place(args: tuple[Any, ...]) -> tuple[protocol.Json, list[protocol.Runnin
 
 
 class Arguments:
-    """Made before the kernel runs. Memory that the kernel only reads is not copied."""
-
-    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+    def __init__(self, kernel: Kernel, launch: Launch, before: Before) -> None:
         self.kernel = kernel
         self.launch = launch
-        self.args = args = launch.args
-        self.written = {tensors.storage_id(args[at]) for at in kernel.written()}
-        self.storages: dict[int, Any] = {}
-        for tensor in filter(tensors.is_plain, args):
-            if (key := tensors.storage_id(tensor)) not in self.storages:
-                row = tensors.flat(tensor, torch.uint8)
-                self.storages[key] = row.clone() if key in self.written else row
+        self.args = launch.args
+        self.written = before.rows
+        self.storages = {
+            tensors.storage_id(tensor): tensors.flat(tensor, torch.uint8)
+            for tensor in filter(tensors.is_plain, self.args)
+        }
+
+    def _as_it_was(self, key: int) -> Any:
+        """None if nothing had written it."""
+        if key in self.written:
+            return self.written[key]
+        return None if tensors.is_blank(self.storages[key]) else self.storages[key]
 
     def _describe_triton(self) -> protocol.Json | None:
         if self.kernel.kind != "triton":
@@ -77,10 +80,8 @@ class Arguments:
                 launch=launch,
                 arguments=[_describe_argument(value, numbers) for value in self.args],
                 storages=[
-                    protocol.LaunchStorage(
-                        len(row), describe(None if tensors.is_blank(row) else row)
-                    )
-                    for row in self.storages.values()
+                    protocol.LaunchStorage(len(row), describe(self._as_it_was(key)))
+                    for key, row in self.storages.items()
                 ],
                 buffers={
                     name: _describe_argument(data, numbers)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, tensors
+from .. import budget, channel, native, tensors
 from ..channel import UnsupportedError
 from ..protocol import Stray
 from ..tensors import GUARD
@@ -39,6 +39,7 @@ def _at_one_end(run: Any, args: tuple[Any, ...], index: int, *, at_end: bool) ->
     def allocate(count: int, device: Any) -> Any:
         if not count:
             return tensors.plain_bytes(0, device)
+        budget.claim(count, device)
         used.append(fence := fences[len(used)])
         stack.callback(native.shim.diverge_fence_deinit, fence)
         if not native.shim.diverge_fence_init(fence, count, at_end):

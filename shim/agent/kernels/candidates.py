@@ -13,7 +13,7 @@ from . import parse, triton_build
 from .code import Code
 from .observation import Observation
 from .parse import Kernel
-from .twin import Launch, copy_written
+from .twin import Before, Launch
 
 # By autotuner, its candidates; and the kernel as it is built for each, by that one's description.
 _configs: Any = weakref.WeakKeyDictionary()
@@ -60,7 +60,7 @@ class Candidates:
     """For one launch that has run. `before` are its arguments as they were."""
 
     def __init__(
-        self, code: Code, index: int, real: Launch, before: list[Any], symbols: dict[str, Any]
+        self, code: Code, index: int, real: Launch, before: Before, symbols: dict[str, Any]
     ) -> None:
         self.code = code
         self.index = index
@@ -75,7 +75,7 @@ class Candidates:
         if (name := describe(config)) not in variants:
             lines = self.kernel.source.split("\n")
             variants[name] = triton_build.Variant(self.real.binding, config, lines, ())
-        copies = copy_written(self.kernel, self.before)
+        copies = self.before.copies()
         try:
             variants[name].run(copies, (), self.real.kwargs)
         except internals.get("heuristics.NoTritonConfigsError"):
@@ -95,9 +95,9 @@ class Candidates:
         twin = self.code.twins.get(self.index)
         if twin is None:
             return []
-        copies = copy_written(self.kernel, self.before)
+        copies = self.before.copies()
         launch = Launch(self.real.binding, self.real.args, self.real.kwargs, config)
-        observations, _ = twin.observe(self.index, launch, copies, self.symbols)
+        observations, _ = twin.observe(self.index, launch, copies, self.symbols, twin.slots)
         return observations if all(map(torch.equal, written, self._written(copies))) else []
 
     def _written(self, copies: list[Any]) -> list[Any]:

@@ -78,8 +78,9 @@ class ExactSum:
 
     def _run_twin(self, twin: Twin, index: int, *args: Any, **kwargs: Any) -> None:
         launch = Launch(self.code.wrapper.binding(twin.kernel), args, kwargs)
-        for seen in twin.observe(index, launch, list(args), self.symbols)[0]:
-            if seen.value is self.value and seen.seen is None:
+        slots = [slot for slot in twin.slots if slot.value is self.value]
+        for seen in twin.observe(index, launch, list(args), self.symbols, slots)[0]:
+            if seen.seen is None:
                 raise _Found(seen.data)
 
     def boundary(self, index: int, scope: dict[str, Any]) -> None:

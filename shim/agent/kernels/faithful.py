@@ -5,18 +5,19 @@ uses the value between them.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .. import channel, native, protocol, tensors
-from ..shadow.plan import Value
+from ..shadow.plan import Slot, Value
+from . import large_taps
+from .large_taps import LargeTaps
 from .observation import Observation
-from .twin import Launch, Twin, copy_written
+from .twin import Before, Launch, Twin
 
-# Each other twin costs a build, and any needs one more copy of the buffers beforehand.
+# Each other twin costs a build.
 _MOST_TWINS = 8
-_MOST_BYTES = 16 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,15 +29,41 @@ class _TwinRun:
 
 
 @dataclasses.dataclass(frozen=True)
+class Taps:
+    """What a launch's twin shows."""
+
+    shown: list[Observation] = dataclasses.field(default_factory=list)
+    large: LargeTaps | None = None
+    # What it would have shown, had it been run.
+    passed_by: set[Value] = dataclasses.field(default_factory=set)
+    # The value whose taps had to be left out.
+    merged: Value | None = None
+
+
+@dataclasses.dataclass(frozen=True)
 class TwinTrial:
     index: int
     real: Launch
-    # The arguments as they were before the real launch. They are used up.
-    copies: list[Any]
+    before: Before
     symbols: dict[str, Any]
 
-    def _run(self, twin: Twin, args: list[Any]) -> _TwinRun:
-        return _TwinRun(twin, args, *twin.observe(self.index, self.real, args, self.symbols))
+    def _run(self, twin: Twin, slots: Container[Slot] | None = None) -> _TwinRun:
+        if slots is None:
+            slots = {*twin.slots} - large_taps.sizes(twin.slots, self.symbols).keys()
+        args = self.before.copies()
+        return _TwinRun(twin, args, *twin.observe(self.index, self.real, args, self.symbols, slots))
+
+    def _taps(self, run: _TwinRun, *, trusted: bool, merged: Value | None = None) -> Taps:
+        twin = run.twin
+
+        def marked(taps: list[Observation]) -> list[Observation]:
+            return [dataclasses.replace(tap, trusted=trusted) for tap in taps]
+
+        def fetch(slots: list[Slot]) -> list[Observation]:
+            return marked(self._run(twin, slots).taps) if slots else []
+
+        sizes = large_taps.sizes(twin.slots, self.symbols)
+        return Taps(marked(run.taps), LargeTaps(sizes, fetch) if sizes else None, merged=merged)
 
     def _ask(self, run: _TwinRun, *, last: bool) -> protocol.TwinReply:
         with native.describing() as describe:
@@ -59,13 +86,11 @@ class TwinTrial:
 
     def run(
         self, twin: Twin, buffers: list[Observation], clears: Callable[[list[Observation]], bool]
-    ) -> tuple[list[Observation], Value | None]:
-        """What the taps show, and the value whose taps had to be left out."""
-        small = sum(self.copies[at].nbytes for at in twin.kernel.written()) <= _MOST_BYTES
-        whole = self._run(twin, copy_written(twin.kernel, self.copies) if small else self.copies)
-        reply = self._ask(whole, last=not small)
+    ) -> Taps:
+        whole = self._run(twin)
+        reply = self._ask(whole, last=False)
         if not reply.again:
-            return [dataclasses.replace(tap, trusted=reply.faithful) for tap in whole.taps], None
+            return self._taps(whole, trusted=reply.faithful)
         if not clears(buffers) and clears([self._as_twin_left(b, whole) for b in buffers]):
             stored = {buffer.value for buffer in buffers}
             fused = dict.fromkeys(
@@ -74,8 +99,8 @@ class TwinTrial:
             with ThreadPoolExecutor(1) as workers:
                 for value in list(fused)[:_MOST_TWINS]:
                     (other := twin.without(value)).start_building(workers)
-                    run = self._run(other, copy_written(twin.kernel, self.copies))
+                    run = self._run(other)
                     if self._ask(run, last=False).faithful:
-                        return run.taps, value
+                        return self._taps(run, trusted=True, merged=value)
         self._ask(whole, last=True)
-        return [dataclasses.replace(tap, trusted=False) for tap in whole.taps], None
+        return self._taps(whole, trusted=False)

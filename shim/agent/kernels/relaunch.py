@@ -18,12 +18,11 @@ from .arguments import Arguments
 from .candidates import Candidates
 from .code import Code, fused_in
 from .exact_sum import ExactSum
-from .faithful import TwinTrial
+from .faithful import Taps, TwinTrial
 from .observation import Observation
 from .parse import Kernel
-from .twin import Launch, copy_written
+from .twin import Before, Launch
 
-LARGE_WEIGHT = 1 << 20
 _HINTED_ALIGNMENT = 16
 
 
@@ -31,17 +30,10 @@ class LaunchObserver(Protocol):
     def clears(self, buffers: list[Observation], *, spares: bool = False) -> bool:
         """Whether a kernel's buffers are plainly right. `spares`: if so, its twin is not run."""
 
-    def take_merged(self, value: Value) -> None:
-        """The kernel's own compiler has merged this value with those that are made from it."""
-
     def show(
-        self,
-        launch: int,
-        observations: list[Observation],
-        passed_by: set[Value],
-        tuned: Candidates | None,
+        self, launch: int, buffers: list[Observation], taps: Taps, tuned: Candidates | None
     ) -> None:
-        """Called after each launch. `passed_by` is what its twin would have shown."""
+        """Called after each launch."""
 
     def enter(
         self, site: Site, earlier: int, run: "Run", symbols: dict[str, Any]
@@ -113,7 +105,7 @@ class Run:
             and (
                 tensors.storage_id(given) not in self.weights
                 or at in written
-                or given.nbytes < LARGE_WEIGHT
+                or not tensors.is_large(given)
             )
         }
         inputs = tensors.Copier(tensors.guarded_bytes).copy(self.inputs, only=copied)
@@ -165,7 +157,7 @@ class _Relaunch:
         self.observations: list[Observation] = []
         self.arguments: Arguments | None = None
         # The latest launch, and what its arguments were before it.
-        self.latest: tuple[Launch, list[Any]] | None = None
+        self.latest: tuple[Launch, Before] | None = None
         # How often each higher-order op has called each function.
         self.visits: Counter[tuple[Value, str]] = Counter()
 
@@ -194,34 +186,29 @@ class _Relaunch:
         arguments, self.arguments = self.arguments, None
         latest, self.latest = self.latest, None
         tuned = self._candidates(*latest) if latest else None
-        taps, passed_by = self._look_inside(observations, *latest) if latest else ([], set())
-        self.observer.show(self.index, [*taps, *observations], passed_by, tuned)
+        taps = self._look_inside(observations, *latest) if latest else Taps()
+        self.observer.show(self.index, observations, taps, tuned)
         if arguments:
             stored = [(s.value.node.name, s.data) for s in observations]
             arguments.show(self.index, stored, self.plan.tap_sizes(self.symbols))
 
-    def _candidates(self, real: Launch, before: list[Any]) -> Candidates | None:
+    def _candidates(self, real: Launch, before: Before) -> Candidates | None:
         kernel = self.code.launches[self.index]
         if kernel.kind != "triton":
             return None
-        return Candidates(self.code, self.index, real, copy_written(kernel, before), self.symbols)
+        return Candidates(self.code, self.index, real, before, self.symbols)
 
-    def _look_inside(
-        self, buffers: list[Observation], real: Launch, copies: list[Any]
-    ) -> tuple[list[Observation], set[Value]]:
+    def _look_inside(self, buffers: list[Observation], real: Launch, before: Before) -> Taps:
         if (twin := self.code.twins.get(self.index)) is None:
-            return [], set()
+            return Taps()
         with channel.attempting(fused_in(twin.kernel), self.where):
             if self.workers and self.observer.clears(buffers, spares=True):
-                return [], {slot.value for slot in twin.slots}
+                return Taps(passed_by={slot.value for slot in twin.slots})
             if self.workers:
                 twin.start_building(self.workers)
-            trial = TwinTrial(self.index, real, copies, self.symbols)
-            taps, merged = trial.run(twin, buffers, self.observer.clears)
-            if merged:
-                self.observer.take_merged(merged)
-            return taps, set()
-        return [], set()
+            trial = TwinTrial(self.index, real, before, self.symbols)
+            return trial.run(twin, buffers, self.observer.clears)
+        return Taps()
 
     def launch(self, index: int, function: Any, scope: dict[str, Any]) -> Any:
         # Sizes that depend on data are among the wrapper's variables.
@@ -235,31 +222,24 @@ class _Relaunch:
             return functools.partial(self._visit, index, function)
         if kernel.kind in ("library", "subgraph"):
             return self.sandbox.around(function)
-        bare = function
-        if index in self.code.twins or (kernel.kind == "triton" and not kernel.is_users()):
-            function = functools.partial(self._run_keeping_copies, function, kernel)
-        if kernel.name in (self.plan.taps or ()) and not self.code.is_attention(index):
-            function = functools.partial(self._run_after_fencing, function, bare, kernel)
-        if kernel.argtypes and not kernel.is_users() and save:
-            function = functools.partial(self._run_saving, function, kernel)
-        return function
+        return functools.partial(self._run_kernel, function, kernel, save)
 
-    def _run_after_fencing(
-        self, run: Any, bare: Any, kernel: Kernel, *args: Any, **kwargs: Any
-    ) -> None:
-        with channel.attempting(f"whether {kernel.name} stays inside its buffers", self.where):
-            launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
-            bounds.check(bare, kernel, launch, self.index, self.plan.build_options)
-        run(*args, **kwargs)
-
-    def _run_saving(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
-        self.arguments = Arguments(kernel, Launch(self.code.wrapper.binding(kernel), args, kwargs))
-        run(*args, **kwargs)
-
-    def _run_keeping_copies(self, run: Any, kernel: Kernel, *args: Any, **kwargs: Any) -> None:
-        real = Launch(self.code.wrapper.binding(kernel), args, kwargs)
-        self.latest = real, copy_written(kernel, args)
-        run(*args, **kwargs)
+    def _run_kernel(
+        self, function: Any, kernel: Kernel, save: bool, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        launch = Launch(self.code.wrapper.binding(kernel), args, kwargs)
+        if kernel.name in (self.plan.taps or ()) and not self.code.is_attention(self.index):
+            with channel.attempting(f"whether {kernel.name} stays inside its buffers", self.where):
+                bounds.check(function, kernel, launch, self.index, self.plan.build_options)
+        repeats = self.index in self.code.twins or (
+            kernel.kind == "triton" and not kernel.is_users()
+        )
+        saves = save and bool(kernel.argtypes) and not kernel.is_users()
+        if repeats or saves:
+            before = Before(kernel, args)
+            self.latest = (launch, before) if repeats else None
+            self.arguments = Arguments(kernel, launch, before) if saves else None
+        return function(*args, **kwargs)
 
     def boundary(self, index: int, scope: dict[str, Any]) -> None:
         occasion = self.code.occasion(index, self.shared.met)

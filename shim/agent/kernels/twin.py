@@ -1,15 +1,16 @@
 """A twin is a real kernel's own source with tap lines added. It runs beside it, on copies."""
 
 import difflib
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from .. import protocol, tensors
+from .. import budget, protocol, tensors
 from ..channel import UnsupportedError
 from ..shadow.plan import Plan, Slot, TapLine, Value
 from . import parse
@@ -60,6 +61,7 @@ def _make_store(slot: Slot, symbols: dict[str, Any], device: Any) -> Store:
         shape = slot.value.shape(symbols)
     except KeyError:
         return None
+    budget.claim(math.prod(shape) * (slot.dtype().itemsize + 1), device)
     data = torch.zeros(shape, dtype=slot.dtype(), device=device)
     return data, torch.zeros_like(data, dtype=torch.bool)
 
@@ -86,10 +88,33 @@ class Launch:
         return next(filter(tensors.is_plain, self.args)).device
 
 
-def copy_written(kernel: Kernel, args: Sequence[Any]) -> list[Any]:
-    """A launch's arguments, for another run of it. What both only read is shared."""
-    written = {tensors.storage_id(args[at]) for at in kernel.written()}
-    return tensors.Copier(tensors.guarded_bytes).copy(args, only=written)
+class Before:
+    """A launch's arguments as they were, for other runs of it. What it only reads is shared."""
+
+    def __init__(self, kernel: Kernel, args: Sequence[Any]) -> None:
+        self.written = {tensors.storage_id(args[at]): args[at] for at in kernel.written()}
+        # Most have yet to be written, and need no copy.
+        self.rows = {
+            key: None
+            if tensors.is_blank(row)
+            else tensors.plain_bytes(len(row), row.device).copy_(row)
+            for key, tensor in self.written.items()
+            for row in [tensors.flat(tensor, torch.uint8)]
+        }
+        self.args = args
+
+    def copies(self) -> list[Any]:
+        blocks = {}
+        for key, tensor in self.written.items():
+            blocks[key] = tensors.guarded_bytes(tensor.untyped_storage().nbytes(), tensor.device)
+            if self.rows[key] is not None:
+                blocks[key].copy_(self.rows[key])
+        return [
+            tensors.placed(arg, blocks[key], 0)
+            if tensors.is_plain(arg) and (key := tensors.storage_id(arg)) in blocks
+            else arg
+            for arg in self.args
+        ]
 
 
 class Twin(ABC):
@@ -152,21 +177,29 @@ class Twin(ABC):
         return type(self)(self.plan, self.kernel, self.shadow, taps)
 
     def observe(
-        self, index: int, real: Launch, copies: list[Any], symbols: dict[str, Any]
+        self,
+        index: int,
+        real: Launch,
+        copies: list[Any],
+        symbols: dict[str, Any],
+        slots: Container[Slot],
     ) -> tuple[list[Observation], int]:
-        """What its taps show of a launch, and how many met an index outside their value."""
-        stores = [_make_store(slot, symbols, real.device()) for slot in self.slots]
+        """What these taps show of a launch, and how many met an index outside their value."""
+        stores = [
+            _make_store(slot, symbols, real.device()) if slot in slots else None
+            for slot in self.slots
+        ]
         outside = self._launch(real, copies, stores, self.plan.tap_sizes(symbols))
         observations = [
             Observation(
                 slot.value,
                 index,
                 _narrowed(store[0], slot.value.dtype),
-                seen=None if store[1].all() else store[1],
+                seen=None if store[1].view(torch.uint8).min() else store[1],
                 reader=slot.reader,
                 variable=self.variables[slot],
             )
             for slot, store in zip(self.slots, stores, strict=True)
-            if store and store[1].any()
+            if store and store[1].numel() and store[1].view(torch.uint8).max()
         ]
         return observations, outside

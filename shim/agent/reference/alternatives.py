@@ -121,6 +121,9 @@ class _WithNumber(Float64):
         self.step = step
         self.number = number
 
+    def works_in_slabs(self, step: Step) -> bool:
+        return step is not self.step and super().works_in_slabs(step)
+
     def call(self, step: Step, args: Any, kwargs: Any, written: list[Any]) -> Any:
         args = (args[0], self.number, *args[2:]) if step is self.step else args
         return super().call(step, args, kwargs, written)

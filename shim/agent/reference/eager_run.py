@@ -46,10 +46,12 @@ class Inputs:
     settings: Settings
     # The real forward's calls of custom ops.
     calls: list[OpCall]
+    # The ids of the large storages that the graph only reads. No run copies them.
+    read_only: frozenset[int] = frozenset()
 
     def sandbox(self, *, keeps: bool = False) -> Sandbox:
         sandbox = Sandbox(self.settings.random, Matcher(self.calls), keeps=keeps)
-        sandbox.checks_layouts = True
+        sandbox.checks_layouts, sandbox.shared = True, self.read_only
         return sandbox
 
 
@@ -135,7 +137,7 @@ def refuse_transforms(module: Any) -> None:
 
 def scratch(inputs: Inputs) -> tuple[list[Any], list[Any]]:
     """Copies of the inputs for a run to spoil, and the leaf that takes each one's gradient."""
-    values = tensors.Copier().copy(inputs.values)
+    values = tensors.Copier(shared=inputs.read_only).copy(inputs.values)
     leaves: list[Any] = [None] * len(values)
     for at, value in enumerate(values):
         if inputs.computed[at] and inputs.settings.grad:
@@ -178,7 +180,7 @@ def run_plainly(
 ) -> None:
     """Fills in `run`, as far as eager gets. A sandbox slows each op, so a `pure` graph has none."""
     sandbox = inputs.sandbox(keeps=True)
-    mode = contextlib.nullcontext() if pure else sandbox
+    mode = contextlib.nullcontext() if pure and not inputs.read_only else sandbox
     run.custom_calls = sandbox.custom_calls
     with inputs.settings.applied():
         run.inputs, leaves = scratch(inputs)

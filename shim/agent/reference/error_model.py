@@ -15,7 +15,8 @@ from typing import Any, Literal
 
 import torch
 
-from .. import devices, tensors
+from .. import tensors
+from ..guest import devices
 from .op_classes import NEVER_PRODUCTS, OpClass, class_of
 from .precisions import HALVES, Float64
 from .program import Ref, Step, Storage, walk
@@ -75,23 +76,25 @@ def cause_of_rounding(steps: list[Step]) -> Literal["tf32", "atomic"] | None:
     return "atomic" if any(_is_on_gpu(s) and _adds_atomically(s) for s in steps) else None
 
 
-def _terms(step: Step, args: Any) -> int:
+def _terms(step: Step) -> int:
     """About how many numbers go into one element of the result."""
-    name, op_class, operands = step.name, class_of(step.name), tensors.tensors_in(args)
+    name, op_class, args = step.name, class_of(step.name), step.arguments[0]
+    leaves: list[Any] = []
+    walk(args, leaves.append)
+    operands = [leaf for leaf in leaves if isinstance(leaf, Ref)]
     if op_class is OpClass.PRODUCT:
-        return max(
-            tensor.shape[-1] if tensor.dim() else 1 for tensor in operands[-2:-1] or operands
-        )
+        return max(ref.sizes[-1] if ref.sizes else 1 for ref in operands[-2:-1] or operands)
     if op_class is OpClass.SCATTER:
-        return max((t.numel() for t in operands if not _is_inexact(t)), default=1)
+        indices = (r for r in operands if not (r.dtype.is_floating_point or r.dtype.is_complex))
+        return max((math.prod(ref.sizes) for ref in indices), default=1)
     if name == "convolution":
-        return int(args[1].numel() // max(1, min(args[1].shape[:2])))
-    largest = max((tensor.numel() for tensor in operands), default=1)
+        return int(math.prod(args[1].sizes) // max(1, min(args[1].sizes[:2])))
     if name == "convolution_backward":
-        return int(max(args[0].numel() // args[0].shape[1], args[2].numel() // args[2].shape[1]))
+        return int(max(math.prod(args[at].sizes) // args[at].sizes[1] for at in (0, 2)))
+    largest = max((math.prod(ref.sizes) for ref in operands), default=1)
     counts = [math.prod(ref.sizes) for _, ref in step.makes]
     smallest = min(filter(None, counts), default=largest)
-    shapes = [*(tensor.shape for tensor in operands), *(ref.sizes for _, ref in step.makes)]
+    shapes = [*(ref.sizes for ref in operands), *(ref.sizes for _, ref in step.makes)]
     longest = max((max(shape, default=1) for shape in shapes), default=1)
     ratio = largest // max(smallest, 1)
     reduces = op_class is OpClass.SUM and name != "cumsum"
@@ -133,6 +136,8 @@ def _divided_by_zero(step: Step, args: Any) -> Any:
 
 
 class NoisyFloat64(Float64):
+    copies = 4
+
     def __init__(self, sample: int) -> None:
         self.sample = sample
         self.generators: dict[Any, Any] = {}
@@ -284,7 +289,7 @@ class NoisyFloat64(Float64):
         cut = _TF32_EPSILON if _may_use_tf32(step) else 0
         shaken = self._shake_arguments(args, written, cut) if cut else args
         result = step.target(*shaken, **kwargs)
-        terms = _terms(step, args)
+        terms = _terms(step)
         if class_of(step.name) is OpClass.SCATTER:
             eps += narrow
         for tensor, total in zip(_floats(result), totals, strict=True):
@@ -301,7 +306,7 @@ class NoisyFloat64(Float64):
         first = next(iter(_floats(args)), None)
         first = None if first is None else first.abs()
         if not pointwise:
-            terms = _terms(step, args)
+            terms = _terms(step)
             # Interpolation computes its coordinates in floating point.
             resamples = name.startswith(("upsample", "grid_sampler"))
             eps *= 2 + math.sqrt(terms) / 4 + terms / (2 if resamples else 64)

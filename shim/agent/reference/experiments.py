@@ -9,6 +9,9 @@ from . import precisions
 from .evaluate import Evaluation
 from .program import Ref, Step, Storage
 
+# After so many elements, the directions in which an input moves begin again. It is a prime.
+_PATTERN = 262_139
+
 
 @dataclass(frozen=True)
 class OwnError:
@@ -70,14 +73,18 @@ class WithInputsMoved(Evaluation):
     def __init__(self) -> None:
         super().__init__(precisions.EAGER)
         self.generator = torch.Generator().manual_seed(0)
-        self.moved: dict[Storage, Any] = {}
+        self.directions: dict[Storage, Any] = {}
 
     def fetch(self, storage: Storage) -> Any:
         row = super().fetch(storage)
         if storage.step or not row.is_floating_point() or row.element_size() == 1:
             return row
-        if storage not in self.moved:
-            up = (torch.rand(row.shape, generator=self.generator) < 0.5).to(row.device)
-            moved = torch.nextafter(row, torch.where(up, torch.inf, -torch.inf).to(row.dtype))
-            self.moved[storage] = torch.where((row == 0) | ~row.isfinite(), row, moved)
-        return self.moved[storage]
+        if storage not in self.directions:
+            up = torch.rand(min(len(row), _PATTERN), generator=self.generator) < 0.5
+            self.directions[storage] = up.to(row.device)
+        towards = torch.where(self.directions[storage], torch.inf, -torch.inf).to(row.dtype)
+        moved = self.precision.empty(storage)[: len(row)]
+        for part, own in zip(row.split(_PATTERN), moved.split(_PATTERN), strict=True):
+            torch.nextafter(part, towards[: len(part)], out=own)
+            torch.where((part == 0) | ~part.isfinite(), part, own, out=own)
+        return moved

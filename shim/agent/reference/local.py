@@ -1,12 +1,13 @@
 """What the compiled side really had, and references that start from it."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from . import evaluate, precisions
+from . import evaluate, precisions, slabs
 from .evaluate import Evaluation
 from .precisions import Precision
 from .program import Ref, Step, Storage
@@ -29,6 +30,11 @@ class Patch:
 
     def is_whole(self) -> bool:
         return self.seen is None and self.ref.is_whole()
+
+    @functools.cached_property
+    def row(self) -> Any:
+        """The contents of the storage, for a whole one."""
+        return precisions.as_row(self.data, self.ref)
 
 
 class CompiledValues:
@@ -60,20 +66,30 @@ class CompiledValues:
         copy.patches = {storage: self.usable(storage, "stored", None) for storage in self.patches}
         return copy
 
-    def keep_for(self, storages: Iterable[Storage]) -> None:
-        """Forget whatever no replay of these storages can start from."""
-        reached = set(storages)
-        pending = [read for storage in reached if storage.step for read in storage.step.reads]
-        expanded: set[Storage] = set()
+    def _starts(self, storages: set[Storage], depth: str) -> set[Storage]:
+        pending = [read for storage in storages if storage.step for read in storage.step.reads]
+        reached: set[Storage] = set()
         while pending:
             storage = pending.pop()
-            if storage in expanded:
+            if storage in reached:
                 continue
-            expanded.add(storage)
-            if storage.step and not any(p.is_whole() for p in self.usable(storage, "stored", None)):
+            reached.add(storage)
+            if storage.step and not any(p.is_whole() for p in self.usable(storage, depth, None)):
                 pending += storage.step.reads
-        reached |= expanded
+        return reached | storages
+
+    def keep_for(self, storages: Iterable[Storage]) -> None:
+        """Forget whatever no replay of these storages can start from."""
+        own = set(storages)
+        reached = self._starts(own, "stored")
         self.patches = {s: patches for s, patches in self.patches.items() if s in reached}
+        if tapped := [s for s in self.patches if slabs.is_large(s)]:
+            # A tap that was cleared is of use only where it is the nearest.
+            for storage in set(tapped) - self._starts(own, "seen"):
+                self.patches[storage] = self.usable(storage, "suspects", None)
+
+    def has_suspects(self) -> bool:
+        return any(patch.suspect for patches in self.patches.values() for patch in patches)
 
     def end_pass(self) -> None:
         for patches in self.patches.values():
@@ -101,13 +117,28 @@ class Local(Evaluation):
     def has(self, storage: Storage) -> bool:
         return super().has(storage) or any(patch.is_whole() for patch in self._patches(storage))
 
+    def _whole(self, storage: Storage) -> Patch | None:
+        return next((patch for patch in self._patches(storage) if patch.is_whole()), None)
+
     def fetch(self, storage: Storage) -> Any:
-        whole = [patch for patch in self._patches(storage) if patch.is_whole()]
-        if whole and storage not in self.rows:
-            self.rows[storage] = self.precision.adopt(
-                precisions.laid_out(whole[0].data, whole[0].ref), storage
-            )
+        if storage not in self.rows and (patch := self._whole(storage)):
+            self.rows[storage] = self.precision.adopt(patch.row, storage)
         return super().fetch(storage)
+
+    def read_part(self, ref: Ref) -> Any:
+        storage = ref.storage
+        patch = self._whole(storage) if ref.dtype == storage.dtype else None
+        if patch is None or storage in self.rows:
+            return super().read_part(ref)
+        part = self.precision.adopt(precisions.once(precisions.window(patch.row, ref)), storage)
+        return self.precision.widen(part, storage).expand(ref.sizes)
+
+    def is_cuttable(self, storage: Storage) -> bool:
+        return not self._patches(storage)
+
+    def _is_dead(self, storage: Storage) -> bool:
+        """It serves one tensor, so only a further slab of that could read anything again."""
+        return storage.length >= evaluate.SMALL or super()._is_dead(storage)
 
     def finish(self, storage: Storage, row: Any) -> Any:
         for patch in self._patches(storage):

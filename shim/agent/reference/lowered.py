@@ -1,9 +1,8 @@
 """Records the graph that Inductor lowered, run op by op: the counterpart of the values in an op."""
 
-import contextlib
 from typing import Any
 
-from .. import internals, tensors
+from .. import budget, internals, tensors
 from ..guest.isolation import Settings
 from ..shadow import tags
 from ..shadow.plan import Plan, Value
@@ -44,7 +43,7 @@ class _LoweredInterpreter(Interpreter):
         ):
             # A node that fails leaves its value, and all after it, without an inner reference.
             # The ops' own results do not need one: they are compared with eager's program.
-            with contextlib.suppress(Exception):
+            try:
                 result = super().run_node(node)
                 if value and value.worth_seeing and tensors.is_plain(result):
                     self.found[value] = self.recorder.ref(result)
@@ -52,6 +51,9 @@ class _LoweredInterpreter(Interpreter):
                     if tensors.is_plain(held := self.env.get(written.node.meta[tags.WRITTEN])):
                         self.found[written] = self.recorder.ref(held)
                 return result
+            except Exception as error:
+                if budget.is_shortage(error):
+                    raise
         self.failed.add(node)
         return None
 
@@ -79,7 +81,9 @@ def record(
     """`forward` is for a backward."""
     interpreter = _LoweredInterpreter(plan, Sandbox(settings.random, Matcher(calls)))
     recorder = interpreter.recorder
-    values = tensors.Copier().copy(inputs)
+    written = {tensors.storage_id(inputs[at]) for at in plan.written_inputs()}
+    recorder.sandbox.shared = {*map(tensors.storage_id, filter(tensors.is_large, inputs))} - written
+    values = tensors.Copier(shared=recorder.sandbox.shared).copy(inputs)
     for value, original in zip(values, inputs, strict=True):
         recorder.bind(value, original)
     before = [recorder.ref(value) if tensors.is_plain(value) else None for value in values]

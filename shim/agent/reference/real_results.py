@@ -12,9 +12,9 @@ from typing import Any
 
 import torch
 
-from .. import channel, devices, internals, operators, tensors
+from .. import channel, internals, operators, tensors
 from ..channel import UnsupportedError
-from ..guest import generators, hooking, isolation
+from ..guest import devices, generators, hooking, isolation
 from ..guest.modes import Mode
 
 _SAMPLES = 256

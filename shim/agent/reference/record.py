@@ -87,6 +87,8 @@ class Eager:
     customs: dict[bool, list[Custom]] = field(default_factory=lambda: {False: [], True: []})
     # None of its ops needs a sandbox.
     pure: bool = False
+    # The size of all its storages.
+    bytes: int = 0
     # By its place, how often each loop ran its body; for those whose backward goes in reverse.
     trips: dict[tuple[Visit, int], int] = field(default_factory=dict)
     # The ops that have a result in each run of a body.
@@ -320,6 +322,8 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed], route: Route) -
         pairs = enumerate(zip(eager.inputs_after, interpreter.refs(values), strict=True))
         eager.changed_by_backward = {at: new for at, (old, new) in pairs if new and new != old}
     eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
+    storages = {s for step in interpreter.recorder.steps for s in (*step.reads, *step.outputs())}
+    eager.bytes = sum(storage.length * storage.dtype.itemsize for storage in storages)
     # Another call may take another branch.
     decides = any(nesting.kind_of(n) in higher_order.DECIDING for n in nesting.all_nodes(module))
     eager.pure = not (interpreter.recorder.sandbox.needed or eager.backward_failure or decides)

@@ -6,13 +6,13 @@ real result. Printing is dropped.
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from .. import internals, operators, tensors
+from .. import budget, internals, operators, tensors
 from ..channel import UnsupportedError
 from ..guest import generators
 from ..guest.generators import Generators
@@ -127,9 +127,30 @@ class Sandbox(Mode):
         self.needed = False
         # The state that the last fused attention drew from.
         self.attention_state: list[Any] = []
+        # The ids of the storages that are not its own, and so must not be written.
+        self.shared: Container[int] = ()
+        # In a call that has large tensors, the largest so far. The next may be as large.
+        self.largest: tuple[int, Any] | None = None
+
+    def _guard(self, target: Any, args: Any, kwargs: Any) -> None:
+        written = operators.written_arguments(target, args, kwargs)
+        if any(tensors.storage_id(t) in self.shared for t in filter(tensors.is_plain, written)):
+            raise UnsupportedError(
+                f"{target} changes an input that the compiler takes to be unchanged"
+            )
+
+    def _claim(self, args: Any) -> None:
+        for tensor in filter(tensors.is_large, args):
+            if self.largest is None or tensor.untyped_storage().nbytes() > self.largest[0]:
+                self.largest = tensor.untyped_storage().nbytes(), tensor.device
+        if self.largest:
+            budget.claim(*self.largest)
 
     def run(self, target: Any, args: Any, kwargs: Any) -> Any:
         operators.refuse_effects(target)
+        if self.shared:
+            self._guard(target, args, kwargs)
+        self._claim(args)
         if assertions.may_assert(target, (t.device for t in _tensors(args, kwargs))):
             self.needed = True
             assertions.try_on_host(target, args, kwargs)

@@ -1,13 +1,14 @@
 """The lowered graph in float64, where no rounding can hide what a pass or a decomposition did."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from ..channel import UnsupportedError
-from . import precisions
+from ..protocol import Slab
+from . import precisions, slabs
 from .error_model import NoisyFloat64
 from .evaluate import Evaluation
 from .local import CompiledValues, Local, Patch
@@ -80,14 +81,16 @@ class Counterpart:
     graph: Unrounded
     ref: Ref
 
-    def tensor(self, sample: int) -> Any:
-        return self.graph.run(sample).tensor(self.ref)
+    def tensor(self, sample: int, slab: Slab | None = None) -> Any:
+        return self.graph.run(sample).slab(self.ref, slab)
 
 
 class _Run(Evaluation):
     def __init__(self, graph: Unrounded, sample: int) -> None:
         self.noise = _ConstantsMoved(sample) if sample else None
-        kept = {ref.storage for ref in (*graph.outputs, *graph.changed)}
+        kept = {
+            r.storage for r in (*graph.outputs, *graph.changed) if not slabs.is_large(r.storage)
+        }
         super().__init__(self.noise or FLOAT64, kept.__contains__)
         self.graph = graph
         self.sample = sample
@@ -103,6 +106,34 @@ class _Run(Evaluation):
         return self.inputs[storage] if storage in self.inputs else super().fetch(storage)
 
 
+def _lie_alike(one: Ref, other: Ref) -> bool:
+    is_large = slabs.is_large(one.storage) and one.is_whole() and other.is_whole()
+    return is_large and replace(one, storage=other.storage) == other
+
+
+class _OnLowered(Local):
+    """It takes from the lowered graph only the slabs that it reads of the `large` storages."""
+
+    def __init__(self, own: Storage, sample: int) -> None:
+        super().__init__(FLOAT64, CompiledValues(), "seen", own)
+        self.sample = sample
+        self.large: dict[Storage, Counterpart] = {}
+
+    def has(self, storage: Storage) -> bool:
+        return (storage in self.large and storage is not self.own) or super().has(storage)
+
+    def fetch(self, storage: Storage) -> Any:
+        if storage is self.own or (source := self.large.get(storage)) is None:
+            return super().fetch(storage)
+        return precisions.as_row(source.tensor(self.sample), source.ref)
+
+    def read_part(self, ref: Ref) -> Any:
+        if ref.storage is self.own or (source := self.large.get(ref.storage)) is None:
+            return super().read_part(ref)
+        parts = slabs.Parts(source.graph.run(self.sample))
+        return parts.tensor(replace(ref, storage=source.ref.storage))
+
+
 @dataclass(frozen=True)
 class Rewrite:
     """One op as the lowered graph has it, and as eager has it."""
@@ -112,22 +143,24 @@ class Rewrite:
     # Eager's results that the op starts from, and which of their elements it takes from there.
     starts: list[tuple[Ref, Any, Counterpart | None]]
 
-    def eager(self, sample: int) -> Any:
+    def eager(self, sample: int, slab: Slab | None = None) -> Any:
         """Eager's op, on the lowered graph's values of its inputs."""
-        known = CompiledValues()
+        local = _OnLowered(self.ref.storage, sample)
         for ref, seen, counterpart in self.starts:
             if counterpart is None:
                 raise UnsupportedError("the lowered graph lacks one of its inputs")
-            known.add(Patch(ref, counterpart.tensor(sample), seen, stored=True, id=None))
-        local = Local(FLOAT64, known, "seen", self.ref.storage)
-        steps, result = local.steps(self.ref), local.tensor(self.ref)
+            if slab and seen is None and _lie_alike(ref, counterpart.ref):
+                local.large[ref.storage] = counterpart
+            else:
+                local.known.add(Patch(ref, counterpart.tensor(sample), seen, stored=True, id=None))
+        steps, result = local.steps(self.ref), local.slab(self.ref, slab)
         if any(step.stays_narrow for step in steps):
             raise UnsupportedError("eager cannot run it in float64")
         return result
 
-    def residual(self, sample: int) -> Any:
-        eager = self.eager(sample)
-        return self.lowered.tensor(sample) - eager
+    def residual(self, sample: int, slab: Slab | None) -> Any:
+        eager = self.eager(sample, slab)
+        return self.lowered.tensor(sample, slab) - eager
 
 
 class Mended(_Run):

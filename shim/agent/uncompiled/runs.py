@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, internals, native, protocol
-from ..examine import raising
+from .. import budget, channel, internals, native, protocol
 from ..guest import isolation
 from . import gradients, graphs, state, tracing
 from .accounts import Account, Before
@@ -101,7 +100,7 @@ class Run:
                     found = gradients.differentiate(now, self.before, tangents)
         except Exception as error:
             # The script's own backward has ended well, so this one fails for how it is run.
-            if tangents is not None or raising.is_lack_of_memory(error):
+            if tangents is not None or budget.is_shortage(error):
                 raise tracing.Stopped(
                     f"run on its own, it raised {channel.describe(error)}"
                 ) from None

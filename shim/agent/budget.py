@@ -1,0 +1,118 @@
+"""Keeps the references within the memory that is free, on the host and on a device.
+
+Each large allocation is claimed first. If there is no room, whatever can be computed again is
+dropped; and if that is not enough, the work that needed it is given up.
+"""
+
+import re
+import resource
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from . import native
+from .channel import UnsupportedError
+
+# Smaller allocations are not claimed. They, and diverge's own pieces, come out of the reserve.
+_LEAST = 4 << 20
+_RESERVE = 96 << 20
+# What is kept while the script runs takes at most this share of the memory that is free.
+_KEPT_SHARE = 1 / 3
+# For each version of cgroups: its folder, and the names of the limit, the usage and the page cache.
+_CGROUPS = {
+    "": ("sys/fs/cgroup", "memory.max", "memory.current", ""),
+    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
+
+
+class ShortOfMemoryError(UnsupportedError, MemoryError):
+    def __init__(self, needed: int, free: int, device: Any) -> None:
+        super().__init__(
+            f"its references need another {needed / 1e6:,.0f} MB of"
+            f" {'memory' if device.type == 'cpu' else 'the memory of the GPU'}, and only"
+            f" {max(free, 0) / 1e6:,.0f} MB can be spared",
+            "Give the run more memory, or the script a smaller batch.",
+        )
+
+
+def is_shortage(error: Exception) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
+
+
+class Cache(Protocol):
+    def shed(self) -> None:
+        """Drops whatever can be computed again."""
+
+
+caches: weakref.WeakSet[Cache] = weakref.WeakSet()
+
+
+def _number(text: str, name: str) -> int:
+    found = re.search(rf"^{name}:?\s+(\d+)( kB)?", text, re.MULTILINE)
+    return int(found[1]) << (10 if found[2] else 0) if found else 0
+
+
+def _room_in_cgroups(root: Path) -> Iterator[int]:
+    for line in (root / "proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers not in _CGROUPS:
+            continue
+        mount, limit, usage, prefix = _CGROUPS[controllers]
+        for group in (Path(path), *Path(path).parents):
+            folder = root / mount / group.relative_to("/")
+            if (folder / limit).exists() and (
+                most := (folder / limit).read_text().strip()
+            ) != "max":
+                counts = (folder / "memory.stat").read_text()
+                # The kernel gives up cached files before it kills anything.
+                cached = sum(_number(counts, f"{prefix}{k}_file") for k in ("active", "inactive"))
+                mapped = _number(counts, f"{prefix}mapped_file" if prefix else "file_mapped")
+                yield int(most) - int((folder / usage).read_text()) + max(0, cached - mapped)
+
+
+def free_on_host(root: Path = Path("/")) -> int:
+    """The least that the machine, a cgroup or one of this process's limits has left."""
+    rooms = [_number((root / "proc/meminfo").read_text(), "MemAvailable"), *_room_in_cgroups(root)]
+    for kind, used in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            rooms.append(limit - _number((root / "proc/self/status").read_text(), used))
+    return min(rooms)
+
+
+def _free_on_gpu(device: Any) -> int:
+    free, total = torch.cuda.mem_get_info(device)
+    allowed = total * torch.cuda.get_per_process_memory_fraction(device)
+    held, used = torch.cuda.memory_reserved(device), torch.cuda.memory_allocated(device)
+    return int(min(free + held, allowed) - used)
+
+
+def _spare(device: Any, *, kept: bool) -> int:
+    free = (_free_on_gpu(device) if device.type == "cuda" else free_on_host()) - _RESERVE
+    return int(free * _KEPT_SHARE) if kept else free
+
+
+def give_back() -> None:
+    """The C library holds on to freed memory, which no other process can then use."""
+    native.shim.diverge_trim_heap()
+
+
+def claim(count: int, device: Any, *, kept: bool = False) -> None:
+    """Raises unless so many bytes can be had. `kept`: they are held while the script runs."""
+    if count < _LEAST or count <= _spare(device := torch.device(device), kept=kept):
+        return
+    for cache in list(caches):
+        cache.shed()
+    give_back()
+    if count > (spare := _spare(device, kept=kept)):
+        raise ShortOfMemoryError(count, spare, device)
+
+
+def may_keep(counts: dict[Any, int]) -> bool:
+    """Whether so many bytes on each device, which are held already, can stay as the script runs."""
+    return all(
+        count < _LEAST or count * (1 - _KEPT_SHARE) <= _spare(device, kept=True)
+        for device, count in counts.items()
+    )
