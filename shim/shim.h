@@ -111,6 +111,7 @@ SHIM_EXPORT extern struct shim_stop diverge_current_stop;
 // Twins find their taps and the graph's symbolic sizes here, so that no address or size is
 // compiled into them and their arguments are those of the real kernel.
 SHIM_EXPORT void diverge_use_taps(struct shim_tap *taps, const int64_t *sizes);
+SHIM_EXPORT extern struct shim_tap *diverge_taps;
 SHIM_EXPORT extern const int64_t *diverge_sizes;
 SHIM_EXPORT void diverge_tap_real(int64_t slot, int64_t index, double value);
 SHIM_EXPORT void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);

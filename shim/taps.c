@@ -6,19 +6,17 @@
 #include <stddef.h>
 
 const int64_t *diverge_sizes;
-static struct shim_tap *current_taps;
+struct shim_tap *diverge_taps;
 
 void diverge_use_taps(struct shim_tap *taps, const int64_t *sizes)
 {
-	current_taps = taps;
+	diverge_taps = taps;
 	diverge_sizes = sizes;
 }
 
 static inline void store(int64_t slot, int64_t index, double real, int64_t integer)
 {
-	struct shim_tap *tap = &current_taps[slot];
-	if (!tap->data)
-		return;
+	struct shim_tap *tap = &diverge_taps[slot];
 	if (index < 0 || index >= tap->count) {
 		__atomic_add_fetch(&tap->misplaced, 1, __ATOMIC_RELAXED);
 		return;

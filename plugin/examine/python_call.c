@@ -8,6 +8,8 @@
 
 enum {
 	SHOWN_ELEMENTS = 3,
+	// Gradients of this size are first compared by digest, so that one run has them at a time.
+	DIGESTED_BYTES = 32 << 20,
 };
 
 static void keep_arena(struct python_call *call, const struct message *message)
@@ -22,7 +24,7 @@ static struct account_reply order_run(struct python_call *call)
 	enum run_code subject = trial->of_backend ? CODE_BACKEND : CODE_CAPTURED;
 	const struct run_order orders[RUN_NONE] = {
 		[RUN_REAL] = { CODE_REAL },
-		[RUN_UNCOMPILED] = { CODE_UNCOMPILED, .keep = true },
+		[RUN_UNCOMPILED] = { CODE_UNCOMPILED, .keep = !call->by_digest },
 		[RUN_CAPTURED] = { CODE_CAPTURED },
 		[RUN_TRACED] = { CODE_UNCOMPILED, .traced = true, .keep = true },
 		[RUN_SUBJECT] = { subject, .traced = true, .keep = true },
@@ -45,6 +47,7 @@ struct python_call *python_call_create(struct graphs *graphs, const struct messa
 				      .trial = { compare->has_real, compare->covered,
 						 compare->has_pieces,
 						 .reuses = compare->earlier } };
+	call->by_digest = !compare->has_real && compare->gradient_bytes >= DIGESTED_BYTES;
 	keep_arena(call, message);
 	python_trial_begin(&call->trial);
 	*ret = order_run(call);
@@ -63,8 +66,10 @@ void python_call_destroy(struct python_call *call)
 		return;
 	for (size_t i = 0; i < call->arenas.count; i++)
 		arena_release(call->arenas.items[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(call->accounts); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(call->accounts); i++) {
 		map_deinit(&call->accounts[i].positions);
+		free(call->accounts[i].digests.items);
+	}
 	free((void *)call->arenas.items);
 	free((void *)call->paths.items);
 	free(call->trial.items.items);
@@ -141,6 +146,36 @@ const char *python_call_item_in_words(const struct python_call *call, enum pytho
 	return arena_text(call->arena, buffer_text(&words));
 }
 
+static int64_t digest_of(const struct python_call *call, enum python_run run,
+			 const struct item *item)
+{
+	const struct account *account = &call->accounts[run];
+	return account->digests.items[item - account->message.items.items];
+}
+
+static void take_digests(struct python_call *call, struct account *account)
+{
+	account->digests.count = 0;
+	foreach (item, account->message.items) {
+		uint64_t digest = 0;
+		note_failure(call,
+			     remote_digest((pid_t)account->message.pid, item->tensor, &digest));
+		*list_add(account->digests) = (int64_t)digest;
+	}
+}
+
+// If digests differ, both runs are made again, to see by how much.
+static bool starts_again(struct python_call *call)
+{
+	bool differs = false;
+	foreach (item, call->trial.items) {
+		differs |= item->gaps[RUN_CAPTURED] != GAP_NONE;
+		item->gaps[RUN_CAPTURED] = GAP_NONE;
+	}
+	call->by_digest = !differs;
+	return differs;
+}
+
 static enum gap measure(struct python_call *call, enum python_run run, enum python_run base,
 			const char *path)
 {
@@ -154,6 +189,9 @@ static enum gap measure(struct python_call *call, enum python_run run, enum pyth
 	bool floats = one->is_float && other->is_float;
 	if (!floats && (strcmp(one->text, other->text) != 0 || !one->tensor || !other->tensor))
 		return strcmp(one->text, other->text) == 0 ? GAP_NONE : GAP_GROSS;
+	if (call->by_digest)
+		return digest_of(call, run, one) == digest_of(call, base, other) ? GAP_NONE
+										 : GAP_GROSS;
 	auto_tensor struct tensor first = { 0 };
 	auto_tensor struct tensor second = { 0 };
 	if (note_failure(call, read_item(call, run, one, &first)) ||
@@ -245,6 +283,8 @@ struct account_reply python_call_take_account(struct python_call *call,
 	keep_arena(call, message);
 	call->accounts[run].message = *given;
 	index_items(call, &call->accounts[run]);
+	if (call->by_digest)
+		take_digests(call, &call->accounts[run]);
 	trial->chance = MAX(trial->chance, given->chance);
 	trial->tracing_changed |= *given->changed_by_tracing != '\0';
 	trial->has_exempt |= *given->exempt != '\0';
@@ -258,7 +298,10 @@ struct account_reply python_call_take_account(struct python_call *call,
 		measure_real(call);
 	else if (run == RUN_CAPTURED || run > RUN_TRACED)
 		measure_run(call, run);
-	python_trial_advance(trial);
+	if (run == RUN_CAPTURED && call->by_digest && starts_again(call))
+		python_trial_begin(trial);
+	else
+		python_trial_advance(trial);
 	if (call->failure)
 		return (struct account_reply){ .outcome = OUTCOME_UNDECIDED,
 					       .why = call->failure->message };

@@ -6,7 +6,8 @@
 
 struct account {
 	struct account_message message;
-	struct map positions; // of its items, by path
+	struct map positions;	// of its items, by path
+	struct numbers digests; // of its items, in order
 };
 
 struct traced_run {
@@ -27,6 +28,7 @@ struct python_call {
 	struct traced_run python;
 	struct traced_run subject;
 	struct misassignment number;
+	bool by_digest;	       // the tensors of the uncompiled run are gone
 	struct error *failure; // to read a tensor
 };
 

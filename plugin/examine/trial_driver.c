@@ -47,15 +47,26 @@ static struct error *fetch_slab(const struct trial_driver *driver, const struct 
 	return tensor_fetch(&view, ret) ? NULL : error_errno("cannot read the script's memory");
 }
 
-static struct error *enter_slab(struct trial_driver *driver)
+// `packed` may have copies of the slab.
+static struct error *enter_slab(struct trial_driver *driver, pid_t pid,
+				const struct replayed_message *packed)
 {
 	const struct observation *observation = &driver->observation;
 	if (driver->compiled.dtype)
 		return NULL;
 	driver->options = observation->options;
 	driver->options.seen = observation->options.seen ? &driver->seen : NULL;
-	TRY(fetch_slab(driver, &observation->seen, &driver->seen));
-	return fetch_slab(driver, &observation->compiled, &driver->compiled);
+	if (!packed || !packed->compiled) {
+		TRY(fetch_slab(driver, &observation->seen, &driver->seen));
+		return fetch_slab(driver, &observation->compiled, &driver->compiled);
+	}
+	TRY(remote_tensor(pid, packed->seen, &driver->seen));
+	TRY(remote_tensor(pid, packed->compiled, &driver->compiled));
+	struct tensor due = slab_view(current_slab(driver), &observation->compiled);
+	if (!tensor_same_shape(&driver->compiled, &due) ||
+	    (driver->options.seen && !tensor_same_shape(&driver->seen, &due)))
+		return error_format("the agent showed another slab");
+	return NULL;
 }
 
 static void add_damage(struct trial_driver *driver, const struct unexplained *wrong,
@@ -113,7 +124,7 @@ static struct trial_tensors beside(const struct trial_driver *driver, const stru
 
 static struct error *add_misread_slab(struct trial_driver *driver)
 {
-	TRY(enter_slab(driver));
+	TRY(enter_slab(driver, 0, NULL));
 	TRY(fetch_slab(driver, &driver->observation.written, &driver->replayed));
 	struct trial_tensors tensors = beside(driver, &driver->replayed, &driver->replayed);
 	TRY(unexplained_init(&driver->unexplained, &tensors));
@@ -239,7 +250,7 @@ static struct error *measure(struct trial_driver *driver, pid_t pid,
 	if (driver->trial.stage == TRIAL_STEPS)
 		return *message->why ? error_format("%s", message->why) : NULL;
 	auto_tensor struct tensor tensor = { 0 };
-	TRY(enter_slab(driver));
+	TRY(enter_slab(driver, pid, message));
 	TRY(remote_tensor(pid, message->tensor, &tensor));
 	if (!compare_possible(&driver->compiled, &tensor))
 		return error_format("%s",

@@ -167,6 +167,8 @@ RECORD_TYPE(tensor_message,
 
 RECORD_TYPE(replayed_message,
 	FIELD(replayed_message, tensor),
+	FIELD(replayed_message, compiled),
+	FIELD(replayed_message, seen),
 	NULLABLE(replayed_message, why),
 	FIELD(replayed_message, broken));
 

@@ -150,6 +150,8 @@ struct tensor_message {
 
 struct replayed_message {
 	uint64_t tensor;
+	uint64_t compiled;
+	uint64_t seen;
 	const char *why;
 	bool broken;
 };

@@ -48,6 +48,7 @@ RECORD_TYPE(compare_message,
 	FIELD(compare_message, covered),
 	FIELD(compare_message, has_pieces),
 	FIELD(compare_message, compiler_raised),
+	FIELD(compare_message, gradient_bytes),
 	NULLABLE(compare_message, backend),
 	NESTED(compare_message, earlier, earlier_call));
 

@@ -53,6 +53,7 @@ struct compare_message {
 	bool covered;
 	bool has_pieces;
 	bool compiler_raised;
+	int64_t gradient_bytes;
 	const char *backend;
 	const struct earlier_call *earlier;
 };

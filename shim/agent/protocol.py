@@ -1019,6 +1019,11 @@ class Replayed:
 
     # What it gave, or 0.
     tensor: TensorAddress
+    # With the first replay of a slab that is not contiguous, a packed copy of that slab of
+    # the tensor on trial. Otherwise 0.
+    compiled: TensorAddress
+    # The same of its mask.
+    seen: TensorAddress
     # Why it gave nothing, if it raised.
     why: str | None
     # It should have worked: this is no limit that is known.
@@ -1330,6 +1335,8 @@ class Compare(Where):
     has_pieces: bool
     # The compiler raised an exception.
     compiler_raised: bool
+    # For a backward: the size of the tensors that may get a gradient. Otherwise 0.
+    gradient_bytes: int
     # The name of its backend, if that is neither Inductor nor eager.
     backend: str | None
     # The call that compiled the first graph that this one reused.

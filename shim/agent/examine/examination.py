@@ -124,6 +124,8 @@ class Examination:
             trials = self._examine_forward(outcome)
             # Otherwise the backward has the forward examined again.
             self.forward_trials = trials if seeds and budget.may_keep(trials.held()) else None
+            del trials
+            budget.give_back()
 
     def finish_backward(
         self, phase: SavedPhase, given: Backward, outcome: Outcome, used: list[bool]
@@ -139,6 +141,9 @@ class Examination:
             self._begin_backward(trials, given)
             _check_proxy(phase)
             self._examine(trials, phase, outcome)
+            self.forward_trials = None
+            del trials
+            budget.give_back()
         gradients = (each for each in outcome.spread().outputs if each is not None)
         if not all(used) and not all(each.isfinite().all() for each in gradients):
             self._check_without_unused(given, outcome, used)

@@ -232,6 +232,7 @@ class Steps:
                 return local(precisions.NumbersRounded()).slab(ref, slab)
             return slabs.of_tensor(in_float32, slab)
 
+        data = compiled.data.to(ref.dtype)
         with native.describing() as describe:
             message = protocol.Tensor(
                 kind="inner",
@@ -242,7 +243,7 @@ class Steps:
                 output=None,
                 step=protocol.StepFacts(count),
                 region=None,
-                compiled=describe(compiled.data.to(ref.dtype)),
+                compiled=describe(data),
                 seen=describe(compiled.seen),
                 eager=describe(in_float32),
                 float64=0,
@@ -250,4 +251,4 @@ class Steps:
                 candidate=None,
                 slab=slabs.plan(ref, [ref.storage, *step.reads], [local(precisions.FLOAT64)]),
             )
-            answer_replays(channel.ask(message), replay)
+            answer_replays(channel.ask(message), replay, (data, compiled.seen))

@@ -74,22 +74,35 @@ def show_tensor(
             slab=trial.first_slab() if trial else slabs.plain_slab(compiled.ref),
         )
         reply = channel.ask(message)
-        return answer_replays(reply, trial.replay) if trial else reply
+        return (
+            answer_replays(reply, trial.replay, (compiled.data, compiled.seen)) if trial else reply
+        )
+
+
+def _packed(tensor: Any, slab: protocol.Slab | None) -> Any:
+    return tensor.contiguous() if slab and tensor is not None else tensor
 
 
 def answer_replays(
-    reply: protocol.TensorReply, run: Callable[[protocol.Replay, protocol.Slab | None], Any]
+    reply: protocol.TensorReply,
+    run: Callable[[protocol.Replay, protocol.Slab | None], Any],
+    shown: tuple[Any, Any],
 ) -> protocol.TensorReply:
-    """Gives the first reply that asks for no replay."""
+    """Gives the first reply that asks for no replay. `shown` is the tensor, and its mask."""
+    latest = None
     while replay := reply.replay:
-        tensor, why, broken = None, None, False
+        tensor, why, broken, slab = None, None, False, reply.slab
+        copies = [None, None]
         try:
-            tensor = run(replay, reply.slab)
+            if slab and slab != latest and not slabs.of_tensor(shown[0], slab).is_contiguous():
+                copies = [t if t is None else slabs.of_tensor(t, slab).contiguous() for t in shown]
+            tensor, latest = _packed(run(replay, slab), slab), slab
         except Exception as error:
             why = channel.explain(error)
             broken = budget.is_shortage(error) or not isinstance(error, channel.UnsupportedError)
         with native.describing() as describe:
-            reply = channel.ask(protocol.Replayed(describe(tensor), why, broken))
+            compiled, seen = map(describe, copies)
+            reply = channel.ask(protocol.Replayed(describe(tensor), compiled, seen, why, broken))
     return reply
 
 

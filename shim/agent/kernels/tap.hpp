@@ -1,6 +1,11 @@
 // Pasted into every twin. A tap sees a kernel's variable as lanes, whether it is a scalar, a vector
 // or a mask, and hands each lane to the shim.
 extern "C" {
+// A struct shim_tap. One that has no data is off.
+extern const struct diverge_tap {
+	void *data;
+	int64_t rest[4];
+} *diverge_taps;
 extern const int64_t *diverge_sizes;
 void diverge_tap_real(int64_t slot, int64_t index, double value);
 void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);

@@ -139,6 +139,9 @@ class Twin(ABC):
     def _lines_before_taps(self, _kernel: Kernel) -> int:
         return 0
 
+    def _text_of(self, tap: TapLine) -> str:
+        return tap.text
+
     @abstractmethod
     def start_building(self, workers: Executor) -> None: ...
 
@@ -152,7 +155,7 @@ class Twin(ABC):
         """An item for each line of the real source, which has that line's taps after it."""
         lines = self.kernel.source.split("\n")
         for line, tap in self.placed:
-            text = tap.text.replace("@", str(self.slots.index(tap.slot)))
+            text = self._text_of(tap).replace("@", str(self.slots.index(tap.slot)))
             lines[line - 1] += f"\n{tap.indent}{text}"
         return lines
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from .. import internals, native
+from ..shadow.plan import TapLine
 from . import parse
 from .twin import Launch, Store, Twin
 
@@ -31,6 +32,9 @@ def _entry(store: Store) -> native.Tap:
 
 class CppTwin(Twin):
     built: Callable[[], Any] | None = None
+
+    def _text_of(self, tap: TapLine) -> str:
+        return tap.text if tap.slot.cuts else f"if (diverge_taps[@].data) {tap.text}"
 
     def start_building(self, workers: Executor) -> None:
         """Twins land in Inductor's own cache of built kernels, keyed by their source."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .. import channel, native, protocol, tensors
+from .. import budget, channel, native, protocol, tensors
 from ..channel import UnsupportedError
 from ..guest import isolation
 from . import backwards, gradients, lines, schedule
@@ -25,6 +25,8 @@ WHAT = "a call against your own Python"
 _LEAST_S = 10
 # A traced run shows diverge every tensor, and a fork may have to trace what the script had cached.
 _TRACING_S = 120
+# About what a fork comes to have to itself, as it and the script change their pages.
+_FORK_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Comparison:
         with schedule.spending():
             self.before = Before(call.state())
             try:
+                budget.claim(0 if self.before.on_device else _FORK_BYTES, "cpu", kept=True)
                 self.venue = (Repeats if self.before.on_device else Snapshot)(call, self.before)
             except (UnsupportedError, OSError) as error:
                 self.obstacle = channel.explain(error)
@@ -101,7 +104,9 @@ class Comparison:
             if isinstance(error, EndedError) and error.timed_out:
                 self.site.give_up()
             advice = "; --check-dynamo runs the whole script again instead"
-            helps = isinstance(error, UnsupportedError) and not backward and not self.debts
+            helps = isinstance(error, UnsupportedError) and not (
+                backward or self.debts or budget.is_shortage(error)
+            )
             self._fail(channel.explain(error) + advice * helps, backward=backward)
             self.close()
         finally:
@@ -113,6 +118,9 @@ class Comparison:
         if self.venue is None:
             raise UnsupportedError(self.obstacle)
         backward = tangents is not None
+        gradient_bytes = self.before.gradient_bytes * backward
+        if isinstance(self.venue, Snapshot):
+            budget.claim(_FORK_BYTES + gradient_bytes, "cpu")
         only_reused = self.is_covered() and all(g.born is not self.name for g in self.used)
         older = (g.born for g in self.used if g.born and g.born is not self.name)
         reply = channel.ask(
@@ -128,6 +136,7 @@ class Comparison:
                 covered=self.is_covered(),
                 has_pieces=self.has_pieces,
                 compiler_raised=any(debt.is_compilers for debt in self.debts),
+                gradient_bytes=gradient_bytes,
                 backend=next((g.backend_name for g in self.used if g.backend == "other"), None),
                 earlier=next(older, None),
             )

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from .. import channel, native, protocol
+from .. import budget, channel, native, protocol
 from ..channel import UnsupportedError
 from ..guest import forking
 from ..native import Ending
@@ -101,6 +101,7 @@ def _work(line: _Line, run: Run) -> NoReturn:
         message = f"its fork failed with {channel.describe(error)}"
     line.ask(message)
     if run.order.keep:
+        budget.give_back()
         native.shim.diverge_park_worker()
     os._exit(0)
 
