@@ -98,14 +98,10 @@ static bool write_piece(FILE *file, const struct tensor *tensor)
 
 static bool write_elements(FILE *file, const struct tensor *tensor)
 {
-	struct pieces pieces = pieces_of(tensor);
-	auto_tensor struct tensor piece = { 0 };
-	for (int64_t number = 0; number < pieces.count; number++) {
-		int64_t first;
-		struct tensor view = pieces_view(&pieces, tensor, number, &first);
-		if (!tensor_fetch(&view, &piece) || !write_piece(file, &piece))
+	auto_piece_reader struct piece_reader reader = { tensor, .end = pieces_count(tensor) };
+	for (int64_t number = 0; number < reader.end; number++)
+		if (!piece_reader_read(&reader, number) || !write_piece(file, &reader.piece))
 			return false;
-	}
 	return true;
 }
 

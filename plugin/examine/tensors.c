@@ -11,7 +11,7 @@ enum {
 	KEPT_ERROR_BYTES = 128 << 20,
 	KEPT_SIGN_BYTES = 512 << 20,
 	// In a large graph, so many tensors are asked for in float64, with so many bytes in all.
-	MOST_FLOAT64_TENSORS = 8,
+	MOST_FLOAT64_TENSORS = 3,
 	MOST_FLOAT64_BYTES = 256 << 20,
 	// Each builds a kernel, and runs the graph again as far as that.
 	MOST_EXACT_SUMS = 8,
@@ -120,7 +120,6 @@ static struct tensor_reply close_trial(struct examination *examination)
 		.inputs = wanted &&
 			  capture_wants(examination_capture(examination), examination->importance),
 		.inner = trial->outcome == TRIAL_WRONG,
-		.diverges = evidence->out_of_tolerance > 0,
 	};
 	trial_driver_deinit(driver);
 	examination->on_trial = NOBODY;
@@ -155,13 +154,15 @@ static struct tensor_reply continue_steps_trial(struct examination *examination)
 	return reply;
 }
 
-// The report shows it beside a tensor that is wrong, and beside an output that diverges.
+// The report shows it beside a tensor that is wrong, and beside a forward's output that diverges.
+// Gradients nearly always do, and each would take a whole step in float64.
 static bool wants_float64(struct examination *examination)
 {
 	const struct observation *observation = &examination->driver.observation;
 	const struct tensor *eager = &observation->eager;
+	bool diverges = observation->facts.output && observation->against_eager.out_of_tolerance;
 	bool matters = examination->driver.trial.outcome == TRIAL_WRONG ||
-		       (observation->facts.output && observation->against_eager.out_of_tolerance);
+		       (diverges && examination->call.site.call.phase == PHASE_FORWARD);
 	int64_t bytes = tensor_count(eager) * (int64_t)sizeof(double);
 	if (!matters || examination->all_values || eager->dtype->kind == DTYPE_INTEGER ||
 	    examination->float64_tensors == MOST_FLOAT64_TENSORS ||

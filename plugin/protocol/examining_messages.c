@@ -95,8 +95,7 @@ RECORD_TYPE(tensor_reply,
 	FIELD(tensor_reply, agreed),
 	FIELD(tensor_reply, pin),
 	FIELD(tensor_reply, inputs),
-	FIELD(tensor_reply, inner),
-	FIELD(tensor_reply, diverges));
+	FIELD(tensor_reply, inner));
 
 static RECORD_TYPE(value_origin,
 	FIELD(value_origin, value),

@@ -75,7 +75,6 @@ struct tensor_reply {
 	bool pin;
 	bool inputs;
 	bool inner;
-	bool diverges;
 };
 
 struct value_origin {

@@ -202,13 +202,15 @@ static bool is_row_of_floats(const struct tensor *flat)
 	       strcmp(flat->dtype->name, "float32") == 0;
 }
 
-// `sides` are as the share's wholes, and in this process.
-static void compare_piece(struct share *share, const struct tensor *sides)
+// `sides` are in the order of the share's wholes.
+static void compare_piece(struct share *share, const struct piece_reader *sides)
 {
 	enum compare_method method = share->options->method;
 	struct tensor flat[ARRAY_SIZE(share->wholes)];
 	for (size_t s = 0; s < ARRAY_SIZE(flat); s++)
-		flat[s] = method == COMPARE_SCALAR ? sides[s] : tensor_coalesced(&sides[s]);
+		flat[s] = method == COMPARE_SCALAR ? sides[s].piece
+						   : tensor_coalesced(&sides[s].piece);
+	share->end = tensor_count(&flat[0]);
 	share->got = &flat[0];
 	share->want = &flat[1];
 	share->seen = share->wholes[2] ? &flat[2] : NULL;
@@ -234,24 +236,22 @@ static void count_unread(struct share *share)
 static void *compare_share(void *argument)
 {
 	struct share *share = argument;
-	struct pieces pieces = pieces_of(share->wholes[1]);
-	struct tensor sides[ARRAY_SIZE(share->wholes)] = { 0 };
+	struct piece_reader readers[ARRAY_SIZE(share->wholes)];
+	for (size_t s = 0; s < ARRAY_SIZE(readers); s++)
+		readers[s] = (struct piece_reader){ share->wholes[s], .end = share->end_piece };
 	share->result = nothing_compared;
 	for (int64_t number = share->first_piece; number < share->end_piece; number++) {
 		bool read = true;
-		for (size_t s = 0; s < ARRAY_SIZE(sides) && share->wholes[s]; s++) {
-			struct tensor view =
-				pieces_view(&pieces, share->wholes[s], number, &share->first);
-			share->end = tensor_count(&view);
-			read &= tensor_fetch(&view, &sides[s]);
-		}
+		for (size_t s = 0; s < ARRAY_SIZE(readers) && share->wholes[s]; s++)
+			read &= piece_reader_read(&readers[s], number);
+		share->first = readers[0].first;
 		if (read)
-			compare_piece(share, sides);
+			compare_piece(share, readers);
 		else
 			count_unread(share);
 	}
-	for (size_t s = 0; s < ARRAY_SIZE(sides); s++)
-		tensor_deinit(&sides[s]);
+	for (size_t s = 0; s < ARRAY_SIZE(readers); s++)
+		piece_reader_deinit(&readers[s]);
 	return NULL;
 }
 
@@ -294,7 +294,7 @@ struct comparison compare(const struct tensor *got, const struct tensor *want,
 	if (dtype_fits_double(got->dtype) && dtype_fits_double(want->dtype))
 		common.simd = compare_simd_select(options->method);
 
-	int64_t count = pieces_of(want).count;
+	int64_t count = pieces_count(want);
 	int n_shares = options->threads > 0 ? MIN(options->threads, MOST_SHARES)
 					    : shares_for(tensor_count(want));
 	struct share shares[MOST_SHARES];

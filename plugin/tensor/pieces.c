@@ -7,7 +7,20 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-struct pieces pieces_of(const struct tensor *shape)
+enum {
+	// Reading a run of another process's memory takes as long as copying this many bytes more.
+	RUN_BYTES = 1024,
+	MOST_IN_A_GROUP = 32,
+};
+
+struct pieces {
+	int64_t count;
+	int dim;	  // along which they are cut; earlier ones have one index in each piece
+	int64_t length;	  // along that
+	int64_t per_line; // how many it takes to get along that
+};
+
+static struct pieces pieces_of(const struct tensor *shape)
 {
 	if (tensor_count(shape) <= PIECE_ELEMENTS)
 		return (struct pieces){ .count = 1, .dim = -1 };
@@ -22,24 +35,64 @@ struct pieces pieces_of(const struct tensor *shape)
 	return pieces;
 }
 
-struct tensor pieces_view(const struct pieces *pieces, const struct tensor *tensor, int64_t number,
-			  int64_t *first_ret)
+int64_t pieces_count(const struct tensor *shape)
 {
+	return pieces_of(shape).count;
+}
+
+static int64_t first_index(const struct pieces *pieces, const struct tensor *shape, int64_t number)
+{
+	int64_t first = number / pieces->per_line * shape->sizes[pieces->dim] +
+			number % pieces->per_line * pieces->length;
+	for (int d = pieces->dim + 1; d < shape->n_dims; d++)
+		first *= shape->sizes[d];
+	return first;
+}
+
+static int64_t group_size(const struct pieces *pieces, const struct tensor *tensor)
+{
+	int64_t stride = tensor->strides[pieces->dim];
+	int64_t run = MAX(1, pieces->length * stride * (int64_t)tensor->dtype->size);
+	return tensor->read && stride ? MIN(howmany(RUN_BYTES, run), MOST_IN_A_GROUP) : 1;
+}
+
+static bool read_group(struct piece_reader *reader, const struct pieces *pieces, int64_t number)
+{
+	const struct tensor *tensor = reader->tensor;
+	int64_t at = number % pieces->per_line;
+	int64_t count = MIN(group_size(pieces, tensor), reader->end - number);
+	count = MIN(count, pieces->per_line - at);
 	struct tensor view = slab_view(NULL, tensor);
-	*first_ret = 0;
-	if (pieces->dim < 0)
-		return view;
-	int64_t size = tensor->sizes[pieces->dim];
-	int64_t start = number % pieces->per_line * pieces->length;
-	*first_ret = number / pieces->per_line * size + start;
-	for (int d = 0; d < tensor->n_dims; d++) {
-		if (d > pieces->dim)
-			*first_ret *= tensor->sizes[d];
-		else
-			view.sizes[d] = d < pieces->dim ? 1 : MIN(pieces->length, size - start);
-	}
-	view.data = tensor_element(tensor, *first_ret);
-	return view;
+	view.data = tensor_element(tensor, first_index(pieces, tensor, number));
+	for (int d = 0; d < pieces->dim; d++)
+		view.sizes[d] = 1;
+	view.sizes[pieces->dim] =
+		MIN(count * pieces->length, tensor->sizes[pieces->dim] - at * pieces->length);
+	bool read = tensor_fetch(&view, &reader->group);
+	reader->group_start = number;
+	reader->group_end = read ? number + count : number;
+	return read;
+}
+
+bool piece_reader_read(struct piece_reader *reader, int64_t number)
+{
+	struct pieces pieces = pieces_of(reader->tensor);
+	if (pieces.dim < 0)
+		return tensor_fetch(reader->tensor, &reader->piece);
+	reader->first = first_index(&pieces, reader->tensor, number);
+	if (number >= reader->group_end && !read_group(reader, &pieces, number))
+		return false;
+	int64_t start = (number - reader->group_start) * pieces.length;
+	int64_t left = reader->group.sizes[pieces.dim] - start;
+	reader->piece = slab_view(&(struct slab){ pieces.dim, start, MIN(pieces.length, left) },
+				  &reader->group);
+	return true;
+}
+
+void piece_reader_deinit(struct piece_reader *reader)
+{
+	tensor_deinit(&reader->piece);
+	tensor_deinit(&reader->group);
 }
 
 struct tensor slab_view(const struct slab *slab, const struct tensor *tensor)
@@ -127,20 +180,18 @@ static uint64_t digest_of_piece(const struct tensor *piece, uint64_t digest)
 static void *digest_share(void *argument)
 {
 	struct share *share = argument;
-	struct pieces pieces = pieces_of(share->tensor);
-	auto_tensor struct tensor piece = { 0 };
+	auto_piece_reader struct piece_reader reader = { share->tensor, .end = share->end };
 	for (int64_t number = share->start; number < share->end && !share->failed; number++) {
-		int64_t first;
-		struct tensor view = pieces_view(&pieces, share->tensor, number, &first);
-		share->failed = !tensor_fetch(&view, &piece);
-		share->sum += share->failed ? 0 : digest_of_piece(&piece, (uint64_t)first);
+		share->failed = !piece_reader_read(&reader, number);
+		if (!share->failed)
+			share->sum += digest_of_piece(&reader.piece, (uint64_t)reader.first);
 	}
 	return NULL;
 }
 
 bool tensor_digest(const struct tensor *tensor, uint64_t *ret)
 {
-	int64_t count = pieces_of(tensor).count;
+	int64_t count = pieces_count(tensor);
 	int n_shares = shares_for(tensor_count(tensor));
 	struct share shares[MOST_SHARES];
 	for (int i = 0; i < n_shares; i++)

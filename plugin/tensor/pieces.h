@@ -7,18 +7,27 @@ enum {
 	PIECE_ELEMENTS = 1 << 18,
 };
 
-// Pieces that follow each other in flat order. They depend on the shape alone.
-struct pieces {
-	int64_t count;
-	int dim;	  // along which they are cut; earlier ones have one index in each piece
-	int64_t length;	  // along that
-	int64_t per_line; // how many it takes to get along that
+// The pieces follow each other in flat order, and depend on the shape alone.
+int64_t pieces_count(const struct tensor *shape);
+
+struct piece_reader {
+	// The caller sets these two, and zeroes the rest.
+	const struct tensor *tensor;
+	int64_t end; // no piece from this one on will be asked for
+
+	// The latest piece, in this process, and the flat index of its first element.
+	struct tensor piece;
+	int64_t first;
+	// Where a piece's elements lie far apart, several are read together.
+	struct tensor group;
+	int64_t group_start;
+	int64_t group_end;
 };
 
-struct pieces pieces_of(const struct tensor *shape);
-// A view of one of them. `*first_ret` gets the flat index of its first element.
-struct tensor pieces_view(const struct pieces *pieces, const struct tensor *tensor, int64_t number,
-			  int64_t *first_ret);
+void piece_reader_deinit(struct piece_reader *reader);
+#define auto_piece_reader __attribute__((cleanup(piece_reader_deinit)))
+// Ask for them in order. False if it cannot be read.
+bool piece_reader_read(struct piece_reader *reader, int64_t number);
 
 // A stretch of indices along one dimension, with all of the others.
 struct slab {

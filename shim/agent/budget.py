@@ -19,6 +19,8 @@ from .channel import UnsupportedError
 # Smaller allocations are not claimed. They, and diverge's own pieces, come out of the reserve.
 _LEAST = 4 << 20
 _RESERVE = 96 << 20
+# How much freed memory may add to the peak.
+_WASTE = 32 << 20
 # What is kept while the script runs takes at most this share of the memory that is free.
 _KEPT_SHARE = 1 / 3
 # For each version of cgroups: its folder, and the names of the limit, the usage and the page cache.
@@ -48,6 +50,7 @@ class Cache(Protocol):
 
 
 caches: weakref.WeakSet[Cache] = weakref.WeakSet()
+_peak = 0
 
 
 def _number(text: str, name: str) -> int:
@@ -94,14 +97,29 @@ def _spare(device: Any, *, kept: bool) -> int:
     return int(free * _KEPT_SHARE) if kept else free
 
 
+def _resident() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
 def give_back() -> None:
     """The C library holds on to freed memory, which no other process can then use."""
     native.shim.diverge_trim_heap()
 
 
+def _limit_waste() -> None:
+    """Memory that is given back is slow to use again, so that is done only near a new peak."""
+    global _peak
+    if _resident() > _peak:
+        give_back()
+        _peak = max(_peak, _resident() + _WASTE)
+
+
 def claim(count: int, device: Any, *, kept: bool = False) -> None:
     """Raises unless so many bytes can be had. `kept`: they are held while the script runs."""
-    if count < _LEAST or count <= _spare(device := torch.device(device), kept=kept):
+    if count < _LEAST:
+        return
+    _limit_waste()
+    if count <= _spare(device := torch.device(device), kept=kept):
         return
     for cache in list(caches):
         cache.shed()

@@ -845,8 +845,6 @@ class TensorReply:
     inputs: bool
     # It may be wrong, so show the inner values of its launch, if they have not been.
     inner: bool
-    # It is out of tolerance, so an `Experiment` may need eager's again.
-    diverges: bool
 
 
 @dataclass
@@ -911,7 +909,7 @@ class StepFacts:
     """A step of the lowered graph, to be tried on its own inputs as the kernel had them.
 
     It is not recorded. Its `eager` is the step in the kernel's arithmetic, with any Python number
-    rounded to the step's dtype.
+    rounded to the step's dtype. A replay gives that as it is, and this message rounded.
     """
 
     # For a sum whose terms are known, how many go into one element. Otherwise 0.

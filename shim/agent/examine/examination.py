@@ -265,6 +265,7 @@ class Examination:
             outputs.show(outcome, lifetimes.whole if lifetimes else {})
             if place.backward:
                 forms.show_backward(trials.eager)
+                trials.known.keep_for(())
             else:
                 before = wrappers.spread(self.inputs.values)
                 forms.show_forward(trials.eager, before, run, outcome, outputs.ids)

@@ -74,6 +74,10 @@ def _number_form(position: int, op: int | None, value: Any, number: Number | Non
     return form
 
 
+def _is_lent(value: Any, before: Any) -> bool:
+    return tensors.is_large(value) and tensors.storage_id(value) == tensors.storage_id(before)
+
+
 def _argument_forms(customs: list[Custom], first: int) -> list[Form]:
     """A custom op that writes over its own input gives another result, which was taken on trust."""
     forms: list[Form] = []
@@ -127,7 +131,8 @@ def show_forward(
                 memory=shares,
                 object=IntegerSides(*same),
             )
-            if is_input and ref == eager.inputs_before[at]:
+            # A weight that is lent has its checksum instead.
+            if is_input and ref == eager.inputs_before[at] and not _is_lent(value, before[at]):
                 form.unchanged = protocol.TensorPair(describe(value), describe(before[at]))
                 form.op = _changer(run, before[at])
             forms.append(form)

@@ -277,7 +277,7 @@ class KernelValues:
                 )
 
     def _try_result(self, result: Result, observation: Observation, compiled: Patch) -> None:
-        compiled.data = _kept(compiled, is_borrowed=observation.stored)
+        compiled.data = _kept(compiled, is_borrowed=observation.stored and not observation.final)
         inner, lowered = self.lowered.refs.get(observation.value), None
         folded = observation.value in self.lifetimes.plan.folded
         if inner:

@@ -118,10 +118,13 @@ class Lifetimes:
             if value in self.last and self.last[value] <= launch:
                 self._retire(value)
         self.deferred = deferred
+        self.forget_unneeded()
+
+    def forget_unneeded(self) -> None:
         waiting = [v for v in self.last if any(r not in self.whole for r in self.results[v])]
         refs = [result.ref for value in waiting for result in self.results[value]]
         if not self.visit:
-            self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *deferred))
+            self.trials.known.keep_for(ref.storage for ref in (*refs, *self.kept, *self.deferred))
         inner = (self.lowered.refs.get(value) for value in waiting)
         self.lowered.known.keep_for(ref.storage for ref in inner if ref)
 

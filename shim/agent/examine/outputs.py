@@ -64,21 +64,22 @@ class Outputs:
                 self._show(output, outcome, listed)
 
     def show_finished(self, outcome: Outcome, lifetimes: Lifetimes) -> None:
-        """Tries each large gradient that the kernels have finished, and frees its references."""
-        large = [o for o in self.outputs if o.ref.storage.length >= evaluate.SMALL]
+        """Tries each gradient that the kernels have finished, and frees its references."""
         known = self.trials.known
         ready = [
             output
-            for output in large
+            for output in self.outputs
             if output.role == "gradient"
             and output not in self.tried
             and any(p.is_whole() for p in known.usable(output.ref.storage, "stored", None))
         ]
         awaited = lifetimes.awaited() if ready else set()
-        for output in ready:
-            if output.ref.storage not in awaited:
+        if ready := [output for output in ready if output.ref.storage not in awaited]:
+            for output in ready:
                 self._show(output, outcome, lifetimes.whole)
+                self.trials.references.let_go(output.ref)
                 lifetimes.kept.remove(output.ref)
+            lifetimes.forget_unneeded()
 
     def _show(self, output: Output, outcome: Outcome, listed: Container[object]) -> None:
         self.tried.add(output)
@@ -91,8 +92,6 @@ class Outputs:
             reply = self._try(output, Patch(ref, data, seen, stored=True, id=None), listed)
             if reply.id is not None:
                 self.ids[output], self.shown[reply.id] = reply.id, (ref, data)
-            if output.role == "gradient" and not reply.diverges:
-                self.trials.references.let_go(ref)
 
     def _try(
         self, output: Output, compiled: Patch, listed: Container[object]
@@ -124,8 +123,9 @@ class Outputs:
         wanted = Counter(ref.storage for ref, _ in chosen)
         changed.wanted = lambda storage: wanted[storage] > 0
         changed.only = set(evaluate.steps_behind(wanted, changed.has))
+        eager = self.trials.references.eager
+        self.trials.references.wanted.update(wanted)
         for ref, compiled in chosen:
-            eager = self.trials.references.eager
             yield changed.tensor(ref).to(ref.dtype), eager.tensor(ref), compiled
             wanted[ref.storage] -= 1
             changed.release([ref.storage])

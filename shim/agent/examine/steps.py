@@ -21,6 +21,7 @@ from ..kernels.observation import Observation
 from ..operators import op_name
 from ..reference import precisions, slabs
 from ..reference.error_model import InKernel
+from ..reference.evaluate import SMALL
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
 from ..shadow.plan import SUMS, Slot, Value
@@ -74,7 +75,12 @@ def _is_made(ref: Ref) -> bool:
 
 
 def _fits(data: Any, dtype: Any) -> bool:
-    return data.dtype == dtype or bool(((data.to(dtype) == data) | data.isnan()).all())
+    if data.dtype == dtype:
+        return True
+    parts = (
+        data.split(max(1, SMALL * len(data) // data.numel())) if data.numel() > SMALL else [data]
+    )
+    return all(((part.to(dtype) == part) | part.isnan()).all() for part in parts)
 
 
 class Steps:
@@ -245,7 +251,7 @@ class Steps:
                 region=None,
                 compiled=describe(data),
                 seen=describe(compiled.seen),
-                eager=describe(in_float32),
+                eager=describe(None if in_float32 is None else in_float32.to(ref.dtype)),
                 float64=0,
                 written=0,
                 candidate=None,

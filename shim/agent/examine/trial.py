@@ -14,6 +14,7 @@ from ..reference.evaluate import References
 from ..reference.experiments import OwnError
 from ..reference.interpreter import Visit
 from ..reference.local import CompiledValues, Local, Patch
+from ..reference.op_classes import OpClass, class_of
 from ..reference.program import Ref, Step, Storage, defined_elements
 from ..reference.record import Eager
 from ..reference.unrounded import Rewrite, Unrounded
@@ -104,6 +105,10 @@ def answer_replays(
             compiled, seen = map(describe, copies)
             reply = channel.ask(protocol.Replayed(describe(tensor), compiled, seen, why, broken))
     return reply
+
+
+def _is_exact(step: Step) -> bool:
+    return class_of(step.name) in (OpClass.EXACT, OpClass.ROUNDED_ONCE)
 
 
 def _accumulates(step: Step) -> bool:
@@ -327,12 +332,13 @@ class Trial:
             return None
         return Rewrite(ref, counterpart, [(p.ref, p.seen, p.counterpart) for p in starts])
 
-    def _eager(self, *, redraws: bool) -> Any:
-        """It is computed whole, as the script's eager would."""
-        if redraws and not self.is_redrawn:
+    def _redraw(self) -> None:
+        if not self.is_redrawn:
             self.trials.draws.redraw(self.random)
             self.is_redrawn, self.replayed = True, None
             self.runs.clear()
+
+    def _replayed(self) -> Any:
         if self.replayed is None:
             self.replayed = self._local(precisions.EAGER, "seen").tensor(self.compiled.ref)
         return self.replayed
@@ -352,8 +358,12 @@ class Trial:
             local = functools.partial(self._local, depth=depth)
             whole = self.alternatives[replay.sample].replay(self.compiled, local)
             return slabs.of_tensor(whole, slab)
-        if name in ("eager", "redrawn") and depth == "seen":
-            return slabs.of_tensor(self._eager(redraws=name == "redrawn"), slab)
+        if name == "redrawn":
+            self._redraw()
+            name = "eager"
+        # Its own error is against eager's very bits, which most ops give only to a whole tensor.
+        if (name, depth) == ("eager", "seen") and not (slab and all(map(_is_exact, self.steps))):
+            return slabs.of_tensor(self._replayed(), slab)
         if name == "noisy":
             return self._local(NoisyFloat64(replay.sample), depth).slab(ref, slab)
         run = self.runs.get((name, depth)) or self._local(_PRECISIONS[name], depth)
@@ -363,7 +373,7 @@ class Trial:
 
     def conclude(self, reply: protocol.TensorReply) -> None:
         """Obeys the last reply."""
-        trials, compiled, replayed = self.trials, self.compiled, self.replayed
+        trials, compiled = self.trials, self.compiled
         # A later op, or a part of this one, could agree without depending on the draws.
         if reply.agreed and compiled.seen is None:
             own = (step for step in self.random if step.op == self.op)
@@ -380,7 +390,8 @@ class Trial:
         if compiled.suspect and (rewrite := self._rewrite()):
             trials.rewrites[reply.id] = rewrite
         trials.steps[reply.id] = self.steps
+        if reply.keep:
+            own = OwnError(compiled.ref, compiled.data, self._replayed(), compiled.seen)
+            trials.errors[reply.id] = own
         if reply.adopt:
             trials.known.add(compiled)
-        if reply.keep and replayed is not None:
-            trials.errors[reply.id] = OwnError(compiled.ref, compiled.data, replayed, compiled.seen)

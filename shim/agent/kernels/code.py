@@ -1,9 +1,10 @@
 """One compiled graph's generated code, with what the shadow compile says about it."""
 
 import functools
+import math
 import operator
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -168,6 +169,23 @@ class Code:
         for launch, twin in self.twins.items():
             last.update({s.value: max(launch, last.get(s.value, launch)) for s in twin.slots})
         return {value: launch for value, launch in last.items() if value.node in plan.values}
+
+    @functools.cached_property
+    def final(self) -> set[Value]:
+        """A backward's gradients that one launch writes, and that nothing touches afterwards."""
+        if not (self.plan and self.plan.backward) or len(self.wrapper.codes) > 1:
+            return set()
+        uses, lines = self.wrapper.last_uses(), [line for line, _ in self.wrapper.sites]
+        launches: dict[int | None, set[int]] = defaultdict(set)
+        for boundary, launch in self.wrapper.boundaries.items():
+            following = lines[launch + 1] if launch + 1 < len(lines) else math.inf
+            for stored in self.stored_at(boundary):
+                own = launches[tensors.fake_storage(stored.value.node)]
+                own.add(launch)
+                if uses.get(stored.variable, math.inf) >= following:
+                    own.add(launch + 1)
+        returned = self.plan.only_returned()
+        return {v for v in returned if len(launches[tensors.fake_storage(v.node)]) == 1}
 
     def occasion(self, boundary: int, met: Counter[int]) -> int:
         """A number for this meeting with a boundary, which `met` counts. A body's recur."""

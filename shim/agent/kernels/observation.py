@@ -17,4 +17,5 @@ class Observation:
     seen: Any = None  # which elements of it, if not all
     reader: Value | None = None
     trusted: bool = True
+    final: bool = False  # no later kernel touches that buffer, so `data` may be kept
     variable: int = 0  # the same for taps of one launch that read the same variables

@@ -160,6 +160,8 @@ class _Relaunch:
         self.latest: tuple[Launch, Before] | None = None
         # How often each higher-order op has called each function.
         self.visits: Counter[tuple[Value, str]] = Counter()
+        # The wrapper's own tensors for those that the latest launch has written.
+        self.finished: list[Any] = []
 
     def go(self, inputs: list[Any]) -> Any:
         outputs = self.code.wrapper.relaunch(self, self.run.function, inputs)
@@ -191,6 +193,9 @@ class _Relaunch:
         if arguments:
             stored = [(s.value.node.name, s.data) for s in observations]
             arguments.show(self.index, stored, self.plan.tap_sizes(self.symbols))
+        # The wrapper would hold them all until it returns.
+        while self.finished:
+            self.finished.pop().set_()
 
     def _candidates(self, real: Launch, before: Before) -> Candidates | None:
         kernel = self.code.launches[self.index]
@@ -248,5 +253,10 @@ class _Relaunch:
                 channel.ask(protocol.Buffers(occasion, self.index, buffers))
         for stored in self.code.stored_at(index):
             if (data := stored.find(scope, self.symbols)) is not None:
-                self.observations.append(Observation(stored.value, self.index, data, stored=True))
+                if final := stored.value in self.code.final and tensors.is_large(data):
+                    self.finished += [data] * (stored.layout is None)
+                    data = data.detach()
+                self.observations.append(
+                    Observation(stored.value, self.index, data, stored=True, final=final)
+                )
         scope.clear()

@@ -211,6 +211,21 @@ class Wrapper:
         exec(code, dict(self.function.__globals__), scope)
         return scope
 
+    def last_uses(self) -> dict[str, int]:
+        """For each variable of `call`, the last line that does more than check or return it."""
+        lines: dict[str, int] = {}
+        pending: list[ast.AST] = [self.definitions["call"]]
+        while pending:
+            match node := pending.pop():
+                case ast.Return():
+                    continue
+                case ast.Call(ast.Name(name)) if name.startswith("assert_"):
+                    continue
+                case ast.Name(name):
+                    lines[name] = max(node.lineno, lines.get(name, 0))
+            pending += ast.iter_child_nodes(node)
+        return lines
+
     def has_shadows_kernels(self) -> bool:
         return self.shadow is not None and self.shadow.kernels == self.source.kernels
 

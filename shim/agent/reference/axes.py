@@ -13,15 +13,19 @@ from .program import Ref, Step, Storage
 
 @dataclass(frozen=True)
 class Axis:
-    """A dimension of the step's first result."""
+    """One way to cut a step."""
 
+    # The dimension of its results, unless `results` says otherwise.
     dim: int
-    # By position, the arguments that are cut with it, and along which dimension.
+    # By position, the arguments that are cut with them, and along which dimension.
     arguments: dict[int, int]
-    # The further results have it too, as the same dimension. Otherwise they are of no use.
-    shared: bool = True
+    # The same for the results. One that is left out is of no use in such a run.
+    results: dict[int, int] | None = None
     # The first argument is the result's shape.
     sized: bool = False
+
+    def dim_of(self, position: int) -> int | None:
+        return self.dim if self.results is None else self.results.get(position)
 
 
 _Rule = Callable[[Any, Ref], Iterator[Axis]]
@@ -72,13 +76,18 @@ def _product(args: Any, made: Ref) -> Iterator[Axis]:
         yield Axis(dim, {**added, **{at: dim for at, is_cut in sides.items() if is_cut}})
 
 
-def _rows(shape: int, cut: tuple[int, ...], args: Any, made: Ref) -> Iterator[Axis]:
-    for dim in range(_rank(made) - len(args[shape])):
-        yield Axis(dim, dict.fromkeys(cut, dim), shared=len(cut) == 1)
+def _rows(shape: int, cut: tuple[int, ...], args: Any, _made: Ref) -> Iterator[Axis]:
+    for dim in range(_rank(args[0]) - len(args[shape])):
+        yield Axis(dim, dict.fromkeys(cut, dim), None if len(cut) == 1 else {0: dim})
 
 
 def _batch(cut: tuple[int, ...], _args: Any, _made: Ref) -> Iterator[Axis]:
-    yield Axis(0, dict.fromkeys(cut, 0), shared=len(cut) == 1)
+    yield Axis(0, dict.fromkeys(cut, 0), None if len(cut) == 1 else {0: 0})
+
+
+def _channels(args: Any, _made: Ref) -> Iterator[Axis]:
+    refs = {at: arg for at, arg in enumerate(args) if isinstance(arg, Ref) and 0 not in arg.sizes}
+    yield Axis(1, {at: int(_rank(ref) > 1) for at, ref in refs.items()}, {0: 1, 1: 0, 2: 0})
 
 
 def _planes(args: Any, made: Ref) -> Iterator[Axis]:
@@ -117,6 +126,7 @@ _TABLE: dict[str, _Rule] = {
     "convolution_backward": functools.partial(_batch, (0, 1)),
     "avg_pool2d avg_pool2d_backward upsample_bilinear2d upsample_nearest2d": _planes,
     "max_pool2d_with_indices max_pool2d_with_indices_backward": _planes,
+    "native_batch_norm native_batch_norm_backward": _channels,
     "embedding": _lookup,
     "embedding_dense_backward": _lookups_gradient,
     "index_put unsafe_index_put": _scatter,
@@ -126,9 +136,9 @@ _RULES = {name: rule for names, rule in _TABLE.items() for name in names.split()
 
 
 def results(step: Step) -> dict[Storage, tuple[int, Ref]]:
-    """Each that it makes or changes, with its position among what it returns."""
+    """Each with its position among what the step returns. If it makes none, what it changes."""
     written = [(0, replace(old, storage=new)) for old, new in step.writes]
-    return {ref.storage: (at, ref) for at, ref in (*written, *step.makes)}
+    return {ref.storage: (at, ref) for at, ref in step.makes or written if 0 not in ref.sizes}
 
 
 def is_simple(ref: Ref) -> bool:
@@ -136,21 +146,17 @@ def is_simple(ref: Ref) -> bool:
 
 
 def _has_own_layout(step: Step) -> bool:
-    """It fills each of its results, and changes at most its first argument."""
+    """It fills each of its results, and nothing that it changes is another argument too."""
     args, kwargs = step.arguments
     made = [ref for _, ref in results(step).values()]
-    others = [*args[1:], *kwargs.values()]
+    storages = [arg.storage for arg in args if isinstance(arg, Ref)]
     return (
-        len(made) == len(step.writes) + len(step.makes)
+        bool(made)
+        and len({ref.storage for _, ref in step.makes}) == len(step.makes)
         and all(is_simple(ref) and ref.is_whole() and not ref.offset for ref in made)
         and not any(isinstance(value, Ref) for value in kwargs.values())
-        and all(
-            old == args[0]
-            and old.is_whole()
-            and not step.makes
-            and not any(isinstance(arg, Ref) and arg.storage is old.storage for arg in others)
-            for old, _ in step.writes
-        )
+        and all(storages.count(old.storage) == 1 for old, _ in step.writes)
+        and (bool(step.makes) or [old for old, _ in step.writes] == [args[0]])
     )
 
 
@@ -159,5 +165,5 @@ def axes_of(step: Step) -> list[Axis]:
     is_foreach = "_foreach_" in getattr(step.target, "__name__", "")
     if rule is None or is_foreach or step.needs_sandbox or not _has_own_layout(step):
         return []
-    position, first = next(iter(results(step).values()))
-    return [] if position or not first.sizes else [*rule(step.arguments[0], first)]
+    _, first = next(iter(results(step).values()))
+    return [*rule(step.arguments[0], first)] if first.sizes else []

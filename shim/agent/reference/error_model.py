@@ -22,6 +22,8 @@ from .precisions import HALVES, Float64
 from .program import Ref, Step, Storage, walk
 
 _TF32_EPSILON = 2.0**-10
+# A smaller relative error would be lost if it were added to one, to make a factor.
+_LEAST_FACTOR = 1e-12
 # How many roundings an op is allowed if it cannot be run in float64.
 _NARROW_ONLY_ROUNDINGS = 16
 
@@ -162,9 +164,13 @@ class NoisyFloat64(Float64):
         return torch.view_as_complex(unit) if like.is_complex() else unit
 
     def _disturb(self, tensor: Any, size: Any) -> None:
-        tensor += self._draw(tensor) * size.nan_to_num(0, 0, 0)
+        """It uses `size` up."""
+        size = size.nan_to_num_(0, 0, 0)
+        tensor += self._draw(tensor) * size
 
     def shaken(self, tensor: Any, relative: float) -> Any:
+        if relative > _LEAST_FACTOR and tensor.dtype == torch.float64:
+            return self._draw(tensor).double().mul_(relative).add_(1).mul_(tensor)
         copy = tensor.clone()
         self._disturb(copy, tensor.abs() * relative)
         # Adding zero would turn -0 into +0.
@@ -303,7 +309,8 @@ class NoisyFloat64(Float64):
         name, double = step.name, eps == torch.finfo(torch.float64).eps
         op_class = class_of(name)
         pointwise = step.is_pointwise or op_class is OpClass.RELATIVE
-        first = next(iter(_floats(args)), None)
+        follows_input = op_class is OpClass.SCALED_BY_INPUT or name.endswith("_backward")
+        first = next(iter(_floats(args)), None) if pointwise and follows_input else None
         first = None if first is None else first.abs()
         if not pointwise:
             terms = _terms(step)
@@ -322,15 +329,15 @@ class NoisyFloat64(Float64):
         for tensor in filter(
             _is_inexact, {id(t): t for t in [*_floats(result), *written]}.values()
         ):
-            size = tensor.abs().nan_to_num(0, 0, 0)
+            size = tensor.abs().nan_to_num_(0, 0, 0)
             if not pointwise:
                 floor = size.square().mean().sqrt()
-            elif op_class is OpClass.SCALED_BY_INPUT or name.endswith("_backward"):
+            elif follows_input:
                 floor = 0 if first is None else first
             else:
                 floor = 0 if op_class is OpClass.RELATIVE else 1
-            error = (size + floor) * eps * (4 if pointwise else 1) + size * narrow
-            self._disturb(tensor, error + flushed * (size > 0))
+            error = (size + floor).mul_(eps * (4 if pointwise else 1)).add_(size, alpha=narrow)
+            self._disturb(tensor, error + flushed * (size > 0) if flushed else error)
         return result
 
 

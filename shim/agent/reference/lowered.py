@@ -28,6 +28,7 @@ class _LoweredInterpreter(Interpreter):
         self.plan = plan
         self.found: dict[Value, Ref] = {}
         self.failed: set[Any] = set()
+        self.spent = plan.only_returned() if plan.backward else set()
 
     def get_attr(self, target: str, args: Any, kwargs: Any) -> Any:
         return super().get_attr(target, args, kwargs) if self.caller else self.constants[target]
@@ -50,7 +51,11 @@ class _LoweredInterpreter(Interpreter):
                 for written in self.plan.written.get(node, ()):
                     if tensors.is_plain(held := self.env.get(written.node.meta[tags.WRITTEN])):
                         self.found[written] = self.recorder.ref(held)
-                return result
+                # Recording needs a gradient no longer, and all of them together are large.
+                is_spent = value in self.spent and [user.op for user in node.users] == ["output"]
+                return (
+                    self.recorder.ref(result) if is_spent and tensors.is_plain(result) else result
+                )
             except Exception as error:
                 if budget.is_shortage(error):
                     raise
@@ -92,7 +97,11 @@ def record(
     }
     with settings.plain().applied(), recorder:
         returned = interpreter.run(*values, enable_io_processing=False)
-    outputs = [recorder.ref(t) for t in internals.get("leaves")(returned) if tensors.is_plain(t)]
+    outputs = [
+        each if isinstance(each, Ref) else recorder.ref(each)
+        for each in internals.get("leaves")(returned)
+        if isinstance(each, Ref) or tensors.is_plain(each)
+    ]
     saved = _saved_inputs(plan, before, forward) if forward else {}
     after = (recorder.ref(value) for value, ref in zip(values, before, strict=True) if ref)
     changed = [ref for ref in after if ref.storage.step]

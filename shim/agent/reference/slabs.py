@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -92,19 +93,22 @@ class _Cut:
         listed = (arg if isinstance(arg, list) else [arg] for arg in self.arguments())
         return [each for items in listed for each in items if isinstance(each, Ref)]
 
-    def results(self) -> list[tuple[int, Ref]]:
-        return [*axes.results(self.step).values()][: None if self.axis.shared else 1]
+    def results(self) -> Iterator[tuple[int, Ref, Slab]]:
+        for position, whole in axes.results(self.step).values():
+            if (dim := self.axis.dim_of(position)) is not None:
+                yield position, whole, replace(self.slab, dim=dim)
 
 
 def _cut_for(ref: Ref) -> _Cut | None:
     """The least that the step behind `ref` must compute; None if that is everything."""
     step, cuts = ref.storage.step, []
-    if step is None or not axes.is_simple(ref):
+    if step is None or not axes.is_simple(ref) or ref.storage not in axes.results(step):
         return None
+    position, whole = axes.results(step)[ref.storage]
     for axis in axes.axes_of(step):
-        position, whole = axes.results(step)[ref.storage]
-        if (axis.shared or not position) and (slab := _slab_around(ref, whole, axis.dim)):
-            cuts.append((slab.length / whole.sizes[axis.dim], _Cut(step, axis, slab)))
+        dim = axis.dim_of(position)
+        if dim is not None and (slab := _slab_around(ref, whole, dim)):
+            cuts.append((slab.length / whole.sizes[dim], _Cut(step, axis, slab)))
     return min(cuts, key=lambda pair: pair[0])[1] if cuts else None
 
 
@@ -147,22 +151,24 @@ class Parts:
         args, kwargs = precision.filled(
             step, (tuple(cut.arguments()), step.arguments[1]), given.__getitem__
         )
-        written = [args[0].clone()] if step.writes else []
+        changed = [step.arguments[0].index(old) for old, _ in step.writes]
+        args = tuple(arg.clone() if at in changed else arg for at, arg in enumerate(args))
+        written = [args[at] for at in changed]
         try:
-            result = precision.call(step, (*written, *args[len(written) :]), kwargs, written)
+            result = precision.call(step, args, kwargs, written)
         except Exception as error:
             if not precision.may_be_too_wide(error):
                 raise
             return False
-        leaves = written or internals.get("leaves")(result)
-        for position, whole in cut.results():
-            place = _packed(narrowed(whole, cut.slab), whole, cut.slab)
+        leaves = internals.get("leaves")(result) if step.makes else written
+        for position, whole, slab in cut.results():
+            place = _packed(narrowed(whole, slab), whole, slab)
             made = precision.widen(leaves[position], whole.storage)
             if tuple(made.shape) != place.sizes:
                 return False
             if made.stride() != place.strides or made.storage_offset() or made._is_zerotensor():
                 made = made.new_empty_strided(place.sizes, place.strides).copy_(made)
-            self.rows[whole.storage, cut.slab] = tensors.flat(made)
+            self.rows[whole.storage, slab] = tensors.flat(made)
         return True
 
 
@@ -190,7 +196,9 @@ def _cost_of_whole(source: Source, storage: Storage, met: set[Any]) -> int:
     return total
 
 
-def _first_slab(ref: Ref, dims: list[int], largest: int, whole: int, cost: Any) -> Slab | None:
+def _first_slab(
+    ref: Ref, dims: list[int], largest: int, whole: int, cost: Callable[[Slab], int]
+) -> Slab | None:
     count = math.ceil(largest / _SLAB)
     outermost_first = sorted((d for d in dims if ref.sizes[d] > 1), key=lambda d: -ref.strides[d])
     while count > 1:
@@ -227,10 +235,16 @@ def plan(ref: Ref, storages: list[Storage], sources: list[Source]) -> Slab | Non
 
 def assemble(source: Source, step: Step) -> dict[Storage, Any] | None:
     """The results of a step whose arguments `source` has, with none of those widened whole."""
-    usable = {a.dim: a for a in axes.axes_of(step) if a.shared or len(step.outputs()) == 1}
-    if not usable:
+    made = [*axes.results(step).values()]
+    if len(made) != len(step.outputs()):
         return None
-    first = next(iter(axes.results(step).values()))[1]
+    position, first = made[0]
+    usable = {
+        dim: axis
+        for axis in axes.axes_of(step)
+        if all(axis.dim_of(at) is not None for at, _ in made)
+        and (dim := axis.dim_of(position)) is not None
+    }
     lengths = [storage.length for storage in (*step.reads, first.storage)]
 
     def cost(slab: Slab) -> int:
@@ -244,10 +258,10 @@ def assemble(source: Source, step: Step) -> dict[Storage, Any] | None:
         own, parts = Slab(slab.dim, start, min(slab.length, size - start)), Parts(source)
         if not parts.run(cut := _Cut(step, usable[slab.dim], own), _DEEPEST):
             return None
-        for _, whole in cut.results():
-            part = narrowed(whole, own)
+        for _, whole, its in cut.results():
+            part = narrowed(whole, its)
             _window(rows[whole.storage], part).copy_(
-                _window(parts.rows[whole.storage, own], _packed(part, whole, own))
+                _window(parts.rows[whole.storage, its], _packed(part, whole, its))
             )
     return rows
 

@@ -97,10 +97,9 @@ class _Run(Evaluation):
         self.inputs: dict[Storage, Any] = {}
 
     def fetch(self, storage: Storage) -> Any:
-        if storage in self.graph.saved and storage not in self.inputs:
+        if storage in self.graph.saved:
             ref, source = self.graph.saved[storage]
-            row = self.precision.widen(super().fetch(storage), storage).clone()
-            self.inputs[storage] = precisions.laid_out(source.tensor(self.sample), ref, row)
+            return precisions.as_row(source.tensor(self.sample), ref)
         if self.noise and storage in self.graph.constants and storage not in self.inputs:
             self.inputs[storage] = self.noise.moved(super().fetch(storage), storage)
         return self.inputs[storage] if storage in self.inputs else super().fetch(storage)

@@ -28,6 +28,11 @@ class Key(NamedTuple):
     part: int = 0
 
 
+def _is_view_of(node: Any, source: Any) -> bool:
+    is_view = getattr(node.target, "is_view", False)
+    return is_view and tensors.fake_storage(node) == tensors.fake_storage(source)
+
+
 @dataclass(eq=False)
 class Value:
     """A node of the graph that Inductor lowered."""
@@ -175,6 +180,19 @@ class Plan:
         written = set(map(tensors.fake_storage, itertools.chain(*changed))) - {None}
         placeholders = enumerate(self.module.graph.find_nodes(op="placeholder"))
         return [at for at, node in placeholders if tensors.fake_storage(node) in written]
+
+    def only_returned(self) -> set[Value]:
+        """The values that nothing reads or changes, whichever view it takes of them."""
+        nodes = self.module.graph.nodes
+        used = {
+            tensors.fake_storage(source)
+            for node in nodes
+            for source in node.all_input_nodes
+            if node.op != "output" and not _is_view_of(node, source)
+        }
+        used.update(map(tensors.fake_storage, self.module.graph.find_nodes(op="placeholder")))
+        used.add(None)
+        return {v for node, v in self.values.items() if tensors.fake_storage(node) not in used}
 
     def computed_values(self) -> list[Value]:
         return [v for v in self.values.values() if v.worth_seeing and v.node.op == "call_function"]
