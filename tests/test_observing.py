@@ -76,8 +76,11 @@ def test_threads_signals_generators_and_custom_ops(tool, tmp_path, seed):
     )
     assert run.stdout.splitlines() == alone.stdout.splitlines()
     assert run.status == 0, run.stderr
-    # The profiler's own lines begin with the time.
-    said = (re.sub(r".*\d\d:\d\d:\d\d.*\n", "", text) for text in (run.stderr, alone.stderr))
+    # The profiler's own lines begin with the time, and so does a line of progress.
+    said = (
+        re.sub(r"(.*\d\d:\d\d:\d\d|diverge: \[).*\n", "", text)
+        for text in (run.stderr, alone.stderr)
+    )
     assert next(said).partition("diverge: ")[0] == next(said)
     assert written(tmp_path / "observed") == written(tmp_path / "alone")
     assert written(tmp_path / "alone")["jitter.txt"]

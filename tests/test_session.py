@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 
@@ -60,8 +61,8 @@ def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
         terminal.start(any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED)
         screen = terminal.wait_for("capture: ")
         log = terminal.raw()
-    assert "diverge: compiling" in log
-    assert "diverge: examining graph 0, call 1: kernel" in log
+    assert re.search(r"diverge: \[\d+:\d\d\] compiling", log)
+    assert re.search(r"diverge: \[\d+:\d\d\] examining graph 0, call 1: kernel 1 of ", log)
     assert "\nmax diff" in screen
     assert "compiling" not in screen
     assert "examining" not in screen

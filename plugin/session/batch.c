@@ -8,6 +8,8 @@
 
 enum {
 	REDRAW_MS = 50,
+	// Without a terminal, diverge's own work gets a line each time it has gone on this long.
+	LOG_EVERY_MS = 15000,
 };
 
 static const int signals[] = { SIGINT, SIGTERM, SIGHUP };
@@ -32,26 +34,41 @@ static void catch_signals(struct sigaction *before)
 }
 
 // NULL while the script itself is running, since it may print.
-static char *progress_in_words(const struct session_status *status)
+static char *progress_in_words(const struct session_status *status, int64_t began_ms)
 {
-	if (status->state != SESSION_RUNNING || status->activity == ACTIVITY_SCRIPT)
+	if (status->state != SESSION_RUNNING ||
+	    (status->activity == ACTIVITY_SCRIPT && !status->comparing))
 		return NULL;
+	long long seconds = (clock_ms() - began_ms) / 1000;
 	auto_free char *words = session_status_in_words(status);
-	return xasprintf("diverge: %s", words);
+	auto_free char *shown = text_printable(words);
+	return xasprintf("diverge: [%lld:%02lld] %s", seconds / 60, seconds % 60, shown);
+}
+
+static void log_progress(const struct session_status *status, int64_t began_ms)
+{
+	static int64_t since_ms;
+	if (!since_ms || (status->activity != ACTIVITY_EXAMINING && !status->comparing))
+		since_ms = clock_ms();
+	if (clock_ms() - since_ms < LOG_EVERY_MS)
+		return;
+	auto_free char *words = progress_in_words(status, began_ms);
+	if (words)
+		fprintf(stderr, "%s\n", words);
+	since_ms = clock_ms();
 }
 
 // The line is drawn after the cursor, which then goes back, so that the script's own output,
 // even half a line of it, is neither moved nor erased.
-static void draw_progress(const struct session_status *status)
+static void draw_progress(const struct session_status *status, int64_t began_ms)
 {
 	static bool drawn;
 	static int64_t drawn_ms;
-	auto_free char *words = progress_in_words(status);
+	auto_free char *words = progress_in_words(status, began_ms);
 	if (words ? clock_ms() - drawn_ms < REDRAW_MS : !drawn)
 		return;
-	auto_free char *line = text_printable(words ? words : "");
 	// Save the cursor, stop wrapping, erase to the end; write; wrap again, restore the cursor.
-	fprintf(stderr, "\0337\033[?7l\033[K%s\033[?7h\0338", line);
+	fprintf(stderr, "\0337\033[?7l\033[K%s\033[?7h\0338", words ? words : "");
 	drawn = words != NULL;
 	drawn_ms = words ? clock_ms() : 0;
 }
@@ -59,7 +76,8 @@ static void draw_progress(const struct session_status *status)
 void batch_run(struct session *session)
 {
 	const char *terminal = getenv("TERM");
-	bool progress = isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+	int64_t began_ms = clock_ms();
+	bool redraws = isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
 	struct sigaction before[ARRAY_SIZE(signals)];
 	catch_signals(before);
 	for (bool ended = false; !ended;) {
@@ -71,8 +89,7 @@ void batch_run(struct session *session)
 		}
 		session_dispatch(session);
 		struct session_status status = session_status(session);
-		if (progress)
-			draw_progress(&status);
+		(redraws ? draw_progress : log_progress)(&status, began_ms);
 		ended = status.state == SESSION_ENDED;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)

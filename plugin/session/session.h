@@ -34,6 +34,7 @@ struct session_status {
 	int64_t process;
 	int64_t rank; // of a child; or -1
 	enum session_activity activity;
+	bool comparing; // a call with the user's own Python
 	// The rest is for the two passes.
 	int64_t graph;
 	int64_t call;

@@ -10,6 +10,7 @@ struct session_status tracee_status(const struct tracee *tracee)
 	status.process = tracee->number;
 	status.rank = tracee->is_child ? tracee->joining.rank : -1;
 	status.activity = tracee->compiling ? ACTIVITY_COMPILING : ACTIVITY_SCRIPT;
+	status.comparing = tracee->comparing;
 	if (tracee->task == TASK_RUN_EAGERLY || tracee_is_finding_line(tracee)) {
 		status.activity = tracee->task == TASK_RUN_EAGERLY ? ACTIVITY_SECOND_RUN
 								   : ACTIVITY_FINDING_LINE;
@@ -76,6 +77,8 @@ static char *doing_in_words(const struct session_status *status)
 	if (status->state == SESSION_STARTING || status->state == SESSION_STOPPING)
 		return xstrdup(status->state == SESSION_STARTING ? "starting"
 								 : "stopping the script");
+	if (status->activity == ACTIVITY_SCRIPT && status->comparing)
+		return xstrdup("comparing a call with your own Python");
 	if (status->activity == ACTIVITY_SCRIPT || status->activity == ACTIVITY_COMPILING)
 		return xstrdup(status->activity == ACTIVITY_SCRIPT ? "running the script"
 								   : "compiling");

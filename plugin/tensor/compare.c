@@ -128,12 +128,35 @@ static void compare_scalar(struct share *share)
 	}
 }
 
-// Whether a block holds something whose place must be found.
-static bool block_has_news(const struct block_summary *summary, const struct comparison *so_far)
+// Adds a block that has nothing irregular, and finds the place of whatever is new in it.
+static void add_regular_block(struct share *share, int64_t start, const double *got,
+			      const double *want, const struct block_summary *summary)
 {
-	return summary->irregular || (summary->out_of_tolerance && !so_far->out_of_tolerance) ||
-	       summary->abs > so_far->abs.value || summary->rel > so_far->rel.value ||
-	       summary->ulp > so_far->ulp.value || summary->excess > so_far->excess.value;
+	struct comparison *result = &share->result;
+	const struct dtype *dtype = share->want->dtype;
+	for (int i = 0; i < COMPARE_BLOCK && summary->abs > result->abs.value; i++)
+		extreme_offer(&result->abs, fabs(got[i] - want[i]), start + i);
+	for (int i = 0; i < COMPARE_BLOCK && summary->rel > result->rel.value; i++)
+		if (want[i] != 0)
+			extreme_offer(&result->rel, fabs(got[i] - want[i]) / fabs(want[i]),
+				      start + i);
+	for (int i = 0; i < COMPARE_BLOCK && summary->ulp > result->ulp.value; i++)
+		extreme_offer(&result->ulp, fabs(got[i] - want[i]) / dtype_ulp(dtype, want[i]),
+			      start + i);
+	bool seeks_first = summary->out_of_tolerance && !result->out_of_tolerance;
+	for (int i = 0;
+	     i < COMPARE_BLOCK && (seeks_first || summary->excess > result->excess.value); i++) {
+		double gap = fabs(got[i] - want[i]);
+		double allowed = share->tolerance.atol + share->tolerance.rtol * fabs(want[i]);
+		extreme_offer(&result->excess, gap / allowed, start + i);
+		if (seeks_first && gap > allowed) {
+			result->first_out = start + i;
+			seeks_first = false;
+		}
+	}
+	result->different += summary->different;
+	result->out_of_tolerance += summary->out_of_tolerance;
+	result->sum_squares += summary->sum_squares;
 }
 
 // Loads a block. Elements that do not count become zero on both sides.
@@ -182,17 +205,15 @@ static void compare_vector(struct share *share)
 		if (memcmp((const char *)got, (const char *)want, sizeof(got)) == 0)
 			continue;
 		struct block_summary summary = share->simd(got, want, &limits);
-		if (block_has_news(&summary, result)) {
+		if (summary.irregular)
 			for (int i = 0; i < COMPARE_BLOCK; i++)
 				compare_element(share, share->first + start + i,
 						(struct number){ got[i], 0 },
 						(struct number){ want[i], 0 });
+		else
+			add_regular_block(share, share->first + start, got, want, &summary);
+		if (share->f32)
 			quiet = compare_f32_limits_after(result, share->tolerance);
-		} else {
-			result->different += summary.different;
-			result->out_of_tolerance += summary.out_of_tolerance;
-			result->sum_squares += summary.sum_squares;
-		}
 	}
 }
 

@@ -213,14 +213,23 @@ class MovedError(UnsupportedError):
 
 
 @functools.cache
-def get(name: str) -> Any:
+@functools.cache
+def _find(name: str) -> tuple[Any, list[str]]:
     head, *tail = name.split(".")
     module, _, path = _HOMES[head].partition(":")
     attributes = [*filter(None, path.split(".")), *tail]
     try:
-        return functools.reduce(getattr, attributes, importlib.import_module(module))
-    except (ImportError, AttributeError):
+        return importlib.import_module(module), attributes
+    except ImportError:
         raise MovedError(".".join([module, *attributes])) from None
+
+
+def get(name: str) -> Any:
+    module, attributes = _find(name)
+    try:
+        return functools.reduce(getattr, attributes, module)
+    except AttributeError:
+        raise MovedError(".".join([module.__name__, *attributes])) from None
 
 
 def check() -> None:

@@ -147,7 +147,9 @@ def describing() -> Iterator[Callable[[Any], int]]:
             return 0
         # Autograd's own zeros have no memory.
         tensor = tensor.clone() if tensor._is_zerotensor() else tensor
-        capsule = internals.get("tensor_handle")(tensor.detach().resolve_conj().resolve_neg())
+        if tensor.is_conj() or tensor.is_neg():
+            tensor = tensor.detach().resolve_conj().resolve_neg()
+        capsule = internals.get("tensor_handle")(tensor)
         description: int | None = shim.diverge_describe(_capsule_pointer(capsule, None))
         if not description:
             raise UnsupportedError(f"libtorch cannot describe a tensor on {tensor.device}")

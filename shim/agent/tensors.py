@@ -20,6 +20,7 @@ _BLANK = 0xFF
 _COPY_WHOLE = 1 << 24
 # From this size on, a tensor that is only read is shared.
 _LARGE = 1 << 20
+_ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
 Allocator = Callable[[int, Any], Any]
 
@@ -48,8 +49,10 @@ def not_plain(tensor: Any) -> str:
 
 def is_wrapper(kind: type) -> bool:
     """Whether it is a subclass that keeps its elements in other tensors, and says which."""
-    return hasattr(kind, "__tensor_flatten__") and (
-        getattr(kind, "__torch_dispatch__", None) is not torch.Tensor.__torch_dispatch__
+    return (
+        kind not in _ORDINARY
+        and hasattr(kind, "__tensor_flatten__")
+        and (getattr(kind, "__torch_dispatch__", None) is not torch.Tensor.__torch_dispatch__)
     )
 
 
@@ -62,6 +65,9 @@ def parts(*values: Any, arrived: bool = False) -> list[Any]:
     """These tensors, with each wrapper replaced by those that it holds, to any depth."""
     found = []
     for value in values:
+        if type(value) in _ORDINARY:
+            found.append(value)
+            continue
         if is_awaited(value) and arrived:
             torch.ops._c10d_functional.wait_tensor(value.elem)
         if is_wrapper(type(value)):
@@ -179,6 +185,13 @@ def _window(tensors: list[Any], *, whole: bool) -> tuple[int, int]:
     return start // ALIGNMENT * ALIGNMENT, end
 
 
+def _is_all(tensor: Any, end: int) -> bool:
+    """Whether a clone of it is a copy of its storage up to there, which is the quick way."""
+    is_special = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
+    is_whole = tensor.nbytes == end > 0 and tensor.is_contiguous() and not tensor.storage_offset()
+    return type(tensor) in _ORDINARY and is_whole and not is_special
+
+
 def placed(tensor: Any, block: Any, start: int) -> Any:
     copy = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
     offset = tensor.storage_offset() - start // tensor.element_size()
@@ -238,10 +251,16 @@ class Copier:
                 copies.update({id(tensor): placed(tensor, tensor, 0) for tensor in tensors})
                 continue
             start, end = _window(tensors, whole=self.whole)
-            if (key, start, end) not in self.blocks:
-                source = flat(tensors[0], torch.uint8)[start:end]
+            first, place = tensors[0], (key, start, end)
+            if place not in self.blocks and self.allocate is plain_bytes and _is_all(first, end):
+                budget.claim(end, first.device)
+                copies[id(first)] = first.detach().clone()
+                self.blocks[place] = first.untyped_storage(), copies[id(first)].detach()
+            if place not in self.blocks:
+                source = flat(first, torch.uint8)[start:end]
                 block = self.allocate(end - start, source.device).copy_(source)
-                self.blocks[key, start, end] = source, block
-            block = self.blocks[key, start, end][1]
-            copies.update({id(tensor): placed(tensor, block, start) for tensor in tensors})
+                self.blocks[place] = source, block
+            for tensor in tensors:
+                if id(tensor) not in copies:
+                    copies[id(tensor)] = placed(tensor, self.blocks[place][1], start)
         return [rewrapped(value, copies) for value in values]

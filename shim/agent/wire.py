@@ -16,6 +16,8 @@ _Reply_co = TypeVar("_Reply_co", covariant=True)
 # Checks one value, and gives its other form. The text says which field it is.
 _Converter = Callable[[Any, str], Any]
 
+_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False)
+
 
 class Message(Protocol[_Reply_co]):
     """Any message of protocol.py."""
@@ -37,16 +39,19 @@ class ProtocolError(Exception):
 def _record_converter(kind: Any, *, decoding: bool) -> _Converter:
     declared: Any = dataclasses.fields(kind)
     fields = [
-        (field.name, _converter(field.type, decoding=decoding), f"{kind.__name__}.{field.name}")
-        for field in declared
+        (f.name, f.type, _converter(f.type, decoding=decoding), f"{kind.__name__}.{f.name}")
+        for f in declared
     ]
-    names = {name for name, _, _ in fields}
+    names = {name for name, *_ in fields}
 
     def convert(value: Any, field: str) -> Any:
         if not isinstance(value, dict if decoding else kind) or (decoding and set(value) != names):
             raise ProtocolError(value, field)
         given = value if decoding else vars(value)
-        converted = {name: own(given[name], label) for name, own, label in fields}
+        converted = {
+            name: given[name] if type(given[name]) is exact is int else own(given[name], label)
+            for name, exact, own, label in fields
+        }
         return kind(**converted) if decoding else converted
 
     return convert
@@ -63,6 +68,8 @@ def _converter(kind: Any, *, decoding: bool) -> _Converter:
     item = _converter(parts[0], decoding=decoding) if origin is list else None
 
     def convert(value: Any, field: str) -> Any:
+        if type(value) is kind:
+            return value
         if origin is Literal:
             fits = value in parts
         else:
@@ -81,7 +88,7 @@ def encode(message: Message[Any]) -> bytes:
     """One line of UTF-8. It has no NUL, which a C string cannot hold."""
     kind: Any = type(message)
     fields = _converter(kind, decoding=False)(message, "a message")
-    line = json.dumps({"event": message.event, **fields}, ensure_ascii=False, allow_nan=False)
+    line = _encoder.encode({"event": message.event, **fields})
     # A text's own backslashes are respelled first, so that none is taken for the start of a NUL.
     line = line.replace("\\\\", "\\u005c").replace("\\u0000", "\\ufffd")
     return line.encode(errors="replace") + b"\n"

@@ -15,7 +15,7 @@ from pathlib import Path
 from usage import measure
 
 HERE = Path(__file__).resolve().parent
-MODELS, BASELINES = HERE / "models.py", HERE / "baselines.py"
+MODELS, SIZES, BASELINES = (HERE / f"{name}.py" for name in ("models", "sizes", "baselines"))
 DEEP = HERE.parent / "cases/fault_in_deep_model.py"
 BUILD, PYTHON = Path(sys.argv[1]).resolve(), sys.argv[2]
 
@@ -57,6 +57,34 @@ def beside_plain(*words):
     times = f"CPU {usage.cpu_s / base.cpu_s:.2f}x of {base.cpu_s:.0f} s"
     memory = f"memory {usage.peak_mb / base.peak_mb:.2f}x of {base.peak_mb:.0f} MB"
     return f"{times}, {memory}, {outcome(report)}"
+
+
+def later_step(count):
+    """What all processes take for so many steps, less what they take for two."""
+    with tempfile.TemporaryDirectory() as cache:
+        observed(SIZES, "steps", 2, cache=cache)
+        base, start = (
+            plain(SIZES, "steps", count, cache=cache),
+            observed(SIZES, "steps", 2, cache=cache)[0],
+        )
+        usage, report = observed(SIZES, "steps", count, cache=cache)
+    step = seconds_in(base)
+    return (
+        f"CPU {(usage.cpu_s - start.cpu_s) / (count - 2) / step:.1f}x of {step * 1e3:.2f} ms "
+        f"({seconds_in(usage) / step:.1f}x in the script's process), "
+        f"memory {usage.peak_mb / base.peak_mb:.2f}x of {base.peak_mb:.0f} MB, {report['verdict']}"
+    )
+
+
+def capped():
+    said = []
+    with tempfile.TemporaryDirectory() as cache:
+        peak = plain(SIZES, "weights", cache=cache).peak_mb
+        for times in (2, 1.2):
+            report = observed(SIZES, "weights", cache=cache, limit_mb=times * peak)[1]
+            why = next((f" ({n['why']})" for n in report["unchecked"] if n["essential"]), "")
+            said.append(f"{times}x: status {report['script_status']}, {report['verdict']}{why}")
+    return f"of {peak:.0f} MB, " + "; ".join(said)
 
 
 def fault(model):
@@ -139,11 +167,15 @@ def comparison():
 def benchmarks():
     yield from (
         (f.__name__, f, ())
-        for f in (comparison, starting, other_calls, long_run, bisector, minifier)
+        for f in (comparison, starting, other_calls, long_run, capped, bisector, minifier)
     )
     yield "against_python gpt2", against_python, (MODELS, "gpt2")
     yield "against_python long", against_python, (HERE.parent / "programs/training.py", 5000, 5001)
     yield "fault_in_deep_model", beside_plain, (DEEP,)
+    for size in ("weights float32", "weights bfloat16", "rows 2000", "rows 20000"):
+        yield size, beside_plain, (SIZES, *size.split())
+    for count in (500, 5000):
+        yield f"later_step {count}", later_step, (count,)
     for size in ("2 4", "20 4", "2 40"):
         yield f"transformer {size}", beside_plain, (MODELS, "transformer", *size.split())
     for model in ("gpt2", "resnet18"):

@@ -44,8 +44,13 @@ def resident_mb(pid, parent=None):
     return 0
 
 
-def measure(*command, cache=None, **settings):
-    """Runs on one thread. The kernel cache is empty unless `cache` names one."""
+def measure(*command, cache=None, limit_mb=None, **settings):
+    """Runs on one thread. The kernel cache is empty unless `cache` names one.
+
+    `limit_mb` is the most data that any one process may have.
+    """
+    if limit_mb:
+        command = "prlimit", f"--data={int(limit_mb * 2**20)}", *command
     # Orphans, such as compile workers, then come to this process and are counted.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/printed", "w+") as printed:

@@ -13,7 +13,8 @@ from ..channel import UnsupportedError
 from ..kernels import proxy
 from ..kernels.relaunch import Run
 from ..reference import eager_run, precisions, record, wrappers
-from ..reference.eager_run import Backward, Inputs, PlainRun, Seed
+from ..reference.eager_run import Backward, Inputs, PlainEager, PlainRun, Seed
+from ..reference.interpreter import Interpreter
 from ..reference.program import Ref
 from ..reference.real_results import Matcher, same_bits
 from ..reference.record import Route
@@ -25,6 +26,9 @@ from .outcome import Defined, Outcome, with_zeros
 from .outputs import Outputs
 from .trial import Trials
 
+# In a larger call, eager runs a later forward again for its backward, and holds nothing between.
+_KEPT_BYTES = 64 << 20
+
 
 @dataclass(eq=False)
 class Learnt:
@@ -35,6 +39,9 @@ class Learnt:
     defined: Defined = field(default_factory=dict)
     # Its weights have changed under a reference that shared them.
     weights_change: bool = False
+    # The size of the tensors in eager's run of the latest call that was recorded.
+    bytes: int = 0
+    runner: Callable[..., Any] | None = None
 
 
 @dataclass(eq=False)
@@ -97,6 +104,8 @@ class Examination:
         self.expected: list[Any] = []
         # What the forward's examining pass established. It is kept for one backward.
         self.forward_trials: Trials | None = None
+        # The same for a later call, which has only been compared at its outputs.
+        self.plain_forward: PlainEager | None = None
 
     def _check_loan(self) -> None:
         if not self.loan.is_intact():
@@ -161,19 +170,28 @@ class Examination:
         else:
             registrations.check(self.module, given.calls if given else self.inputs.calls, place)
             self._check_loan()
-            run = functools.partial(self._run_plainly, given)
-            raising.show(error, place, run, compiling=compiling)
+            eager = PlainEager(Interpreter(self.module).run, self.inputs)
+            raising.show(error, place, eager, given, compiling=compiling)
 
-    def _run_plainly(self, given: Backward | None, run: PlainRun) -> PlainRun:
+    def _run_plainly(self, given: Backward | None) -> PlainRun:
+        eager, self.plain_forward = self.plain_forward, None
         pure = bool(given) in self.learnt.pure
-        eager_run.run_plainly(self.module, self.inputs, given, run, pure=pure)
-        return run
+        if eager is None:
+            self.learnt.runner = self.learnt.runner or eager_run.runner_of(self.module)
+            eager = PlainEager(self.learnt.runner, self.inputs)
+            eager.forward(pure=pure)
+        if given:
+            eager.backward(given, pure=pure)
+        elif self.seeds and self.learnt.bytes <= _KEPT_BYTES:
+            self.plain_forward = eager
+        return eager.run
 
     def _record(self, given: Backward | None = None, route: Route | None = None) -> Trials:
         eager = record.record_eager(
             self.module, self.inputs, self.seeds, self.route if route is None else route
         )
         trials = Trials(self.module, eager)
+        self.learnt.bytes = eager.bytes
         if trials.eager.pure:
             self.learnt.pure.update({False, bool(self.seeds)})
         if given:
@@ -204,7 +222,7 @@ class Examination:
     def _needs_examining(self, phase: SavedPhase, outcome: Outcome, given: Backward | None) -> bool:
         if phase.treatment != "check" or (given and given.inputs):
             return phase.treatment != "skip"
-        eager = self._run_plainly(given, PlainRun())
+        eager = self._run_plainly(given)
         recorded = functools.partial(self._record, given, Route())
         return not later_calls.agrees(phase.place, self.learnt.defined, outcome, eager, recorded)
 
@@ -291,7 +309,7 @@ class Examination:
         """Both sides multiply an unused output's gradient by zero. The script's eager would not."""
         seeds = list(itertools.compress(given.seeds, used))
         tangents = list(itertools.compress(given.tangents, used))
-        eager = self._run_plainly(Backward(seeds, tangents, given.calls), PlainRun())
+        eager = self._run_plainly(Backward(seeds, tangents, given.calls))
         for at, pair in enumerate(zip(outcome.outputs, eager.gradients, strict=True)):
             parts = zip(*map(tensors.parts, with_zeros(*pair)), strict=True)
             if any(c is not None and (own.isfinite() & ~c.isfinite()).any() for c, own in parts):

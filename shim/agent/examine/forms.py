@@ -13,22 +13,20 @@ from ..reference.record import Eager, Number
 from .outcome import Outcome, Output, spelled
 
 
-def _changer(run: Run | None, before: Any) -> int | None:
-    """The op that Inductor made work in place on an input."""
-    if run is None or run.code.plan is None:
-        return None
-    plan = run.code.plan
-    placeholders = zip(plan.module.graph.find_nodes(op="placeholder"), run.inputs, strict=True)
-    storages = {
-        tensors.fake_storage(node)
-        for node, given in placeholders
-        if tensors.is_plain(given) and tensors.storage_id(given) == tensors.storage_id(before)
-    }
+def _changers(run: Run | None) -> dict[int, int | None]:
+    """By the id of an input's storage, the op that Inductor made work in place on it."""
+    if run is None or (plan := run.code.plan) is None:
+        return {}
+    ops: dict[int | None, int | None] = {}
     for node, value in plan.values.items():
-        written = operators.written_arguments(node.target, node.args, node.kwargs)
-        if not storages.isdisjoint(map(tensors.fake_storage, written)):
-            return value.op
-    return None
+        for written in operators.written_arguments(node.target, node.args, node.kwargs):
+            ops.setdefault(tensors.fake_storage(written), value.op)
+    placeholders = zip(plan.module.graph.find_nodes(op="placeholder"), run.inputs, strict=True)
+    return {
+        tensors.storage_id(given): ops[tensors.fake_storage(node)]
+        for node, given in placeholders
+        if tensors.is_plain(given) and tensors.fake_storage(node) in ops
+    }
 
 
 def _extent(tensor: Any) -> range:
@@ -108,6 +106,7 @@ def show_forward(
     objects = zip(record.identities(values), eager.identities, strict=True)
     ops = [None] * len(outcome.inputs) + eager.output_ops
     forms: list[Form | None] = []
+    changers = _changers(run)
     with native.describing() as describe:
         for at, (value, ref, shares, same) in enumerate(
             zip(values, refs, memories, objects, strict=True)
@@ -134,6 +133,6 @@ def show_forward(
             # A weight that is lent has its checksum instead.
             if is_input and ref == eager.inputs_before[at] and not _is_lent(value, before[at]):
                 form.unchanged = protocol.TensorPair(describe(value), describe(before[at]))
-                form.op = _changer(run, before[at])
+                form.op = changers.get(tensors.storage_id(before[at]))
             forms.append(form)
         channel.ask(protocol.Forms([*forms, *_argument_forms(eager.customs[False], len(forms))]))

@@ -1,14 +1,13 @@
 """Finds out whose doing an exception is, and whether eager raises one too."""
 
 import os
-from collections.abc import Callable
 
 import torch
 
 from .. import budget, channel, native, protocol
 from ..channel import UnsupportedError
 from ..guest import signals, tracebacks
-from ..reference.eager_run import PlainRun
+from ..reference.eager_run import Backward, PlainEager
 from ..reference.real_results import RaisedAgainError
 from . import later_calls
 
@@ -63,19 +62,22 @@ def _is_an_ops_refusal(error: Exception) -> bool:
 def show(
     error: BaseException,
     place: protocol.Place,
-    run: Callable[[PlainRun], object],
+    plain: PlainEager,
+    given: Backward | None,
     *,
     compiling: bool,
 ) -> None:
-    """`run` runs eager on the same inputs."""
+    """`plain` has the same inputs, and has not run."""
     # Dynamo and Inductor wrap what the compiler raised.
     inner = getattr(error, "inner_exception", error)
     raised = channel.describe(inner)
-    eager, eager_raised = PlainRun(), False
+    eager, eager_raised = plain.run, False
     try:
         if any(words in str(error) for words in _ABOUT_SAVED_TENSORS):
             raise UnsupportedError("whether eager needs those saved tensors too is not known")
-        run(eager)
+        plain.forward(pure=False)
+        if given:
+            plain.backward(given, pure=False)
         if not all(custom.match for custom in eager.custom_calls):
             raise UnsupportedError("eager would have to run a custom op to tell if it does too")
     except Exception as own:

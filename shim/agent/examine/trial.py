@@ -391,7 +391,7 @@ class Trial:
             trials.rewrites[reply.id] = rewrite
         trials.steps[reply.id] = self.steps
         if reply.keep:
-            own = OwnError(compiled.ref, compiled.data, self._replayed(), compiled.seen)
-            trials.errors[reply.id] = own
+            replayed = self._replayed()
+            trials.errors[reply.id] = OwnError(compiled.ref, compiled.data, replayed, compiled.seen)
         if reply.adopt:
             trials.known.add(compiled)

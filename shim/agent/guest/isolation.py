@@ -27,9 +27,9 @@ class Settings:
     autocast_cache: bool
 
     @classmethod
-    def current(cls) -> "Settings":
+    def current(cls, *, random: bool = True) -> "Settings":
         return cls(
-            generators.default_state(),
+            generators.default_state() if random else [],
             torch.is_grad_enabled(),
             [(torch.is_autocast_enabled(d), torch.get_autocast_dtype(d)) for d in _DEVICES],
             torch.is_autocast_cache_enabled(),
@@ -52,7 +52,7 @@ class Settings:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        before = Settings.current()
+        before = Settings.current(random=False)
         try:
             self._apply()
             # The cache is the script's, and would keep our copies of its weights alive.
@@ -131,7 +131,7 @@ def aside() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(unobserved())
         stack.enter_context(muting.muted())
-        settings = Settings.current().plain()
+        settings = Settings.current(random=False).plain()
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(settings.applied())
         # A device's backward would run on autograd's thread for it, which is the script's too.

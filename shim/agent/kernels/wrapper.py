@@ -9,6 +9,7 @@ import ast
 import copy
 import dataclasses
 import functools
+import pickle
 import threading
 import types
 from collections.abc import Container, Iterator
@@ -76,12 +77,18 @@ def _inputs(function: ast.FunctionDef) -> list[str]:
     return []
 
 
+def _copied(function: ast.FunctionDef) -> ast.FunctionDef:
+    """Several times as fast as deepcopy."""
+    own: ast.FunctionDef = pickle.loads(pickle.dumps(function))
+    return own
+
+
 def _with_inputs_of(shadow: ast.FunctionDef, real: ast.FunctionDef) -> list[ast.stmt]:
     """The real statements, with the shadow's names for the inputs.
 
     A backward's are numbered as they are traced, and a first trace may have made more nodes.
     """
-    copied = copy.deepcopy(real)
+    copied = _copied(real)
     names = dict(zip(_inputs(real), _inputs(shadow), strict=False))
     uses = [node for node in ast.walk(copied) if isinstance(node, ast.Name)]
     if {use.id for use in uses if use.id not in names}.isdisjoint(names.values()):
@@ -141,7 +148,7 @@ class Wrapper:
         self.latest = outer
 
     def _compile(self, name: str) -> None:
-        function = copy.deepcopy(self.definitions[name])
+        function = (copy.copy if self.grafted else _copied)(self.definitions[name])
         function.body = self._instrument(
             self.grafted[name] if self.grafted else function.body, name
         )

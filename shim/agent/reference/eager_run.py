@@ -1,6 +1,7 @@
 """Runs the graph that Dynamo captured op by op, on copies of a call's inputs."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -175,26 +176,52 @@ def run_noting(module: Any, inputs: Inputs, note: Callable[[Any, list[Any]], Non
     Noting(module).run(*scratch(inputs)[0])
 
 
-def run_plainly(
-    module: Any, inputs: Inputs, backward: Backward | None, run: PlainRun, *, pure: bool
-) -> None:
-    """Fills in `run`, as far as eager gets. A sandbox slows each op, so a `pure` graph has none."""
-    sandbox = inputs.sandbox(keeps=True)
-    mode = contextlib.nullcontext() if pure and not inputs.read_only else sandbox
-    run.custom_calls = sandbox.custom_calls
-    with inputs.settings.applied():
-        run.inputs, leaves = scratch(inputs)
-        with mode:
-            run.outputs = internals.get("leaves")(Interpreter(module).run(*run.inputs))
-    if backward is None:
-        return
-    entries = entries_of([*run.outputs, *run.inputs], backward.seeds)
-    tangents = [
-        torch.zeros_like(entry) if tangent is None else tangent
-        for entry, tangent in zip(entries, backward.tangents, strict=True)
-    ]
-    sandbox.matcher = Matcher(backward.calls, inputs.calls)
-    sandbox.checks_layouts = False
-    sandbox.custom_calls.clear()
-    with mode:
-        run.gradients = differentiate(entries, tangents, leaves)
+class PlainEager:
+    """Runs a call without recording it. A sandbox slows each op, so a `pure` phase has none."""
+
+    def __init__(self, runner: Callable[..., Any], inputs: Inputs) -> None:
+        self.runner = runner
+        self.inputs = inputs
+        self.sandbox = inputs.sandbox(keeps=True)
+        # Filled in as far as eager gets.
+        self.run = PlainRun(custom_calls=self.sandbox.custom_calls)
+        self.leaves: list[Any] = []
+
+    def _mode(self, *, pure: bool) -> Any:
+        return contextlib.nullcontext() if pure and not self.inputs.read_only else self.sandbox
+
+    def forward(self, *, pure: bool) -> None:
+        with self.inputs.settings.applied():
+            self.run.inputs, self.leaves = scratch(self.inputs)
+            with self._mode(pure=pure):
+                self.run.outputs = internals.get("leaves")(self.runner(*self.run.inputs))
+
+    def backward(self, given: Backward, *, pure: bool) -> None:
+        entries = entries_of([*self.run.outputs, *self.run.inputs], given.seeds)
+        tangents = [
+            torch.zeros_like(entry) if tangent is None else tangent
+            for entry, tangent in zip(entries, given.tangents, strict=True)
+        ]
+        self.sandbox.matcher = Matcher(given.calls, self.inputs.calls)
+        self.sandbox.checks_layouts = False
+        self.sandbox.custom_calls.clear()
+        with self._mode(pure=pure):
+            self.run.gradients = differentiate(entries, tangents, self.leaves)
+
+
+def _gives_plain_values(node: Any) -> bool:
+    """A node that gives nothing changes PyTorch's state, as a `with` block does."""
+    if node.op == "output":
+        return True
+    leaves = internals.get("leaves")(node.meta.get("example_value"))
+    kinds = internals.get("FakeTensor") | torch.SymInt | torch.SymFloat | torch.SymBool | int
+    return nesting.kind_of(node) is None and all(isinstance(leaf, kinds) for leaf in leaves)
+
+
+def runner_of(module: Any) -> Callable[..., Any]:
+    """The graph as a function. Most need nothing of the interpreter, which is slower."""
+    if not all(map(_gives_plain_values, module.graph.nodes)):
+        return lambda *inputs: Interpreter(module).run(*inputs)
+    code = module.graph.python_code("self")
+    exec(code.src, names := dict(code.globals))
+    return functools.partial(names["forward"], module)
