@@ -2,7 +2,6 @@
 #include "shim.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -183,9 +182,4 @@ void diverge_release(struct shim_tensor *tensor)
 	if (tensor)
 		torch.delete_tensor_object(tensor->handle);
 	free(tensor);
-}
-
-void diverge_trim_heap(void)
-{
-	malloc_trim(0);
 }

@@ -10,7 +10,7 @@
 #define SHIM_EXPORT __attribute__((visibility("default")))
 
 enum {
-	SHIM_ABI = 3,
+	SHIM_ABI = 4,
 	SHIM_MAX_DIMS = 64,
 };
 
@@ -48,7 +48,7 @@ enum shim_tap_kind {
 };
 
 struct shim_tap {
-	void *data;    // NULL turns the tap off
+	void *data; // NULL turns the tap off. tap.hpp relies on this being first, and on the size.
 	uint8_t *seen; // set to 1 for each element stored
 	int64_t count;
 	int64_t kind;
@@ -126,9 +126,6 @@ SHIM_EXPORT extern struct shim_trap diverge_trap;
 SHIM_EXPORT void diverge_trap_tap(int64_t index, int64_t lane, double value);
 // Follows each store. `start` is where a vector's first lane went, or NULL.
 SHIM_EXPORT void diverge_trap_store(const void *start);
-
-// Gives the system back the memory that free() has kept.
-SHIM_EXPORT void diverge_trim_heap(void);
 
 // Ends the calling thread's idle OpenMP threads, which start again when they are needed. With GNU's
 // runtime, a fork's first parallel region would wait for them for ever.

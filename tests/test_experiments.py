@@ -18,6 +18,14 @@ MORE_FAULTS = {
 }
 
 
+# Their tensors are tried in slabs, and their steps wait until they are asked for.
+LARGE_FAULTS = {
+    "pass:exp:bfloat16:2100:4096:0.01": ("pass", "float64"),
+    "kernel:layer_norm:float32:1100:4096:1e-5": ("codegen", "step"),
+    "kernel:row_sum:float32:8:1000000:term": ("codegen", "exact_sum"),
+}
+
+
 def check(run, faults):
     found = [
         (f["graph"], f["culprit"]["line"], f["stage"], f.get("proof"))
@@ -34,6 +42,11 @@ def check(run, faults):
 @pytest.mark.costly
 def test_a_slight_fault_is_placed_by_experiment(tool):
     check(tool.run("--keep", "none", SLIGHT, *FAULTS), FAULTS)
+
+
+@pytest.mark.slow
+def test_slight_faults_in_large_tensors(any_tool):
+    check(any_tool.run("--keep", "none", SLIGHT, *LARGE_FAULTS), LARGE_FAULTS)
 
 
 @pytest.mark.long

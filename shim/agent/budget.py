@@ -4,6 +4,7 @@ Each large allocation is claimed first. If there is no room, whatever can be com
 dropped; and if that is not enough, the work that needed it is given up.
 """
 
+import ctypes
 import re
 import resource
 import weakref
@@ -13,7 +14,6 @@ from typing import Any, Protocol
 
 import torch
 
-from . import native
 from .channel import UnsupportedError
 
 # Smaller allocations are not claimed. They, and diverge's own pieces, come out of the reserve.
@@ -51,6 +51,7 @@ class Cache(Protocol):
 
 caches: weakref.WeakSet[Cache] = weakref.WeakSet()
 _peak = 0
+_libc = ctypes.CDLL(None)
 
 
 def _number(text: str, name: str) -> int:
@@ -103,7 +104,7 @@ def _resident() -> int:
 
 def give_back() -> None:
     """The C library holds on to freed memory, which no other process can then use."""
-    native.shim.diverge_trim_heap()
+    _libc.malloc_trim(0)
 
 
 def _limit_waste() -> None:

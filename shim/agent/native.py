@@ -74,7 +74,6 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "diverge_bind": (c_char_p,),
     "diverge_describe": (c_void_p, c_void_p),
     "diverge_release": (None, c_void_p),
-    "diverge_trim_heap": (None,),
     "diverge_stop": (None, c_int64, c_int64, c_int64, POINTER(c_uint64)),
     "diverge_fence_init": (c_int, POINTER(Fence), c_int64, c_int),
     "diverge_fence_deinit": (None, POINTER(Fence)),

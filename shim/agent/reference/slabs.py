@@ -206,7 +206,7 @@ def _first_slab(
         costs = {slab: cost(slab) for slab in slabs}
         for slab in sorted(slabs, key=costs.__getitem__):
             if costs[slab] * math.ceil(ref.sizes[slab.dim] / slab.length) <= _MOST_WASTE * whole:
-                return slab if costs[slab] < whole else None
+                return slab if 2 * costs[slab] <= whole else None
         count //= 2
     return None
 
