@@ -147,12 +147,13 @@ dist_boot_DATA = shim/boot/sitecustomize.py
 doctordir = $(pkglibdir)/doctor
 dist_doctor_DATA = shim/doctor/facts.py shim/doctor/known_fault.py
 agentdir = $(pkglibdir)/agent
-dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/guest/devices.py \
+dist_agent_DATA = shim/agent/__init__.py shim/agent/channel.py shim/agent/budget.py \
 	shim/agent/internals.py shim/agent/ledger.py shim/agent/native.py shim/agent/operators.py \
 	shim/agent/places.py shim/agent/protocol.py shim/agent/startup.py shim/agent/tensors.py \
 	shim/agent/wire.py
 agent_guestdir = $(agentdir)/guest
 dist_agent_guest_DATA = shim/agent/guest/__init__.py shim/agent/guest/autograd_hooks.py \
+	shim/agent/guest/devices.py \
 	shim/agent/guest/forking.py shim/agent/guest/generators.py shim/agent/guest/hooking.py \
 	shim/agent/guest/isolation.py shim/agent/guest/modes.py shim/agent/guest/muting.py \
 	shim/agent/guest/signals.py shim/agent/guest/tracebacks.py
@@ -178,9 +179,7 @@ dist_agent_reference_DATA = shim/agent/reference/__init__.py \
 	shim/agent/reference/eager_run.py shim/agent/reference/error_model.py \
 	shim/agent/reference/evaluate.py shim/agent/reference/experiments.py \
 	shim/agent/reference/higher_order.py shim/agent/reference/interpreter.py \
-	shim/agent/reference/axes.py shim/agent/reference/slabs.py shim/agent/budget.py \
-	shim/agent/examine/loan.py shim/agent/intercept/sharing.py \
-	shim/agent/kernels/large_taps.py \
+	shim/agent/reference/axes.py shim/agent/reference/slabs.py \
 	shim/agent/reference/local.py shim/agent/reference/lowered.py \
 	shim/agent/reference/op_classes.py shim/agent/reference/precisions.py \
 	shim/agent/reference/program.py shim/agent/reference/real_results.py \
@@ -191,7 +190,8 @@ dist_agent_kernels_DATA = shim/agent/kernels/__init__.py shim/agent/kernels/argu
 	shim/agent/kernels/bounds.py shim/agent/kernels/candidates.py shim/agent/kernels/code.py \
 	shim/agent/kernels/confined.hpp shim/agent/kernels/confined.py \
 	shim/agent/kernels/exact_sum.py shim/agent/kernels/faithful.py \
-	shim/agent/kernels/in_triton.py shim/agent/kernels/observation.py \
+	shim/agent/kernels/in_triton.py shim/agent/kernels/large_taps.py \
+	shim/agent/kernels/observation.py \
 	shim/agent/kernels/parse.py shim/agent/kernels/proxy.py shim/agent/kernels/relaunch.py \
 	shim/agent/kernels/tap.hpp shim/agent/kernels/triton_build.py shim/agent/kernels/twin.py \
 	shim/agent/kernels/twin_cpp.py shim/agent/kernels/twin_triton.py \
@@ -200,7 +200,8 @@ agent_examinedir = $(agentdir)/examine
 dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draws.py \
 	shim/agent/examine/dynamo.py shim/agent/examine/examination.py shim/agent/examine/forms.py \
 	shim/agent/examine/kernel_values.py shim/agent/examine/later_calls.py \
-	shim/agent/examine/lifetimes.py shim/agent/examine/outcome.py \
+	shim/agent/examine/lifetimes.py shim/agent/examine/loan.py \
+	shim/agent/examine/outcome.py \
 	shim/agent/examine/outputs.py shim/agent/examine/raising.py \
 	shim/agent/examine/registrations.py shim/agent/examine/steps.py \
 	shim/agent/examine/trial.py shim/agent/examine/tuning.py
@@ -227,7 +228,8 @@ dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/distributed.py shim/agent/intercept/eval_frame.py \
 	shim/agent/intercept/hooks.py shim/agent/intercept/joining.py \
 	shim/agent/intercept/liveness.py shim/agent/intercept/outermost.py \
-	shim/agent/intercept/phases.py shim/agent/intercept/real_pass.py
+	shim/agent/intercept/phases.py shim/agent/intercept/real_pass.py \
+	shim/agent/intercept/sharing.py
 agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \
 	shim/agent/helpers/debug_build.py shim/agent/helpers/fork_server.py \

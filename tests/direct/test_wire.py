@@ -9,7 +9,11 @@ import pytest
 from agent import protocol, wire
 
 RECORDS = [kind for kind in vars(protocol).values() if dataclasses.is_dataclass(kind)]
-TRIED = {"id": None, "adopt": False, "keep": False, "agreed": False, "pin": False, "inputs": False}
+TRIED = {
+    "slab": None,
+    "id": None,
+    **dict.fromkeys(("adopt", "keep", "agreed", "pin", "inputs", "inner"), False),
+}
 
 
 def test_a_message_has_its_event_and_every_field():
