@@ -33,7 +33,7 @@ def test_all_taps_give_every_value_of_a_large_graph(any_tool):
     run = any_tool.run("--taps=all", "--keep=none", LARGE, "clipped")
     assert run.report["culprit"]["line"] == line_with(LARGE, "# culprit")
     assert run.tensors(op="softmax")[0]["compiled_vs_float64"]["max_abs"] < 1e-6
-    assert run.tensors(op="softmax", kind="inner")
+    assert "exp" in [value["value"] for value in run.report["inner_values"]]
 
 
 @pytest.mark.slow

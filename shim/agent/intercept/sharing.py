@@ -42,7 +42,7 @@ def _written_by_compiler(graph: Graph) -> Iterator[Any]:
 def _may_be(fake: Any, value: Any) -> bool:
     size = fake.untyped_storage().nbytes()
     is_as_large = not isinstance(size, int) or size == value.untyped_storage().nbytes()
-    return is_as_large and fake.dtype == value.dtype
+    return bool(is_as_large and fake.dtype == value.dtype)
 
 
 def _written(graph: Graph, inputs: tuple[Any, ...]) -> Iterator[int]:
