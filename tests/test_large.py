@@ -79,3 +79,12 @@ def test_long_work_leaves_lines_of_progress_in_a_log(any_tool):
         run.stderr,
         re.MULTILINE,
     ), run.stderr
+
+
+@pytest.mark.long
+def test_slabs_and_shared_weights_on_the_virtual_gpu(cuda_tool):
+    run = cuda_tool.run("--virtual-gpu", "--keep=none", LARGE, "clipped", DEVICE="cuda")
+    assert run.report["culprit"]["line"] == line_with(LARGE, "# culprit"), run.stderr
+    assert run.report["findings"][0]["damage"]["where"] == "the last 3 batches"
+    run = cuda_tool.run("--virtual-gpu", "--keep=none", LARGE, "training", DEVICE="cuda")
+    assert (run.report["findings"], run.open_entries()) == ([], []), run.stderr

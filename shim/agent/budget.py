@@ -4,6 +4,7 @@ Each large allocation is claimed first. If there is no room, whatever can be com
 dropped; and if that is not enough, the work that needed it is given up.
 """
 
+import contextlib
 import ctypes
 import re
 import resource
@@ -59,22 +60,26 @@ def _number(text: str, name: str) -> int:
     return int(found[1]) << (10 if found[2] else 0) if found else 0
 
 
+def _room_in(folder: Path, limit: str, usage: str, prefix: str) -> int:
+    most = int((folder / limit).read_text())
+    counts = (folder / "memory.stat").read_text()
+    # The kernel gives up cached files before it kills anything.
+    cached = sum(_number(counts, f"{prefix}{kind}_file") for kind in ("active", "inactive"))
+    mapped = _number(counts, f"{prefix}mapped_file" if prefix else "file_mapped")
+    return most - int((folder / usage).read_text()) + max(0, cached - mapped)
+
+
 def _room_in_cgroups(root: Path) -> Iterator[int]:
-    for line in (root / "proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers not in _CGROUPS:
-            continue
-        mount, limit, usage, prefix = _CGROUPS[controllers]
-        for group in (Path(path), *Path(path).parents):
-            folder = root / mount / group.relative_to("/")
-            if (folder / limit).exists() and (
-                most := (folder / limit).read_text().strip()
-            ) != "max":
-                counts = (folder / "memory.stat").read_text()
-                # The kernel gives up cached files before it kills anything.
-                cached = sum(_number(counts, f"{prefix}{k}_file") for k in ("active", "inactive"))
-                mapped = _number(counts, f"{prefix}mapped_file" if prefix else "file_mapped")
-                yield int(most) - int((folder / usage).read_text()) + max(0, cached - mapped)
+    """A container shows only some of them, and one with no limit has "max" for it."""
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers not in _CGROUPS:
+                continue
+            mount, *names = _CGROUPS[controllers]
+            for group in (Path(path), *Path(path).parents):
+                with contextlib.suppress(OSError, ValueError):
+                    yield _room_in(root / mount / group.relative_to("/"), *names)
 
 
 def free_on_host(root: Path = Path("/")) -> int:
@@ -87,9 +92,10 @@ def free_on_host(root: Path = Path("/")) -> int:
 
 
 def _free_on_gpu(device: Any) -> int:
-    free, total = torch.cuda.mem_get_info(device)
-    allowed = total * torch.cuda.get_per_process_memory_fraction(device)
-    held, used = torch.cuda.memory_reserved(device), torch.cuda.memory_allocated(device)
+    index = torch.cuda.current_device() if device.index is None else device.index
+    free, total = torch.cuda.mem_get_info(index)
+    allowed = total * torch.cuda.get_per_process_memory_fraction(index)
+    held, used = torch.cuda.memory_reserved(index), torch.cuda.memory_allocated(index)
     return int(min(free + held, allowed) - used)
 
 

@@ -1,5 +1,6 @@
 """Calls whose tensors are large enough to be shared, or tried in slabs. The argument names one."""
 
+import os
 import sys
 import time
 
@@ -10,6 +11,7 @@ from torch._inductor import lowering
 from torch._inductor.virtualized import ops
 
 WIDTH = 3072
+DEVICE = os.environ.get("DEVICE", "cpu")
 
 
 def clipped():
@@ -29,11 +31,11 @@ def clipped():
 
     x = torch.randn(4200, 1000)
     x[-3:] -= 200
-    chain(x)
+    chain(x.to(DEVICE))
 
 
 def layers():
-    return nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Tanh(), nn.Linear(WIDTH, WIDTH))
+    return nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Tanh(), nn.Linear(WIDTH, WIDTH)).to(DEVICE)
 
 
 def show(model):
@@ -45,7 +47,7 @@ def training():
     compiled, optimizer = torch.compile(model), torch.optim.SGD(model.parameters(), lr=0.1)
     for _ in range(2):
         optimizer.zero_grad()
-        compiled(torch.randn(8, WIDTH)).square().mean().backward()
+        compiled(torch.randn(8, WIDTH, device=DEVICE)).square().mean().backward()
         optimizer.step()
     show(model)
 
@@ -59,7 +61,7 @@ def decaying():
         model[0].weight.data.mul_(0.5)
         return model(x)
 
-    step(torch.randn(8, WIDTH)).square().mean().backward()
+    step(torch.randn(8, WIDTH, device=DEVICE)).square().mean().backward()
     show(model)
 
 
@@ -67,7 +69,7 @@ def changed_meanwhile():
     model = layers()
     compiled = torch.compile(model)
     for _ in range(2):
-        loss = compiled(torch.randn(8, WIDTH)).square().mean()
+        loss = compiled(torch.randn(8, WIDTH, device=DEVICE)).square().mean()
         model[0].weight.data.add_(0.01)
         loss.backward()
     show(model)

@@ -55,7 +55,9 @@ def show_tensor(
 ) -> protocol.TensorReply:
     """Shows it beside its references. One that has a region has a `trial`, and gets its last
     reply."""
-    expected = references.of(compiled.ref)
+    expected, slab = references.of(compiled.ref), None
+    if tuple(compiled.data.shape) == compiled.ref.sizes:
+        slab = trial.first_slab() if trial else slabs.plain_slab(compiled.ref)
     with native.describing() as describe:
         message = protocol.Tensor(
             kind="output" if output else "result" if region else "read" if result else "inner",
@@ -72,7 +74,7 @@ def show_tensor(
             float64=describe(expected["float64"]),
             written=describe(written),
             candidate=candidate,
-            slab=trial.first_slab() if trial else slabs.plain_slab(compiled.ref),
+            slab=slab,
         )
         reply = channel.ask(message)
         return (

@@ -134,7 +134,8 @@ class Evaluation:
                 self.rows.pop(storage, None)
 
     def shed(self) -> None:
-        self.rows = {storage: row for storage, row in self.rows.items() if self.due[storage] > 0}
+        for storage in [storage for storage in self.rows if self.due[storage] <= 0]:
+            del self.rows[storage]
 
     def forget_after(self, changed: Storage) -> None:
         """Drop everything that was computed from a storage whose contents have been replaced."""
