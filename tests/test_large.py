@@ -55,6 +55,34 @@ def test_a_weight_that_changes_under_its_reference_accuses_nobody(any_tool):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("how", "why"),
+    [("saved_and_changed", "changed after its forward"), ("raced", "another thread")],
+)
+def test_an_input_that_the_script_changes_unseen_accuses_nobody(any_tool, how, why):
+    run = any_tool.run(LARGE, how)
+    assert (run.report["verdict"], run.report["findings"]) == ("unknown", []), run.stderr
+    assert any(why in entry["why"] for entry in run.open_entries()), run.stderr
+
+
+@pytest.mark.slow
+def test_a_backward_that_cannot_be_recorded_leaves_the_script_its_memory(any_tool, tmp_path):
+    script = tmp_path / "tight.py"
+    script.write_text(
+        "import re, resource, torch\n"
+        "model = torch.nn.Sequential(*(torch.nn.Linear(3072, 3072) for _ in range(3)))\n"
+        "step, x = torch.compile(model), torch.ones(8, 3072)\n"
+        "step(x).sum().backward(), model.zero_grad()\n"
+        "used = int(re.search(r'VmData:\\s*(\\d+)', open('/proc/self/status').read())[1]) << 10\n"
+        "resource.setrlimit(resource.RLIMIT_DATA, (used + 175_000_000, -1))\n"
+        "step(x).sum().backward()\n"
+    )
+    run = any_tool.run("--calls=2", "--keep=none", script)
+    assert (run.status, run.report["script_status"]) == (2, 0), run.stderr
+    assert "can be spared" in run.open_entries()[0]["why"]
+
+
+@pytest.mark.slow
 def test_with_too_little_memory_the_script_finishes_and_the_reason_is_given(any_tool, tmp_path):
     script = tmp_path / "tight.py"
     script.write_text(

@@ -22,7 +22,7 @@ _LEAST = 4 << 20
 _RESERVE = 96 << 20
 # How much freed memory may add to the peak.
 _WASTE = 32 << 20
-# What is kept while the script runs takes at most this share of the memory that is free.
+# What is held while the script runs takes at most this share of the memory that is free.
 _KEPT_SHARE = 1 / 3
 # For each version of cgroups: its folder, and the names of the limit, the usage and the page cache.
 _CGROUPS = {
@@ -99,9 +99,9 @@ def _free_on_gpu(device: Any) -> int:
     return int(min(free + held, allowed) - used)
 
 
-def _spare(device: Any, *, kept: bool) -> int:
+def _spare(device: Any, owed: int | None) -> int:
     free = (_free_on_gpu(device) if device.type == "cuda" else free_on_host()) - _RESERVE
-    return int(free * _KEPT_SHARE) if kept else free
+    return free if owed is None else int((free - owed) * _KEPT_SHARE)
 
 
 def _resident() -> int:
@@ -121,23 +121,26 @@ def _limit_waste() -> None:
         _peak = max(_peak, _resident() + _WASTE)
 
 
-def claim(count: int, device: Any, *, kept: bool = False) -> None:
-    """Raises unless so many bytes can be had. `kept`: they are held while the script runs."""
+def claim(count: int, device: Any, *, owed: int | None = None) -> None:
+    """Raises unless so many bytes can be had.
+
+    If they are held while the script runs, `owed` is what that is known to need meanwhile.
+    """
     if count < _LEAST:
         return
     _limit_waste()
-    if count <= _spare(device := torch.device(device), kept=kept):
+    if count <= _spare(device := torch.device(device), owed):
         return
     for cache in list(caches):
         cache.shed()
     give_back()
-    if count > (spare := _spare(device, kept=kept)):
+    if count > (spare := _spare(device, owed)):
         raise ShortOfMemoryError(count, spare, device)
 
 
-def may_keep(counts: dict[Any, int]) -> bool:
+def may_keep(counts: dict[Any, int], owed: int) -> bool:
     """Whether so many bytes on each device, which are held already, can stay as the script runs."""
     return all(
-        count < _LEAST or count * (1 - _KEPT_SHARE) <= _spare(device, kept=True)
+        count < _LEAST or count * (1 - _KEPT_SHARE) <= _spare(device, owed)
         for device, count in counts.items()
     )

@@ -274,3 +274,5 @@ def attempting(
             leave_open(what, explain(error), where, abandoned=abandons, remedy=remedy)
         else:
             note_unchecked(what, explain(error), where)
+        # Its frames may hold the script's gradients, and autograd copies one that is held.
+        error.__traceback__ = None

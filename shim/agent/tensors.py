@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import budget, internals
 from .channel import UnsupportedError
@@ -116,6 +117,11 @@ def storage_id(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
+def weak_storages(values: Iterable[Any]) -> list[Any]:
+    """What tells their storages apart, and keeps none alive. None for other things."""
+    return [StorageWeakRef(v.untyped_storage()) if is_plain(v) else None for v in values]
+
+
 def fake_storage(node: Any) -> int | None:
     """The id of the storage that a node's tensor had when the node was traced."""
     example = node.meta.get("val") if isinstance(node, torch.fx.Node) else None
@@ -200,8 +206,13 @@ def placed(tensor: Any, block: Any, start: int) -> Any:
     return torch._neg_view(copy) if tensor.is_neg() else copy
 
 
-def claim_copies(values: Iterable[Any], shared: Container[int]) -> None:
-    """For copies that are held while the script runs."""
+def gradient_bytes(values: Iterable[Any]) -> int:
+    """Of the large ones."""
+    return sum(value.nbytes for value in values if is_large(value) and value.requires_grad)
+
+
+def claim_copies(values: Iterable[Any], shared: Container[int], owed: int) -> None:
+    """For copies that are held while the script runs. `owed` is as budget.claim() takes it."""
     groups: dict[int, list[Any]] = {}
     for value in filter(is_large, parts(*values)):
         if storage_id(value) not in shared:
@@ -211,7 +222,7 @@ def claim_copies(values: Iterable[Any], shared: Container[int]) -> None:
         start, end = _window(group, whole=False)
         counts[group[0].device] += end - start
     for device, count in counts.items():
-        budget.claim(count, device, kept=True)
+        budget.claim(count, device, owed=owed)
 
 
 class Copier:

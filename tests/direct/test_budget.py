@@ -52,7 +52,7 @@ def test_what_can_be_computed_again_is_dropped_before_a_claim_is_refused(monkeyp
     budget.claim(200 * MB, "cpu")
     assert not run.rows
     with pytest.raises(budget.ShortOfMemoryError, match="need another 210 MB of memory"):
-        budget.claim(200 * MB, "cpu", kept=True)
+        budget.claim(200 * MB, "cpu", owed=0)
     assert_same(run.tensor(ref), before)
 
 

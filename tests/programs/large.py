@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 
 import torch
@@ -73,6 +74,26 @@ def changed_meanwhile():
         model[0].weight.data.add_(0.01)
         loss.backward()
     show(model)
+
+
+def saved_and_changed():
+    """The weight is small, and so has a copy, which the backward's reference would use."""
+    weight, x = torch.randn(16, 16, requires_grad=True), torch.randn(4, 16, requires_grad=True)
+    loss = torch.compile(lambda x, w: (x @ w).tanh().sum())(x, weight)
+    weight.data.mul_(1.5)
+    loss.backward()
+
+
+def raced():
+    table, done = torch.zeros(16, 16), threading.Event()
+
+    def count():
+        while not done.wait(0.001):
+            table[:, -1] += 1
+
+    threading.Thread(target=count, daemon=True).start()
+    torch.compile(lambda table: table[:, :8].cos())(table)
+    done.set()
 
 
 def slowly():

@@ -28,6 +28,9 @@ from .trial import Trials
 
 # In a larger call, eager runs a later forward again for its backward, and holds nothing between.
 _KEPT_BYTES = 64 << 20
+_WEIGHT_CHANGED = "one of its weights was changed before it could be checked, and had no copy"
+_CHANGED_MEANWHILE = "an input that its backward reads was changed after its forward"
+_LEAVE_IT = "If your script does that, let it wait until the call and its backward have ended."
 
 
 @dataclass(eq=False)
@@ -54,6 +57,10 @@ class SavedPhase:
     traced: bool
     # What its kernels began with, if they can be run again. An examining pass uses it up.
     run: Run | None = None
+    # The storages of the script's own tensors: a forward's inputs, or what a backward's run took.
+    sources: list[Any] = field(default_factory=list)
+    # The size of the gradients that the script will need room for.
+    owed: int = 0
 
 
 def _check_proxy(phase: SavedPhase) -> None:
@@ -80,6 +87,14 @@ def _resume_input(trials: Trials, ref: Ref | None, held: Any) -> None:
         if ref.storage.step or any(step.op in forward for step in readers):
             raise UnsupportedError("an input of both its phases was changed between them")
         references.pin(ref, held, None)
+
+
+def _may_be_unchanged(before: Any, now: Any) -> bool:
+    """`now` lies in a later copy of the same storage. One of another part of it says nothing."""
+    rows = tensors.flat(before, torch.uint8), tensors.flat(now, torch.uint8)
+    if len(rows[0]) != len(rows[1]) or rows[0].is_set_to(rows[1]) or torch.equal(*rows):
+        return True
+    return same_bits(before, tensors.placed(before, now, 0))
 
 
 class Examination:
@@ -110,11 +125,7 @@ class Examination:
     def _check_loan(self) -> None:
         if not self.loan.is_intact():
             self.learnt.weights_change = True
-            raise UnsupportedError(
-                "one of its weights was changed before it could be checked, and large weights are"
-                " not copied until that has happened",
-                "Call it once more. From then on its weights are copied.",
-            )
+            raise UnsupportedError(_WEIGHT_CHANGED, _LEAVE_IT)
 
     def finish_forward(self, outcome: Outcome, seeds: list[Seed]) -> None:
         self.seeds = seeds
@@ -132,7 +143,9 @@ class Examination:
         if self._needs_examining(self.forward, outcome, None):
             trials = self._examine_forward(outcome)
             # Otherwise the backward has the forward examined again.
-            self.forward_trials = trials if seeds and budget.may_keep(trials.held()) else None
+            self.forward_trials = (
+                trials if seeds and budget.may_keep(trials.held(), self.forward.owed) else None
+            )
             del trials
             budget.give_back()
 
@@ -148,6 +161,7 @@ class Examination:
         if self._needs_examining(phase, outcome, given):
             trials = self.forward_trials or self._examine_forward(None)
             self._begin_backward(trials, given)
+            self._check_saved_inputs(trials, phase)
             _check_proxy(phase)
             self._examine(trials, phase, outcome)
             self.forward_trials = None
@@ -218,6 +232,21 @@ class Examination:
             if custom.target is custom.step.target:
                 arguments = [*map(trials.references.eager.tensor, custom.arguments)]
                 custom.match = matcher.take(custom.signature, arguments)
+
+    def _check_saved_inputs(self, trials: Trials, phase: SavedPhase) -> None:
+        """Autograd does not notice a write through `.data`, and the reference has not had it."""
+        eager = trials.eager
+        inputs = zip(
+            self.forward.sources,
+            self.inputs.values,
+            eager.inputs_before,
+            eager.inputs_after,
+            strict=False,
+        )
+        copies = {source: value for source, value, old, new in inputs if source and old == new}
+        for source, now in zip(phase.sources, phase.run.inputs if phase.run else (), strict=False):
+            if source in copies and not _may_be_unchanged(copies[source], now):
+                raise UnsupportedError(_CHANGED_MEANWHILE, _LEAVE_IT)
 
     def _needs_examining(self, phase: SavedPhase, outcome: Outcome, given: Backward | None) -> bool:
         if phase.treatment != "check" or (given and given.inputs):
@@ -303,6 +332,8 @@ class Examination:
         reply = channel.ask(examined)
         while reply.experiment:
             reply = outputs.carry(reply.experiment)
+        if lifetimes:
+            lifetimes.lowered.unrounded.runs.clear()
         return reply
 
     def _check_without_unused(self, given: Backward, outcome: Outcome, used: list[bool]) -> None:

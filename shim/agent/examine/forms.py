@@ -5,10 +5,13 @@ from typing import Any
 import torch
 
 from .. import channel, native, operators, protocol, tensors
+from ..channel import UnsupportedError
+from ..guest import tracebacks
 from ..kernels.relaunch import Run
 from ..protocol import Form, IntegerSides, SizesSides, TextSides
 from ..reference import record
 from ..reference.program import Custom, Ref, Storage
+from ..reference.real_results import same_bits
 from ..reference.record import Eager, Number
 from .outcome import Outcome, Output, spelled
 
@@ -72,6 +75,10 @@ def _number_form(position: int, op: int | None, value: Any, number: Number | Non
     return form
 
 
+def _is_shared(value: Any) -> bool:
+    return bool(not value.is_cuda and value.is_shared())
+
+
 def _is_lent(value: Any, before: Any) -> bool:
     return tensors.is_large(value) and tensors.storage_id(value) == tensors.storage_id(before)
 
@@ -106,7 +113,7 @@ def show_forward(
     objects = zip(record.identities(values), eager.identities, strict=True)
     ops = [None] * len(outcome.inputs) + eager.output_ops
     forms: list[Form | None] = []
-    changers = _changers(run)
+    changers, is_racing = _changers(run), tracebacks.script_has_other_threads()
     with native.describing() as describe:
         for at, (value, ref, shares, same) in enumerate(
             zip(values, refs, memories, objects, strict=True)
@@ -132,6 +139,15 @@ def show_forward(
             )
             # A weight that is lent has its checksum instead.
             if is_input and ref == eager.inputs_before[at] and not _is_lent(value, before[at]):
+                is_written = tensors.storage_id(before[at]) in changers
+                if (
+                    not is_written
+                    and (is_racing or _is_shared(value))
+                    and not same_bits(value, before[at])
+                ):
+                    raise UnsupportedError(
+                        f"input {at} changed during the call, perhaps by another thread or process"
+                    )
                 form.unchanged = protocol.TensorPair(describe(value), describe(before[at]))
                 form.op = changers.get(tensors.storage_id(before[at]))
             forms.append(form)

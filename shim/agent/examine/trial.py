@@ -15,7 +15,7 @@ from ..reference.experiments import OwnError
 from ..reference.interpreter import Visit
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.op_classes import OpClass, class_of
-from ..reference.program import Ref, Step, Storage, defined_elements
+from ..reference.program import Ref, Step, Storage, defined_elements, free_with
 from ..reference.record import Eager
 from ..reference.unrounded import Rewrite, Unrounded
 from ..shadow.plan import Plan
@@ -126,6 +126,7 @@ class Trials:
 
     def __init__(self, module: Any, eager: Eager) -> None:
         self.eager = eager
+        free_with(self, eager.storages)
         self.references = References(eager.random_ops)
         self.known = CompiledValues()
         self.draws = Draws(self.references)

@@ -1,5 +1,6 @@
 """Keeps the agent's frames out of what the script sees of its own stack."""
 
+import _thread
 import os
 import sys
 from types import FrameType, TracebackType
@@ -28,6 +29,21 @@ def scripts_line() -> "Where | None":
     from .. import places  # noqa: PLC0415 (it imports PyTorch)
 
     return places.call_site()
+
+
+def script_has_other_threads() -> bool:
+    """Whether one is in any code but Python's own, PyTorch's and that of its progress bars."""
+    standard = os.path.dirname(os.__file__) + os.sep
+    packages = [name for name in ("torch", "tqdm") if name in sys.modules]
+    known = (FOLDER + os.sep, *(sys.modules[name].__path__[0] + os.sep for name in packages))
+    frames = [f for ident, f in sys._current_frames().items() if ident != _thread.get_ident()]
+    for frame in frames:
+        file = frame.f_code.co_filename
+        is_standard = file.startswith((standard, "<frozen")) and "site-packages" not in file
+        if not is_standard and not file.startswith(known):
+            return True
+        frames += [frame.f_back] if frame.f_back else []
+    return False
 
 
 def entries(error: BaseException) -> list[TracebackType]:

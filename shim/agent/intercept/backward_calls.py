@@ -43,7 +43,7 @@ class ObservedBackward:
         others = (t for at, t in enumerate(tangents) if at not in self.seeds and t is not None)
         if any(part.any() for part in tensors.parts(*others)):
             raise UnsupportedError("a gradient flows into a result that eager's graph lacks")
-        phase.weights = self.weights
+        phase.weights, phase.owed = self.weights, self.forward.owed
         copies = phase.copier.copy(tangents[at] for at in self.seeds)
         before = dict(zip(self.writable, phase.copier.copy(self.writable.values()), strict=True))
         return phase, Backward(list(self.seeds.values()), copies, phase.recording.calls, before)

@@ -67,8 +67,10 @@ def save(forward: Phase, inputs: tuple[Any, ...]) -> Examination:
         unwritten = sharing.read_only(graph, inputs)
         loan = Loan(sharing.to_lend(graph, [inputs[at] for at in unwritten]))
         forward.copier.shared = loan.storages.keys()
-        tensors.claim_copies(inputs, loan.storages)
+        forward.owed = tensors.gradient_bytes(inputs) * settings.grad
+        tensors.claim_copies(inputs, loan.storages, forward.owed)
         copies = forward.copier.copy(inputs)
+        forward.sources = tensors.weak_storages(inputs)
         saved = Inputs(
             copies,
             [getattr(value, "requires_grad", False) for value in inputs],

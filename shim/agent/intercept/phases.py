@@ -156,9 +156,11 @@ class Phase(SavedPhase):
     def _save_run(self, code: Code, inputs: list[Any], aligned: set[int]) -> Run:
         storages = {tensors.storage_id(given) for given in filter(tensors.is_plain, inputs)}
         copied = {key for key, _, _ in self.copier.blocks}
-        tensors.claim_copies(inputs, {*self.weights, *self.copier.shared, *copied})
+        tensors.claim_copies(inputs, {*self.weights, *self.copier.shared, *copied}, self.owed)
         copies = self.copier.copy(inputs, only=storages - self.weights)
         copies = [c.detach() if getattr(c, "requires_grad", False) else c for c in copies]
+        if self.place.backward:
+            self.sources = tensors.weak_storages(inputs)
         weights = self.weights | {
             tensors.storage_id(copy)
             for copy, given in zip(copies, inputs, strict=True)

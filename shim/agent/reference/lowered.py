@@ -7,7 +7,7 @@ from ..guest.isolation import Settings
 from ..shadow import tags
 from ..shadow.plan import Plan, Value
 from .interpreter import Interpreter
-from .program import Recorder, Ref, Storage
+from .program import Recorder, Ref, Storage, free_with
 from .real_results import Matcher, OpCall
 from .sandbox import Sandbox
 from .unrounded import Counterpart, Unrounded
@@ -105,4 +105,6 @@ def record(
     saved = _saved_inputs(plan, before, forward) if forward else {}
     after = (recorder.ref(value) for value, ref in zip(values, before, strict=True) if ref)
     changed = [ref for ref in after if ref.storage.step]
-    return interpreter.found, Unrounded(constants, saved, outputs, changed)
+    unrounded = Unrounded(constants, saved, outputs, changed)
+    free_with(unrounded, recorder.storages())
+    return interpreter.found, unrounded

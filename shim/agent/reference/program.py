@@ -6,6 +6,7 @@ which lets evaluate.py compute any tensor on demand, in any precision, from any 
 """
 
 import math
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -163,6 +164,16 @@ def defined_elements(ref: Ref) -> Any:
     return None if defined.all() else defined
 
 
+def free_with(owner: Any, storages: set[Storage]) -> None:
+    """A program is full of cycles, and would hold what it was given until a full collection."""
+
+    def free() -> None:
+        for storage in storages:
+            storage.given = None
+
+    weakref.finalize(owner, free).atexit = False
+
+
 def _is_untouched(tensor: Any, ref: Ref | None, before: Any) -> bool:
     """Fresh memory may hold the right values already, from an earlier run."""
     if (
@@ -191,6 +202,9 @@ class Recorder(Mode):
         # A weak reference keeps the address from being given to another storage.
         self.versions[StorageWeakRef(tensor.untyped_storage())] = storage
         return storage
+
+    def storages(self) -> set[Storage]:
+        return {storage for step in self.steps for storage in (*step.reads, *step.outputs())}
 
     def _version(self, tensor: Any) -> Storage | None:
         return self.versions.get(StorageWeakRef(tensor.untyped_storage()))

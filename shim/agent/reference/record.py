@@ -1,6 +1,7 @@
 """Records eager as a program: the graph that Dynamo captured, run op by op, and its backward."""
 
 import operator
+import traceback
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +15,7 @@ from ..shadow.plan import Key
 from . import higher_order, wrappers
 from .eager_run import Inputs, Seed, differentiate, entries_of, scratch
 from .interpreter import Call, Interpreter, Visit
-from .program import Custom, Recorder, Ref
+from .program import Custom, Recorder, Ref, Storage
 from .real_results import Matcher
 from .sandbox import Sandbox
 
@@ -87,8 +88,7 @@ class Eager:
     customs: dict[bool, list[Custom]] = field(default_factory=lambda: {False: [], True: []})
     # None of its ops needs a sandbox.
     pure: bool = False
-    # The size of all its storages.
-    bytes: int = 0
+    storages: set[Storage] = field(default_factory=set)
     # By its place, how often each loop ran its body; for those whose backward goes in reverse.
     trips: dict[tuple[Visit, int], int] = field(default_factory=dict)
     # The ops that have a result in each run of a body.
@@ -99,6 +99,10 @@ class Eager:
     decides_unseen: bool = False
     # What wrappers.layout() gives for its outputs, tangents and gradients.
     layouts: dict[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def bytes(self) -> int:
+        return sum(storage.length * storage.dtype.itemsize for storage in self.storages)
 
     def results_for(self, keys: list[Key], visit: Visit) -> list[Result]:
         found = (self.results.get(key, {}).get(visit) for key in keys)
@@ -318,12 +322,13 @@ def record_eager(module: Any, inputs: Inputs, seeds: list[Seed], route: Route) -
         try:
             interpreter.record_backward(entries_of([*outputs, *values], seeds), leaves)
         except Exception as error:
+            # Its frames hold the gradients so far.
+            traceback.clear_frames(error.__traceback__)
             eager.backward_failure = error
         pairs = enumerate(zip(eager.inputs_after, interpreter.refs(values), strict=True))
         eager.changed_by_backward = {at: new for at, (old, new) in pairs if new and new != old}
     eager.random_ops = {step.op for step in interpreter.recorder.steps if step.random}
-    storages = {s for step in interpreter.recorder.steps for s in (*step.reads, *step.outputs())}
-    eager.bytes = sum(storage.length * storage.dtype.itemsize for storage in storages)
+    eager.storages = interpreter.recorder.storages()
     # Another call may take another branch.
     decides = any(nesting.kind_of(n) in higher_order.DECIDING for n in nesting.all_nodes(module))
     eager.pure = not (interpreter.recorder.sandbox.needed or eager.backward_failure or decides)

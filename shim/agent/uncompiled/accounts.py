@@ -32,10 +32,9 @@ class Before:
             self.versions = {path: _version(tensor) for path, tensor in found.items()}
             self.names = {tensor._cdata: path for path, tensor in reversed(found.items())}
             self.on_device = any(t.device.type not in ("cpu", "meta") for t in found.values())
-            trained = {
-                t._cdata: t for t in found.values() if t.requires_grad and tensors.is_large(t)
-            }
-            self.gradient_bytes = sum(tensor.nbytes for tensor in trained.values())
+            self.gradient_bytes = tensors.gradient_bytes(
+                {t._cdata: t for t in found.values()}.values()
+            )
         self.random = random.getstate()
         # The autograd nodes that the call makes have this number or a higher one.
         self.first_node: int = internals.get("sequence_number")()

@@ -69,7 +69,7 @@ class Comparison:
         with schedule.spending():
             self.before = Before(call.state())
             try:
-                budget.claim(0 if self.before.on_device else _FORK_BYTES, "cpu", kept=True)
+                budget.claim(0 if self.before.on_device else _FORK_BYTES, "cpu", owed=0)
                 self.venue = (Repeats if self.before.on_device else Snapshot)(call, self.before)
             except (UnsupportedError, OSError) as error:
                 self.obstacle = channel.explain(error)
