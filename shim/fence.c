@@ -33,9 +33,14 @@ int diverge_fence_init(struct shim_fence *fence, int64_t size, int at_end)
 				      .size = size,
 				      .mapping = mapping,
 				      .length = length };
-	return mmap(mapping + MARGIN, (size_t)inside + !inside,
-		    inside ? PROT_READ | PROT_WRITE : PROT_NONE,
-		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) != MAP_FAILED;
+	if (mmap(mapping + MARGIN, (size_t)inside + !inside,
+		 inside ? PROT_READ | PROT_WRITE : PROT_NONE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		return 0;
+	// All of it is about to be written. Both are only hints.
+	madvise(mapping + MARGIN, (size_t)inside, MADV_HUGEPAGE);
+	madvise(mapping + MARGIN, (size_t)inside, MADV_POPULATE_WRITE);
+	return 1;
 }
 
 void diverge_fence_deinit(struct shim_fence *fence)

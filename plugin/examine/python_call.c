@@ -120,7 +120,7 @@ const struct item *python_call_item(const struct python_call *call, enum python_
 static struct error *read_item(const struct python_call *call, enum python_run run,
 			       const struct item *item, struct tensor *ret)
 {
-	return remote_view((pid_t)call->accounts[run].message.pid, item->tensor, ret);
+	return remote_view_shared((pid_t)call->accounts[run].message.pid, item->tensor, ret);
 }
 
 const char *python_call_item_in_words(const struct python_call *call, enum python_run run,

@@ -43,8 +43,8 @@ void save_launch(struct capture *capture, pid_t pid, struct call_key call,
 	struct storages storages = { 0 };
 	foreach (storage, message->storages)
 		if (!storages.error)
-			storages.error = remote_view(pid, storage->data,
-						     add_storage(&storages, storage->bytes));
+			storages.error = remote_view_shared(pid, storage->data,
+							    add_storage(&storages, storage->bytes));
 	struct saved_launch record = {
 		.call = call,
 		.launch = message->launch,
@@ -88,7 +88,7 @@ void save_input(struct capture *capture, pid_t pid, struct call_key call,
 		const struct input_message *message, enum importance importance)
 {
 	auto_tensor struct tensor tensor = { 0 };
-	auto_error struct error *err = remote_view(pid, message->tensor, &tensor);
+	auto_error struct error *err = remote_view_shared(pid, message->tensor, &tensor);
 	if (err || !tensor.dtype)
 		return;
 	struct saved_input record = { call, message->name, tensor.dtype->name,
@@ -99,7 +99,7 @@ void save_input(struct capture *capture, pid_t pid, struct call_key call,
 void save_storage(struct capture *capture, pid_t pid, const struct storage_message *message)
 {
 	auto_tensor struct tensor bytes = { 0 };
-	auto_error struct error *err = remote_view(pid, message->tensor, &bytes);
+	auto_error struct error *err = remote_view_shared(pid, message->tensor, &bytes);
 	if (err || !bytes.dtype)
 		return;
 	struct saved_storage record = { message->site.call.graph, message->site.call.number,

@@ -48,6 +48,19 @@ static bool read_runs(int pid, const struct iovec *runs, size_t count, char *to)
 	return true;
 }
 
+// process_vm_readv() pins each page, which gives the process a copy of any that it shares with a
+// fork. This way is slower, and does not.
+static bool read_runs_unpinned(int pid, const struct iovec *runs, size_t count, char *to)
+{
+	auto_free char *path = xasprintf("/proc/%d/mem", pid);
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	for (size_t i = 0; i < count; to += runs[i++].iov_len)
+		if (pread(fd, to, runs[i].iov_len, (off_t)(uintptr_t)runs[i].iov_base) !=
+		    (ssize_t)runs[i].iov_len)
+			return read_runs(pid, runs + i, count - i, to);
+	return true;
+}
+
 struct error *remote_check(const struct tensor *tensor)
 {
 	int64_t count = tensor_count(tensor);
@@ -120,6 +133,13 @@ struct error *remote_view(pid_t pid, uint64_t address, struct tensor *ret)
 	if (err)
 		tensor_deinit(ret);
 	return err;
+}
+
+struct error *remote_view_shared(pid_t pid, uint64_t address, struct tensor *ret)
+{
+	TRY(remote_view(pid, address, ret));
+	ret->read = ret->read ? read_runs_unpinned : NULL;
+	return NULL;
 }
 
 struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret)

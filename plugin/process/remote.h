@@ -11,6 +11,8 @@ struct error *remote_read(pid_t pid, uint64_t address, void *to, size_t length);
 struct error *remote_tensor(pid_t pid, uint64_t address, struct tensor *ret);
 // The same, but a large one is left where it is, and must stay there. See tensor/pieces.h.
 struct error *remote_view(pid_t pid, uint64_t address, struct tensor *ret);
+// The same for one that may be the script's own, such as a weight, which its forks share.
+struct error *remote_view_shared(pid_t pid, uint64_t address, struct tensor *ret);
 // Fails if a far tensor's memory has gone.
 struct error *remote_check(const struct tensor *tensor);
 struct error *remote_digest(pid_t pid, uint64_t address, uint64_t *ret);

@@ -117,6 +117,10 @@ def storage_id(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
+def is_lent(scripts: Any, ours: Any) -> bool:
+    return is_large(scripts) and is_plain(ours) and storage_id(scripts) == storage_id(ours)
+
+
 def weak_storages(values: Iterable[Any]) -> list[Any]:
     """What tells their storages apart, and keeps none alive. None for other things."""
     return [StorageWeakRef(v.untyped_storage()) if is_plain(v) else None for v in values]

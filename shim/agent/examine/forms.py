@@ -79,10 +79,6 @@ def _is_shared(value: Any) -> bool:
     return bool(not value.is_cuda and value.is_shared())
 
 
-def _is_lent(value: Any, before: Any) -> bool:
-    return tensors.is_large(value) and tensors.storage_id(value) == tensors.storage_id(before)
-
-
 def _argument_forms(customs: list[Custom], first: int) -> list[Form]:
     """A custom op that writes over its own input gives another result, which was taken on trust."""
     forms: list[Form] = []
@@ -138,7 +134,11 @@ def show_forward(
                 object=IntegerSides(*same),
             )
             # A weight that is lent has its checksum instead.
-            if is_input and ref == eager.inputs_before[at] and not _is_lent(value, before[at]):
+            if (
+                is_input
+                and ref == eager.inputs_before[at]
+                and not tensors.is_lent(value, before[at])
+            ):
                 is_written = tensors.storage_id(before[at]) in changers
                 if (
                     not is_written

@@ -45,7 +45,9 @@ def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, 
     received, own = received.spread(), own.spread()
     outputs = zip(received.outputs, own.outputs, strict=True)
     roles[role] = (outcome.with_zeros(*pair) for pair in outputs) if backward else outputs
-    roles["input"] = zip(received.inputs, own.inputs, strict=True)
+    inputs = zip(received.inputs, own.inputs, strict=True)
+    # A weight that is lent has its checksum instead.
+    roles["input"] = ((None, None) if tensors.is_lent(*pair) else pair for pair in inputs)
     return {
         (role, position): tensors
         for role, pairs in roles.items()

@@ -16,7 +16,7 @@ from .precisions import Precision
 from .program import Ref, Step, Storage
 
 # A storage of so many elements is large. Slabs are chosen to touch about this many in each.
-LARGE = 1 << 21
+LARGE = 1 << 20
 _SLAB = 1 << 18
 # Slabs are made fewer until all of them cost at most this many times what the whole would.
 _MOST_WASTE = 3
