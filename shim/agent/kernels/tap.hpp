@@ -5,7 +5,7 @@ extern "C" {
 extern const struct diverge_tap {
 	void *data;
 	int64_t rest[4];
-} *diverge_taps;
+} * diverge_taps;
 extern const int64_t *diverge_sizes;
 void diverge_tap_real(int64_t slot, int64_t index, double value);
 void diverge_tap_integer(int64_t slot, int64_t index, int64_t value);
