@@ -72,7 +72,7 @@ TEST(a_far_tensor_is_compared_in_pieces_whatever_its_strides)
 		assert_int_equal(found.rel.index, COUNT - 1);
 		assert_in_range(runs_read, 1, COUNT / 100);
 	}
-	assert_in_range(most_read, 1, 2 * PIECE_ELEMENTS * sizeof(float));
+	assert_in_range(most_read, 1, sizeof(float) * 2 * PIECE_ELEMENTS);
 }
 
 TEST(a_digest_is_the_same_near_and_far_and_follows_the_order_of_pieces)
