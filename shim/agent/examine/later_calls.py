@@ -49,10 +49,10 @@ def _pairs(received: Outcome, eager: PlainRun, *, backward: bool) -> dict[_Key, 
     # A weight that is lent has its checksum instead.
     roles["input"] = ((None, None) if tensors.is_lent(*pair) else pair for pair in inputs)
     return {
-        (role, position): tensors
+        (role, position): shown
         for role, pairs in roles.items()
         for position, pair in enumerate(pairs)
-        if (tensors := _as_tensors(*pair))
+        if (shown := _as_tensors(*pair))
     }
 
 
