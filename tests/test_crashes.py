@@ -80,6 +80,14 @@ def test_an_access_outside_a_buffer_with_every_number_right(any_tool, fault, ver
     assert finding["culprit"] is None
 
 
+@pytest.mark.slow
+def test_a_buffer_of_whole_pages_is_fenced_at_its_start_too(any_tool):
+    (finding,) = any_tool.run(CRASHING, "underrun", 1, 1024).report["findings"]
+    assert finding["fault"] == "out_of_bounds"
+    assert "in_ptr0 has 77824 bytes" in finding["summary"]
+    assert finding["summary"].endswith("at offset -4.")
+
+
 def test_a_crash_outside_a_kernel_accuses_none(any_tool, tmp_path):
     (tmp_path / "wild.py").write_text(
         "import ctypes, torch\ntorch.compile(lambda x: x.t())(torch.eye(2))\nctypes.string_at(8)"

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import re
 import resource
+import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,10 @@ _RESERVE = 96 << 20
 _WASTE = 32 << 20
 # What is held while the script runs takes at most this share of the memory that is free.
 _KEPT_SHARE = 1 / 3
+# Reading what is free takes a millisecond. One reading serves for so long, and for claims that add
+# up to this share of it.
+_READING_SECONDS = 0.2
+_READING_SHARE = 1 / 8
 # For each version of cgroups: its folder, and the names of the limit, the usage and the page cache.
 _CGROUPS = {
     "": ("sys/fs/cgroup", "memory.max", "memory.current", ""),
@@ -52,6 +57,8 @@ class Cache(Protocol):
 
 caches: weakref.WeakSet[Cache] = weakref.WeakSet()
 _peak = 0
+# By device, what is left of the latest reading, and when that expires.
+_readings: dict[Any, tuple[float, float]] = {}
 _libc = ctypes.CDLL(None)
 
 
@@ -121,6 +128,18 @@ def _limit_waste() -> None:
         _peak = max(_peak, _resident() + _WASTE)
 
 
+def _has_room(count: int, device: Any, owed: int | None) -> bool:
+    left, expires = _readings.pop(device, (0, 0))
+    if owed is not None:
+        return count <= _spare(device, owed)
+    if count > left or time.monotonic() > expires:
+        if count > (spare := _spare(device, None)):
+            return False
+        left, expires = spare * _READING_SHARE, time.monotonic() + _READING_SECONDS
+    _readings[device] = left - count, expires
+    return True
+
+
 def claim(count: int, device: Any, *, owed: int | None = None) -> None:
     """Raises unless so many bytes can be had.
 
@@ -129,7 +148,7 @@ def claim(count: int, device: Any, *, owed: int | None = None) -> None:
     if count < _LEAST:
         return
     _limit_waste()
-    if count <= _spare(device := torch.device(device), owed):
+    if _has_room(count, device := torch.device(device), owed):
         return
     for cache in list(caches):
         cache.shed()

@@ -1,12 +1,19 @@
 """How much memory is free, and what happens when it is too little."""
 
 import pytest
+import torch
 from agent import budget
-from agent.reference import precisions
+from agent.reference import precisions, unrounded
 from agent.reference.evaluate import Evaluation
-from recording import assert_same, randn, recorded
+from recording import assert_same, randn, recorded, value
 
 MB = 1 << 20
+
+
+@pytest.fixture(autouse=True)
+def without_readings(monkeypatch):
+    monkeypatch.setattr(budget, "_readings", {})
+    monkeypatch.setattr(budget, "_READING_SECONDS", -1)
 
 
 def machine(root, files):
@@ -62,3 +69,40 @@ def test_a_shortage_is_not_taken_for_an_op_without_float64(monkeypatch):
     with pytest.raises(budget.ShortOfMemoryError):
         Evaluation(precisions.FLOAT64).tensor(ref)
     assert not ref.storage.step.stays_narrow
+
+
+def test_a_reading_of_free_memory_serves_only_a_small_share_of_it(monkeypatch):
+    free = iter([896 * MB, 0, 0])
+    monkeypatch.setattr(budget, "free_on_host", lambda: next(free))
+    monkeypatch.setattr(budget, "_READING_SECONDS", 3600)
+    for _ in range(10):
+        budget.claim(10 * MB, "cpu")
+    with pytest.raises(budget.ShortOfMemoryError):
+        budget.claim(10 * MB, "cpu")
+
+
+def lowered_run(function, *values):
+    outputs = recorded(function, *values).outputs
+    return outputs, unrounded.Unrounded(set(), {}, outputs, []).run(0)
+
+
+def test_a_cast_of_a_weight_takes_no_room_in_float64():
+    cast = torch.ops.prims.convert_element_type.default
+    weight = randn(6, 4)
+    outputs, run = lowered_run(
+        lambda w: (cast(w, torch.bfloat16), cast(w[:3], torch.half), cast(w * 9, torch.int32)),
+        weight,
+    )
+    for ref in outputs:
+        assert_same(run.tensor(ref), value(ref, precisions.FLOAT64))
+    assert_same(run.tensor(outputs[0]), weight.double())
+    assert run.rows[outputs[0].storage].data_ptr() == weight.data_ptr()
+
+
+def test_a_saved_tensor_is_dropped_after_it_is_read_and_can_be_read_again(monkeypatch):
+    monkeypatch.setattr(unrounded, "_RECENT_BYTES", 0)
+    (first, last), run = lowered_run(lambda x: (y := x.exp(), y.sin()), randn(8))
+    before = run.saved_tensor(last)
+    run.saved_tensor(first)
+    assert set(run.rows) == {first.storage}
+    assert_same(run.saved_tensor(last), before)

@@ -1,6 +1,6 @@
 """A kernel that goes wrong in atan, once an input is large.
 
-Usage: python crashing.py segv|abort|illegal|hang|read|write|underrun FIRST_LARGE_CALL
+Usage: python crashing.py segv|abort|illegal|hang|read|write|underrun FIRST_LARGE_CALL [ROWS]
 """
 
 import sys
@@ -20,6 +20,7 @@ FAULTS = {
     "underrun": "(void)((const volatile float *)in_ptr0)[-1];",
 }
 fault, first_large = FAULTS[sys.argv[1]], int(sys.argv[2])
+rows = int(sys.argv[3]) if sys.argv[3:] else 5
 # The damaged code must not be cached under the key of right code.
 torch._inductor.config.fx_graph_cache = False
 for overrides, form in ((CppOverrides, "std::atan({})"), (CppVecOverrides, "{}.atan()")):
@@ -36,6 +37,6 @@ def turn(x):
 
 
 for call in range(1, max(first_large, 1) + 1):
-    x = torch.randn(5, 19)
+    x = torch.randn(rows, 19)
     x[0, 0] = 77 if call == first_large else 0
     turn(x)

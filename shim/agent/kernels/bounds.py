@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import mmap
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -32,7 +33,9 @@ def _position(copies: list[Any], start: int) -> int:
     )
 
 
-def _at_one_end(run: Any, args: tuple[Any, ...], index: int, *, at_end: bool) -> Iterator[Stray]:
+def _at_one_end(
+    run: Any, args: tuple[Any, ...], index: int, only: set[int] | None, *, at_end: bool
+) -> Iterator[Stray]:
     fences = (native.Fence * len(args))()
     used: list[native.Fence] = []
 
@@ -47,7 +50,7 @@ def _at_one_end(run: Any, args: tuple[Any, ...], index: int, *, at_end: bool) ->
         return torch.frombuffer((ctypes.c_char * count).from_address(fence.data), dtype=torch.uint8)
 
     with ExitStack() as stack:
-        copies = tensors.Copier(allocate, whole=True).copy(args)
+        copies = tensors.Copier(allocate, whole=True).copy(args, only)
         native.shim.diverge_watch_fences(fences, len(fences))
         stack.callback(native.shim.diverge_watch_fences, None, 0)
         try:
@@ -61,11 +64,19 @@ def _at_one_end(run: Any, args: tuple[Any, ...], index: int, *, at_end: bool) ->
             yield Stray(index, argument, fence.strayed == _WRITE, fence.size, fence.offset)
 
 
-def _on_host(run: Any, args: tuple[Any, ...], index: int) -> list[Stray]:
-    """A page fences one end of a buffer to the byte, so each end takes a run."""
-    return [
-        stray for at_end in (True, False) for stray in _at_one_end(run, args, index, at_end=at_end)
-    ]
+def _on_host(run: Any, kernel: Kernel, args: tuple[Any, ...], index: int) -> list[Stray]:
+    """A page fences one end of a buffer to the byte, so each end takes a run. The first has fenced
+    both ends of a buffer of whole pages, which the second then need not copy in order to read."""
+    strays = [*_at_one_end(run, args, index, None, at_end=True)]
+    ragged = {
+        tensors.storage_id(arg)
+        for arg in filter(tensors.is_plain, args)
+        if arg.untyped_storage().nbytes() % mmap.PAGESIZE
+    }
+    if not (strays or ragged):
+        return []
+    only = None if strays else ragged | {tensors.storage_id(args[at]) for at in kernel.written()}
+    return [*strays, *_at_one_end(run, args, index, only, at_end=False)]
 
 
 def _results(run: Any, kernel: Kernel, args: tuple[Any, ...]) -> list[Any] | None:
@@ -115,7 +126,7 @@ def _with_masks_told_apart(
         return functools.partial(_results, inside.launcher(filled), kernel, args)
 
     # Such a kernel is a finding whatever its masked loads do, and is safe only between fences.
-    if unmasked := _on_host(inside.launcher({}), args, strays[0].launch):
+    if unmasked := _on_host(inside.launcher({}), kernel, args, strays[0].launch):
         yield from (stray for stray in unmasked if stray.argument in doubtful)
         return
     for at, stray in doubtful.items():
@@ -151,7 +162,7 @@ def _on_device(run: Any, kernel: Kernel, launch: Launch, index: int) -> Iterator
 def check(run: Any, kernel: Kernel, launch: Launch, index: int, options: dict[str, Any]) -> None:
     if kernel.kind != "cpp":
         strays = _on_device(run, kernel, launch, index)
-    elif found := sorted(_on_host(run, launch.args, index), key=lambda stray: not stray.write):
+    elif found := sorted(_on_host(run, kernel, launch.args, index), key=lambda s: not s.write):
         strays = _with_masks_told_apart(found, kernel, launch.args, options)
     else:
         return

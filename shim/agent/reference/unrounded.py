@@ -16,6 +16,8 @@ from .precisions import FLOAT64
 from .program import Ref, Step, Storage
 
 _FILLS = ("full", "scalar_tensor")
+# Of the saved tensors that a backward has read, the forward keeps the latest, up to this.
+_RECENT_BYTES = 16 << 20
 
 
 class _ConstantsMoved(NoisyFloat64):
@@ -85,6 +87,17 @@ class Counterpart:
         return self.graph.run(sample).slab(self.ref, slab)
 
 
+def _source_of_cast(step: Step) -> Storage | None:
+    """For a cast that leaves every element as it is, and where it is, in float64."""
+    if step.name != "convert_element_type":
+        return None
+    old, new = step.arguments[0][0], step.makes[0][1]
+    is_wide = all(FLOAT64.dtypes.get(ref.dtype) == torch.float64 for ref in (old, new))
+    is_plain = old.is_whole() and new.is_whole() and old.dtype == old.storage.dtype
+    is_alike = replace(old, storage=new.storage, dtype=new.dtype) == new
+    return old.storage if is_wide and is_plain and is_alike else None
+
+
 class _Run(Evaluation):
     def __init__(self, graph: Unrounded, sample: int) -> None:
         self.noise = _ConstantsMoved(sample) if sample else None
@@ -95,11 +108,33 @@ class _Run(Evaluation):
         self.graph = graph
         self.sample = sample
         self.inputs: dict[Storage, Any] = {}
+        # What the backward has read, in order, with the bytes of each.
+        self.recent: dict[Storage, int] = {}
+
+    def _run(self, step: Step) -> dict[Storage, Any]:
+        # Autocast's copy of each weight would take four times the room that it does in the script.
+        if source := _source_of_cast(step):
+            return {step.outputs()[0]: self.fetch(source)}
+        return super()._run(step)
+
+    def saved_tensor(self, ref: Ref) -> Any:
+        """A backward reads these from last to first, and seldom comes back to one."""
+        self.compute(ref.storage)
+        row = self.fetch(ref.storage)
+        # Whoever reads it widens the part that it needs.
+        tensor = precisions.window(row, ref) if ref.dtype == ref.storage.dtype else self.read(ref)
+        self.recent.pop(ref.storage, None)
+        while sum(self.recent.values()) > _RECENT_BYTES:
+            oldest = next(iter(self.recent))
+            del self.recent[oldest]
+            self.rows.pop(oldest, None)
+        self.recent[ref.storage] = row.nbytes
+        return tensor
 
     def fetch(self, storage: Storage) -> Any:
         if storage in self.graph.saved:
             ref, source = self.graph.saved[storage]
-            return precisions.as_row(source.tensor(self.sample), ref)
+            return precisions.as_row(source.graph.run(self.sample).saved_tensor(source.ref), ref)
         if self.noise and storage in self.graph.constants and storage not in self.inputs:
             self.inputs[storage] = self.noise.moved(super().fetch(storage), storage)
         return self.inputs[storage] if storage in self.inputs else super().fetch(storage)
@@ -172,6 +207,7 @@ class Mended(_Run):
     def finish(self, storage: Storage, row: Any) -> Any:
         for ref, eager, lowered in self.changes:
             if ref.storage is storage:
+                row = self.precision.widen(row, storage)
                 mended = eager.to(row.dtype)
                 if row.is_floating_point() or row.is_complex():
                     # Another of them may have changed its inputs.
