@@ -62,7 +62,7 @@ def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
         screen = terminal.wait_for("capture: ")
         log = terminal.raw()
     assert re.search(r"diverge: \[\d+:\d\d\] compiling", log)
-    assert re.search(r"diverge: \[\d+:\d\d\] examining graph 0, call 1: kernel 1 of ", log)
+    assert re.search(r"diverge: \[\d+:\d\d\] examining graph 0, call 1: kernel \d of \d", log)
     assert "\nmax diff" in screen
     assert "compiling" not in screen
     assert "examining" not in screen

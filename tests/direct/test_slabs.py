@@ -114,6 +114,6 @@ def test_a_slab_has_the_allowance_of_the_whole():
 
     def scatter(slab):
         runs = [Evaluation(NoisyFloat64(sample)).slab(ref, slab)[:2] for sample in range(24)]
-        return (torch.stack(runs) - exact).abs().mean()
+        return float((torch.stack(runs) - exact).abs().mean())
 
     assert scatter(Slab(0, 0, 2)) == pytest.approx(scatter(None), rel=0.2)

@@ -243,7 +243,12 @@ class Examination:
             eager.inputs_after,
             strict=False,
         )
-        copies = {source: value for source, value, old, new in inputs if source and old == new}
+        # One that the backward itself changes has been resumed from its new values.
+        copies = {
+            source: value
+            for at, (source, value, old, new) in enumerate(inputs)
+            if source and old == new and at not in eager.changed_by_backward
+        }
         for source, now in zip(phase.sources, phase.run.inputs if phase.run else (), strict=False):
             if source in copies and not _may_be_unchanged(copies[source], now):
                 raise UnsupportedError(_CHANGED_MEANWHILE, _LEAVE_IT)
