@@ -84,7 +84,7 @@ def test_an_access_outside_a_buffer_with_every_number_right(any_tool, fault, ver
 def test_a_buffer_of_whole_pages_is_fenced_at_its_start_too(any_tool):
     (finding,) = any_tool.run(CRASHING, "underrun", 1, 1024).report["findings"]
     assert finding["fault"] == "out_of_bounds"
-    assert "in_ptr0 has 77824 bytes" in finding["summary"]
+    assert "in_ptr0 has 77,824 bytes" in finding["summary"]
     assert finding["summary"].endswith("at offset -4.")
 
 

@@ -21,7 +21,7 @@ int main(void)
 		want[i] = (float)(state >> 8) / 0x1p23F - 1;
 	}
 	struct tensor sides[2] = {
-		{ dtype_by_name("float32"), 1, { COUNT }, { 1 }, (char *)got, NULL }
+		{ dtype_by_name("float32"), 1, { COUNT }, { 1 }, .data = (char *)got }
 	};
 	sides[1] = sides[0];
 	sides[1].data = (char *)want;

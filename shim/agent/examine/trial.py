@@ -349,6 +349,8 @@ class Trial:
     def replay(self, replay: protocol.Replay, slab: protocol.Slab | None) -> Any:
         name, depth, ref = replay.precision, replay.depth, self.compiled.ref
         if name == "steps":
+            # Their taps need the room.
+            self.replayed = None
             return self.try_steps(self.ops) if self.try_steps else None
         if name == "graph":
             self.runs.clear()
