@@ -1,8 +1,9 @@
 """What diverge is measured against, and the timing of calls that it leaves alone.
 
-Usage: python baselines.py assert_close COUNT | bisect SCRIPT | calls
+Usage: python baselines.py assert_close COUNT | bisect SCRIPT | compare SCRIPT | calls
 """
 
+import os
 import sys
 import time
 import timeit
@@ -21,19 +22,28 @@ def assert_close(count):
     )
 
 
-def bisect(script):
-    from torch._inductor.compiler_bisector import CompilerBisector  # noqa: PLC0415 (it is slow)
-
+def comparison_of(script):
     names = {}
     exec(Path(script).read_text().partition("with torch.no_grad")[0], names)
 
-    def agrees():
+    def agrees(backend="inductor"):
         torch._dynamo.reset()
         with torch.no_grad():
-            got = torch.compile(names["net"])(names["tokens"])
+            got = torch.compile(names["net"], backend=backend)(names["tokens"])
             return torch.allclose(got, names["net"](names["tokens"]), atol=1e-4)
 
-    print("found", CompilerBisector.do_bisect(agrees))
+    return agrees
+
+
+def bisect(script):
+    from torch._inductor.compiler_bisector import CompilerBisector  # noqa: PLC0415 (it is slow)
+
+    print("found", CompilerBisector.do_bisect(comparison_of(script)))
+
+
+def compare(script):
+    """One try of the bisector's own command."""
+    sys.exit(not comparison_of(script)(os.environ["TORCH_COMPILE_BACKEND"]))
 
 
 def calls():

@@ -92,8 +92,14 @@ def fault(model):
 
 
 def bisector():
-    theirs, ours = plain(BASELINES, "bisect", DEEP).cpu_s, observed(DEEP)[0].cpu_s
-    return f"{theirs / ours:.1f}x faster than its {theirs:.0f} s of CPU"
+    command = "-m", "torch._inductor.compiler_bisector", "run", PYTHON, BASELINES, "compare", DEEP
+    ways = {"its command": plain(*command), "in process": plain(BASELINES, "bisect", DEEP)}
+    ours = observed(DEEP)[0].cpu_s
+    assert all("subsystem='lowerings'" in usage.printed for usage in ways.values()), ways
+    return "; ".join(
+        f"{way}: {usage.cpu_s / ours:.1f}x faster than its {usage.cpu_s:.0f} s of CPU"
+        for way, usage in ways.items()
+    )
 
 
 def minifier():
