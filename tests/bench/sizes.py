@@ -1,7 +1,7 @@
 """Work whose size is the point.
 
 Usage: python sizes.py weights [bfloat16]   one training step of 83 million weights, on 64 tokens
-       python sizes.py rows COUNT           four ops on COUNT x 1000 floats; the last is broken
+       python sizes.py rows COUNT           five ops on COUNT x 1000 floats; one is broken
        python sizes.py steps COUNT          small training steps; prints the CPU time of a later one
 """
 
