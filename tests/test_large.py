@@ -8,6 +8,14 @@ from harness import PROGRAMS, line_with
 LARGE = PROGRAMS / "large.py"
 
 
+def limit_data(room):
+    """Lines of a script that has imported re and resource."""
+    return (
+        "used = int(re.search(r'VmData:\\s*(\\d+)', open('/proc/self/status').read())[1]) << 10\n"
+        f"resource.setrlimit(resource.RLIMIT_DATA, (used + {room}, -1))\n"
+    )
+
+
 @pytest.mark.slow
 def test_a_fault_in_the_last_rows_of_a_large_tensor_is_placed_and_described(tool):
     run = tool.run(LARGE, "clipped")
@@ -73,8 +81,7 @@ def test_a_backward_that_cannot_be_recorded_leaves_the_script_its_memory(any_too
         "model = torch.nn.Sequential(*(torch.nn.Linear(3072, 3072) for _ in range(3)))\n"
         "step, x = torch.compile(model), torch.ones(8, 3072)\n"
         "step(x).sum().backward(), model.zero_grad()\n"
-        "used = int(re.search(r'VmData:\\s*(\\d+)', open('/proc/self/status').read())[1]) << 10\n"
-        "resource.setrlimit(resource.RLIMIT_DATA, (used + 175_000_000, -1))\n"
+        f"{limit_data(175_000_000)}"
         "step(x).sum().backward()\n"
     )
     run = any_tool.run("--calls=2", "--keep=none", script)
@@ -89,8 +96,7 @@ def test_with_too_little_memory_the_script_finishes_and_the_reason_is_given(any_
         "import re, resource, torch\n"
         "step, x = torch.compile(lambda x: x.sin() * 2), torch.ones(30_000_000)\n"
         "step(x)\n"
-        "used = int(re.search(r'VmData:\\s*(\\d+)', open('/proc/self/status').read())[1]) << 10\n"
-        "resource.setrlimit(resource.RLIMIT_DATA, (used + 200_000_000, -1))\n"
+        f"{limit_data(200_000_000)}"
         "print(step(x).max().item() > 1)\n"
     )
     run = any_tool.run("--calls=2", script)

@@ -213,23 +213,14 @@ class MovedError(UnsupportedError):
 
 
 @functools.cache
-@functools.cache
-def _find(name: str) -> tuple[Any, list[str]]:
+def get(name: str) -> Any:
     head, *tail = name.split(".")
     module, _, path = _HOMES[head].partition(":")
     attributes = [*filter(None, path.split(".")), *tail]
     try:
-        return importlib.import_module(module), attributes
-    except ImportError:
+        return functools.reduce(getattr, attributes, importlib.import_module(module))
+    except (ImportError, AttributeError):
         raise MovedError(".".join([module, *attributes])) from None
-
-
-def get(name: str) -> Any:
-    module, attributes = _find(name)
-    try:
-        return functools.reduce(getattr, attributes, module)
-    except AttributeError:
-        raise MovedError(".".join([module.__name__, *attributes])) from None
 
 
 def check() -> None:

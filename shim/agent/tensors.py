@@ -195,11 +195,15 @@ def _window(tensors: list[Any], *, whole: bool) -> tuple[int, int]:
     return start // ALIGNMENT * ALIGNMENT, end
 
 
+def is_lazy(tensor: Any) -> bool:
+    """Its elements are not what its storage holds."""
+    return bool(tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor())
+
+
 def _is_all(tensor: Any, end: int) -> bool:
     """Whether a clone of it is a copy of its storage up to there, which is the quick way."""
-    is_special = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
     is_whole = tensor.nbytes == end > 0 and tensor.is_contiguous() and not tensor.storage_offset()
-    return type(tensor) in _ORDINARY and is_whole and not is_special
+    return type(tensor) in _ORDINARY and is_whole and not is_lazy(tensor)
 
 
 def placed(tensor: Any, block: Any, start: int) -> Any:

@@ -51,9 +51,8 @@ def as_row(tensor: Any, ref: Ref) -> Any:
     """The same without a copy, where the tensor lies in its own memory as `ref` does in eager's."""
     steps = zip(ref.sizes, ref.strides, tensor.stride(), strict=True)
     in_place = all(size == 1 or ours == theirs for size, ours, theirs in steps)
-    is_lazy = tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor()
     in_place &= tensor.storage_offset() == ref.offset
-    if in_place and ref.is_whole() and not (is_lazy or ref.conjugated or ref.negated):
+    if in_place and ref.is_whole() and not (tensors.is_lazy(tensor) or ref.conjugated or ref.negated):
         return tensors.flat(tensor)[: ref.storage.length]
     return laid_out(tensor, ref)
 
@@ -160,8 +159,7 @@ class Precision:
                 raise UnsupportedError(f"{step.name} gave another shape on other inputs")
             made = self.widen(made, ref.storage) if ref.dtype == ref.storage.dtype else made
             in_place = made.stride() == ref.strides and made.storage_offset() == ref.offset
-            is_lazy = made.is_conj() or made.is_neg() or made._is_zerotensor()
-            if in_place and ref.is_whole() and not is_lazy:
+            if in_place and ref.is_whole() and not tensors.is_lazy(made):
                 outputs[ref.storage] = tensors.flat(made)
             else:
                 outputs[ref.storage] = laid_out(made, ref, outputs.get(ref.storage))

@@ -93,7 +93,7 @@ def _source_of_cast(step: Step) -> Storage | None:
         return None
     old, new = step.arguments[0][0], step.makes[0][1]
     is_wide = all(FLOAT64.dtypes.get(ref.dtype) == torch.float64 for ref in (old, new))
-    is_plain = old.is_whole() and new.is_whole() and old.dtype == old.storage.dtype
+    is_plain = old.is_whole() and new.is_whole()
     is_alike = replace(old, storage=new.storage, dtype=new.dtype) == new
     return old.storage if is_wide and is_plain and is_alike else None
 
