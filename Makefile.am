@@ -20,7 +20,8 @@ diverge_SOURCES = \
 	plugin/dap/sources.h plugin/dap/summary.c plugin/dap/summary.h plugin/dap/walk.c \
 	plugin/dap/walk.h plugin/dap/wire.c plugin/dap/wire.h plugin/doctor/doctor.c \
 	plugin/doctor/doctor.h plugin/doctor/known_fault.c plugin/doctor/python.c \
-	plugin/doctor/tracing.c plugin/main.c tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c \
+	plugin/doctor/tracing.c plugin/main.c tui/answer_view.c tui/module_tree.c \
+	tui/module_tree.h tui/app.c tui/app.h tui/code.c tui/code.h tui/draw.c \
 	tui/draw.h tui/element.c tui/element.h tui/frame.c tui/grid.c tui/grid.h tui/help_view.c \
 	tui/kernel_view.c tui/keys.c tui/keys.h tui/live.c tui/live.h tui/map_view.c \
 	tui/outline_lines.c tui/outline_lines.h tui/output_view.c tui/page.c tui/page.h \
@@ -51,6 +52,8 @@ libdiverge_a_SOURCES = \
 	plugin/examine/dynamo.h plugin/examine/examination.c plugin/examine/examination.h \
 	plugin/examine/findings.c plugin/examine/findings.h plugin/examine/graphs.c \
 	plugin/examine/graphs.h plugin/examine/kernel_facts.c plugin/examine/kernel_facts.h \
+	plugin/examine/impact.c plugin/examine/impact.h plugin/examine/not_finite.c \
+	plugin/examine/not_finite.h plugin/examine/occasions.c plugin/examine/occasions.h \
 	plugin/examine/later_calls.c plugin/examine/later_calls.h plugin/examine/observation.c \
 	plugin/examine/observation.h plugin/examine/python_call.c plugin/examine/python_call.h \
 	plugin/examine/python_finding.c plugin/examine/python_state.h plugin/examine/raised.c \
@@ -81,6 +84,10 @@ libdiverge_a_SOURCES = \
 	plugin/report/advice.h plugin/report/explain.c plugin/report/explain.h \
 	plugin/report/explain_python.c plugin/report/explanation.h plugin/report/listing.c \
 	plugin/report/listing.h plugin/report/markdown.c plugin/report/markdown.h \
+	plugin/report/answer.c plugin/report/answer.h plugin/report/fitting.c \
+	plugin/report/fitting.h plugin/report/groups.c plugin/report/groups.h \
+	plugin/report/modules.c plugin/report/modules.h plugin/report/rounding.c \
+	plugin/report/rounding.h plugin/report/tables.c plugin/report/tables.h \
 	plugin/report/numbers.c plugin/report/numbers.h plugin/report/outline.c \
 	plugin/report/outline.h plugin/report/paragraphs.c plugin/report/paragraphs.h \
 	plugin/report/print.c plugin/report/print.h plugin/report/text.c plugin/report/text.h \
@@ -97,7 +104,7 @@ libdiverge_a_SOURCES = \
 	plugin/tensor/compare_simd.c plugin/tensor/compare_simd.h \
 	plugin/tensor/compare_simd_body.h plugin/tensor/dtype.c plugin/tensor/dtype.h \
 	plugin/tensor/pieces.c plugin/tensor/pieces.h plugin/tensor/shares.c \
-	plugin/tensor/shares.h \
+	plugin/tensor/shares.h plugin/tensor/top1.c plugin/tensor/top1.h \
 	plugin/tensor/sides.c plugin/tensor/sides.h plugin/tensor/survey.c plugin/tensor/survey.h \
 	plugin/tensor/tensor.c plugin/tensor/tensor.h plugin/util/alloc.c plugin/util/alloc.h \
 	plugin/util/arena.c plugin/util/arena.h plugin/util/buffer.c plugin/util/buffer.h \
@@ -118,7 +125,8 @@ libdiverge_a_SOURCES = \
 	plugin/verdict/fault.c plugin/verdict/fault.h plugin/verdict/forms.c \
 	plugin/verdict/forms.h plugin/verdict/history.c plugin/verdict/history.h \
 	plugin/verdict/inaccuracy.c plugin/verdict/inaccuracy.h plugin/verdict/mending.c \
-	plugin/verdict/mending.h \
+	plugin/verdict/mending.h plugin/verdict/concern.c plugin/verdict/concern.h \
+	plugin/verdict/not_finite.c plugin/verdict/not_finite.h \
 	plugin/verdict/kernel_faults.c plugin/verdict/kernel_faults.h plugin/verdict/ledger.c \
 	plugin/verdict/ledger.h plugin/verdict/python_trial.c plugin/verdict/python_trial.h \
 	plugin/verdict/rounding.c plugin/verdict/rounding.h plugin/verdict/screen.c \
@@ -229,6 +237,7 @@ dist_agent_intercept_DATA = shim/agent/intercept/__init__.py \
 	shim/agent/intercept/hooks.py shim/agent/intercept/joining.py \
 	shim/agent/intercept/liveness.py shim/agent/intercept/outermost.py \
 	shim/agent/intercept/phases.py shim/agent/intercept/real_pass.py \
+	shim/agent/intercept/occasions.py shim/agent/intercept/optimizers.py \
 	shim/agent/intercept/sharing.py
 agent_helpersdir = $(agentdir)/helpers
 dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/crash_line.py \

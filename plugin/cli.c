@@ -269,6 +269,8 @@ static const struct option {
 	{ "--allow", "VERDICT,...", FOR_VERDICTS, "exit with 0 for these too", .set = set_allow },
 	{ "--format", "FORMAT", FOR_REPORT, "for report: text, json or markdown (text)",
 	  .set = set_format },
+	{ "--full", NULL, FOR_RUN | FOR_REPORT,
+	  "print every table and finding, not just the answer", FLAG(full) },
 	{ "--finding", "N", FOR_REMEDIES, "for extract and workaround: which (1, the gravest)",
 	  .set = set_finding },
 	{ "--process", "N", FOR_VIEW | FOR_REPORT | FOR_REMEDIES,
@@ -292,7 +294,7 @@ void cli_print_help(FILE *out)
 	fputs("Usage: diverge [OPTION...] SCRIPT [ARG...]\n"
 	      "       diverge [OPTION...] -m MODULE [ARG...]\n"
 	      "       diverge view CAPTURE\n"
-	      "       diverge report [--format FORMAT] CAPTURE\n"
+	      "       diverge report [--full] [--format FORMAT] CAPTURE\n"
 	      "       diverge extract [--finding N] CAPTURE FOLDER\n"
 	      "       diverge workaround [--finding N] CAPTURE\n"
 	      "       diverge dap\n"

@@ -32,6 +32,7 @@ struct cli {
 	size_t finding;	     // from 1
 	int64_t process;     // or PROCESS_GRAVEST
 	bool batch;
+	bool full;
 	bool ascii;
 	bool paused;
 	struct lines breakpoints;

@@ -28,6 +28,16 @@ static bool has_results(const struct report *report)
 }
 
 // Standard output is the script's, so the report goes to standard error.
+static void print_run(const struct cli *cli, const struct report *report)
+{
+	if (cli->full) {
+		report_print_full(stderr, report);
+		print_line(stderr, "capture: %s", cli->session.capture.path);
+	} else {
+		report_print_answer(stderr, report, cli->session.capture.path);
+	}
+}
+
 static enum exit_status run_batch(const struct cli *cli)
 {
 	struct session *session;
@@ -39,10 +49,8 @@ static enum exit_status run_batch(const struct cli *cli)
 	const struct report *report = session_report(session);
 	const char *trouble = session_trouble(session);
 	enum exit_status status = report_exit_status(report, trouble, cli->allowed);
-	if (!trouble || has_results(report)) {
-		report_print_text(stderr, report);
-		print_line(stderr, "capture: %s", cli->session.capture.path);
-	}
+	if (!trouble || has_results(report))
+		print_run(cli, report);
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
 	bool script_ended_well = !trouble && report->run.script_status == 0;
@@ -52,7 +60,7 @@ static enum exit_status run_batch(const struct cli *cli)
 	return status;
 }
 
-// The verdict is left on the screen that the terminal goes back to.
+// The answer is left on the screen that the terminal goes back to.
 static enum exit_status run_tui(const struct cli *cli, const char *capture)
 {
 	auto_lines struct lines breakpoints = { 0 };
@@ -66,10 +74,8 @@ static enum exit_status run_tui(const struct cli *cli, const char *capture)
 		return fail(err);
 	auto_report const struct report *contents = result.report;
 	auto_free char *trouble = result.trouble;
-	if (!capture && contents && (!trouble || has_results(contents))) {
-		report_print_verdict(stderr, contents);
-		print_line(stderr, "capture: %s", cli->session.capture.path);
-	}
+	if (!capture && contents && (!trouble || has_results(contents)))
+		print_run(cli, contents);
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
 	return report_exit_status(contents, trouble, cli->allowed);
@@ -113,7 +119,10 @@ static enum exit_status report(const struct cli *cli)
 		return fail(err);
 	switch (cli->format) {
 	case FORMAT_TEXT:
-		report_print_text(stdout, contents);
+		if (cli->full)
+			report_print_full(stdout, contents);
+		else
+			report_print_answer(stdout, contents, cli->capture);
 		break;
 	case FORMAT_JSON:
 		report_print_json(stdout, contents);

@@ -12,11 +12,11 @@
 #include <sys/param.h>
 
 const struct view_ops *const views[N_VIEWS] = {
-	[VIEW_TIMELINE] = &timeline_ops,    [VIEW_TENSOR] = &tensor_view_ops,
-	[VIEW_MAP] = &map_view_ops,	    [VIEW_SOURCE] = &source_view_ops,
-	[VIEW_VERDICT] = &verdict_view_ops, [VIEW_OUTPUT] = &output_view_ops,
-	[VIEW_KERNEL] = &kernel_view_ops,   [VIEW_HELP] = &help_view_ops,
-	[VIEW_REMEDY] = &remedy_view_ops,
+	[VIEW_ANSWER] = &answer_view_ops, [VIEW_TIMELINE] = &timeline_ops,
+	[VIEW_TENSOR] = &tensor_view_ops, [VIEW_MAP] = &map_view_ops,
+	[VIEW_SOURCE] = &source_view_ops, [VIEW_VERDICT] = &verdict_view_ops,
+	[VIEW_OUTPUT] = &output_view_ops, [VIEW_KERNEL] = &kernel_view_ops,
+	[VIEW_HELP] = &help_view_ops,	  [VIEW_REMEDY] = &remedy_view_ops,
 };
 
 void app_init(struct app *app, const struct tui_options *options)
@@ -24,7 +24,9 @@ void app_init(struct app *app, const struct tui_options *options)
 	*app = (struct app){
 		.options = options,
 		.folder = options->capture ? options->capture : options->session->capture.path,
+		.view = options->capture ? VIEW_ANSWER : VIEW_TIMELINE,
 	};
+	app->previous_view = app->view;
 	app->capture = xstrdup(app->folder);
 	for (int view = 0; view < N_VIEWS; view++)
 		app->states[view] = xcalloc(1, views[view]->size);

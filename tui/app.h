@@ -29,8 +29,9 @@ struct view_ops {
 };
 
 extern const struct view_ops *const views[N_VIEWS];
-extern const struct view_ops timeline_ops, tensor_view_ops, map_view_ops, source_view_ops,
-	verdict_view_ops, output_view_ops, kernel_view_ops, help_view_ops, remedy_view_ops;
+extern const struct view_ops answer_view_ops, timeline_ops, tensor_view_ops, map_view_ops,
+	source_view_ops, verdict_view_ops, output_view_ops, kernel_view_ops, help_view_ops,
+	remedy_view_ops;
 
 // The stop inside a kernel that the user last asked for.
 struct visit {

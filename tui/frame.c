@@ -14,17 +14,22 @@ enum {
 
 static void draw_tabs(const struct app *app, struct pen pen)
 {
-	bool brief = pen.end < 72;
+	bool brief = pen.end < 73;
 	for (int view = 0; view < VIEW_HELP; view++) {
 		pen.selected = view == (int)app->view;
-		pen_printf(&pen, STYLE_STRONG, "%c%d", pen.selected ? '[' : ' ', view + 1);
+		// Where room is short, neighbours share the space or the bracket between them.
+		bool shares = !brief && pen.end < 90;
+		if (pen.selected || !shares || view != (int)app->view + 1)
+			pen_put(&pen, STYLE_STRONG, pen.selected ? "[" : " ");
+		pen_printf(&pen, STYLE_STRONG, "%d", view);
 		if (!brief || pen.selected)
 			pen_printf(&pen, STYLE_PLAIN, " %s", views[view]->title);
-		pen_put(&pen, STYLE_PLAIN, pen.selected ? "]" : " ");
+		if (pen.selected || !shares)
+			pen_put(&pen, STYLE_PLAIN, pen.selected ? "]" : " ");
 	}
 	pen.selected = false;
 	if (app->report ? app->report->run.virtual_gpu : app->options->session->virtual_gpu)
-		pen_put(&pen, STYLE_SOURCE, " virtual");
+		pen_put(&pen, STYLE_SOURCE, app->view == VIEW_HELP - 1 ? "virtual" : " virtual");
 	const char *script =
 		basename(app->report ? app->report->run.script : app->options->session->target);
 	if (pen.end - pen.x > draw_width(script) + 2)

@@ -9,6 +9,12 @@
 
 // clang-format off
 const struct binding bindings[] = {
+	{ VIEW_ANSWER, { '\n', ' ' }, ACTION_ENTER, "open or close a module, or show an op's tensor", "open" },
+	{ VIEW_ANSWER, { 'n' }, ACTION_NEXT, "the modules of the next call", "next call" },
+	{ VIEW_ANSWER, { 'N' }, ACTION_PREVIOUS, "those of the previous call", NULL },
+	{ VIEW_ANSWER, { 'W' }, ACTION_WORKAROUND, "try workarounds", "workaround" },
+	{ VIEW_ANSWER, { 'X' }, ACTION_EXTRACT, "extract a repro", "repro" },
+
 	{ VIEW_TIMELINE, { '\n' }, ACTION_ENTER, "show this tensor, or fold this heading", "tensor" },
 	{ VIEW_TIMELINE, { ' ' }, ACTION_TOGGLE, "open an op into its values, or close it", "values" },
 	{ VIEW_TIMELINE, { 'n' }, ACTION_NEXT, "next finding; in a search, next match", "finding" },
@@ -60,6 +66,7 @@ const struct binding bindings[] = {
 	{ SCOPE_EVERYWHERE, { KEYS_CONTROL('F'), KEYS_CONTROL('D'), SPECIAL(NPAGE) }, ACTION_PAGE_DOWN, "a page down", NULL },
 	{ SCOPE_EVERYWHERE, { 'g', SPECIAL(HOME) }, ACTION_FIRST, "to the top", NULL },
 	{ SCOPE_EVERYWHERE, { 'G', SPECIAL(END) }, ACTION_LAST, "to the bottom", NULL },
+	{ SCOPE_EVERYWHERE, { '0' }, ACTION_VIEW + VIEW_ANSWER, "the answer, and the tree of modules", NULL },
 	{ SCOPE_EVERYWHERE, { '1' }, ACTION_VIEW + VIEW_TIMELINE, "the timeline of ops", NULL },
 	{ SCOPE_EVERYWHERE, { '2' }, ACTION_VIEW + VIEW_TENSOR, "the selected tensor's elements", NULL },
 	{ SCOPE_EVERYWHERE, { '3' }, ACTION_VIEW + VIEW_MAP, "its heat map", NULL },

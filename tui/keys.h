@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 enum view_id {
+	VIEW_ANSWER, // each is shown by the key with its number
 	VIEW_TIMELINE,
 	VIEW_TENSOR,
 	VIEW_MAP,

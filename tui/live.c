@@ -1,4 +1,4 @@
-#include "app.h"
+#include "panes.h"
 
 #include "capture/children.h"
 #include "capture/folder.h"
@@ -68,6 +68,10 @@ void live_dispatch(struct app *app)
 		live->trouble = trouble ? xstrdup(trouble) : NULL;
 		session_destroy(take(live->session));
 		app_set_report(app, report);
+		// After trouble, the script's output below the timeline says more.
+		if (app->view == VIEW_TIMELINE && timeline_follows_run(app) &&
+		    !app->prompt.accept && !live->trouble)
+			app_show(app, VIEW_ANSWER);
 	} else if (is_new_pause) {
 		live_show_process(app, status.process);
 	} else if (session_revision(live->session) != live->revision &&

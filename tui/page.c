@@ -39,7 +39,8 @@ static enum style verdict_style(const char *verdict)
 	} styles[] = {
 		{ "crash", STYLE_WRONG },     { "miscompile", STYLE_WRONG },
 		{ "rng", STYLE_SOURCE },      { "precision", STYLE_SOURCE },
-		{ "rounding", STYLE_SOURCE }, { "none", STYLE_RIGHT },
+		{ "rounding", STYLE_SOURCE }, { "NaN", STYLE_WRONG },
+		{ "infinity", STYLE_WRONG },  { "none", STYLE_RIGHT },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(styles); i++)
 		if (strncmp(verdict, styles[i].verdict, strlen(styles[i].verdict)) == 0)

@@ -1,4 +1,4 @@
-// The parts of two views that the timeline shows too.
+// The parts of views that other views use.
 #pragma once
 
 #include "app.h"
@@ -8,3 +8,7 @@
 void verdict_view_add(const struct app *app, const struct finding *finding, struct page *page);
 // The script's last lines that fit.
 void output_view_draw_tail(const struct app *app, struct area area);
+// Moves the timeline to an op, which every view of a tensor then shows.
+void timeline_select(struct app *app, const struct row *row);
+// Whether the user has left its cursor to follow the run.
+bool timeline_follows_run(const struct app *app);

@@ -91,6 +91,23 @@ static void timeline_reload(struct app *app, void *state)
 		go_to(app, timeline, natural_line(app, timeline));
 }
 
+void timeline_select(struct app *app, const struct row *row)
+{
+	struct timeline *timeline = app->states[VIEW_TIMELINE];
+	if (line_of(timeline, row) < 0) {
+		timeline->lines.only_diverging = false;
+		outline_lines_unfold(&timeline->lines);
+		rebuild(app, timeline);
+	}
+	go_to(app, timeline, line_of(timeline, row));
+	timeline->moved = true;
+}
+
+bool timeline_follows_run(const struct app *app)
+{
+	return !((const struct timeline *)app->states[VIEW_TIMELINE])->moved;
+}
+
 static char *verdict_note(const struct app *app, bool cut)
 {
 	int64_t findings = (int64_t)app_count_findings(app);
@@ -102,7 +119,7 @@ static char *verdict_note(const struct app *app, bool cut)
 		buffer_printf(&note, "%zu thing%s not checked; ", unchecked,
 			      text_plural((int64_t)unchecked));
 	if (note.length || cut)
-		buffer_printf(&note, "%d shows all", VIEW_VERDICT + 1);
+		buffer_printf(&note, "%d shows all", VIEW_VERDICT);
 	return buffer_take(&note);
 }
 

@@ -271,6 +271,11 @@ void capture_add_unchecked(struct capture *capture, const struct unchecked *unch
 	capture_record(capture, RECORD_UNCHECKED, &unchecked_type, unchecked);
 }
 
+void capture_add_not_finite(struct capture *capture, const struct not_finite *not_finite)
+{
+	capture_record(capture, RECORD_NOT_FINITE, &not_finite_type, not_finite);
+}
+
 struct explanation {
 	int64_t id;
 	const char *why;

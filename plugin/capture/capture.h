@@ -52,6 +52,7 @@ void capture_add_call(struct capture *capture, const struct call *call);
 void capture_update_call(struct capture *capture, const struct call *call);
 void capture_add_finding(struct capture *capture, const struct finding *finding);
 void capture_add_unchecked(struct capture *capture, const struct unchecked *unchecked);
+void capture_add_not_finite(struct capture *capture, const struct not_finite *not_finite);
 // Records the `why` of a tensor that is in the capture already.
 void capture_explain_tensor(struct capture *capture, const struct tensor_record *tensor);
 // In a draft, the records of a call and its tensors are held back, to be kept or dropped together.

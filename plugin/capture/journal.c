@@ -31,6 +31,7 @@ static const struct kind {
 	[RECORD_STORAGE] = { "storage", IN(storages, saved_storage), false },
 	[RECORD_FINDING] = { "finding", IN(findings, finding), false },
 	[RECORD_UNCHECKED] = { "unchecked", IN(unchecked, unchecked), false },
+	[RECORD_NOT_FINITE] = { "not_finite", IN(not_finite, not_finite), false },
 	[RECORD_PROCESS] = { "process", IN(processes, process), false },
 	[RECORD_CALL_UPDATE] = { "call_update", IN(calls, call), true },
 	[RECORD_TENSOR_UPDATE] = { "tensor_update", IN(tensors, tensor_record), true },

@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_STORAGE,
 	RECORD_FINDING,
 	RECORD_UNCHECKED,
+	RECORD_NOT_FINITE,
 	RECORD_PROCESS,
 	// These change some fields of the item with the same id.
 	RECORD_CALL_UPDATE,

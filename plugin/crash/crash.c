@@ -1,5 +1,6 @@
 #include "crash/crash.h"
 
+#include "examine/occasions.h"
 #include "report/explain.h"
 
 #include <string.h>
@@ -8,7 +9,7 @@ static void record(struct graphs *graphs, struct finding *finding, struct arena 
 {
 	explain_finding(finding, arena);
 	if (!graphs->crashed)
-		capture_add_finding(graphs->capture, finding);
+		occasions_add_finding(graphs, *finding);
 	graphs->crashed = true;
 }
 

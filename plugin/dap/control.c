@@ -3,6 +3,7 @@
 
 #include "capture/children.h"
 #include "report/paragraphs.h"
+#include "report/text.h"
 #include "report/words.h"
 #include "util/text.h"
 
@@ -72,19 +73,24 @@ static void say_unreached(struct adapter *adapter)
 	}
 }
 
+static void say_answer(struct adapter *adapter)
+{
+	auto_free char *text = NULL;
+	size_t length;
+	FILE *out = adapter->gravest ? open_memstream(&text, &length) : NULL;
+	if (!out)
+		return;
+	report_print_answer(out, adapter->gravest, adapter->config.capture);
+	if (fclose(out) == 0)
+		adapter_say(adapter, "console", text);
+}
+
 static void finish(struct adapter *adapter)
 {
 	const struct report *report = adapter->gravest;
-	// A run may end without a report.
-	auto_report const struct report *told = report ? report_hold(report) : report_create(NULL);
-	auto_free char *background = paragraphs_as_text(paragraphs_of_background(told));
-	auto_free char *verdict = paragraphs_as_text(paragraphs_of_verdict(told));
-	auto_free char *capture = text_printable(adapter->config.capture);
-	auto_free char *text = xasprintf("%s%scapture: %s\n", background, verdict, capture);
 	adapter_show_progress(adapter, NULL);
 	if (!field_flag(adapter->config.arguments, "noDebug"))
 		say_unreached(adapter);
-	adapter_say(adapter, "console", text);
 	if (adapter->trouble) {
 		auto_free char *trouble = text_printable(adapter->trouble);
 		auto_error struct error *err =
@@ -111,6 +117,7 @@ static void set_report(struct adapter *adapter, const struct report *report)
 void control_take_ended_run(struct adapter *adapter, const struct report *gravest)
 {
 	adapter->gravest = gravest;
+	say_answer(adapter);
 	set_report(adapter, report_hold(gravest));
 	for (unsigned verdict = 0; gravest && verdict < VERDICT_COUNT; verdict++)
 		foreach (process, gravest->processes)

@@ -1,5 +1,6 @@
 #include "examine/breach.h"
 
+#include "examine/occasions.h"
 #include "report/explain.h"
 
 struct finding breach_finding(const struct breach *breach, const struct place *culprit)
@@ -26,5 +27,5 @@ void breach_take(struct graphs *graphs, struct graph_phase *phase,
 	// The comparison with Python may come to the same line.
 	graphs_take_python_fault(graphs, &culprit);
 	if (history_take_breach(phase->history, message->breach.name))
-		capture_add_finding(graphs->capture, &finding);
+		occasions_add_finding(graphs, finding);
 }

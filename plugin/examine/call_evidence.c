@@ -19,6 +19,7 @@ void call_evidence_deinit(struct call_evidence *call)
 	evidence_list_deinit(&call->evidence);
 	free(call->records.items);
 	free(call->strays.items);
+	map_deinit(&call->input_holds);
 	foreach (tried, call->groups)
 		candidate_group_deinit(&tried->group);
 	free(call->groups.items);
@@ -132,6 +133,10 @@ int64_t call_evidence_add(struct call_evidence *call, const struct observation *
 		.ops = copy_numbers(region->ops, INT64_MAX),
 		.hidden = copy_numbers(region->hidden, INT64_MAX),
 		.out_of_tolerance = found->out_of_tolerance,
+		.not_finite = found->nan_mismatches || found->inf_mismatches,
+		.compiled_holds = found->got_holds,
+		.eager_holds = found->want_holds,
+		.fills = region->fills,
 		.excess = tolerance_excess(found),
 		.max_abs = found->abs.value,
 		.standing = STANDING_UNTRIED,

@@ -28,6 +28,9 @@ struct call_evidence {
 	struct arena *forms_arena;
 	LIST(struct stray_message) strays; // the accesses out of bounds that are faults
 	LIST(struct tried_group) groups;
+	struct map input_holds; // by name, the HOLDS_ bits of the inputs that were scanned
+	struct impact impact;
+	const struct logits *logits; // may be NULL
 };
 
 // `message` is the "examine" that begins the pass.

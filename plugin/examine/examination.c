@@ -2,6 +2,8 @@
 
 #include "examine/findings.h"
 #include "examine/kernel_facts.h"
+#include "examine/not_finite.h"
+#include "examine/occasions.h"
 #include "examine/save.h"
 #include "examine/unchecked.h"
 #include "process/remote.h"
@@ -55,6 +57,7 @@ struct examination *examination_create(const struct examination_setting *setting
 		.key = site.call,
 		.file = place.file,
 		.line = place.line,
+		.occasion = occasion_of(graphs, site.call, &place, examination->call.arena),
 		.launches = (int64_t)phase->code.launches.count,
 		.marker_stops = real ? real->stops : 0,
 		.kernel_stops = real ? real->entries : 0,
@@ -144,6 +147,14 @@ static void take_stray(struct examination *examination, const struct stray_messa
 		       "borders an unmapped page");
 }
 
+// A twin shows which of a kernel's ops makes the first. Minus infinity is usually a mask.
+static bool opens_for_not_finite(struct examination *examination, unsigned holds)
+{
+	unsigned fresh = holds & (HOLDS_NAN | HOLDS_PLUS_INFINITY) & ~examination->opened_for;
+	examination->opened_for |= fresh;
+	return fresh && not_finite_is_awaited(examination->call.graphs, examination->call.phase);
+}
+
 static bool take_screen(struct examination *examination, const struct screen_message *message)
 {
 	struct tensor_pairs pairs = message->pairs;
@@ -155,7 +166,9 @@ static bool take_screen(struct examination *examination, const struct screen_mes
 			remote_view(examination->setting.pid, pairs.items[i].compiled, &compiled));
 		error_destroy(
 			remote_view(examination->setting.pid, pairs.items[i].expected, &replayed));
-		cleared = screen_clears(&compiled, &replayed);
+		unsigned holds;
+		cleared = screen_clears(&compiled, &replayed, &holds) &&
+			  !(message->spares && opens_for_not_finite(examination, holds));
 	}
 	examination->record.twins_spared += cleared && message->spares;
 	return cleared;
@@ -215,7 +228,7 @@ static struct examined_reply next_experiment(struct examination *examination)
 	}
 	rounding_find(rounding, &call->evidence);
 	bool found = findings_record(call);
-	conclude(examination, found);
+	conclude(examination, not_finite_record(call) || found);
 	return (struct examined_reply){ .recipe = found && call->phase->graph->recipe_call !=
 								   call->site.call.number };
 }
@@ -244,7 +257,7 @@ static struct examined_reply take_examined(struct examination *examination,
 		note_unchecked(
 			examination, "the values fused in kernels whose buffers are right",
 			"their ops were checked together, at those buffers; --taps all shows each");
-	if (!examination->all_values)
+	if (!examination->all_values && record->values_seen < record->values)
 		note_unchecked(examination, "the values inside the ops of a large graph",
 			       "each op's result was checked; --taps all also shows those values, "
 			       "and every tensor in float64");
@@ -356,6 +369,8 @@ bool examination_take(struct examination *examination, const struct message *mes
 		reply->tensor = tensors_take_replay(examination, &message->replayed);
 		return true;
 	case EVENT_INPUT:
+		if (examination->scans_inputs)
+			not_finite_take_input(call, pid, &message->input);
 		save_input(capture, pid, call->site.call, &message->input, examination->importance);
 		return true;
 	case EVENT_LAUNCH:

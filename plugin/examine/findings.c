@@ -1,6 +1,7 @@
 #include "examine/findings.h"
 
 #include "examine/kernel_facts.h"
+#include "examine/occasions.h"
 #include "examine/tuning.h"
 #include "examine/unchecked.h"
 #include "report/explain.h"
@@ -136,6 +137,17 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	}
 }
 
+static void add_impact(struct finding *finding, const struct call_evidence *call,
+		       const struct diagnosis *diagnosis)
+{
+	bool backward = call->site.call.phase == PHASE_BACKWARD;
+	finding->concern = concern_judge(&call->impact, backward, diagnosis->not_finite,
+					 finding->float64_ratio, finding->noise_floor);
+	finding->output_difference = call->impact.difference;
+	finding->output_share = impact_share(&call->impact, backward);
+	finding->logits = call->logits;
+}
+
 static struct finding out_of_bounds(const struct call_evidence *call,
 				    const struct stray_message *stray)
 {
@@ -187,6 +199,8 @@ static struct finding describe(const struct call_evidence *call, const struct di
 	finding.float64_ratio = diagnosis->verdict == VERDICT_RNG ? NAN : float64_ratio(call);
 	if (diagnosis->tensor != NOBODY)
 		add_tensor(&finding, call, diagnosis);
+	if (diagnosis->fault == FAULT_AMPLIFIED)
+		add_impact(&finding, call, diagnosis);
 	if (diagnosis->form != NOBODY)
 		add_form(&finding, call, diagnosis);
 	add_stray(&finding, call, diagnosis);
@@ -213,7 +227,7 @@ static void record(const struct call_evidence *call, struct finding finding)
 {
 	explain_finding(&finding, call->arena);
 	capture_keep_draft(call->graphs->capture);
-	capture_add_finding(call->graphs->capture, &finding);
+	occasions_add_finding(call->graphs, finding);
 }
 
 // The suspects that nothing has borne out by the end of the pass.

@@ -15,8 +15,11 @@ void graphs_deinit(struct graphs *graphs)
 {
 	for (size_t i = 0; i < graphs->all.count; i++) {
 		struct graph *graph = graphs->all.items[i];
-		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++)
+		for (size_t p = 0; p < ARRAY_SIZE(graph->phases); p++) {
 			arena_release(graph->phases[p].arena);
+			arena_release(graph->phases[p].latest_arena);
+			map_deinit(&graph->phases[p].traced);
+		}
 		histories_deinit(&graph->histories);
 		arena_release(graph->arena);
 		free(graph);

@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "protocol/message.h"
+#include "verdict/not_finite.h"
 
 // The forward or the backward of one graph.
 struct graph_phase {
@@ -14,6 +15,9 @@ struct graph_phase {
 	bool has_triton;
 	int64_t recorded_call; // the latest that a CUDA graph recorded, and replayed; or 0
 	int64_t replayed_call;
+	struct call_message latest; // zeroed before its first call
+	struct arena *latest_arena;
+	struct map traced; // the outputs whose NaNs or infinities have been followed back
 };
 
 struct graph {
@@ -32,6 +36,7 @@ struct graphs {
 	struct map unchecked;	  // what has been recorded as such
 	bool has_open;		  // some of that is essential
 	struct map python_faults; // the lines that differ from the user's own Python
+	struct not_finite_history not_finite;
 	struct ledger ledger;
 	int64_t owing; // calls that only their comparison with Python can clear
 	bool crashed;

@@ -1,5 +1,6 @@
 #include "examine/later_calls.h"
 
+#include "examine/not_finite.h"
 #include "examine/unchecked.h"
 #include "process/remote.h"
 #include "verdict/tolerance.h"
@@ -11,24 +12,29 @@ enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase
 					  : history_treat_call(&phase->graph->histories,
 							       phase->history, message->signature);
 	ledger_close_call(graphs, (struct call_key){ .graph = phase->graph->number });
-	if (treatment == TREATMENT_SKIP) {
+	if (treatment != TREATMENT_WATCH && treatment != TREATMENT_SKIP) {
+		ledger_open_call(graphs, message->site.call);
+		return treatment;
+	}
+	// The note about a forward covers its backward.
+	if (phase->phase == PHASE_FORWARD || !phase->graph->histories.forward.faulty) {
 		unchecked_note(graphs, phase_site(phase), NOBODY,
 			       "its later calls with the same shapes",
 			       "a fault has been found in it already");
 		graphs->calls.skipped++;
-	} else {
-		ledger_open_call(graphs, message->site.call);
 	}
-	return treatment;
+	return not_finite_is_awaited(graphs, phase) ? treatment : TREATMENT_SKIP;
 }
 
 struct later_call {
-	struct history *history;
+	const struct graphs *graphs;
+	struct graph_phase *phase;
 	pid_t pid;
 	struct tolerance given;
-	bool in_float64;
+	const struct check_message *message;
 };
 
+// Leaves `*ret` alone if there is nothing to judge by.
 static struct error *judge_output(const struct later_call *call,
 				  const struct checked_output *output, enum later_step *ret)
 {
@@ -40,13 +46,17 @@ static struct error *judge_output(const struct later_call *call,
 	TRY(remote_view(call->pid, output->eager, &eager));
 	TRY(remote_view(call->pid, output->float64, &float64));
 	TRY(remote_view(call->pid, output->seen, &seen));
-	if (!eager.dtype)
-		return NULL;
-	struct compare_options how = { .tolerance = tolerance_for(call->given, eager.dtype),
-				       .seen = seen.dtype ? &seen : NULL };
-	*ret = history_judge_output(call->history,
-				    (struct output_name){ output->role, output->position },
-				    &compiled, &eager, call->in_float64 ? &float64 : NULL, &how);
+	struct output_name name = { output->role, output->position };
+	struct compare_options how = { .seen = seen.dtype ? &seen : NULL };
+	unsigned holds = call->message->watched ? compare_holds(&compiled, how.seen) : 0;
+	if (eager.dtype) {
+		how.tolerance = tolerance_for(call->given, eager.dtype);
+		*ret = history_judge_output(call->phase->history, name, &compiled, &eager,
+					    call->message->in_float64 ? &float64 : NULL, &how,
+					    &holds);
+	}
+	if (not_finite_take_output(call->graphs, call->phase, name, holds))
+		*ret = LATER_NEEDS_EXAMINING;
 	return NULL;
 }
 
@@ -55,13 +65,13 @@ struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase,
 			       struct arena *arena)
 {
 	const struct check_reply examine = { .step = LATER_NEEDS_EXAMINING };
-	if (!message->outputs.count)
+	if (!message->outputs.count && !message->watched)
 		return examine;
-	struct later_call call = { phase->history, pid, given, message->in_float64 };
+	struct later_call call = { graphs, phase, pid, given, message };
 	struct check_reply reply = { .step = LATER_NEEDS_FLOAT64 };
 	arena_list(arena, reply.outputs, message->outputs.count);
 	for (size_t i = 0; i < message->outputs.count; i++) {
-		enum later_step step = LATER_NEEDS_EXAMINING;
+		enum later_step step = message->watched ? LATER_AGREES : LATER_NEEDS_EXAMINING;
 		// The examination reads it again, and says so if it cannot.
 		error_destroy(judge_output(&call, &message->outputs.items[i], &step));
 		if (step == LATER_NEEDS_EXAMINING)
@@ -71,7 +81,7 @@ struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase,
 	}
 	if (reply.outputs.count)
 		return reply;
-	graphs->calls.checked_at_outputs++;
+	graphs->calls.checked_at_outputs += !message->watched;
 	ledger_close_call(graphs, message->site.call);
 	return (struct check_reply){ .step = LATER_AGREES };
 }

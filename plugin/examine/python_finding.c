@@ -2,6 +2,7 @@
 #include "examine/python_state.h"
 
 #include "examine/breach.h"
+#include "examine/occasions.h"
 #include "examine/unchecked.h"
 #include "report/explain.h"
 
@@ -192,6 +193,7 @@ static struct place find_culprit(struct python_call *call, const struct suspect 
 static void record_once(struct python_call *call, struct finding *finding, const struct place *at)
 {
 	explain_finding(finding, call->arena);
+	finding->occasion = occasion_from(call->graphs, &call->compare.occasion, at, call->arena);
 	if (graphs_take_python_fault(call->graphs, at))
 		capture_add_finding(call->graphs->capture, finding);
 }

@@ -1,5 +1,6 @@
 #include "examine/raised.h"
 
+#include "examine/occasions.h"
 #include "examine/unchecked.h"
 #include "process/remote.h"
 #include "report/explain.h"
@@ -30,7 +31,7 @@ static void record(struct graphs *graphs, struct graph_phase *phase,
 	finding.compiling = message->compiling;
 	explain_finding(&finding, arena);
 	if (history_take_exception(phase->history))
-		capture_add_finding(graphs->capture, &finding);
+		occasions_add_finding(graphs, finding);
 }
 
 void raised_take(struct graphs *graphs, struct graph_phase *phase, pid_t pid,

@@ -17,6 +17,8 @@ struct examination {
 	bool over;
 	bool all_values; // see protocol.py
 	int64_t kept_bytes;
+	bool scans_inputs;   // of the latest tensor, for NaNs and infinities
+	unsigned opened_for; // the HOLDS_ bits for whose sake a kernel has had a twin
 	// Without `all_values`: the tensors that have been asked for in float64, and their size.
 	int64_t float64_tensors;
 	int64_t float64_bytes;

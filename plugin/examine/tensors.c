@@ -1,6 +1,8 @@
 // One tensor of an examining pass, from its message through its trial to its record.
 #include "examine/state.h"
 
+#include "examine/impact.h"
+#include "examine/not_finite.h"
 #include "examine/tuning.h"
 #include "examine/unchecked.h"
 #include "verdict/accusation.h"
@@ -81,6 +83,9 @@ static void weigh_output(struct examination *examination, struct evidence *evide
 		deviation_measure(&output->compiled, &output->eager, &output->options);
 	struct output_name name = { output->facts.output->role, output->facts.output->position };
 	history_take_output(examination->call.phase->history, name, evidence, &deviation);
+	not_finite_take_output(examination->call.graphs, examination->call.phase, name,
+			       evidence->compiled_holds);
+	impact_take_output(&examination->call, examination->on_trial, output);
 }
 
 static struct tensor_reply close_trial(struct examination *examination)
@@ -111,14 +116,17 @@ static struct tensor_reply close_trial(struct examination *examination)
 	bool wanted = examination->importance > IMPORTANCE_AGREES ||
 		      examination->setting.options->all_inputs;
 	const struct output_facts *output = driver->observation.facts.output;
+	// They may have brought it in.
+	examination->scans_inputs = not_finite_may_begin(&examination->call.evidence, tensor);
 	struct tensor_reply reply = {
 		.id = tensor,
 		.adopt = accusation_adopt(evidence, output && output->role == OUTPUT_INPUT),
 		.keep = evidence->own.can_carry,
 		.agreed = trial->outcome == TRIAL_CLEARED,
 		.pin = trial->outcome == TRIAL_OTHER_DRAWS,
-		.inputs = wanted &&
-			  capture_wants(examination_capture(examination), examination->importance),
+		.inputs = examination->scans_inputs ||
+			  (wanted && capture_wants(examination_capture(examination),
+						   examination->importance)),
 		.inner = trial->outcome == TRIAL_WRONG,
 	};
 	trial_driver_deinit(driver);

@@ -1,5 +1,7 @@
 #include "examine/unchecked.h"
 
+#include "examine/occasions.h"
+
 static struct ledger_entry entry_of(struct call_key call)
 {
 	return (struct ledger_entry){ call.graph, call.number < 0 ? 0 : call.number,
@@ -18,14 +20,22 @@ void ledger_close_call(struct graphs *graphs, struct call_key call)
 
 void unchecked_take(struct graphs *graphs, const struct unchecked_message *note)
 {
-	struct unchecked record = { note->what, note->why, note->essential,
+	struct unchecked record = { note->what,
+				    note->why,
+				    note->essential,
 				    note->essential ? note->remedy : "",
-				    graphs_place(graphs, note->site, note->op) };
+				    graphs_place(graphs, note->site, note->op),
+				    NO_OCCASION };
 	struct unchecked in_any_call = record;
 	in_any_call.place.call.number = -1;
 	auto_free char *key = record_format(&unchecked_type, &in_any_call);
-	if (map_add(&graphs->unchecked, key))
+	if (map_add(&graphs->unchecked, key)) {
+		auto_arena struct arena *arena = arena_create(NULL);
+		if (note->essential)
+			record.occasion =
+				occasion_of(graphs, note->site.call, &record.place, arena);
 		capture_add_unchecked(graphs->capture, &record);
+	}
 	if (!note->essential)
 		return;
 	graphs->has_open = true;

@@ -4,6 +4,7 @@
 
 #include "model/difference.h"
 #include "model/tensor_record.h"
+#include "verdict/concern.h"
 #include "verdict/fault.h"
 #include "verdict/trial.h"
 #include "verdict/verdict.h"
@@ -73,6 +74,14 @@ struct configurations {
 	size_t count;
 };
 
+// An output that is read as logits.
+struct logits {
+	struct place place;
+	int64_t classes;
+	int64_t positions;
+	int64_t top1_agrees; // at so many of those
+};
+
 // The members that do not belong to its fault are unset.
 struct finding {
 	enum verdict verdict;
@@ -84,6 +93,7 @@ struct finding {
 	struct sources sources;
 	double float64_ratio;
 	struct call_key call;
+	struct occasion occasion;
 	const char *kernel;
 	const struct damage *damage;
 	double own_error;
@@ -103,6 +113,10 @@ struct finding {
 	double gain;
 	double noise_floor;
 	int64_t sources_unmeasured;
+	enum concern concern;
+	double output_difference;
+	double output_share;
+	const struct logits *logits;
 
 	// FAULT_UNEXPLAINED and FAULT_DRAWS: the tensor's place. FAULT_EXCEPTION: the call's.
 	const struct place *at;
@@ -130,6 +144,20 @@ struct unchecked {
 	bool essential; // results went uncompared, so it is an open entry of the ledger
 	const char *remedy;
 	struct place place;
+	struct occasion occasion;
 };
 
-extern const struct type source_type, finding_type, unchecked_type;
+// The first NaN or infinity in the results of a call. It has no bearing on the verdict.
+struct not_finite {
+	bool nan; // and not an infinity
+	bool compiled;
+	bool eager;
+	struct place place; // of the op whose result first has it
+	struct occasion occasion;
+	int64_t unseen_ops;	      // before that one, any of which may have made it
+	int64_t tensor;		      // its id
+	const char *input;	      // of the call, if that has it already
+	const struct place *infinity; // that a NaN is made from
+};
+
+extern const struct type source_type, finding_type, unchecked_type, not_finite_type;

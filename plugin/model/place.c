@@ -32,3 +32,8 @@ RECORD_TYPE(place,
 RECORD_TYPE(source_line,
 	FIELD(source_line, file),
 	FIELD(source_line, line));
+
+RECORD_TYPE(occasion,
+	NULLABLE(occasion, step, OPTIONAL),
+	NULLABLE(occasion, test, OPTIONAL),
+	NESTED(occasion, own_line, source_line, OPTIONAL));

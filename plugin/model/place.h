@@ -34,7 +34,16 @@ struct source_line {
 	int64_t line;
 };
 
-extern const struct type phase_type, call_key_type, place_type, source_line_type;
+// When something happened, in the user's terms. Any part may be unset.
+struct occasion {
+	int64_t step; // of training, from 1
+	const char *test;
+	const struct source_line *own_line; // that led to a place inside a library
+};
+
+#define NO_OCCASION ((struct occasion){ .step = -1, .test = "" })
+
+extern const struct type phase_type, call_key_type, place_type, source_line_type, occasion_type;
 
 // All unset. It stands in for a place that is NULL.
 extern const struct place nowhere;

@@ -23,6 +23,7 @@ struct call {
 	struct call_key key;
 	const char *file; // where the script made it
 	int64_t line;
+	struct occasion occasion;
 	int64_t launches;
 	int64_t marker_stops;
 	int64_t kernel_stops;
@@ -118,6 +119,7 @@ struct report {
 	struct run run;
 	LIST(struct finding) findings; // the gravest first
 	LIST(struct unchecked) unchecked;
+	LIST(struct not_finite) not_finite; // in the order that they came
 	LIST(struct source_file) files;
 	LIST(struct graph_file) graphs;
 	LIST(struct graph_code) code;

@@ -42,6 +42,12 @@ const struct type partial_site_type = { TYPE_RECORD, sizeof(struct call_site),
 		NULLABLE(call_site, line),
 		{ 0 } } };
 
+RECORD_TYPE(call_occasion,
+	NULLABLE(call_occasion, step),
+	NULLABLE(call_occasion, test),
+	NULLABLE(call_occasion, file),
+	NULLABLE(call_occasion, line));
+
 CHOICE_TYPE(output_role,
 	[OUTPUT_RETURNED] = "output",
 	[OUTPUT_INPUT] = "input",

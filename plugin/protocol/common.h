@@ -14,6 +14,13 @@ struct call_site {
 
 #define NO_SITE ((struct call_site){ NO_CALL, "", -1 })
 
+struct call_occasion {
+	int64_t step;
+	const char *test;
+	const char *file;
+	int64_t line;
+};
+
 enum output_role {
 	OUTPUT_RETURNED,
 	OUTPUT_INPUT,
@@ -91,5 +98,6 @@ struct fatal_message {
 };
 
 extern const struct type backward_type, whole_call_type, call_site_type, partial_site_type,
-	output_role_type, tensor_pair_type, text_sides_type, integer_sides_type, sizes_sides_type,
-	starting_reply_type, hello_reply_type, hello_message_type, fatal_message_type;
+	call_occasion_type, output_role_type, tensor_pair_type, text_sides_type, integer_sides_type,
+	sizes_sides_type, starting_reply_type, hello_reply_type, hello_message_type,
+	fatal_message_type;

@@ -140,7 +140,8 @@ static RECORD_TYPE(region,
 	CHOICE(region, cause, cause),
 	FIELD(region, doubtful),
 	NULLABLE(region, random_op),
-	FIELD(region, steps_wait));
+	FIELD(region, steps_wait),
+	FIELD(region, fills));
 
 static RECORD_TYPE(candidate,
 	FIELD(candidate, group),

@@ -121,6 +121,7 @@ struct region {
 	bool doubtful;
 	int64_t random_op;
 	bool steps_wait;
+	bool fills;
 };
 
 struct candidate {

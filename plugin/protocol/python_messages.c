@@ -50,7 +50,8 @@ RECORD_TYPE(compare_message,
 	FIELD(compare_message, compiler_raised),
 	FIELD(compare_message, gradient_bytes),
 	NULLABLE(compare_message, backend),
-	NESTED(compare_message, earlier, earlier_call));
+	NESTED(compare_message, earlier, earlier_call),
+	NESTED(compare_message, occasion, call_occasion));
 
 static RECORD_TYPE(users_line,
 	NULLABLE(users_line, file),

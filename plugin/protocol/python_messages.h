@@ -56,6 +56,7 @@ struct compare_message {
 	int64_t gradient_bytes;
 	const char *backend;
 	const struct earlier_call *earlier;
+	struct call_occasion occasion;
 };
 
 struct users_line {

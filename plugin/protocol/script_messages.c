@@ -5,6 +5,7 @@ static CHOICE_TYPE(treatment,
 	[TREATMENT_EXAMINE] = "examine",
 	[TREATMENT_CHECK] = "check",
 	[TREATMENT_REEXAMINE] = "reexamine",
+	[TREATMENT_WATCH] = "watch",
 	[TREATMENT_SKIP] = "skip");
 
 static CHOICE_TYPE(later_step,
@@ -52,7 +53,8 @@ RECORD_TYPE(call_reply,
 
 RECORD_TYPE(call_message,
 	FLATTENED(call_message, site, call_site),
-	FIELD(call_message, signature));
+	FIELD(call_message, signature),
+	NESTED(call_message, occasion, call_occasion));
 
 static RECORD_TYPE(code_launch,
 	FLATTENED(code_launch, origins, launch_origins),
@@ -126,7 +128,8 @@ RECORD_TYPE(check_reply,
 RECORD_TYPE(check_message,
 	FLATTENED(check_message, site, call_site),
 	LISTED(check_message, outputs, checked_output),
-	FIELD(check_message, in_float64));
+	FIELD(check_message, in_float64),
+	FIELD(check_message, watched));
 
 RECORD_TYPE(recipe_reply,
 	FIELD(recipe_reply, save));

@@ -54,6 +54,7 @@ struct call_reply {
 struct call_message {
 	struct call_site site;
 	const char *signature;
+	struct call_occasion occasion;
 };
 
 struct code_launch {
@@ -140,6 +141,7 @@ struct check_message {
 	struct call_site site;
 	LIST(struct checked_output) outputs;
 	bool in_float64;
+	bool watched;
 };
 
 struct recipe_reply {

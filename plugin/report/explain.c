@@ -4,7 +4,6 @@
 #include "report/words.h"
 #include "util/text.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,19 +19,6 @@ void say(struct explanation *account, const char *format, ...)
 	auto_free char *line = xvasprintf(format, arguments);
 	va_end(arguments);
 	*list_add(account->evidence) = arena_text(account->arena, line);
-}
-
-struct figure {
-	char text[32];
-};
-
-// A size of an error. One that was not measured is shown as 0.
-static struct figure figure(double value)
-{
-	struct figure figure = { "NaN or infinity" };
-	if (isnan(value) || value < DBL_MAX)
-		snprintf(figure.text, sizeof(figure.text), "%.2g", isnan(value) ? 0 : value);
-	return figure;
 }
 
 static struct figure element(double value)
@@ -229,66 +215,6 @@ static void explain_draws(struct explanation *account)
 		say(account,
 		    "Eager could not be given the same draws, so this op's own result was not"
 		    " checked. Later ops were checked with the compiled result.");
-}
-
-static void say_source(struct explanation *account, const struct source *source, bool main)
-{
-	auto_free char *op = place_in_words(&source->place);
-	auto_buffer struct buffer how = { 0 };
-	int64_t unseen = source->unseen_ops;
-	if (unseen)
-		buffer_printf(&how, "with %lld unseen op%s before it ", (long long)unseen,
-			      text_plural(unseen));
-	if (source->rounding == NARROWING_SKIPPED)
-		buffer_printf(&how, "is not rounded to float16 or bfloat16 as it is in eager");
-	else if (source->rounding == NARROWING_ADDED)
-		buffer_printf(&how, "is rounded to float16 or bfloat16 more often than in eager");
-	else
-		buffer_printf(&how, "differs by %s on the same inputs",
-			      figure(source->own_error).text);
-	if (source->cause == CAUSE_TF32)
-		buffer_printf(&how, " (it may use TF32, which keeps 11 bits of each factor)");
-	else if (source->cause == CAUSE_ATOMIC)
-		buffer_printf(&how, " (its atomic additions come in no fixed order)");
-	if (source->less_accurate)
-		buffer_printf(
-			&how,
-			", and is less accurate compiled than eager (RMS error %s against %s)",
-			figure(source->compiled_rms).text, figure(source->eager_rms).text);
-	say(account, "%s: %s %s. Alone, that changes the output by %s.",
-	    main ? "Main source" : "Source", op, how.data, figure(source->effect).text);
-}
-
-static void explain_amplified(struct explanation *account)
-{
-	const struct finding *finding = account->finding;
-	buffer_printf(&account->summary, "no op is miscompiled; ");
-	if (finding->verdict == VERDICT_PRECISION)
-		buffer_printf(
-			&account->summary,
-			"kernels round to float16 or bfloat16 in other places than eager, and ");
-	if (finding->gain > 1)
-		buffer_printf(&account->summary,
-			      "%s turns a difference of %s into %s, a gain of %s.",
-			      account->culprit, figure(finding->difference_in).text,
-			      figure(finding->difference_out).text, figure(finding->gain).text);
-	else
-		buffer_printf(&account->summary, "the difference grows most at %s.",
-			      account->culprit);
-
-	foreach (source, finding->sources)
-		say_source(account, source, source == finding->sources.items);
-	if (!finding->sources.count && finding->call.phase == PHASE_BACKWARD)
-		say(account, "The difference comes from rounding in the forward pass.");
-	int64_t unmeasured = finding->sources_unmeasured;
-	if (unmeasured)
-		say(account, "The effect of %s more op%s was not measured.",
-		    text_count(unmeasured).text, text_plural(unmeasured));
-	if (!isnan(finding->noise_floor))
-		say(account,
-		    "Noise floor: moving eager's inputs by one unit in the last place changes its"
-		    " own output by %s.",
-		    figure(finding->noise_floor).text);
 }
 
 static void explain_captured(struct explanation *account)

@@ -15,6 +15,7 @@ struct explanation {
 // Adds a line of evidence.
 void say(struct explanation *account, const char *format, ...) PRINTF_LIKE(2, 3);
 
+void explain_amplified(struct explanation *account);
 // The faults outside the graph.
 void explain_difference(struct explanation *account);
 void explain_breach(struct explanation *account);

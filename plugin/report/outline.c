@@ -126,6 +126,11 @@ void outline_init(struct outline *outline, const struct report *report)
 	mark_divergence(outline, report->first_divergence);
 	foreach (finding, report->findings)
 		mark_finding(outline, finding);
+	foreach (not_finite, report->not_finite) {
+		struct row *row = outline_find_row(outline, &not_finite->place);
+		if (row)
+			row->begins = not_finite;
+	}
 	for (size_t i = 0; i < outline->n_calls; i++)
 		for (size_t r = 0; r < outline->calls[i].n_rows; r++)
 			outline->calls[i].n_seen += outline->calls[i].rows[r].tensor != NULL;
@@ -150,6 +155,6 @@ const struct tensor_record *row_evidence(const struct row *row)
 
 bool row_diverges(const struct row *row)
 {
-	return row->role != ROLE_NONE || row->first_divergence || row->misread ||
+	return row->role != ROLE_NONE || row->first_divergence || row->begins || row->misread ||
 	       (row->tensor && row->tensor->out_of_tolerance);
 }

@@ -21,6 +21,7 @@ struct row {
 	LIST(const struct tensor_record *)
 	values; // every tensor of this op, in the order that they were seen
 	bool first_divergence;
+	const struct not_finite *begins; // here; or NULL
 	enum role role;
 	const struct finding *finding; // the gravest that names it, or NULL
 };
@@ -47,5 +48,5 @@ struct row *outline_find_row(const struct outline *outline, const struct place *
 
 // The tensor that shows best what is wrong in a row. It may be NULL.
 const struct tensor_record *row_evidence(const struct row *row);
-// Whether it is out of tolerance, or a finding names it.
+// Whether it is out of tolerance, or the report names it.
 bool row_diverges(const struct row *row);

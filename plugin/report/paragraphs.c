@@ -22,17 +22,87 @@ void paragraphs_deinit(struct paragraphs *paragraphs)
 	*paragraphs = (struct paragraphs){ 0 };
 }
 
-PRINTF_LIKE(3, 4)
-static void add(struct paragraphs *list, const char *label, const char *format, ...)
+void paragraphs_add(struct paragraphs *list, int detail, const char *label, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	auto_free char *text = xvasprintf(format, arguments);
 	va_end(arguments);
-	*list_add(*list) = (struct paragraph){ xstrdup(label), text_valid(text) };
+	if (*text)
+		*list_add(*list) = (struct paragraph){ xstrdup(label), text_valid(text), detail };
 }
 
-static void add_first_divergence(struct paragraphs *list, const struct report *report)
+void paragraphs_add_own_line(struct paragraphs *list, int detail, const struct occasion *occasion)
+{
+	const struct source_line *own = occasion->own_line;
+	if (own)
+		paragraphs_add(list, detail, PARAGRAPH_ITEM,
+			       "That is in a library. Your own line that leads there is %s:%lld.",
+			       basename(own->file), (long long)own->line);
+}
+
+// What sets it apart from those of its sort that came before it.
+static const char *qualifier_of(const struct report *report, const struct not_finite *event)
+{
+	const char *qualifier = "";
+	for (const struct not_finite *old = report->not_finite.items; old < event; old++)
+		if (old->nan == event->nan)
+			qualifier = old->compiled == old->eager && event->compiled != event->eager
+					    ? " that only one side has"
+					    : " in a forward pass";
+	return qualifier;
+}
+
+static const char *sides_in_words(const struct report *report, const struct not_finite *event)
+{
+	if (!event->eager)
+		return "Only the compiled code has it: from the same inputs, eager does not.";
+	if (!event->compiled)
+		return "Only eager has it: from the same inputs, the compiled code does not.";
+	// A fault may have spoilt this call's inputs.
+	if (report->verdict <= VERDICT_UNKNOWN || *event->input)
+		return "From that call's inputs, eager has it too.";
+	return "Eager has it too, so it comes from the model or its data.";
+}
+
+void paragraphs_add_not_finite(struct paragraphs *list, const struct report *report,
+			       const struct not_finite *event)
+{
+	auto_free char *call = call_in_words(event->place.call);
+	auto_free char *when = occasion_in_words(&event->occasion, report);
+	auto_free char *op = place_in_words(&event->place);
+	auto_buffer struct buffer words = { 0 };
+	buffer_printf(&words,
+		      *when ? "the first%s appears in %s (%s)" : "the first%s appears in %s%s",
+		      qualifier_of(report, event), call, when);
+	if (*event->input)
+		buffer_printf(&words, ". It is in the input %s already, and %s hands it on.",
+			      event->input, op);
+	else if (event->unseen_ops)
+		buffer_printf(&words, ", at %s or in the %s op%s before it, which were not seen.",
+			      op, text_count(event->unseen_ops).text,
+			      text_plural(event->unseen_ops));
+	else
+		buffer_printf(&words, ", at %s.", op);
+	paragraphs_add(list, 0, event->nan ? "NaN: " : "infinity: ", "%s %s", words.data,
+		       sides_in_words(report, event));
+	auto_free char *infinity = place_in_words(event->infinity);
+	if (event->infinity && !*event->input)
+		paragraphs_add(list, 1, PARAGRAPH_ITEM,
+			       "It comes from an infinity that begins at %s.", infinity);
+	paragraphs_add_own_line(list, 1, &event->occasion);
+}
+
+struct paragraphs paragraphs_of_not_finite(const struct report *report)
+{
+	struct paragraphs list = { 0 };
+	foreach (event, report->not_finite)
+		paragraphs_add_not_finite(&list, report, event);
+	return list;
+}
+
+void paragraphs_add_first_divergence(struct paragraphs *list, int detail,
+				     const struct report *report)
 {
 	const struct divergence *first = report->first_divergence;
 	const struct tensor_record *tensor = first ? report_tensor(report, first->tensor) : NULL;
@@ -55,15 +125,17 @@ static void add_first_divergence(struct paragraphs *list, const struct report *r
 			      (long long)MAX(tensor->first_out_of_tolerance, 0));
 	if (*tensor->path)
 		buffer_printf(&words, " Both sides are in %s.", tensor->path);
-	add(list, "first divergence (>): ", "%s", words.data);
+	paragraphs_add(list, detail, "first divergence (>): ", "%s", words.data);
 }
 
-static void add_note(struct paragraphs *list, const struct unchecked *note)
+void paragraphs_add_note(struct paragraphs *list, int detail, const struct unchecked *note)
 {
 	const struct place *place = &note->place;
 	auto_free char *which = call_in_words(place->call);
 	auto_buffer struct buffer words = { 0 };
-	buffer_printf(&words, "%s%s%s", which, *which ? ": " : "", note->what);
+	auto_free char *when = occasion_in_words(&note->occasion, NULL);
+	buffer_printf(&words, "%s%s%s%s%s", when, *when ? ", " : "", which, *which ? ": " : "",
+		      note->what);
 	if (*place->op) {
 		auto_free char *op = place_in_words(place);
 		buffer_printf(&words, ", at %s", op);
@@ -71,8 +143,8 @@ static void add_note(struct paragraphs *list, const struct unchecked *note)
 		buffer_printf(&words, ", at %s:%lld", basename(place->file),
 			      (long long)place->line);
 	}
-	add(list, PARAGRAPH_ITEM, "%s: %s%s%s", buffer_text(&words), note->why,
-	    *note->remedy ? ". " : "", note->remedy);
+	paragraphs_add(list, detail, PARAGRAPH_ITEM, "%s: %s%s%s", buffer_text(&words), note->why,
+		       *note->remedy ? ". " : "", note->remedy);
 }
 
 // The essential notes are the ledger's open entries.
@@ -88,30 +160,46 @@ static void add_notes(struct paragraphs *list, const struct report *report, bool
 {
 	foreach (note, report->unchecked)
 		if (note->essential == essential)
-			add_note(list, note);
+			paragraphs_add_note(list, 0, note);
 }
 
 static void add_other_calls(struct paragraphs *list, const struct call_counts *calls)
 {
 	if (calls->checked_at_outputs)
-		add(list, "",
-		    "%s later call%s checked at the outputs only, and no worse than before.",
-		    text_count(calls->checked_at_outputs).text,
-		    calls->checked_at_outputs == 1 ? " was" : "s were");
+		paragraphs_add(
+			list, 0, "",
+			"%s later call%s checked at the outputs only, and no worse than before.",
+			text_count(calls->checked_at_outputs).text,
+			calls->checked_at_outputs == 1 ? " was" : "s were");
 	if (calls->examined_again)
-		add(list, "", "%s later call%s examined, and showed nothing new.",
-		    text_count(calls->examined_again).text,
-		    calls->examined_again == 1 ? " was" : "s were");
+		paragraphs_add(list, 0, "", "%s later call%s examined, and showed nothing new.",
+			       text_count(calls->examined_again).text,
+			       calls->examined_again == 1 ? " was" : "s were");
 	if (calls->raising)
-		add(list, "", "%s call%s raised an exception, as eager does.",
-		    text_count(calls->raising).text, text_plural(calls->raising));
+		paragraphs_add(list, 0, "", "%s call%s raised an exception, as eager does.",
+			       text_count(calls->raising).text, text_plural(calls->raising));
 	if (calls->against_python)
-		add(list, "", "%s call%s compared with your own Python, run uncompiled.",
-		    text_count(calls->against_python).text,
-		    calls->against_python == 1 ? " was" : "s were");
+		paragraphs_add(list, 0, "",
+			       "%s call%s compared with your own Python, run uncompiled.",
+			       text_count(calls->against_python).text,
+			       calls->against_python == 1 ? " was" : "s were");
 	if (calls->replayed)
-		add(list, "", "CUDA graphs replayed %s call%s.", text_count(calls->replayed).text,
-		    text_plural(calls->replayed));
+		paragraphs_add(list, 0, "", "CUDA graphs replayed %s call%s.",
+			       text_count(calls->replayed).text, text_plural(calls->replayed));
+}
+
+void paragraphs_add_script_status(struct paragraphs *list, int detail, const struct report *report)
+{
+	const struct run *run = &report->run;
+	bool is_childs = report_process(report) != PROCESS_SCRIPT && !report->processes.count;
+	const char *who = is_childs ? "process" : "script";
+	if (run->script_status > 0)
+		paragraphs_add(list, detail, "", "The %s exited with status %lld.", who,
+			       (long long)run->script_status);
+	// A crash says so itself.
+	if (run->script_signal >= 0 && report->verdict != VERDICT_CRASH)
+		paragraphs_add(list, detail, "", "The %s was killed by signal %lld.", who,
+			       (long long)run->script_signal);
 }
 
 struct paragraphs paragraphs_of_background(const struct report *report)
@@ -119,38 +207,36 @@ struct paragraphs paragraphs_of_background(const struct report *report)
 	const struct run *run = &report->run;
 	struct paragraphs list = { 0 };
 	if (has_notes(report, false))
-		add(&list, "", "not checked:");
+		paragraphs_add(&list, 0, "", "not checked:");
 	add_notes(&list, report, false);
 	add_other_calls(&list, &run->calls);
 	if (run->dump_limit_reached)
-		add(&list, "", "Some tensors have statistics but no file, because of --max-dump.");
-	bool is_childs = report_process(report) != PROCESS_SCRIPT && !report->processes.count;
-	const char *who = is_childs ? "process" : "script";
-	if (run->script_status > 0)
-		add(&list, "", "The %s exited with status %lld.", who,
-		    (long long)run->script_status);
-	// A crash says so itself.
-	if (run->script_signal >= 0 && report->verdict != VERDICT_CRASH)
-		add(&list, "", "The %s was killed by signal %lld.", who,
-		    (long long)run->script_signal);
-	add_first_divergence(&list, report);
+		paragraphs_add(&list, 0, "",
+			       "Some tensors have statistics but no file, because of --max-dump.");
+	paragraphs_add_script_status(&list, 0, report);
+	paragraphs_add_first_divergence(&list, 0, report);
 	return list;
 }
 
 static void add_finding(struct paragraphs *list, const struct finding *finding)
 {
 	auto_free char *label = xasprintf("%s: ", verdict_name(finding->verdict));
-	add(list, label, "%s", finding->summary);
+	paragraphs_add(list, 0, label, "%s", finding->summary);
 	foreach (line, finding->evidence)
-		add(list, PARAGRAPH_ITEM, "%s", *line);
+		paragraphs_add(list, 0, PARAGRAPH_ITEM, "%s", *line);
+	auto_free char *when = occasion_in_words(&finding->occasion, NULL);
+	if (*when)
+		paragraphs_add(list, 0, PARAGRAPH_ITEM, "This is in %s.", when);
+	paragraphs_add_own_line(list, 0, &finding->occasion);
 }
 
-static void add_virtual(struct paragraphs *list, const struct run *run)
+void paragraphs_add_virtual(struct paragraphs *list, const struct run *run)
 {
 	if (run->virtual_gpu)
-		add(list, "virtual: ",
-		    "this ran on a virtual GPU, which is a model. It can prove a fault in "
-		    "generated code, and never clears real hardware.");
+		paragraphs_add(
+			list, 0, "virtual: ",
+			"this ran on a virtual GPU, which is a model. It can prove a fault in "
+			"generated code, and never clears real hardware.");
 }
 
 struct paragraphs paragraphs_of_finding(const struct report *report, const struct finding *finding)
@@ -159,12 +245,13 @@ struct paragraphs paragraphs_of_finding(const struct report *report, const struc
 	add_finding(&list, finding);
 	auto_free char *process = report_process_in_words(report);
 	if (*process)
-		add(&list, PARAGRAPH_ITEM, "This is in %s.", process);
-	add_virtual(&list, &report->run);
+		paragraphs_add(&list, 0, PARAGRAPH_ITEM, "This is in %s.", process);
+	paragraphs_add_virtual(&list, &report->run);
 	return list;
 }
 
-static void add_process(struct paragraphs *list, const struct process *process, bool is_shown)
+void paragraphs_add_process(struct paragraphs *list, int detail, const struct process *process,
+			    bool is_shown)
 {
 	auto_free char *name = process_in_words(process->id, process->name, process->rank);
 	auto_free char *culprit = process->culprit ? place_in_words(process->culprit) : NULL;
@@ -181,7 +268,15 @@ static void add_process(struct paragraphs *list, const struct process *process, 
 		buffer_printf(&words, "; it ended by signal %lld", (long long)process->signal);
 	if (!is_shown && !culprit && *process->summary)
 		buffer_printf(&words, "; %s", process->summary);
-	add(list, PARAGRAPH_ITEM, "%s", words.data);
+	paragraphs_add(list, detail, PARAGRAPH_ITEM, "%s", words.data);
+}
+
+void paragraphs_add_rank(struct paragraphs *list, int detail, const struct rank *rank)
+{
+	auto_free char *culprit = rank->culprit ? place_in_words(rank->culprit) : NULL;
+	paragraphs_add(list, detail, "", "rank %lld: %s%s%s%s%s", (long long)rank->rank,
+		       verdict_name(rank->verdict), culprit ? " at " : "", culprit ? culprit : "",
+		       *rank->trouble ? "; " : "", rank->trouble);
 }
 
 static void add_processes(struct paragraphs *list, const struct report *report)
@@ -189,7 +284,9 @@ static void add_processes(struct paragraphs *list, const struct report *report)
 	if (!report->processes.count)
 		return;
 	auto_free char *shown = report_process_in_words(report);
-	add(list, "processes: ", "this is the report of %s. --process N gives another's.", shown);
+	paragraphs_add(list, 0,
+		       "processes: ", "this is the report of %s. --process N gives another's.",
+		       shown);
 	int64_t unlisted = 0;
 	for (unsigned verdict = 0; verdict < VERDICT_COUNT; verdict++)
 		foreach (process, report->processes) {
@@ -198,11 +295,12 @@ static void add_processes(struct paragraphs *list, const struct report *report)
 			if (verdict == VERDICT_NONE && report->processes.count > MOST_PROCESSES)
 				unlisted++;
 			else
-				add_process(list, process, process->id == report_process(report));
+				paragraphs_add_process(list, 0, process,
+						       process->id == report_process(report));
 		}
 	if (unlisted)
-		add(list, PARAGRAPH_ITEM, "%s process%s: none", text_count(unlisted).text,
-		    unlisted == 1 ? "" : "es");
+		paragraphs_add(list, 0, PARAGRAPH_ITEM, "%s process%s: none",
+			       text_count(unlisted).text, unlisted == 1 ? "" : "es");
 }
 
 struct paragraphs paragraphs_of_processes(const struct report *report)
@@ -219,19 +317,22 @@ static void add_ending(struct paragraphs *list, const struct report *report)
 	bool open = has_notes(report, true);
 	const char *label = found ? "incomplete: " : "unknown: ";
 	if (*run->trouble)
-		add(list, label, "%s", run->trouble);
+		paragraphs_add(list, 0, label, "%s", run->trouble);
 	else if (!run->complete)
-		add(list, label, "the run has not ended, or diverge was killed");
+		paragraphs_add(list, 0, label, "the run has not ended, or diverge was killed");
 	else if (!found && report->verdict == VERDICT_NONE)
-		add(list, "none: ", "no op is at fault, and the results are within tolerance.");
+		paragraphs_add(list, 0, "none: ",
+			       "no op is at fault, and the results are within tolerance.");
 	if (open || (!found && !list->count))
-		add(list, "unknown: ", "some results could not be compared with eager's.");
+		paragraphs_add(list, 0,
+			       "unknown: ", "some results could not be compared with eager's.");
 	add_notes(list, report, true);
 	if (open && !*run->trouble)
-		add(list, PARAGRAPH_ITEM,
-		    "Compare these with eager yourself. --allow unknown accepts a run that has "
-		    "them.");
-	add_virtual(list, run);
+		paragraphs_add(
+			list, 0, PARAGRAPH_ITEM,
+			"Compare these with eager yourself. --allow unknown accepts a run that has "
+			"them.");
+	paragraphs_add_virtual(list, run);
 	add_processes(list, report);
 }
 
@@ -244,7 +345,7 @@ struct paragraphs paragraphs_of_ending(const struct report *report)
 
 struct paragraphs paragraphs_of_verdict(const struct report *report)
 {
-	struct paragraphs list = { 0 };
+	struct paragraphs list = paragraphs_of_not_finite(report);
 	foreach (finding, report->findings)
 		add_finding(&list, finding);
 	add_ending(&list, report);

@@ -11,7 +11,7 @@ enum {
 	LEAST_WIDTH = 50,
 };
 
-static int width_of(FILE *out)
+int print_width(FILE *out)
 {
 	struct winsize size;
 	if (ioctl(fileno(out), TIOCGWINSZ, &size) < 0 || size.ws_col < LEAST_WIDTH)
@@ -32,6 +32,16 @@ void print_line(FILE *out, const char *format, ...)
 	fprintf(out, "%.*s\n", (int)length, line);
 }
 
+// A word that is longer than the room is not broken.
+static size_t line_length(const char *text, size_t room)
+{
+	size_t length = strnlen(text, room + 1);
+	if (length <= room)
+		return length;
+	const char *space = memrchr(text, ' ', room + 1);
+	return space ? (size_t)(space - text) : strcspn(text, " ");
+}
+
 void print_paragraph(FILE *out, const char *first, const char *format, ...)
 {
 	va_list arguments;
@@ -40,15 +50,23 @@ void print_paragraph(FILE *out, const char *first, const char *format, ...)
 	va_end(arguments);
 
 	int indent = (int)strlen(first);
-	size_t room = (size_t)(width_of(out) - indent);
+	size_t room = (size_t)(print_width(out) - indent);
 	const char *rest = text;
 	do {
-		size_t length = strlen(rest);
-		if (length > room) {
-			const char *space = memrchr(rest, ' ', room + 1);
-			length = space ? (size_t)(space - rest) : strcspn(rest, " ");
-		}
+		size_t length = line_length(rest, room);
 		print_line(out, "%-*s%.*s", indent, rest == text ? first : "", (int)length, rest);
 		rest += length + strspn(rest + length, " ");
 	} while (*rest);
+}
+
+int print_height(int width, const char *first, const char *text)
+{
+	size_t indent = strlen(first);
+	size_t lines = 0;
+	do {
+		size_t length = line_length(text, (size_t)width - indent);
+		lines += 1 + (MAX(indent + length, 1) - 1) / (size_t)width;
+		text += length + strspn(text + length, " ");
+	} while (*text);
+	return (int)lines;
 }

@@ -9,3 +9,6 @@
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 // A paragraph, wrapped. Its first line starts with `first`, and the others are indented as far.
 void print_paragraph(FILE *out, const char *first, const char *format, ...) PRINTF_LIKE(3, 4);
+// The width that a paragraph is wrapped to, and the lines of a screen that one takes at a width.
+int print_width(FILE *out);
+int print_height(int width, const char *first, const char *text);

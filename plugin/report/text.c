@@ -1,126 +1,150 @@
 #include "report/text.h"
 
-#include "report/paragraphs.h"
+#include "report/answer.h"
+#include "report/fitting.h"
 #include "report/print.h"
+#include "report/tables.h"
 #include "report/words.h"
 #include "util/buffer.h"
+#include "util/text.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum column {
-	COLUMN_LINE,
-	COLUMN_OP,
-	COLUMN_KERNEL,
-	COLUMN_DIFF,
-	COLUMN_OWN,
-	COLUMN_OUT,
-	COLUMN_NOTE,
-	N_COLUMNS,
+enum {
+	// One of the 40 is left for a message about trouble.
+	ANSWER_LINES = 39,
+	// A table of so many rows is kept whole, at the cost of some evidence.
+	SMALL_TABLE = 16,
+	// What a larger one is sure to get.
+	FOLDED_TABLE = 7,
 };
 
-static const struct {
-	const char *title;
-	bool right;
-} columns[N_COLUMNS] = {
-	[COLUMN_LINE] = { "line", true },      [COLUMN_OP] = { "op", false },
-	[COLUMN_KERNEL] = { "kernel", false }, [COLUMN_DIFF] = { "max |diff|", true },
-	[COLUMN_OWN] = { "own error", true },  [COLUMN_OUT] = { "out of tolerance", true },
-	[COLUMN_NOTE] = { "", false },
-};
-
-struct cells {
-	char *text[N_COLUMNS];
-};
-
-static char *kernel_cell(const struct tensor_record *tensor)
+static void print_some(FILE *out, const struct paragraphs *list, size_t from, size_t to)
 {
-	if (!tensor)
-		return xstrdup("(not seen)");
-	auto_free char *name = kernel_in_brief(tensor->kernel);
-	bool is_output = tensor->kind == TENSOR_OUTPUT;
-	if (!*name && tensor->held == HELD_FUSED)
-		return xstrdup("(constant)");
-	const char *nameless = is_output ? "(output)" : "(input)";
-	return xasprintf("%s%s", *name ? name : nameless,
-			 tensor->held == HELD_FUSED ? " fused" : "");
-}
-
-static struct cells cells_of(const struct row *row, const struct report *report)
-{
-	const struct tensor_record *tensor = row->tensor;
-	return (struct cells){ {
-		[COLUMN_LINE] = line_in_words(row->place, report),
-		[COLUMN_OP] = op_in_words(row->place),
-		[COLUMN_KERNEL] = kernel_cell(tensor),
-		[COLUMN_DIFF] = tensor ? error_in_words(tensor->max_abs) : xstrdup(""),
-		[COLUMN_OWN] = tensor ? error_in_words(tensor->own_error) : xstrdup(""),
-		[COLUMN_OUT] = wrong_in_words(tensor),
-		[COLUMN_NOTE] = notes_in_words(row),
-	} };
-}
-
-static void print_cells(FILE *out, char mark, const struct cells *cells, const int *widths)
-{
-	auto_buffer struct buffer line = { 0 };
-	for (int c = 0; c < N_COLUMNS; c++)
-		buffer_printf(&line, "  %*s", columns[c].right ? widths[c] : -widths[c],
-			      cells->text[c]);
-	print_line(out, " %c%s", mark, line.data);
-}
-
-static void print_table(FILE *out, const struct report *report, const struct row *rows,
-			size_t count)
-{
-	auto_free struct cells *table = xcalloc(count + 1, sizeof(*table));
-	int widths[N_COLUMNS] = { 0 };
-	for (int c = 0; c < N_COLUMNS; c++)
-		table[0].text[c] = xstrdup(columns[c].title);
-	for (size_t r = 0; r < count; r++)
-		table[r + 1] = cells_of(&rows[r], report);
-	for (size_t r = 0; r <= count; r++)
-		for (int c = 0; c < N_COLUMNS; c++)
-			widths[c] = MAX(widths[c], (int)strnlen(table[r].text[c], 60));
-	for (size_t r = 0; r <= count; r++) {
-		print_cells(out, (char)(r ? row_mark(&rows[r - 1]) : ' '), &table[r], widths);
-		for (int c = 0; c < N_COLUMNS; c++)
-			free(table[r].text[c]);
-	}
-}
-
-static void print_call(FILE *out, const struct report *report, const struct outline_call *call)
-{
-	auto_free char *heading = call_heading(call);
-	print_line(out, "%s", "");
-	print_line(out, "%s", heading);
-	if (call->n_rows)
-		print_table(out, report, call->rows, call->n_rows);
+	for (size_t i = from; i < to; i++)
+		print_paragraph(out, list->items[i].label, "%s", list->items[i].text);
 }
 
 // Consumes `paragraphs`.
 static void print_paragraphs(FILE *out, struct paragraphs paragraphs)
 {
-	foreach (paragraph, paragraphs)
-		print_paragraph(out, paragraph->label, "%s", paragraph->text);
+	print_some(out, &paragraphs, 0, paragraphs.count);
 	paragraphs_deinit(&paragraphs);
 }
 
-void report_print_verdict(FILE *out, const struct report *report)
+static void print_title(FILE *out, const struct report *report)
 {
-	print_paragraphs(out, paragraphs_of_verdict(report));
+	const struct run *run = &report->run;
+	auto_free char *who = occasion_in_words(&NO_OCCASION, report);
+	print_line(out, "diverge: %s%s   PyTorch %s%s   seed %lld   %s",
+		   run->is_module ? "-m " : "", run->script,
+		   *run->torch ? run->torch : "not imported",
+		   run->virtual_gpu ? "   virtual GPU" : "", (long long)run->seed, who);
+}
+
+static bool has_recipe(const struct report *report, const struct finding *finding)
+{
+	foreach (recipe, report->recipes)
+		if (recipe->graph == finding->call.graph && recipe->call == finding->call.number)
+			return finding->fault != FAULT_CAPTURED;
+	return false;
+}
+
+// The commands that are worth running next, each with a comment.
+static struct lines next_commands(const struct report *report, const char *capture)
+{
+	auto_free char *folder = xasprintf("%s%s", *capture == '-' ? "./" : "", capture);
+	auto_free char *quoted = text_for_shell(folder);
+	int64_t process = report_process(report);
+	bool is_other = report->processes.count &&
+			process != processes_choose(report->processes, PROCESS_GRAVEST);
+	auto_free char *target =
+		is_other ? xasprintf("--process %lld %s", (long long)process, quoted)
+			 : xstrdup(quoted);
+	struct lines commands = { 0 };
+	const struct finding *lead = answer_lead(report);
+	bool is_fault = lead && lead->verdict <= VERDICT_MISCOMPILE;
+	if (lead && has_recipe(report, lead) && (is_fault || lead->concern > CONCERN_NONE)) {
+		size_t number = (size_t)(lead - report->findings.items) + 1;
+		auto_free char *which =
+			number > 1 ? xasprintf("--finding %zu ", number) : xstrdup("");
+		*list_add(commands) = xasprintf(
+			"diverge workaround %s%s   # a line that removes it", which, target);
+		if (is_fault)
+			*list_add(commands) = xasprintf(
+				"diverge extract %s bug   # a repro and a report to file", target);
+	} else if (is_fault && lead->fault != FAULT_REGISTRATION) {
+		*list_add(commands) = xasprintf(
+			"diverge report --format markdown %s   # a report to file", target);
+	}
+	if (report->calls.count)
+		*list_add(commands) =
+			xasprintf("diverge view %s   # the ops and their tensors", target);
+	*list_add(commands) =
+		xasprintf("diverge report --full %s   # every table and finding", target);
+	return commands;
+}
+
+static int height_in_print(const struct paragraph *paragraph, int width)
+{
+	return print_height(width, paragraph->label, paragraph->text);
+}
+
+static int lines_of_tables(const struct outline *outline)
+{
+	size_t lines = 0;
+	for (size_t i = 0; i < outline->n_calls; i++)
+		lines += TABLE_FRAME + outline->calls[i].n_rows;
+	return (int)MIN(lines, ANSWER_LINES + 1);
+}
+
+void report_print_answer(FILE *out, const struct report *report, const char *capture)
+{
+	struct outline outline;
+	outline_init(&outline, report);
+	const struct outline_call *call = answer_call(report, &outline);
+	auto_lines struct lines commands = next_commands(report, capture);
+	auto_paragraphs struct paragraphs words = answer_paragraphs(report, false);
+	answer_add_checked(&words, report);
+
+	// The title and two blank lines.
+	int lines = ANSWER_LINES - 3 - (int)commands.count;
+	int table = call ? TABLE_FRAME +
+				    (call->n_rows <= SMALL_TABLE ? (int)call->n_rows : FOLDED_TABLE)
+			 : 0;
+	struct room room = { lines - table, print_width(out), height_in_print };
+	lines -= fitting_fit(&words, room);
+	size_t checked = words.count - 1;
+	while (strcmp(words.items[checked].label, ANSWER_CHECKED) != 0)
+		checked--;
+
+	print_title(out, report);
+	print_line(out, "%s", "");
+	print_some(out, &words, 0, checked);
+	if (lines_of_tables(&outline) <= lines)
+		for (size_t i = 0; i < outline.n_calls; i++)
+			tables_print_call(out, report, &outline.calls[i]);
+	else if (call)
+		tables_print_call_within(out, report, call, lines);
+	print_line(out, "%s", "");
+	print_some(out, &words, checked, words.count);
+	for (size_t i = 0; i < commands.count; i++)
+		print_line(out, "%-6s%s", i ? "" : "next:", commands.items[i]);
+	outline_deinit(&outline);
 }
 
 static void print_ranks(FILE *out, const struct report *report)
 {
 	auto_buffer struct buffer seeds = { 0 };
+	auto_paragraphs struct paragraphs ranks = { 0 };
 	foreach (rank, report->ranks) {
-		auto_free char *culprit = rank->culprit ? place_in_words(rank->culprit) : NULL;
-		print_line(out, "rank %lld: %s%s%s%s%s", (long long)rank->rank,
-			   verdict_name(rank->verdict), culprit ? " at " : "",
-			   culprit ? culprit : "", *rank->trouble ? "; " : "", rank->trouble);
+		paragraphs_add_rank(&ranks, 0, rank);
 		buffer_printf(&seeds, "%s%lld", seeds.length ? "," : "",
 			      (long long)MAX(rank->seed, 0));
 	}
+	foreach (rank, ranks)
+		print_line(out, "%s", rank->text);
 	if (seeds.length)
 		print_line(out, "To repeat the run: --seed %s", seeds.data);
 	if (report->ranks.count && report->culprit) {
@@ -131,25 +155,16 @@ static void print_ranks(FILE *out, const struct report *report)
 	}
 }
 
-void report_print_text(FILE *out, const struct report *report)
+void report_print_full(FILE *out, const struct report *report)
 {
-	const struct run *run = &report->run;
-	auto_free char *process = report_process_in_words(report);
-	auto_free char *rank = xasprintf("rank %lld", (long long)run->rank);
-	const char *who = report_process(report) != PROCESS_SCRIPT ? process
-			  : run->rank >= 0			   ? rank
-								   : "";
-	print_line(out, "diverge: %s%s   PyTorch %s%s   seed %lld   %s",
-		   run->is_module ? "-m " : "", run->script,
-		   *run->torch ? run->torch : "not imported",
-		   run->virtual_gpu ? "   virtual GPU" : "", (long long)run->seed, who);
+	print_title(out, report);
 	struct outline outline;
 	outline_init(&outline, report);
 	for (size_t i = 0; i < outline.n_calls; i++)
-		print_call(out, report, &outline.calls[i]);
+		tables_print_call(out, report, &outline.calls[i]);
 	outline_deinit(&outline);
 	print_line(out, "%s", "");
 	print_paragraphs(out, paragraphs_of_background(report));
-	report_print_verdict(out, report);
+	print_paragraphs(out, paragraphs_of_verdict(report));
 	print_ranks(out, report);
 }

@@ -1,10 +1,11 @@
-// A report as text for people. It reads none of the capture's other files.
+// The report as plain text.
 #pragma once
 
 #include "model/report.h"
 
 #include <stdio.h>
 
-void report_print_text(FILE *out, const struct report *report);
-// Only its last part: the findings, or why there is none.
-void report_print_verdict(FILE *out, const struct report *report);
+// The answer, in at most 40 lines. `capture` is the path to give in the commands that it suggests.
+void report_print_answer(FILE *out, const struct report *report, const char *capture);
+// Every table, every finding, and all that was not checked.
+void report_print_full(FILE *out, const struct report *report);

@@ -3,7 +3,9 @@
 #include "util/buffer.h"
 #include "util/text.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static bool is_in_script(const struct place *place, const struct report *report)
@@ -68,6 +70,21 @@ char *call_in_words(struct call_key call)
 	return buffer_take(&words);
 }
 
+char *occasion_in_words(const struct occasion *occasion, const struct report *report)
+{
+	auto_buffer struct buffer words = { 0 };
+	if (*occasion->test)
+		buffer_printf(&words, ", test %s", occasion->test);
+	if (occasion->step >= 0)
+		buffer_printf(&words, ", training step %lld", (long long)occasion->step);
+	auto_free char *process = report_process_in_words(report);
+	if (*process && report_process(report) != PROCESS_SCRIPT)
+		buffer_printf(&words, ", %s", process);
+	else if (report && report->run.rank >= 0)
+		buffer_printf(&words, ", rank %lld", (long long)report->run.rank);
+	return text_printable(words.length ? words.data + strlen(", ") : "");
+}
+
 static const char *twin_in_words(const struct call *call)
 {
 	if (!call_is_finished(call))
@@ -82,7 +99,9 @@ static const char *twin_in_words(const struct call *call)
 char *call_heading(const struct outline_call *outline)
 {
 	const struct call *call = outline->call;
-	auto_free char *which = call_in_words(call->key);
+	auto_free char *key = call_in_words(call->key);
+	auto_free char *when = occasion_in_words(&call->occasion, NULL);
+	auto_free char *which = xasprintf(*when ? "%s (%s)" : "%s%s", key, when);
 	return xasprintf(
 		"%s   %lld kernel%s   %s   %zu op%s, %zu seen   %lld value%s, %lld seen%s%s", which,
 		(long long)call->launches, text_plural(call->launches), twin_in_words(call),
@@ -108,6 +127,14 @@ char *numbers_in_words(struct numbers numbers)
 		buffer_printf(&words, "%s%lld", i ? ", " : "", (long long)numbers.items[i]);
 	buffer_printf(&words, "]");
 	return buffer_take(&words);
+}
+
+struct figure figure(double value)
+{
+	struct figure figure = { "NaN or infinity" };
+	if (isnan(value) || value < DBL_MAX)
+		snprintf(figure.text, sizeof(figure.text), "%.2g", isnan(value) ? 0 : value);
+	return figure;
 }
 
 char *line_in_words(const struct place *place, const struct report *report)
@@ -160,15 +187,30 @@ static void add_tensor_notes(struct buffer *cell, const struct tensor_record *te
 	add_note(cell, !tensor->trusted, "a hint");
 }
 
+static const char *const roles[] = {
+	[ROLE_CULPRIT] = "culprit",	[ROLE_RANDOM] = "random",
+	[ROLE_AMPLIFIER] = "amplifier", [ROLE_MAIN_SOURCE] = "main source",
+	[ROLE_SOURCE] = "source",
+};
+
+static const char *beginning_in_words(const struct row *row)
+{
+	return row->begins && row->begins->nan ? "first NaN" : "first infinity";
+}
+
+const char *row_role_in_words(const struct row *row)
+{
+	if (row->begins && row->role != ROLE_CULPRIT)
+		return beginning_in_words(row);
+	return row->role == ROLE_NONE || row->role == ROLE_SOURCE ? "first divergence"
+								  : roles[row->role];
+}
+
 char *notes_in_words(const struct row *row)
 {
-	static const char *const roles[] = {
-		[ROLE_CULPRIT] = "culprit",	[ROLE_RANDOM] = "random",
-		[ROLE_AMPLIFIER] = "amplifier", [ROLE_MAIN_SOURCE] = "main source",
-		[ROLE_SOURCE] = "source",
-	};
 	struct buffer notes = { 0 };
 	add_note(&notes, row->role != ROLE_NONE, roles[row->role]);
+	add_note(&notes, row->begins, beginning_in_words(row));
 	auto_free char *misreads =
 		xasprintf("misreads %s", row->misread ? row->misread->place.op : "");
 	add_note(&notes, row->misread, misreads);
@@ -181,7 +223,7 @@ char row_mark(const struct row *row)
 {
 	if (row->first_divergence)
 		return '>';
-	return row->role == ROLE_NONE || row->role == ROLE_SOURCE ? ' ' : '*';
+	return row->begins || (row->role != ROLE_NONE && row->role != ROLE_SOURCE) ? '*' : ' ';
 }
 
 const char *virtual_in_words(const struct run *run)

@@ -10,6 +10,8 @@ char *place_in_words(const struct place *place);
 char *place_in_brief(const struct place *place, const struct report *report);
 // "graph 0, call 1, backward", as far as it is known.
 char *call_in_words(struct call_key call);
+// "test a.py::b, training step 3, rank 1", as far as those apply. It may be empty.
+char *occasion_in_words(const struct occasion *occasion, const struct report *report);
 // "process 2 (Worker-1, rank 0)", or "the script". `name` may be empty, and `rank` negative.
 char *process_in_words(int64_t number, const char *name, int64_t rank);
 // The same, for the process that a report is of. It is empty if its run had no other.
@@ -21,13 +23,23 @@ char *kernel_in_brief(const char *name);
 // "[2, 8, 16]"
 char *numbers_in_words(struct numbers numbers);
 
+struct figure {
+	char text[32];
+};
+
+// A size of an error. One that was not measured is shown as 0.
+struct figure figure(double value);
+
 // The cells of a row.
 char *line_in_words(const struct place *place, const struct report *report);
 char *op_in_words(const struct place *place);
 char *error_in_words(double error);
 char *wrong_in_words(const struct tensor_record *tensor);
 char *notes_in_words(const struct row *row);
-// '>' for the first divergence, '*' for a culprit, amplifier or main source, or a space.
+// '>' for the first divergence, '*' for a culprit, an amplifier, a main source or the first NaN or
+// infinity, or a space.
 char row_mark(const struct row *row);
+// Why a row has such a mark. It is static.
+const char *row_role_in_words(const struct row *row);
 // What follows "on PyTorch X". It is static.
 const char *virtual_in_words(const struct run *run);

@@ -5,6 +5,7 @@
 #include "crash/crash.h"
 #include "examine/breach.h"
 #include "examine/later_calls.h"
+#include "examine/occasions.h"
 #include "examine/raised.h"
 #include "examine/save.h"
 #include "examine/unchecked.h"
@@ -196,6 +197,7 @@ static struct error *on_code(struct exchange *exchange)
 static struct error *on_call(struct exchange *exchange)
 {
 	const struct session *session = exchange->session;
+	occasions_take_call(exchange->phase, exchange->message);
 	exchange->reply.call = (struct call_reply){
 		later_treat_call(exchange->graphs, exchange->phase, &exchange->message->call,
 				 session->options->calls.count),

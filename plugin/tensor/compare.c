@@ -57,9 +57,20 @@ static bool zero_signs_differ(long double a, long double b)
 	return a == 0 && !signbit(a) != !signbit(b);
 }
 
+static unsigned holds_of(long double value)
+{
+	if (isfinite(value))
+		return 0;
+	if (isnan(value))
+		return HOLDS_NAN;
+	return value > 0 ? HOLDS_PLUS_INFINITY : HOLDS_MINUS_INFINITY;
+}
+
 static void compare_element(struct share *share, int64_t index, struct number a, struct number b)
 {
 	struct comparison *result = &share->result;
+	result->got_holds |= holds_of(a.real) | holds_of(a.imaginary);
+	result->want_holds |= holds_of(b.real) | holds_of(b.imaginary);
 	bool a_nan = isnan(a.real) || isnan(a.imaginary);
 	bool b_nan = isnan(b.real) || isnan(b.imaginary);
 	if (a_nan && b_nan) {
@@ -180,6 +191,25 @@ static void load_block(struct share *share, int64_t start, double *got, double *
 	}
 }
 
+// Both sides have these values.
+static void add_equal_block(struct comparison *result, const double *values)
+{
+	// Only an exponent of all ones carries into the sign.
+	uint64_t carries = 0;
+	for (int i = 0; i < COMPARE_BLOCK; i++) {
+		uint64_t bits;
+		memcpy(&bits, &values[i], sizeof(bits));
+		carries |= (bits & INT64_MAX) + (UINT64_C(1) << 52);
+	}
+	unsigned holds = 0;
+	for (int i = 0; carries > INT64_MAX && i < COMPARE_BLOCK; i++)
+		holds |= (isnan(values[i]) ? HOLDS_NAN : 0U) |
+			 (values[i] == INFINITY ? HOLDS_PLUS_INFINITY : 0U) |
+			 (values[i] == -INFINITY ? HOLDS_MINUS_INFINITY : 0U);
+	result->got_holds |= holds;
+	result->want_holds |= holds;
+}
+
 static void compare_vector(struct share *share)
 {
 	const struct dtype *dtype = share->want->dtype;
@@ -202,8 +232,10 @@ static void compare_vector(struct share *share)
 			continue;
 		load_block(share, start, got, want);
 		// The same bits are the same numbers, NaNs and infinities included.
-		if (memcmp((const char *)got, (const char *)want, sizeof(got)) == 0)
+		if (memcmp((const char *)got, (const char *)want, sizeof(got)) == 0) {
+			add_equal_block(result, got);
 			continue;
+		}
 		struct block_summary summary = share->simd(got, want, &limits);
 		if (summary.irregular)
 			for (int i = 0; i < COMPARE_BLOCK; i++)
@@ -288,6 +320,8 @@ static void comparison_extend(struct comparison *total, const struct comparison 
 	total->inf_mismatches += later->inf_mismatches;
 	total->zero_sign_mismatches += later->zero_sign_mismatches;
 	total->nan_sign_mismatches += later->nan_sign_mismatches;
+	total->got_holds |= later->got_holds;
+	total->want_holds |= later->want_holds;
 	total->sum_squares += later->sum_squares;
 	extreme_offer(&total->abs, later->abs.value, later->abs.index);
 	extreme_offer(&total->rel, later->rel.value, later->rel.index);
@@ -329,6 +363,14 @@ struct comparison compare(const struct tensor *got, const struct tensor *want,
 	for (int i = 0; i < n_shares; i++)
 		comparison_extend(&total, &shares[i].result);
 	return total;
+}
+
+unsigned compare_holds(const struct tensor *tensor, const struct tensor *seen)
+{
+	if (!tensor->dtype || tensor->dtype->kind == DTYPE_INTEGER ||
+	    (seen && !tensor_same_shape(seen, tensor)))
+		return 0;
+	return compare(tensor, tensor, &(struct compare_options){ .seen = seen }).got_holds;
 }
 
 double comparison_rms(const struct comparison *comparison)

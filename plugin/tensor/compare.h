@@ -15,6 +15,14 @@ struct extreme {
 	int64_t index; // flat; the first of equals; -1 while the value is 0
 };
 
+// The kinds of value that are not finite, as bits.
+enum {
+	HOLDS_NAN = 1 << 0,
+	HOLDS_PLUS_INFINITY = 1 << 1,
+	HOLDS_MINUS_INFINITY = 1 << 2,
+	HOLDS_INFINITY = HOLDS_PLUS_INFINITY | HOLDS_MINUS_INFINITY,
+};
+
 // Two NaNs are equal, and so are two infinities of one sign. An element where just one side is
 // finite, or where the non-finite values differ, is out of tolerance but adds to no extreme or sum.
 struct comparison {
@@ -26,6 +34,8 @@ struct comparison {
 	int64_t nan_sign_mismatches; // of real numbers
 	int64_t inf_mismatches;
 	int64_t zero_sign_mismatches; // these do not count as different
+	unsigned got_holds;
+	unsigned want_holds;
 	struct extreme abs;
 	struct extreme rel;    // over the elements where `want` is not zero
 	struct extreme ulp;    // in steps of the dtype of `want`, at its value
@@ -53,6 +63,9 @@ bool compare_method_available(enum compare_method method);
 bool compare_possible(const struct tensor *got, const struct tensor *want);
 struct comparison compare(const struct tensor *got, const struct tensor *want,
 			  const struct compare_options *options);
+
+// The HOLDS_ bits of one tensor. `seen` is as in the options.
+unsigned compare_holds(const struct tensor *tensor, const struct tensor *seen);
 
 // The root mean square of the finite differences.
 double comparison_rms(const struct comparison *comparison);

@@ -5,7 +5,7 @@ typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
 typedef double halves __attribute__((vector_size(VECTOR_BYTES), may_alias));
 
 const struct compare_f32_limits most = *limits;
-masks different = { 0 }, loud = { 0 };
+masks different = { 0 }, loud = { 0 }, holds = { 0 };
 halves low = { 0 }, high = { 0 };
 for (size_t at = 0; at < COMPARE_BLOCK * sizeof(float); at += VECTOR_BYTES) {
 	reals a = *(const reals *)(got + at);
@@ -19,6 +19,10 @@ for (size_t at = 0; at < COMPARE_BLOCK * sizeof(float); at += VECTOR_BYTES) {
 		      (gap <= most.ulp * binade) & (gap <= most.atol + most.rtol * size);
 	loud |= differs & ~quiet;
 	different -= differs;
+	// In a quiet block, whatever is not finite is the same on both sides.
+	holds |= (((masks)size > EXPONENT_BITS) & HOLDS_NAN) |
+		 ((b == INFINITY) & HOLDS_PLUS_INFINITY) |
+		 ((b == -INFINITY) & HOLDS_MINUS_INFINITY);
 	doubles wide = __builtin_convertvector(gap, doubles);
 	const halves *half = (const halves *)&wide;
 	low += half[0] * half[0];
@@ -27,13 +31,17 @@ for (size_t at = 0; at < COMPARE_BLOCK * sizeof(float); at += VECTOR_BYTES) {
 
 int64_t count = 0;
 double squares = 0;
+unsigned held = 0;
 for (size_t lane = 0; lane < VECTOR_BYTES / sizeof(float); lane++) {
 	if (loud[lane])
 		return false;
 	count += different[lane];
+	held |= (unsigned)holds[lane];
 	squares += lane % 2 ? low[lane / 2] : high[lane / 2];
 }
 result->compared += COMPARE_BLOCK;
 result->different += count;
+result->got_holds |= held;
+result->want_holds |= held;
 result->sum_squares += squares;
 return true;

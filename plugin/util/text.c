@@ -63,6 +63,26 @@ char *text_printable(const char *text)
 	return text_clean(text, false);
 }
 
+char *text_for_shell(const char *text)
+{
+	static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				   "0123456789_-+./,:@%";
+	if (*text && !text[strspn(text, safe)])
+		return xstrdup(text);
+	auto_free char *printable = text_printable(text);
+	bool escapes = strcmp(printable, text) != 0;
+	struct buffer word = { 0 };
+	buffer_printf(&word, escapes ? "$'" : "'");
+	for (const char *at = text; *at; at++) {
+		if (escapes && !strchr(safe, *at))
+			buffer_printf(&word, "\\x%02x", (unsigned char)*at);
+		else
+			buffer_printf(&word, *at == '\'' ? "%c\\''" : "%c", *at);
+	}
+	buffer_printf(&word, "'");
+	return buffer_take(&word);
+}
+
 void lines_init(struct lines *lines, const char *text)
 {
 	*lines = (struct lines){ 0 };

@@ -18,6 +18,9 @@ char *text_valid(const char *text);
 // Also replaces each such control with '?', so that the text is one line and shows as it is.
 char *text_printable(const char *text);
 
+// One word of a shell's command, on one line. One with a control character needs bash's $'...'.
+char *text_for_shell(const char *text);
+
 // A list that owns its texts. A zeroed one is empty.
 struct lines {
 	char **items;

@@ -39,13 +39,13 @@ static struct comparison compare_scaled(const struct tensor *got, const struct t
 struct deviation deviation_measure(const struct tensor *compiled, const struct tensor *eager,
 				   const struct compare_options *options)
 {
-	const struct deviation endless = { INFINITY, INFINITY, INFINITY, false };
+	const struct deviation endless = { INFINITY, INFINITY, INFINITY, .narrow = false };
 	if (!compare_possible(compiled, eager) ||
 	    (options->seen && !tensor_same_shape(options->seen, eager)))
 		return endless;
 	struct comparison found = compare(compiled, eager, options);
 	if (!found.different)
-		return (struct deviation){ 0 };
+		return (struct deviation){ .holds = found.got_holds };
 	if (!all_finite(&found) || eager->dtype->kind == DTYPE_INTEGER)
 		return endless;
 	const struct dtype *real = tensor_as_real(eager).dtype;
@@ -54,6 +54,7 @@ struct deviation deviation_measure(const struct tensor *compiled, const struct t
 		.scaled = compare_scaled(compiled, eager, real, options->seen).excess.value,
 		.ulps = found.ulp.value,
 		.narrow = real->size < sizeof(float),
+		.holds = found.got_holds,
 	};
 }
 

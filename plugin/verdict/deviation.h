@@ -12,8 +12,9 @@ struct deviation {
 	double excess; // the largest error, as a multiple of the user's tolerance
 	double scaled; // in steps of the dtype, at the element's size plus the tensor's typical
 		       // size
-	double ulps; // in steps of the dtype, at the element's own size
-	bool narrow; // the dtype is narrower than float32
+	double ulps;	// in steps of the dtype, at the element's own size
+	bool narrow;	// the dtype is narrower than float32
+	unsigned holds; // the compiled side's HOLDS_ bits, unless the measures are infinite
 };
 
 // `options` has the user's tolerance, and the elements that count.

@@ -66,8 +66,14 @@ struct evidence {
 
 	// Against eager's own run.
 	int64_t out_of_tolerance;
+	bool not_finite; // at some element, only one side is
 	double excess;
 	double max_abs;
+	// The HOLDS_ bits of each side, and of the call's inputs that it is computed from.
+	unsigned compiled_holds;
+	unsigned eager_holds;
+	unsigned given_holds;
+	bool fills;	    // its ops are given an infinity as a number
 	bool plainly_right; // an output that is within a few roundings, by its own scale
 
 	struct own_error own;
@@ -102,6 +108,7 @@ struct diagnosis {
 	size_t n_sources;
 	size_t n_unmeasured; // possible sources whose effect was not measured
 	bool skips_explain; // an eager run that rounds as the kernels do gives the compiled outputs
+	bool not_finite;    // FAULT_AMPLIFIED: only one side of an output has a NaN or an infinity
 	double noise_floor; // negative if it was not measured
 };
 

@@ -24,8 +24,9 @@ enum treatment history_treat_call(const struct histories *graph, struct history 
 {
 	if (map_add(&phase->signatures, signature))
 		return TREATMENT_EXAMINE;
-	if (phase->faulty)
-		return TREATMENT_SKIP;
+	if (phase->faulty || graph->forward.faulty)
+		return graph->forward.breached || phase->breached ? TREATMENT_SKIP
+								  : TREATMENT_WATCH;
 	return graph->random ? TREATMENT_REEXAMINE : TREATMENT_CHECK;
 }
 
@@ -47,9 +48,11 @@ bool history_take_diagnosis(struct histories *graph, struct history *phase,
 	phase->faulty |= diagnosis_shows_fault(diagnosis);
 	phase->amplifies |= amplified;
 	graph->random |= diagnosis->verdict == VERDICT_RNG;
-	// One account of a graph's rounding is enough, whichever op amplifies it this time.
-	auto_free char *key = xasprintf("%s %lld", verdict_name(diagnosis->verdict),
-					amplified ? 0 : (long long)diagnosis->culprit);
+	// One account of a graph's rounding is enough, whichever op amplifies it this time,
+	// until it makes a NaN or an infinity.
+	auto_free char *key =
+		xasprintf("%s %lld", verdict_name(diagnosis->verdict),
+			  amplified ? diagnosis->not_finite : (long long)diagnosis->culprit);
 	return map_add(
 		diagnosis->fault == FAULT_DRAWS ? &graph->forward.reported : &phase->reported, key);
 }
@@ -73,7 +76,7 @@ bool history_take_exception(struct history *phase)
 
 bool history_take_breach(struct history *phase, const char *op)
 {
-	phase->faulty = true;
+	phase->faulty = phase->breached = true;
 	return map_add(&phase->reported, op);
 }
 
@@ -97,11 +100,12 @@ void history_take_output(struct history *phase, struct output_name output,
 enum later_step history_judge_output(struct history *phase, struct output_name output,
 				     const struct tensor *compiled, const struct tensor *eager,
 				     const struct tensor *float64,
-				     const struct compare_options *how)
+				     const struct compare_options *how, unsigned *holds_ret)
 {
 	if (compiled->dtype != eager->dtype)
 		return LATER_NEEDS_EXAMINING;
 	struct deviation now = deviation_measure(compiled, eager, how);
+	*holds_ret = now.holds;
 	if (!float64)
 		return deviation_judge_later(&now, worst_so_far(phase, output), phase->amplifies);
 	if (!deviation_is_eagers_too(compiled, eager, float64, how->seen))

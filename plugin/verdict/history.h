@@ -10,6 +10,7 @@ enum treatment {
 	TREATMENT_EXAMINE,
 	TREATMENT_CHECK,     // at its outputs first
 	TREATMENT_REEXAMINE, // only an examination can compare it, but it may not be listed
+	TREATMENT_WATCH,     // it has a fault, so only a first NaN or infinity would be news
 	TREATMENT_SKIP,
 };
 
@@ -21,6 +22,7 @@ struct history {
 	struct map reported; // the findings so far
 	int64_t repeats;     // later calls that were examined, and showed nothing new
 	bool faulty;
+	bool breached;	// a custom op in it breaks its registration
 	bool amplifies; // it has a finding for rounding
 };
 
@@ -60,8 +62,9 @@ struct output_name {
 // rounding.
 void history_take_output(struct history *phase, struct output_name output,
 			 struct evidence *evidence, const struct deviation *deviation);
-// Judges an output of a later call. `float64` is NULL unless that was asked for.
+// Judges an output of a later call. `float64` is NULL unless that was asked for. Unless the call
+// needs examining anyway, this also gives the output's HOLDS_ bits.
 enum later_step history_judge_output(struct history *phase, struct output_name output,
 				     const struct tensor *compiled, const struct tensor *eager,
 				     const struct tensor *float64,
-				     const struct compare_options *how);
+				     const struct compare_options *how, unsigned *holds_ret);

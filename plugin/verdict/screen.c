@@ -47,8 +47,10 @@ double screen_typical_size(const struct tensor *tensor)
 	return count ? exp2((double)sum / (double)count) : 0;
 }
 
-bool screen_clears(const struct tensor *compiled, const struct tensor *replayed)
+bool screen_clears(const struct tensor *compiled, const struct tensor *replayed,
+		   unsigned *holds_ret)
 {
+	*holds_ret = 0;
 	if (!compare_possible(compiled, replayed))
 		return false;
 	struct compare_options how = { 0 };
@@ -59,6 +61,7 @@ bool screen_clears(const struct tensor *compiled, const struct tensor *replayed)
 	how.tolerance.rtol = step * (narrow ? NARROW_STEPS : WIDE_STEPS);
 	how.tolerance.atol = how.tolerance.rtol * screen_typical_size(replayed);
 	struct comparison found = compare(compiled, replayed, &how);
+	*holds_ret = found.got_holds;
 	return !found.different ||
 	       (!found.out_of_tolerance &&
 		comparison_rms(&found) <=

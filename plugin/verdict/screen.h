@@ -8,5 +8,7 @@
 
 // From the mean of some elements' exponents, which a mask's huge values cannot swamp.
 double screen_typical_size(const struct tensor *tensor);
-// `replayed` is eager's result on the same inputs.
-bool screen_clears(const struct tensor *compiled, const struct tensor *replayed);
+// `replayed` is eager's result on the same inputs. If it clears, this also gives the buffer's
+// HOLDS_ bits.
+bool screen_clears(const struct tensor *compiled, const struct tensor *replayed,
+		   unsigned *holds_ret);

@@ -1,9 +1,11 @@
 """Names an op of a Dynamo graph, and finds it in the user's source."""
 
+import functools
 import inspect
 import linecache
 import os
 import re
+import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -14,6 +16,9 @@ from . import protocol
 from .protocol import Where
 
 _NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
+# path_is_in_library() in C has the same folders.
+_IN_LIBRARY = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3")
+_COMMANDS = os.path.dirname(sys.executable)
 
 # What stands between the quotes of a string's repr.
 _QUOTED = r"""(?:(?<=')(?:[^'\\]|\\.)*(?=')|(?<=")(?:[^"\\]|\\.)*(?="))"""
@@ -23,6 +28,8 @@ _STEP = re.compile(
     r"""\.([^.'"\]]+?)(?=\Z|\.|\[\w+\]|\[['"]|, ['"])"""
     rf"""|\[['"]({_QUOTED})['"]\]|, ['"]({_QUOTED})['"]\)|\[(\w+)\]"""
 )
+# The steps of such a path that name no module.
+_PLUMBING = ("_modules", "_orig_mod", "__dict__", "__self__")
 _PATH = re.compile(rf"(?:getattr\()*[LG]((?:{_STEP.pattern})+)")
 
 
@@ -30,13 +37,18 @@ def is_users(file: str) -> bool:
     return not file.startswith(_NOT_THE_USERS) and not file.startswith(("<eval_with", "<frozen"))
 
 
-def _valid(name: str) -> str:
+@functools.cache
+def _is_own(file: str) -> bool:
+    return is_users(file) and not _IN_LIBRARY.search(file) and os.path.dirname(file) != _COMMANDS
+
+
+def valid(name: str) -> str:
     """Python holds a byte that is not UTF-8 as a surrogate. diverge writes each as U+FFFD."""
     return re.sub(r"[\ud800-\udfff]", "\ufffd", name)
 
 
 def absolute(file: str) -> str:
-    return _valid(file if file.startswith("<") else os.path.abspath(file))
+    return valid(file if file.startswith("<") else os.path.abspath(file))
 
 
 def _frames(trace: str) -> Iterator[re.Match[str]]:
@@ -82,13 +94,24 @@ def _is_pytorchs_own_compiled(frame: FrameType) -> bool:
     return not is_users(code.co_filename) and "__compiled_fn" in "".join(code.co_names)
 
 
+def _starts_call(frame: FrameType) -> bool:
+    return _is_compile_wrapper(frame) or _is_pytorchs_own_compiled(frame)
+
+
 def call_site() -> Where:
     """The line that called the compiled function or model.
 
     After a graph break, that can be a function of PyTorch's, such as an optimiser's `step`.
     """
-    starts = (f for f in _stack() if _is_compile_wrapper(f) or _is_pytorchs_own_compiled(f))
-    return caller(next(starts, None))
+    return caller(next(filter(_starts_call, _stack()), None))
+
+
+def own_line() -> Where:
+    """The innermost line of the user's own, and not of a library, that led to the compiled call."""
+    frame = next(filter(_starts_call, _stack()), None) or inspect.currentframe()
+    while frame and not _is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    return caller(frame) if frame else Where()
 
 
 def _name(node: Any) -> str:
@@ -105,7 +128,7 @@ def _steps(path: str) -> list[str]:
     if whole := _PATH.fullmatch(path):
         escaped = ("".join(step) for step in _STEP.findall(whole[1]))
         encoded = (name.encode("latin-1", "backslashreplace") for name in escaped)
-        return [_valid(name.decode("unicode_escape", "replace")) for name in encoded]
+        return [valid(name.decode("unicode_escape", "replace")) for name in encoded]
     words = [word for word in re.findall(r"\w+", path) if word != "getattr"]
     return words[1:] if words[:1] in (["L"], ["G"]) else words
 
@@ -115,7 +138,10 @@ def _module(node: Any) -> str:
     stack = list((node.meta.get("nn_module_stack") or {}).values())
     if not stack:
         return ""
-    words = [word for word in _steps(stack[-1][0]) if word not in ("_modules", "_orig_mod")]
+    words = [word for word in _steps(stack[-1][0]) if word not in _PLUMBING]
+    # A decorator gets the model as its first argument.
+    if words[:2] == ["args", "0"]:
+        return ".".join(words[2:])
     # `fn` is PyTorch's name for a stock module that is compiled on its own.
     return ".".join(words[1:] if words[:1] in (["self"], ["fn"]) else words)
 

@@ -29,8 +29,9 @@ Role: TypeAlias = Literal["output", "input", "gradient", "argument"]
 # A "library" call is not generated, and a "subgraph" is the body of a branch or a loop.
 KernelKind: TypeAlias = Literal["cpp", "triton", "library", "subgraph", "other"]
 # "examine" a call of a new kind. "check" a later one at its outputs first, or "reexamine" it at
-# once if its graph draws random numbers. "skip" it if nothing more can be learnt.
-Treatment: TypeAlias = Literal["examine", "check", "reexamine", "skip"]
+# once if its graph draws random numbers. Once a graph has a fault, only "watch" the outputs for a
+# NaN or an infinity, or "skip" the call if nothing more can be learnt.
+Treatment: TypeAlias = Literal["examine", "check", "reexamine", "watch", "skip"]
 # An undeclared "write" or "alias"; a "fake" kernel that is wrong; or the op was "dropped", as it
 # declares no result and no write.
 BreachKind: TypeAlias = Literal["write", "alias", "fake", "dropped"]
@@ -95,6 +96,20 @@ class Where:
     ) -> tuple[int | None, int | None, bool | None, str | None, int | None, int | None]:
         """The first arguments of `Unchecked`."""
         return self.graph, self.call, self.backward, self.file, self.line, self.op
+
+
+@dataclass
+class Occasion:
+    """When a call was made, in the user's terms."""
+
+    # The training step, from 1, if the script has an optimiser and the call records gradients.
+    step: int | None
+    # The id of the test that pytest is running.
+    test: str | None
+    # The innermost file on the stack that belongs to no installed library.
+    file: str | None
+    # The line in that file.
+    line: int | None
 
 
 @dataclass
@@ -385,6 +400,8 @@ class Call(Place):
 
     # The same for calls whose inputs have the same shapes.
     signature: str
+    # A backward has its forward's.
+    occasion: Occasion
 
 
 @dataclass
@@ -614,7 +631,7 @@ class CheckReply:
 
 @dataclass
 class Check(Place):
-    """A later call has returned, and eager has been run on the same inputs."""
+    """A later call has returned, and is shown beside eager's run on the same inputs."""
 
     event = "check"
     reply = CheckReply
@@ -623,6 +640,8 @@ class Check(Place):
     outputs: list[CheckedOutput]
     # This is the second time.
     in_float64: bool
+    # The call is only watched. Eager has not been run, and "agree" says only that nothing is new.
+    watched: bool
 
 
 # The examining pass. `Examine` opens it. Each launch then gives `Kernel`, `Stray`, `Buffers`,
@@ -952,6 +971,8 @@ class Region:
     random_op: int | None
     # Some of their steps are large, and are tried only if a `Replay` asks for that.
     steps_wait: bool
+    # One of them is given an infinity as a Python number, as a mask is.
+    fills: bool
 
 
 @dataclass
@@ -1339,6 +1360,8 @@ class Compare(Where):
     backend: str | None
     # The call that compiled the first graph that this one reused.
     earlier: Earlier | None
+    # When it was made.
+    occasion: Occasion
 
 
 @dataclass

@@ -63,7 +63,8 @@ static void read_capture(const char *capture)
 	FILE *sink = err ? NULL : fopen("/dev/null", "we");
 	if (!sink)
 		return;
-	report_print_text(sink, report);
+	report_print_answer(sink, report, "capture");
+	report_print_full(sink, report);
 	markdown_print(sink, capture, report);
 	fclose(sink);
 	foreach (tensor, report->tensors)

@@ -13,7 +13,7 @@ TEST(new_shapes_are_examined_even_after_a_fault)
 	assert_int_equal(history_treat_call(&graph, &graph.forward, "a"), TREATMENT_CHECK);
 	assert_true(history_take_diagnosis(&graph, &graph.forward, &wrong));
 	assert_false(history_take_diagnosis(&graph, &graph.forward, &wrong));
-	assert_int_equal(history_treat_call(&graph, &graph.forward, "a"), TREATMENT_SKIP);
+	assert_int_equal(history_treat_call(&graph, &graph.forward, "a"), TREATMENT_WATCH);
 	assert_int_equal(history_treat_call(&graph, &graph.forward, "b"), TREATMENT_EXAMINE);
 	assert_int_equal(history_treat_call(&graph, &graph.backward, "a"), TREATMENT_EXAMINE);
 	assert_true(history_allows_rounding(&graph, &graph.forward));

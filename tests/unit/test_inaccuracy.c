@@ -101,8 +101,8 @@ TEST(the_screen_does_not_clear_a_slight_fault_of_every_element)
 	struct tensor tensors[] = { matrix("float32", right, 0, COUNT),
 				    matrix("float32", rounded, 0, COUNT),
 				    matrix("float32", scaled, 0, COUNT) };
-	assert_true(screen_clears(&tensors[1], &tensors[0]));
-	assert_false(screen_clears(&tensors[2], &tensors[0]));
+	assert_true(screen_clears(&tensors[1], &tensors[0], &(unsigned){ 0 }));
+	assert_false(screen_clears(&tensors[2], &tensors[0], &(unsigned){ 0 }));
 }
 
 RUN_TESTS(T(an_error_counts_if_it_is_beyond_both_eagers_and_a_rounding),

@@ -254,6 +254,8 @@ class Examination:
                 raise UnsupportedError(_CHANGED_MEANWHILE, _LEAVE_IT)
 
     def _needs_examining(self, phase: SavedPhase, outcome: Outcome, given: Backward | None) -> bool:
+        if phase.treatment == "watch":
+            return later_calls.has_news(phase.place, self.learnt.defined, outcome)
         if phase.treatment != "check" or (given and given.inputs):
             return phase.treatment != "skip"
         eager = self._run_plainly(given)

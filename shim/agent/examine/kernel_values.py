@@ -118,7 +118,8 @@ class KernelValues:
         lifetimes.passed_by.update(taps.passed_by, [taps.merged] if taps.merged else [])
         before = self.trials.known.stored_only() if tuned else None
         if launch >= 0 and self.run.code.is_generated(launch) and not taps.passed_by:
-            self.steps.show(observations, taps.large)
+            twin = self.run.code.twins.get(launch)
+            self.steps.show(observations, taps.large, twin.taps if twin else [])
         self.wants_inner = False
         if taps.large:
             self._show_in_rounds(launch, observations, taps.large)

@@ -61,6 +61,8 @@ def _show(
     defined: Defined,
     pairs: dict[_Key, tuple[Any, Any]],
     wide: dict[_Key, Any],
+    *,
+    watched: bool = False,
 ) -> protocol.CheckReply:
     with native.describing() as describe:
         outputs = [
@@ -74,7 +76,7 @@ def _show(
             )
             for (role, position), (compiled, eager) in pairs.items()
         ]
-        return channel.ask(protocol.Check(*place.parts(), outputs, in_float64=bool(wide)))
+        return channel.ask(protocol.Check(*place.parts(), outputs, bool(wide), watched))
 
 
 def _in_float64(trials: Trials, keys: list[_Key], *, backward: bool) -> dict[_Key, Any]:
@@ -84,6 +86,18 @@ def _in_float64(trials: Trials, keys: list[_Key], *, backward: bool) -> dict[_Ke
     references = trials.references
     references.wanted.update(ref.storage for ref in refs.values())
     return {key: references.float64.tensor(refs[key]) if key in refs else None for key in keys}
+
+
+def has_news(place: protocol.Place, defined: Defined, received: Outcome) -> bool:
+    """Whether diverge wants to examine a call that is only watched."""
+    received = received.spread()
+    role: protocol.Role = "gradient" if place.backward else "output"
+    pairs: dict[_Key, tuple[Any, Any]] = {
+        (role, position): (output, None)
+        for position, output in enumerate(received.outputs)
+        if tensors.is_plain(output)
+    }
+    return _show(place, defined, pairs, {}, watched=True).do == "examine"
 
 
 def agrees(

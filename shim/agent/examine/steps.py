@@ -7,7 +7,7 @@ its allowance is far smaller than that of the op that it is part of.
 import contextlib
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,10 +21,10 @@ from ..kernels.observation import Observation
 from ..operators import op_name
 from ..reference import precisions, slabs
 from ..reference.error_model import InKernel
-from ..reference.evaluate import SMALL
+from ..reference.evaluate import SMALL, steps_behind
 from ..reference.local import CompiledValues, Local, Patch
 from ..reference.program import Ref, Step, Storage, defined_elements
-from ..shadow.plan import SUMS, Slot, Value
+from ..shadow.plan import SUMS, Slot, TapLine, Value
 from .lifetimes import Lifetimes
 from .trial import answer_replays
 
@@ -121,7 +121,37 @@ class Steps:
         with channel.attempting("a step of an op", self.place.where(value.op)):
             self._try(value, shown.own[value], _Inputs([*sources, self.lifetimes.lowered.known]))
 
-    def show(self, observations: list[Observation], large: LargeTaps | None) -> None:
+    def _with_unknown_inputs(self, lines: list[TapLine]) -> set[Storage]:
+        """The steps that may have read other values than the taps show.
+
+        A kernel that stores a narrow float goes on with it unrounded in that loop, and loads it
+        rounded in the next. Of a value that both loops make from it, the tap keeps the second.
+        """
+        made = [
+            (self.refs[line.slot.value].storage, line.after)
+            for line in lines
+            if line.slot.reader is None and line.slot.value in self.refs
+        ]
+        counts, last = Counter(storage for storage, _ in made), dict(made)
+        stored = {s for s in self.computed & self.in_memory if s.dtype in precisions.HALVES}
+
+        def is_made_twice(storage: Storage) -> bool:
+            steps = steps_behind([storage], lambda s: s not in self.computed)
+            narrow = (read for step in steps for read in step.reads if read in stored)
+            return any(counts[storage] > counts[read] for read in narrow)
+
+        twice = {s for s in counts if stored and s not in stored and is_made_twice(s)}
+        return {
+            result
+            for storage in twice
+            for step in storage.readers
+            for result in step.outputs()
+            if not step.is_pointwise or last.get(result, 0) < last[storage]
+        }
+
+    def show(
+        self, observations: list[Observation], large: LargeTaps | None, lines: list[TapLine]
+    ) -> None:
         """Takes what one generated kernel showed. Beside large taps, its steps wait."""
         shown = self._take(observations)
         self.earlier, self.latest = self.latest, shown.taps
@@ -132,8 +162,9 @@ class Steps:
         self.computed = {ref.storage for ref in fresh if _is_made(ref)}
         self.computed.update(shown.taps[None].patches, shown.buffers.patches, tapped)
         self.observations, self.large, self.slots = observations, large, slots
+        unknown = self._with_unknown_inputs(lines)
         for value in sorted(values, key=self.order.__getitem__):
-            if self._is_due(value, self.refs[value]):
+            if self.refs[value].storage not in unknown and self._is_due(value, self.refs[value]):
                 self.tried.add(self.refs[value])
                 if large:
                     self.waiting.append(value)

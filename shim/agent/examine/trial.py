@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Container
 from typing import Any
@@ -111,6 +112,11 @@ def answer_replays(
 
 def _is_exact(step: Step) -> bool:
     return class_of(step.name) in (OpClass.EXACT, OpClass.ROUNDED_ONCE)
+
+
+def _is_given_infinity(step: Step) -> bool:
+    args, kwargs = step.arguments
+    return any(type(each) is float and math.isinf(each) for each in (*args, *kwargs.values()))
 
 
 def _accumulates(step: Step) -> bool:
@@ -317,6 +323,7 @@ class Trial:
             doubtful=doubtful or any(step.doubtful for step in self.steps),
             random_op=random[0].op if random else None,
             steps_wait=any(op in waiting for op in ops),
+            fills=any(map(_is_given_infinity, self.unseen)),
         )
 
     def _arrived(self, patches: list[Patch]) -> set[Storage]:

@@ -37,7 +37,7 @@ class ObservedBackward:
 
     def _begin(self, place: protocol.Place, tangents: list[Any]) -> tuple[Phase, Backward] | None:
         phases.refuse_recording()
-        phase = Phase(self.forward.graph, place, self.forward.signature)
+        phase = Phase(self.forward.graph, place, self.forward.signature, self.forward.occasion)
         if phase.treatment == "skip":
             return None
         others = (t for at, t in enumerate(tangents) if at not in self.seeds and t is not None)

@@ -21,7 +21,7 @@ from ..reference import eager_run
 from ..reference.eager_run import Inputs
 from ..repro import options, recipe
 from ..uncompiled import graphs
-from . import backward, bypasses, outermost, phases, sharing
+from . import backward, bypasses, occasions, outermost, phases, sharing
 from .backward_calls import ObservedBackward
 from .phases import UNWATCHED, Graph, Phase, examining
 
@@ -41,6 +41,10 @@ def place_of(graph: Graph, number: int) -> protocol.Place:
     """The forward of the call that this thread is in."""
     site = places.call_site()
     return protocol.Place(graph.number, number, False, site.file, site.line)
+
+
+def begin(graph: Graph, place: protocol.Place, inputs: tuple[Any, ...]) -> Phase:
+    return Phase(graph, place, signature_of(inputs), occasions.current())
 
 
 def _large_weights(inputs: tuple[Any, ...]) -> set[int]:
@@ -115,6 +119,7 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
     # A call that is not observed is spared the search for its line.
     unplaced = protocol.Place(graph.number, number, False, None, None)
     if not ledger.is_chosen(number):
+        occasions.training_step()
         return _skip(unplaced, compiled, args)
     with channel.lock:
         inputs, place, examination = inputs_of(graph, args), place_of(graph, number), None
@@ -122,7 +127,7 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
             outermost.note_place(place)
         with channel.attempting("its results", place.where(), essential=True):
             phases.refuse_recording()
-            forward, weights = Phase(graph, place, signature_of(inputs)), _large_weights(inputs)
+            forward, weights = begin(graph, place, inputs), _large_weights(inputs)
             if forward.treatment != "skip" or forward.traced:
                 examination = save(forward, inputs)
         if examination is None:

@@ -148,7 +148,7 @@ def end_frame(error: BaseException | None) -> None:
     with channel.lock, channel.attempting(what, places.call_site(), essential=True):
         graph = announce(module, options)
         inputs = calls.inputs_of(graph, map(_real_value, examples))
-        forward = phases.Phase(graph, calls.place_of(graph, 1), calls.signature_of(inputs))
+        forward = calls.begin(graph, calls.place_of(graph, 1), inputs)
         examination = calls.save(forward, inputs)
         with phases.examining("its exception", forward.place):
             examination.show_exception(failure[0], forward.place, None, compiling=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 from .. import channel, internals, ledger
 from ..guest import hooking
-from . import bypasses, children, distributed, eval_frame
+from . import bypasses, children, distributed, eval_frame, optimizers
 
 # Each CompiledFxGraph's own `call`, by id. An attribute would be saved in the user's cache.
 _entries: dict[int, Any] = {}
@@ -194,5 +194,6 @@ INSTALLERS: dict[str, Callable[[], None]] = {
     "torch._inductor.async_compile": bypasses.watch_generated_modules,
     "torch._dynamo.compiled_autograd": _watch_compiled_autograd,
     "torch.distributed.distributed_c10d": distributed.watch_groups,
+    "torch.optim": optimizers.watch,
     "torch": _watch_models,
 }

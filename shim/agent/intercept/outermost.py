@@ -19,7 +19,7 @@ from ..uncompiled.comparison import Comparison, Debt
 from ..uncompiled.graphs import Graph
 from ..uncompiled.runs import Call
 from ..uncompiled.schedule import Function, Site
-from . import bypasses, phases
+from . import bypasses, occasions, phases
 
 # They compile in order to run eagerly.
 _INTERNAL = ("torch._higher_order_ops", "torch.nn.attention", "torch._dynamo.compiled_autograd")
@@ -106,7 +106,7 @@ def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
         return
     if ledger.chosen or site.take_turn():
         with channel.attempting(comparison.WHAT, where):
-            _thread.comparison = Comparison(call, function, site, _thread.call)
+            _thread.comparison = Comparison(call, function, site, _thread.call, occasions.current())
     elif not site.told_of_skipping:
         site.told_of_skipping = True
         why = "in a long run, only some are"

@@ -130,11 +130,14 @@ def examining(what: str, place: protocol.Place) -> Iterator[None]:
 class Phase(SavedPhase):
     """Making one opens its entry in the ledger."""
 
-    def __init__(self, graph: Graph, place: protocol.Place, signature: str) -> None:
-        reply = channel.ask(protocol.Call(*place.parts(), signature))
+    def __init__(
+        self, graph: Graph, place: protocol.Place, signature: str, occasion: protocol.Occasion
+    ) -> None:
+        reply = channel.ask(protocol.Call(*place.parts(), signature, occasion))
         super().__init__(place, reply.do, reply.trace)
         self.graph = graph
         self.signature = signature
+        self.occasion = occasion
         self.copier = tensors.Copier()
         self.recording = Recording()
         # For a backward: the storages of large weights. Autograd sees that they are unchanged.

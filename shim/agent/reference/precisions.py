@@ -52,7 +52,11 @@ def as_row(tensor: Any, ref: Ref) -> Any:
     steps = zip(ref.sizes, ref.strides, tensor.stride(), strict=True)
     in_place = all(size == 1 or ours == theirs for size, ours, theirs in steps)
     in_place &= tensor.storage_offset() == ref.offset
-    if in_place and ref.is_whole() and not (tensors.is_lazy(tensor) or ref.conjugated or ref.negated):
+    if (
+        in_place
+        and ref.is_whole()
+        and not (tensors.is_lazy(tensor) or ref.conjugated or ref.negated)
+    ):
         return tensors.flat(tensor)[: ref.storage.length]
     return laid_out(tensor, ref)
 

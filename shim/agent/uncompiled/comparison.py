@@ -51,13 +51,19 @@ _UNEXPLAINED = Debt(
 
 class Comparison:
     def __init__(
-        self, call: Call, function: schedule.Function, site: schedule.Site, name: protocol.Earlier
+        self,
+        call: Call,
+        function: schedule.Function,
+        site: schedule.Site,
+        name: protocol.Earlier,
+        occasion: protocol.Occasion,
     ) -> None:
         """`name` is how the graphs that this call compiles will remember it."""
         self.site = site
         self.function = function
         self.where = protocol.Where(file=name.file, line=name.line)
         self.name = name
+        self.occasion = occasion
         self.used: list[Graph] = []
         self.debts: dict[Debt, None] = {}
         # The latest call of one of Inductor's graphs.
@@ -139,6 +145,7 @@ class Comparison:
                 gradient_bytes=gradient_bytes,
                 backend=next((g.backend_name for g in self.used if g.backend == "other"), None),
                 earlier=next(older, None),
+                occasion=self.occasion,
             )
         )
         with native.describing() as describe:

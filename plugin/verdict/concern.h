@@ -1,0 +1,38 @@
+// Says whether a difference that rounding explains is anything to fix.
+#pragma once
+
+#include "tensor/compare.h"
+#include "util/record.h"
+
+// From the least up. docs/verdicts.md explains each.
+enum concern {
+	CONCERN_UNKNOWN,
+	CONCERN_NONE,
+	CONCERN_LESS_ACCURATE,
+	CONCERN_UNSTABLE,
+	CONCERN_NOT_FINITE,
+};
+
+extern const struct type concern_type;
+
+// How far the outputs of one pass are from eager's. A zeroed one is empty.
+struct impact {
+	double difference; // the largest
+	// Of the floats: the greatest RMS difference of one output, over its own RMS; and the sums
+	// of squares of them all.
+	double worst_share;
+	double squared_difference;
+	double squared_size;
+	bool integers_differ;
+};
+
+void impact_add(struct impact *impact, const struct tensor *eager, const struct comparison *found);
+// The RMS difference as a share of eager's RMS. Gradients count as one vector, since some are all
+// rounding, as that of a bias before a norm is.
+double impact_share(const struct impact *impact, bool backward);
+
+// Whether a difference is no more than the last place of the inputs makes in eager.
+bool concern_is_noise(double difference, double noise_floor);
+// `float64_ratio` and `noise_floor` are NaN where they were not measured.
+enum concern concern_judge(const struct impact *impact, bool backward, bool not_finite,
+			   double float64_ratio, double noise_floor);

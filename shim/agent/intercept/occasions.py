@@ -1,0 +1,48 @@
+"""Says when a call is made: in which training step and test, and from which of the user's lines."""
+
+import contextlib
+import itertools
+from typing import Any
+
+import torch
+
+from .. import places, protocol
+from ..guest import isolation
+from . import optimizers
+from .optimizers import Training
+
+# The versions of so many weights are watched, in case some get no gradient.
+_WATCHED = 8
+
+
+def _steps_taken(training: Training, optimizer: Any) -> int | None:
+    """Most optimisers count their steps. For the others, changes to the weights are counted."""
+    counted = next(iter(optimizer.state.values()), {}).get("step")
+    if counted is not None:
+        return int(counted)
+    # A fused step leaves the versions as they were.
+    if optimizer.state and optimizer.defaults.get("fused"):
+        return None
+    trained = (p for group in optimizer.param_groups for p in group["params"] if p.requires_grad)
+    versions = sum(weight._version for weight in itertools.islice(trained, _WATCHED))
+    training.updates += training.versions not in (None, versions)
+    training.versions = versions
+    return training.updates
+
+
+def training_step() -> int | None:
+    """Ask at each call, so that no update is missed."""
+    training = optimizers.newest
+    optimizer = training.optimizer() if training else None
+    if not training or optimizer is None or training.test != optimizers.current_test():
+        return None
+    taken = None
+    # An optimiser of the script's own may keep anything in its state.
+    with isolation.unobserved(), contextlib.suppress(Exception):
+        taken = _steps_taken(training, optimizer)
+    return taken + 1 if taken is not None and torch.is_grad_enabled() else None
+
+
+def current() -> protocol.Occasion:
+    own, test = places.own_line(), optimizers.current_test()
+    return protocol.Occasion(training_step(), test and places.valid(test), own.file, own.line)
