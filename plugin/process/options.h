@@ -12,7 +12,7 @@ enum twins {
 };
 
 struct session_options {
-	const char *python;   // NULL for the first of python3 and python in PATH
+	const char *python;   // NULL for the default of script_find_python()
 	const char *debugger; // NULL for gdb if there is one, else cuda-gdb
 	const char *target;   // the script's path, or a module's name
 	bool is_module;

@@ -2,10 +2,15 @@
 
 #include "util/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+
+// For python -c, whose empty entry would let files in the current folder hide modules.
+#define WITHOUT_CWD "import sys; sys.path[:] = filter(None, sys.path); "
 
 // Where the shim and the agent lie, from the folder of this program. Relative paths let an
 // installed copy be moved.
@@ -23,12 +28,19 @@ static char *existing(const char *folder, const char *relative)
 	return realpath(path, NULL);
 }
 
-static struct error *find_shim(char **library_ret, char **boot_ret)
+static struct error *find_own_folder(char **ret)
 {
 	auto_free char *program = realpath("/proc/self/exe", NULL);
 	if (!program)
 		return error_errno("cannot find this program through /proc/self/exe");
-	const char *folder = dirname(program);
+	*ret = xstrdup(dirname(program));
+	return NULL;
+}
+
+static struct error *find_shim(char **library_ret, char **boot_ret)
+{
+	auto_free char *folder = NULL;
+	TRY(find_own_folder(&folder));
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		auto_free char *library = existing(folder, layouts[i].library);
 		auto_free char *boot = existing(folder, layouts[i].boot);
@@ -55,15 +67,50 @@ struct error *script_find_own(const char *relative, char **ret)
 	return NULL;
 }
 
+// The interpreter of the virtual or conda environment whose programs are in `folder`; or NULL.
+// One that merely lies beside us, as in /usr/local/bin, must not override an activated environment.
+static char *environment_python(const char *folder)
+{
+	auto_free char *venv = existing(folder, "../pyvenv.cfg");
+	auto_free char *conda = existing(folder, "../conda-meta");
+	auto_free char *python = xasprintf("%s/python3", folder);
+	return venv || conda ? process_find(python) : NULL;
+}
+
+// Only the interpreter knows where its .pth files lead. It does not import PyTorch to answer.
+static bool has_torch(char *python)
+{
+	static const char program[] = WITHOUT_CWD "from importlib.util import find_spec;"
+						  " sys.exit(not find_spec('torch'))";
+	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct process_spec spec = {
+		.argv = (char *const[]){ python, (char *)"-c", (char *)program, NULL },
+		.streams = nothing,
+		.keep_fd = -1,
+	};
+	pid_t pid;
+	int status;
+	auto_error struct error *err = process_spawn(&spec, &pid);
+	return !err && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+}
+
 struct error *script_find_python(const char *name, char **ret)
 {
-	*ret = process_find(name ? name : "python3");
-	if (!*ret && name)
-		return error_errno("cannot run the Python interpreter %s", name);
-	if (!*ret)
-		*ret = process_find("python");
-	if (!*ret)
+	if (name) {
+		*ret = process_find(name);
+		return *ret ? NULL : error_errno("cannot run the Python interpreter %s", name);
+	}
+	auto_free char *folder = NULL;
+	TRY(find_own_folder(&folder));
+	auto_free char *own = environment_python(folder);
+	auto_free char *usual = process_find("python3");
+	if (!usual)
+		usual = process_find("python");
+	if (!own && !usual)
 		return error_format("no Python interpreter in PATH; name one with --python");
+	// pipx and uv tool give diverge an environment to itself.
+	bool use_own = own && (!usual || has_torch(own) || !has_torch(usual));
+	*ret = use_own ? take(own) : take(usual);
 	return NULL;
 }
 
@@ -132,10 +179,8 @@ struct error *script_start(const struct session_options *options, int streams, i
 struct error *script_start_helper(struct interpreter interpreter, const char *module,
 				  const char *setting, pid_t *pid_ret, int *fd_ret)
 {
-	// The empty entry would let files in the current folder hide modules.
-	auto_free char *program = xasprintf("import sys; sys.path[:] = filter(None, sys.path);"
-					    " from _diverge.helpers.%s import main; main()",
-					    module);
+	auto_free char *program =
+		xasprintf(WITHOUT_CWD "from _diverge.helpers.%s import main; main()", module);
 	char *argv[] = { NULL, (char *)"-c", program, NULL };
 	auto_close int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 	return start_python(interpreter, argv, nothing, 0, (char *)setting, pid_ret, fd_ret);

@@ -22,7 +22,8 @@ struct error *script_start(const struct session_options *options, int streams, i
 struct error *script_start_helper(struct interpreter interpreter, const char *module,
 				  const char *setting, pid_t *pid_ret, int *fd_ret);
 
-// `name` may be NULL, for the first of python3 and python in PATH.
+// `name` may be NULL, for the interpreter of the environment that this program is installed in. If
+// there is none, or only the first of python3 and python in PATH has PyTorch, it is that one.
 struct error *script_find_python(const char *name, char **ret);
 // The path of a file that is installed beside the agent's folder.
 struct error *script_find_own(const char *relative, char **ret);
