@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import pytest
@@ -34,6 +35,12 @@ def test_everything_missing_is_said_at_once(any_tool):
     assert "pip install torch" in failed["PyTorch"]
     assert "/no/gdb" in failed["debugger"]
     assert "not tried" in checks["known faults"][1]
+
+
+def test_the_command_that_installs_a_debugger_has_a_line_to_itself(any_tool, tmp_path):
+    (tmp_path / "conda").symlink_to(shutil.which("false"))
+    done = execute([any_tool.diverge, "doctor", "--python", sys.executable], PATH=tmp_path)
+    assert "conda install -y -c conda-forge gdb" in map(str.strip, done.stdout.splitlines())
 
 
 def test_no_compiler_and_no_ptrace(any_tool):

@@ -56,6 +56,26 @@ def test_missing_from_path(build, tmp_path, present, message):
     assert_refused(done.returncode, done.stderr, message)
 
 
+@pytest.mark.parametrize(
+    ("user", "programs", "advice"),
+    [
+        (0, ["apt-get", "conda"], "run: apt-get update && apt-get install -y gdb"),
+        (1000, ["dnf", "sudo", "conda"], "run: sudo dnf install -y gdb"),
+        (1000, ["dnf", "conda"], "run: conda install -y -c conda-forge gdb"),
+        (1000, ["dnf"], "install gdb, or name one with --debugger"),
+    ],
+)
+def test_no_debugger_says_how_to_install_one(any_tool, tmp_path, user, programs, advice):
+    become = [shutil.which("unshare") or "unshare", f"--map-user={user}"]
+    if execute([*become, "true"]).returncode:
+        pytest.skip("no leave to make a user namespace")
+    for program in programs:
+        (tmp_path / program).symlink_to(shutil.which("false"))
+    command = [*become, any_tool.diverge, "--python", any_tool.python, SCRIPT]
+    done = execute(command, cwd=tmp_path, PATH=tmp_path)
+    assert_refused(done.returncode, done.stderr, f"{advice}\n")
+
+
 def test_refused_ptrace(any_tool, tmp_path):
     command = [any_tool.diverge, "--python", any_tool.python, SCRIPT]
     # LeakSanitizer needs ptrace too.

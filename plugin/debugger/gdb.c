@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define DEVICE_FAULT "CUDA_EXCEPTION_"
+#define NO_DEBUGGER "no debugger: neither cuda-gdb nor gdb is in PATH; "
 
 enum {
 	LAST_DEVICE_FAULT = 48,
@@ -31,6 +32,41 @@ static const char *const arguments[] = {
 	"-iex=handle SIGINT nostop noprint pass",
 };
 
+// The system's own come first.
+static const struct installer {
+	const char *program;
+	const char *command;
+	const char *with_sudo; // NULL if it does not need root
+} installers[] = {
+	// A fresh container has no lists of packages.
+	{ "apt-get", "apt-get update && apt-get install -y gdb",
+	  "sudo apt-get update && sudo apt-get install -y gdb" },
+	{ "dnf", "dnf install -y gdb", "sudo dnf install -y gdb" },
+	{ "zypper", "zypper install -y gdb", "sudo zypper install -y gdb" },
+	{ "pacman", "pacman -S gdb", "sudo pacman -S gdb" },
+	{ "conda", "conda install -y -c conda-forge gdb", NULL },
+	{ "micromamba", "micromamba install -y -c conda-forge gdb", NULL },
+};
+
+static bool is_in_path(const char *program)
+{
+	auto_free char *path = process_find(program);
+	return path != NULL;
+}
+
+static struct error *advise_installing(void)
+{
+	bool is_root = geteuid() == 0;
+	for (size_t i = 0; i < ARRAY_SIZE(installers); i++) {
+		const struct installer *installer = &installers[i];
+		bool sudo = installer->with_sudo && !is_root;
+		if (is_in_path(installer->program) && (!sudo || is_in_path("sudo")))
+			return error_format(NO_DEBUGGER "name one with --debugger, or run: %s",
+					    sudo ? installer->with_sudo : installer->command);
+	}
+	return error_format(NO_DEBUGGER "install gdb, or name one with --debugger");
+}
+
 struct error *gdb_find(const char *name, bool for_device, char **ret)
 {
 	static const char *const usual[] = { "gdb", "cuda-gdb" };
@@ -40,8 +76,7 @@ struct error *gdb_find(const char *name, bool for_device, char **ret)
 	if (!*ret)
 		*ret = process_find(usual[!for_device]);
 	if (!*ret)
-		return error_format("no debugger: neither cuda-gdb nor gdb is in PATH; install gdb,"
-				    " or name one with --debugger");
+		return advise_installing();
 	return NULL;
 }
 

@@ -3,6 +3,10 @@
 #include "report/print.h"
 
 #include <stdarg.h>
+#include <string.h>
+
+// What follows this is to be pasted into a shell, so it is never wrapped.
+#define BEFORE_COMMAND ", or run: "
 
 void doctor_say(struct doctor *doctor, enum health health, const char *subject, const char *format,
 		...)
@@ -13,7 +17,11 @@ void doctor_say(struct doctor *doctor, enum health health, const char *subject, 
 	auto_free char *words = xvasprintf(format, arguments);
 	va_end(arguments);
 	auto_free char *label = xasprintf("%-7s%-16s", marks[health], subject);
-	print_paragraph(stdout, label, "%s", words);
+	const char *run = strstr(words, BEFORE_COMMAND);
+	int length = (int)(run ? (size_t)(run - words) + strlen(BEFORE_COMMAND) : strlen(words));
+	print_paragraph(stdout, label, "%.*s", length, words);
+	if (run)
+		print_line(stdout, "%*s%s", (int)strlen(label), "", words + length);
 	fflush(stdout);
 	doctor->failed |= health == HEALTH_FAILED;
 }
