@@ -14,7 +14,12 @@ AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([CURSES], [ncursesw])
-AC_SUBST([STATIC_LIBS], [$($PKG_CONFIG --static --libs jansson ncursesw)])
+dnl For a program that is carried to another machine: that of a wheel, or of "make gpu-kit".
+AC_SUBST([STATIC_LIBS],
+	["-Wl,-Bstatic $($PKG_CONFIG --static --libs jansson ncursesw) -Wl,-Bdynamic"])
+AC_ARG_ENABLE([static-libs],
+	[AS_HELP_STRING([--enable-static-libs], [link jansson and ncursesw statically])])
+AS_IF([test "$enable_static_libs" = yes], [JANSSON_LIBS=$STATIC_LIBS CURSES_LIBS=])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing; run ./bootstrap deps])])
 dnl A missing test library fails "make check", not this script.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [CMOCKA_LIBS=-lcmocka])
