@@ -15,10 +15,13 @@ function isProgram(file) {
   }
 }
 
-function findDiverge() {
+// pip puts diverge beside the interpreter, whose environment is not in the editor's PATH.
+function findDiverge(python) {
   const setting = vscode.workspace.getConfiguration("diverge").get("path") || "diverge";
   const name = setting.replace(/^~(?=\/)/, os.homedir());
-  const folders = name.includes("/") ? [""] : (process.env.PATH ?? "").split(path.delimiter);
+  const beside = python ? [path.dirname(python)] : [];
+  const usual = (process.env.PATH ?? "").split(path.delimiter);
+  const folders = name.includes("/") ? [""] : [...beside, ...usual];
   const found = folders.map((folder) => path.join(folder, name)).find(isProgram);
   if (!found) {
     throw new Error(`Cannot run ${name}. Install diverge, or set "diverge.path" in the settings.`);
@@ -59,9 +62,10 @@ function debugFile(uri = vscode.window.activeTextEditor?.document.uri) {
   );
 }
 
-function createDebugAdapterDescriptor(session) {
-  const cwd = session.workspaceFolder?.uri.fsPath;
-  return new vscode.DebugAdapterExecutable(findDiverge(), ["dap"], { cwd });
+async function createDebugAdapterDescriptor({ workspaceFolder }) {
+  const cwd = workspaceFolder?.uri.fsPath;
+  const python = await selectedInterpreter(workspaceFolder).catch(() => undefined);
+  return new vscode.DebugAdapterExecutable(findDiverge(python), ["dap"], { cwd });
 }
 
 exports.activate = (context) => {
