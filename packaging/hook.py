@@ -36,7 +36,7 @@ def _copy_notices(folder: Path) -> None:
     for library, package in LIBRARIES.items():
         notice = Path("/usr/share/doc", package, "copyright")
         if not notice.exists():
-            _lacking(f"{notice} is missing, which is the licence notice of {library}")
+            _lacking(f"{package} is not installed, or has lost {notice}")
         _copy(notice, folder / f"LICENSE.{library}")
 
 
