@@ -247,6 +247,7 @@ dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/cras
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
+	docs/install.md \
 	docs/performance.md docs/python.md docs/stacks.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
 	docs/virtual-gpu.md docs/vscode.md docs/vscode.png docs/walks.md
 
@@ -327,7 +328,7 @@ gpu-kit: all
 	rm -rf gpu-kit
 	$(MAKE) install DESTDIR='$(abs_builddir)/gpu-kit'
 	$(CC) $(AM_CFLAGS) $(LDFLAGS) -o 'gpu-kit$(bindir)/diverge' $(diverge_OBJECTS) libdiverge.a \
-		-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(LIBS)
+		$(STATIC_LIBS) -lm $(LIBS)
 	cd '$(srcdir)' && cp -R --parents examples tests/cases/correct_programs.py tests/gpu \
 		tests/programs '$(abs_builddir)/gpu-kit'
 	printf 'PYTHON = python3\ncheck-gpu:\n\t$$(PYTHON) tests/gpu/check.py %s $$(GPUFLAGS)\n' \
@@ -344,7 +345,8 @@ clean-local:
 .PHONY: fuzz bench vsix check-gpu gpu-kit check-long check-operators bench-verdicts \
 	bench-smallest bench-tui screenshot
 
-EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs examples plugin/vscode pyproject.toml tests
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs examples packaging \
+	plugin/vscode pyproject.toml tests
 
 dist-hook:
 	find '$(distdir)' \( -name __pycache__ -o -name .deps -o -name '*.o' \) -prune -exec rm -rf {} +

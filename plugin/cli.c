@@ -241,7 +241,7 @@ static const struct option {
 	{ "--batch", NULL, FOR_RUN, "run to the end, then report on standard error", FLAG(batch) },
 	{ "--out", "FOLDER", FOR_RUN, "the capture's folder (SCRIPT's name + .diverge)",
 	  .set = set_out },
-	{ "--python", "PATH", FOR_TOOLS, "the interpreter with PyTorch (python3)",
+	{ "--python", "PATH", FOR_TOOLS, "the interpreter with PyTorch (the environment's)",
 	  .set = set_python },
 	{ "--debugger", "PATH", FOR_TOOLS, "the debugger (gdb if found, else cuda-gdb)",
 	  .set = set_debugger },

@@ -156,7 +156,7 @@ bool app_may_run_code(struct app *app, void (*again)(struct app *app))
 	const char *python = rerun_python(app->report, app->options->session->python);
 	app_say(app,
 		"This builds and runs code from the capture, with %s. Do so only if you trust it.",
-		python ? python : "python3");
+		python ? python : "your Python");
 	app->awaits_trust = again;
 	prompt_open(&app->prompt, "run it? (y/n) ", "", on_trust);
 	return false;
