@@ -255,13 +255,15 @@ uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
 		'$(DESTDIR)$(bootdir)/__pycache__'
 
-units = tests/unit/test_candidates tests/unit/test_compare tests/unit/test_damage \
+units = tests/unit/test_answer \
+	tests/unit/test_candidates tests/unit/test_compare tests/unit/test_damage \
 	tests/unit/test_history tests/unit/test_inaccuracy \
 	tests/unit/test_ledger tests/unit/test_mi_parser tests/unit/test_pieces \
 	tests/unit/test_python tests/unit/test_sides tests/unit/test_verdict
 # The stepper lies beside diverge, so that it finds the shim in the same way.
 check_PROGRAMS = $(units) stepper tests/no_ptrace tests/tables
 stepper_SOURCES = tests/stepper.c
+tests_unit_test_answer_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_candidates_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_compare_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_test_damage_LDADD = $(LDADD) $(CMOCKA_LIBS)

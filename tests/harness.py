@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -20,8 +21,10 @@ PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", "1200"))
 
 
 def environment(**extra):
+    # diverge would name the test that runs it.
+    inherited = {k: v for k, v in os.environ.items() if k != "PYTEST_CURRENT_TEST"}
     # Some faults depend on how a loop is split between threads.
-    return {**os.environ, "OMP_NUM_THREADS": "1", **{k: str(v) for k, v in extra.items()}}
+    return {**inherited, "OMP_NUM_THREADS": "1", **{k: str(v) for k, v in extra.items()}}
 
 
 def execute(command, *, cwd=None, stdin="", **extra):
@@ -94,6 +97,17 @@ class Run:
     stdout: str
     stderr: str
     capture: Path
+    diverge: Path
+
+    @functools.cached_property
+    def answer(self):
+        """As the run printed it, without what the script did. It is empty if there is none."""
+        found = re.search(r"diverge: [^\n]*   seed \d+.*", self.stderr, re.DOTALL)
+        return found[0] if found else ""
+
+    @functools.cached_property
+    def full(self):
+        return execute([self.diverge, "report", "--full", self.capture]).stdout
 
     @functools.cached_property
     def report(self):
@@ -131,7 +145,9 @@ class Tool:
         folder = self.folders.mktemp("run")
         command = [self.diverge, "--batch", "--python", self.python, "--out", folder / "capture"]
         done = execute([*command, *words], **{"cwd": folder, **options})
-        return Run(done.returncode, done.stdout, done.stderr, folder / "capture")
+        run = Run(done.returncode, done.stdout, done.stderr, folder / "capture", self.diverge)
+        assert "--full" in words or run.answer.count("\n") <= 40, run.answer
+        return run
 
     def alone(self, *words, **options):
         return execute([self.python, *words], **{"cwd": self.folders.mktemp("alone"), **options})

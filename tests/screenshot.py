@@ -2,7 +2,7 @@
 
 Usage: python screenshot.py DIVERGE PYTHON FOLDER [--all]
 
-It writes timeline.png, which the README shows; with --all, each view on a dark and a light
+It writes answer.png, which the README shows; with --all, each view on a dark and a light
 terminal. It needs Debian's xvfb, xauth, xterm, x11-apps, netpbm and fonts-dejavu-core.
 """
 
@@ -21,6 +21,7 @@ WIDTH, HEIGHT = 100, 28
 THEMES = {"": ("#14161a", "#d8dce2"), "-light": ("white", "black")}
 # The keys that lead to each view, and what it shows once it is ready.
 VIEWS = {
+    "timeline": ("1", "── verdict ─"),
     "tensor": ("2", "float64"),
     "map": ("3", "along each axis"),
     "source": ("4", "│"),
@@ -63,8 +64,8 @@ def main():
     ):
         terminal.tmux("set", "status", "off")
         terminal.start(options.diverge, "--python", options.python, options.script)
-        views = {"timeline": ("1", "── verdict ─"), **(VIEWS if options.all else {})}
-        terminal.wait_for("q quit")
+        views = {"answer": ("0", "checked: "), **(VIEWS if options.all else {})}
+        terminal.wait_for(r"\[0 answer\]")
         for name, (key, ready) in views.items():
             terminal.press(key)
             terminal.wait_for(ready)

@@ -106,7 +106,7 @@ def saved(tmp_path):
 
 
 def test_format_1_opens_whole(build, saved):
-    text = execute([build / "diverge", "report", saved])
+    text = execute([build / "diverge", "report", "--full", saved])
     assert (text.returncode, text.stdout) == (1, (TESTS / "fixtures/format-1.txt").read_text())
     printed = execute(
         [build / "diverge", "report", "--format", "json", "--allow=miscompile", saved]
@@ -125,7 +125,7 @@ def test_every_field_of_format_1_has_a_member(build, saved):
     assert from_structs("report") == expected
     assert from_structs("origins") == json.loads((saved / report["code"][0]["origins"]).read_text())
     (saved / "report.json").unlink()
-    assert from_structs("report") == {**expected, "format": 2}
+    assert from_structs("report") == {**expected, "format": 2, "not_finite": []}
 
 
 def test_an_unfinished_capture_opens_up_to_its_last_whole_record(build, saved):

@@ -24,7 +24,7 @@ def stop_at(cuda_tool, run, tmp_path):
                 "env", *settings, cuda_tool.diverge, "view", "--debugger", debugger, run.capture
             )
             terminal.expect("q quit")
-            terminal.press(*keys, "2", ":")
+            terminal.press("1", *keys, "2", ":")
             terminal.type(index)
             terminal.press("Enter")
             terminal.type("y")

@@ -85,7 +85,7 @@ def run(tool):
     done = execute(
         [tool.diverge, "--batch", "--python", tool.python, "--out", CAPTURE, SCRIPT], cwd=folder
     )
-    return Run(done.returncode, done.stdout, done.stderr, folder / CAPTURE)
+    return Run(done.returncode, done.stdout, done.stderr, folder / CAPTURE, tool.diverge)
 
 
 def test_ops_are_placed_in_their_files_and_modules(run):
@@ -162,6 +162,8 @@ def test_the_session_shows_names_as_text_and_stops_at_an_element(tool, run, tmp_
     shutil.copytree(run.capture, tmp_path / FOLDER / run.capture.name)
     with Terminal(tmp_path, width=160, height=40) as terminal:
         terminal.start("sh", "view", tool.diverge)
+        terminal.expect(r"miscompile: relu .* module g\?h\?\[31m")
+        terminal.press("1")
         terminal.expect(r"relu \[g\?h\?\[31m\]")
         terminal.press("Enter", "K", "y", "Enter")
         assert "has just run" in terminal.wait_for("has just run|^  [a-z]")

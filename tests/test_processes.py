@@ -95,7 +95,7 @@ def saved(tmp_path):
 
 
 def test_format_2_opens_whole(build):
-    text = execute([build / "diverge", "report", FIXTURE])
+    text = execute([build / "diverge", "report", "--full", FIXTURE])
     assert (text.returncode, text.stdout) == (1, FIXTURE.with_suffix(".txt").read_text())
     script, child = (
         json.loads((FIXTURE / name / "report.json").read_text()) for name in ("", "process-2")
@@ -218,7 +218,7 @@ def test_the_live_session_pauses_in_a_child_and_stops_in_its_kernel(any_tool, tm
         terminal.start(any_tool.diverge, *words)
         assert "\n process 1 (compile_right)" in terminal.wait_for("process 1: paused .* at abs")
         terminal.press("c")
-        assert "\n process 2 (compile_wrong)" in terminal.wait_for("── verdict ─")
+        assert "\n process 2 (compile_wrong)" in terminal.wait_for(r"\[0 answer\]")
         terminal.press("K")
         assert "of relu" in terminal.wait_for("has just run")
         terminal.press("q")

@@ -126,7 +126,7 @@ def test_the_viewer_walks_through_findings_that_have_no_tensor(faults, build, tm
     with Terminal(tmp_path) as terminal:
         terminal.start(build / "diverge", "view", faults.capture)
         terminal.expect("q quit")
-        terminal.tmux("send-keys", "--", *"n2n3n4n7n1" * 5, "5")
+        terminal.tmux("send-keys", "--", *"n2n3n4n7n1n0jl1" * 5, "5")
         terminal.expect("A guard is")
         terminal.press("q")
         assert terminal.wait_for_shell() == 1

@@ -59,11 +59,11 @@ def test_no_process_outlives_a_signal(any_tool, tmp_path, victim, number, status
 def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
     with Terminal(tmp_path, 120, 50) as terminal:
         terminal.start(any_tool.diverge, "--batch", "--python", any_tool.python, DIAG_EMBED)
-        screen = terminal.wait_for("capture: ")
+        screen = terminal.wait_for("every table")
         log = terminal.raw()
     assert re.search(r"diverge: \[\d+:\d\d\] compiling", log)
     assert re.search(r"diverge: \[\d+:\d\d\] examining graph 0, call 1: kernel \d of \d", log)
     assert "\nmax diff" in screen
     assert "compiling" not in screen
     assert "examining" not in screen
-    assert "capture: diag_embed_normalize.diverge" in screen
+    assert "next: diverge view diag_embed_normalize.diverge" in screen

@@ -9,7 +9,7 @@ from harness import EXAMPLES, PROGRAMS, TESTS, debugger_path, is_running, line_w
 from terminal import Terminal
 
 DIAG_EMBED = EXAMPLES / "diag_embed_normalize.py"
-ENDED = "── verdict ─"
+ANSWER = r"\[0 answer\]"
 
 
 @pytest.fixture
@@ -22,6 +22,12 @@ def start(terminal, tool, *words):
     terminal.start(tool.diverge, "--python", tool.python, "--out", "capture", *words)
 
 
+def timeline_once_ended(terminal):
+    terminal.wait_for(ANSWER)
+    terminal.press("1")
+    return terminal.expect("── verdict ─")
+
+
 def stop_at_selection(terminal):
     terminal.press("K")
     return terminal.wait_for("has just run|^  (?!Starting|Making|Running)[a-z]|cannot stop")
@@ -30,14 +36,17 @@ def stop_at_selection(terminal):
 @pytest.mark.slow
 def test_on_the_virtual_gpu(cuda_tool, terminal):
     start(terminal, cuda_tool, "--virtual-gpu", PROGRAMS / "on_device.py", "fused_relu")
-    screen = terminal.wait_for(ENDED)
+    screen = terminal.wait_for(ANSWER)
     assert "miscompile: relu" in screen
     assert "virtual" in screen.partition("\n")[0]
 
 
 def test_diag_embed_normalize_needs_no_key(any_tool, terminal):
     start(terminal, any_tool, DIAG_EMBED)
-    screen = terminal.wait_for(ENDED)
+    answer = terminal.wait_for(ANSWER)
+    assert "\n rounding: no op is miscompiled, " in answer
+    assert re.search(r"^ >  normalize .* amplifier; line 19$", answer, re.MULTILINE)
+    screen = timeline_once_ended(terminal)
     assert "compiling" in terminal.raw()
     assert re.search(
         r"^    ▸  17  diag_embed .*\n"
@@ -58,10 +67,11 @@ def test_diag_embed_normalize_needs_no_key(any_tool, terminal):
     terminal.expect(r"^ max diff \d")
     terminal.press("q")
     assert terminal.wait_for_shell() == 1
-    assert "capture: capture" in terminal.screen()
+    assert "next: diverge view capture" in terminal.screen()
 
     terminal.start(any_tool.diverge, "view", "--allow", "rounding", "capture")
-    assert terminal.expect(ENDED) == screen
+    assert terminal.expect(ANSWER) == answer
+    assert timeline_once_ended(terminal) == screen
     terminal.press("6")
     terminal.expect(r"^ max diff \d")
     terminal.press("q")
@@ -77,7 +87,7 @@ def test_diag_embed_normalize_needs_no_key(any_tool, terminal):
 )
 def test_first_screen(any_tool, terminal, name, row, verdict):
     start(terminal, any_tool, EXAMPLES / f"{name}.py")
-    terminal.wait_for(ENDED)
+    timeline_once_ended(terminal)
     terminal.expect(rf"^ >  ▸ +\d+  {row}(.*\n)+ {verdict}")
 
 
@@ -85,7 +95,7 @@ def test_pool_flatten_sum_shows_every_batch_but_the_first(tool, terminal):
     if tool.version != "2.12.1":
         pytest.skip("the fault is in PyTorch 2.12.1")
     start(terminal, tool, EXAMPLES / "pool_flatten_sum.py")
-    terminal.wait_for(ENDED)
+    timeline_once_ended(terminal)
     terminal.expect(r"^ >  ▸ +\d+  sum .* culprit(.*\n)+ miscompile: sum ")
     terminal.press("3")
     screen = terminal.expect("^wrong: every batch but the first")
@@ -172,7 +182,7 @@ def test_stop_at_a_wrong_element_of_uint8_min(tool, terminal):
         pytest.skip("this PyTorch does not have the fault")
     amin = line_with(script, "# culprit")
     start(terminal, tool, script)
-    terminal.wait_for(ENDED)
+    timeline_once_ended(terminal)
     terminal.press("Enter", ":", "1", "Enter")
     wrong = re.search(r"^ compiled (\d+)", terminal.expect(r"── \[1\] wrong"), re.MULTILINE)[1]
     screen = stop_at_selection(terminal)
@@ -192,7 +202,7 @@ def test_stop_at_a_wrong_element_of_uint8_min(tool, terminal):
 def test_stop_at_a_fused_element_then_step_and_ask_gdb(any_tool, terminal, debugger):
     capture = any_tool.run(PROGRAMS / "rows_wrong.py").capture
     terminal.start(any_tool.diverge, "view", "--debugger", debugger_path(debugger), capture)
-    terminal.expect(ENDED)
+    terminal.expect(ANSWER)
     terminal.press("2", ":", "2,1,0", "Enter", "K", "y", "Enter")
     screen = terminal.wait_for("has just run|^  [a-z]")
     assert "eager 22.5, compiled 9, and the same in this debug build\nloop  x0 = 9\n" in screen

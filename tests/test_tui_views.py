@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from terminal import Terminal
 
 TIMELINE = """
-    [1 timeline] 2 tensor  3 map  4 source  5 verdict  6 output  7 kernel
+     0 answer[1 timeline]2 tensor 3 map 4 source 5 verdict 6 output 7 kernel
          line  op                own error  max diff
     ▾ graph 0, call 1   1 kernel   twin faithful   3 ops, 3 seen   3 values, 3 seen
       ▾ kernel 1  cpp_fused_mul_neg_sum_0
@@ -54,6 +54,8 @@ def terminal(build, capture, tmp_path):
     with Terminal(tmp_path, ASAN_OPTIONS="exitcode=99:handle_segv=0") as terminal:
         terminal.start("env", "PATH=/nowhere", build / "diverge", "view", capture)
         terminal.expect("q quit")
+        terminal.press("1")
+        terminal.expect("── verdict")
         yield terminal
 
 
@@ -95,7 +97,7 @@ def test_timeline_opens_filters_and_searches(terminal):
 def test_tensor_view(terminal):
     terminal.press("Enter")
     terminal.expect_screen("""
-         1 timeline [2 tensor] 3 map  4 source  5 verdict  6 output  7 kernel
+         0 answer 1 timeline[2 tensor]3 map 4 source 5 verdict 6 output 7 kernel
         neg (line 18)  float32 [3, 4, 5]  41 of 60 wrong
         slice [<2>, rows, columns]                          * wrong  ~ within tolerance
             │ eager            │ compiled         │ difference       │ float64
@@ -146,7 +148,7 @@ def test_tensor_view_moves(terminal):
 def test_map_view(terminal):
     terminal.press("3")
     terminal.expect_screen("""
-         1 timeline  2 tensor [3 map] 4 source  5 verdict  6 output  7 kernel
+         0 answer 1 timeline 2 tensor[3 map]4 source 5 verdict 6 output 7 kernel
         neg (line 18)  float32 [3, 4, 5]  41 of 60 wrong
         wrong: 41 of 60 elements, in no simple pattern
                  [0] ······························································▓▓▓▓
@@ -253,8 +255,13 @@ def test_resizing(terminal):
 def test_plain_terminals(build, capture, tmp_path, settings, flags, ascii_only, coloured):
     with Terminal(tmp_path, **settings) as terminal:
         terminal.start(build / "diverge", "view", *flags, capture)
-        terminal.expect(r"^ >  .  18  neg .* culprit")
-        for key, sign in [("2", r"9\*"), ("3", "along each axis"), ("4", "^>18")]:
+        terminal.expect(r"^ >  neg .* culprit")
+        for key, sign in [
+            ("1", r"^ >  .  18  neg .* culprit"),
+            ("2", r"9\*"),
+            ("3", "along each axis"),
+            ("4", "^>18"),
+        ]:
             terminal.press(key)
             terminal.expect(sign)
         raw = terminal.raw()
@@ -322,7 +329,7 @@ def test_a_strangers_capture_reaches_neither_the_terminal_nor_other_files(build,
 def test_the_oldest_format_opens(build, tmp_path):
     with Terminal(tmp_path) as terminal:
         terminal.start(build / "diverge", "view", TESTS / "fixtures/format-1")
-        terminal.expect("── verdict")
+        terminal.expect("^ miscompile: ")
         terminal.press("2")
         terminal.expect("│ compiled")
         terminal.press("4")
@@ -337,7 +344,7 @@ def test_view_says_when_it_has_no_terminal(build, capture):
 
 def test_random_keys_and_sizes_on_every_dtype(any_tool, tmp_path):
     run = any_tool.run(PROGRAMS / "dtypes.py")
-    keys = [*"jjjjkhl1112223344567gGnNwxyz[]af?", "Space", "Tab", "NPage", "PPage", "BSpace"]
+    keys = [*"jjjjkhl001112223344567gGnNwxyz[]af?", "Space", "Tab", "NPage", "PPage", "BSpace"]
     chance = random.Random(0)
     with Terminal(tmp_path) as terminal:
         terminal.start(any_tool.diverge, "view", run.capture)

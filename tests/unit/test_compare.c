@@ -159,6 +159,8 @@ TEST(each_statistic_of_a_worked_example)
 	assert_int_equal(found.inf_mismatches, 1);
 	assert_int_equal(found.zero_sign_mismatches, 1);
 	assert_int_equal(found.nan_sign_mismatches, 1);
+	assert_int_equal(found.got_holds, HOLDS_NAN | HOLDS_INFINITY);
+	assert_int_equal(found.want_holds, HOLDS_NAN | HOLDS_PLUS_INFINITY);
 	assert_same_extreme(found.abs, (struct extreme){ 2, 1 });
 	assert_same_extreme(found.rel, (struct extreme){ 1, 2 });
 	assert_same_extreme(found.ulp, (struct extreme){ 0x1p23, 2 });
