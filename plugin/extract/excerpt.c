@@ -50,6 +50,13 @@ void excerpt_init(struct excerpt *excerpt, const struct recipe *recipe)
 	close_up(excerpt);
 }
 
+void excerpt_init_whole(struct excerpt *excerpt, const struct recipe *recipe)
+{
+	excerpt_init(excerpt, recipe);
+	excerpt_add_all(excerpt);
+	excerpt->real_data = recipe->has_data;
+}
+
 void excerpt_init_copy(struct excerpt *excerpt, const struct excerpt *original)
 {
 	*excerpt = *original;

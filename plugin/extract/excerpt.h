@@ -14,6 +14,8 @@ struct excerpt {
 
 // The ops at fault, with every setting.
 void excerpt_init(struct excerpt *excerpt, const struct recipe *recipe);
+// The whole call, on its real inputs if they were saved.
+void excerpt_init_whole(struct excerpt *excerpt, const struct recipe *recipe);
 void excerpt_init_copy(struct excerpt *excerpt, const struct excerpt *original);
 void excerpt_deinit(struct excerpt *excerpt);
 #define auto_excerpt __attribute__((cleanup(excerpt_deinit)))

@@ -2,6 +2,7 @@
 
 #include "capture/folder.h"
 #include "capture/remedy.h"
+#include "extract/backends.h"
 #include "extract/reduce.h"
 #include "report/markdown.h"
 #include "report/print.h"
@@ -93,7 +94,7 @@ static struct error *test(void *context, const struct excerpt *excerpt, bool *re
 					     [SCRIPT_PASSED] = "passes",
 					     [SCRIPT_BROKE] = "does not run" };
 	enum script_ending ending;
-	TRY(runner_try(context, excerpt, &ending));
+	TRY(runner_try(context, excerpt, &(struct change){ 0 }, &ending));
 	say_trying("tried", excerpt, words[ending]);
 	*ret = ending == SCRIPT_FAILED;
 	return NULL;
@@ -124,7 +125,7 @@ static struct error *copy_out(const char *from_folder, int folder, const char *n
 }
 
 static struct error *write_files(const struct extract_job *job, const struct excerpt *excerpt,
-				 const struct repro *repro, const char *path)
+				 const struct remedies *remedies, const char *path)
 {
 	TRY(extract_check_folder(path));
 	auto_close int folder =
@@ -137,16 +138,24 @@ static struct error *write_files(const struct extract_job *job, const struct exc
 	FILE *file = folder_create_file(folder, EXTRACT_REPORT);
 	if (file)
 		markdown_print_finding(file, job->capture, job->recipe->report, job->finding,
-				       repro);
+				       remedies);
 	return !file || fclose(file) != 0 ? error_errno(EXTRACT_REPORT) : NULL;
+}
+
+static struct error *measure(const struct extract_job *job, const struct excerpt *excerpt,
+			     struct backends *ret)
+{
+	TRY(backends_measure(job->runner, excerpt, ret));
+	if (ret->runs.count)
+		extract_warn_unsaved(remedy_save_backends(job->capture, job->finding, ret));
+	return NULL;
 }
 
 static struct error *deliver(const struct extract_job *job, const struct excerpt *excerpt,
 			     const struct report *report, const char *folder)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, job->recipe);
-	excerpt_add_all(&whole);
+	excerpt_init_whole(&whole, job->recipe);
 	size_t ops = excerpt_count_ops(excerpt);
 	auto_free char *script = writer_script(excerpt, &(struct change){ 0 });
 	const struct repro repro = {
@@ -155,9 +164,14 @@ static struct error *deliver(const struct extract_job *job, const struct excerpt
 		.real_data = excerpt->real_data,
 		.torch = report->run.torch,
 	};
+	struct backends backends = { .of_repro = true };
+	TRY(measure(job, excerpt, &backends));
+	struct remedies remedies = remedy_load_all(job->capture, job->finding, job->recipe->arena);
+	remedies.repro = &repro;
+	remedies.backends = backends.runs.count ? &backends : NULL;
 	extract_warn_unsaved(remedy_save_repro(job->capture, job->finding, &repro));
-	TRY(error_prefix(write_files(job, excerpt, &repro, folder), "cannot write the repro to %s",
-			 folder));
+	TRY(error_prefix(write_files(job, excerpt, &remedies, folder),
+			 "cannot write the repro to %s", folder));
 	print_paragraph(stdout, "",
 			"%s/" WRITER_SCRIPT " has %zu of the graph's %zu op%s. It was run on"
 			" PyTorch %s%s: its assertion fails, and its verdict is %s too.",
@@ -183,9 +197,7 @@ static struct error *choose(const struct extract_job *job, struct reduction *red
 			    const char *folder, bool *ret)
 {
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, job->recipe);
-	excerpt_add_all(&whole);
-	whole.real_data = job->recipe->has_data;
+	excerpt_init_whole(&whole, job->recipe);
 	const struct excerpt *choices[] = { &reduction->found[reduction->n_found - 1],
 					    reduction->n_found > 1 ? reduction->found : NULL,
 					    &whole };
@@ -203,6 +215,25 @@ static struct error *choose(const struct extract_job *job, struct reduction *red
 	return NULL;
 }
 
+static struct error *do_without(const struct extract_job *job)
+{
+	auto_free char *why = extract_why_not(job);
+	print_paragraph(stdout, "", "No repro was written: %s.", why);
+	auto_excerpt struct excerpt whole;
+	excerpt_init_whole(&whole, job->recipe);
+	size_t culprit = recipe_find(job->recipe, job->recipe->finding->culprit);
+	// Without that op, the figures would say nothing of the finding.
+	if (culprit < job->recipe->n_nodes && !whole.ops[culprit])
+		return NULL;
+	struct backends backends = { .of_repro = false };
+	TRY(measure(job, &whole, &backends));
+	if (backends.runs.count)
+		print_paragraph(stdout, "",
+				"The whole call was run under each backend. diverge report --format"
+				" markdown has the results.");
+	return NULL;
+}
+
 struct error *extract_repro(const struct extract_job *job, const char *folder, bool *ret)
 {
 	*ret = false;
@@ -211,8 +242,5 @@ struct error *extract_repro(const struct extract_job *job, const char *folder, b
 	if (!err && reduction.n_found)
 		err = choose(job, &reduction, folder, ret);
 	reduction_deinit(&reduction);
-	auto_free char *why = err || *ret ? NULL : extract_why_not(job);
-	if (why)
-		print_paragraph(stdout, "", "No repro was written: %s.", why);
-	return err;
+	return err || *ret ? err : do_without(job);
 }

@@ -2,17 +2,20 @@
 
 #include "capture/folder.h"
 #include "capture/mapped.h"
+#include "capture/remedy.h"
 #include "util/json.h"
 #include "util/path.h"
 
 struct recipe_file {
 	LIST(struct node) nodes;
+	struct module_classes classes;
 	struct texts lines;
 	struct texts unspelled;
 	struct json_t *environment;
 	struct texts autocast; // the arguments of each torch.autocast()
 	bool dynamic;
 	bool grad;
+	const bool *fullgraph;
 };
 
 static bool read_piece(const json_t *json, struct arena *arena, void *ret)
@@ -67,13 +70,23 @@ static RECORD_TYPE(node,
 	FIELD(node, random),
 	FIELD(node, returned),
 	FIELD(node, unbreakable),
+	FIELD(node, modules),
 	NESTED(node, tensor, node_tensor),
 	FIELD(node, literal),
 	FIELD(node, integer),
 	FIELD(node, holds_tensors));
 
+static RECORD_TYPE(module_class,
+	FIELD(module_class, name),
+	FIELD(module_class, line),
+	FIELD(module_class, needs_model),
+	FIELD(module_class, library),
+	FIELD(module_class, unbreakable));
+
 static RECORD_TYPE(recipe_file,
 	LISTED(recipe_file, nodes, node),
+	LISTED(recipe_file, classes, module_class),
+	FIELD_AS(recipe_file, fullgraph, "fullgraph", POINTER_TO(&flag_type)),
 	FIELD(recipe_file, lines),
 	FIELD(recipe_file, unspelled),
 	FIELD(recipe_file, environment),
@@ -87,41 +100,18 @@ static bool is_of_call(const struct recipe *recipe, int64_t graph, int64_t call)
 	return graph == recipe->finding->call.graph && call == recipe->finding->call.number;
 }
 
-static struct error *check_finding(const struct finding *finding)
-{
-	if (finding->fault == FAULT_EXCEPTION)
-		return error_format("the call raised an exception, and such a call is not saved");
-	if (finding->fault == FAULT_NUMBER)
-		return error_format("a repro compares tensors, and this result is no tensor");
-	if (finding->verdict == VERDICT_CRASH)
-		return error_format("the process died before its call could be saved");
-	if (finding->fault == FAULT_REGISTRATION)
-		return error_format(
-			"the fault is in a custom op's registration, and the report says"
-			" what to change");
-	if (finding->fault == FAULT_CAPTURED && finding->stage != STAGE_DYNAMO)
-		return error_format("the fault is not in Inductor's code for a graph; only the"
-				    " script's own source shows it");
-	if (finding->stage == STAGE_DYNAMO)
-		return error_format("Dynamo captured the wrong graph, so the fault is not in the"
-				    " graph; only the script's own source shows it");
-	return NULL;
-}
-
 static struct error *load_file(const struct recipe *recipe, const char *capture,
 			       struct recipe_file *ret)
 {
-	foreach (saved, recipe->report->recipes) {
-		if (!is_of_call(recipe, saved->graph, saved->call))
-			continue;
-		auto_buffer struct buffer text = { 0 };
-		TRY(folder_read_inside(capture, saved->path, &text));
-		return error_prefix(record_parse(&recipe_file_type, buffer_text(&text), text.length,
-						 READ_STORED, recipe->arena, ret),
-				    "%s is damaged", saved->path);
-	}
-	return error_format("the capture does not describe its call; see what the report lists as"
-			    " not checked");
+	const struct saved_recipe *saved = remedy_find_recipe(recipe->report, recipe->finding);
+	if (!saved)
+		return error_format("the capture does not describe its call; see what the report"
+				    " lists as not checked");
+	auto_buffer struct buffer text = { 0 };
+	TRY(folder_read_inside(capture, saved->path, &text));
+	return error_prefix(record_parse(&recipe_file_type, buffer_text(&text), text.length,
+					 READ_STORED, recipe->arena, ret),
+			    "%s is damaged", saved->path);
 }
 
 static struct error *link_node(struct recipe *recipe, size_t number)
@@ -129,6 +119,10 @@ static struct error *link_node(struct recipe *recipe, size_t number)
 	struct node *node = &recipe->nodes[number];
 	node->is_op = node_has_code(node) || *node->unspelled;
 	node->inputs = arena_alloc(recipe->arena, node->code.count, sizeof(*node->inputs));
+	foreach (class, node->modules)
+		if (!list_at(recipe->classes, *class))
+			return error_format("the recipe is damaged: node %zu is in no known module",
+					    number);
 	bool reads_tensors = false;
 	foreach (piece, node->code) {
 		if (piece->text)
@@ -151,6 +145,39 @@ size_t recipe_find(const struct recipe *recipe, const struct place *place)
 		if (recipe->nodes[n].is_op && recipe->nodes[n].op_index == op)
 			return n;
 	return recipe->n_nodes;
+}
+
+static void mark_op(const struct recipe *recipe, int64_t op, bool *flags)
+{
+	for (size_t n = 0; op >= 0 && n < recipe->n_nodes; n++)
+		flags[n] |= recipe->nodes[n].is_op && recipe->nodes[n].op_index == op;
+}
+
+bool *recipe_repeats(const struct recipe *recipe, const struct place *place)
+{
+	bool *flags = xcalloc(recipe->n_nodes, sizeof(bool));
+	if (!place)
+		return flags;
+	mark_op(recipe, place->op_index, flags);
+	foreach (call, recipe->report->calls) {
+		if (!is_of_call(recipe, call->key.graph, call->key.number))
+			continue;
+		foreach (op, call->ops)
+			if (place_same_site(op, place))
+				mark_op(recipe, op->op_index, flags);
+	}
+	return flags;
+}
+
+size_t recipe_count_ops(const struct recipe *recipe, const bool *flags)
+{
+	size_t count = 0;
+	int64_t last = -1;
+	for (size_t n = 0; n < recipe->n_nodes; n++) {
+		count += flags[n] && recipe->nodes[n].op_index != last;
+		last = flags[n] ? recipe->nodes[n].op_index : last;
+	}
+	return count;
 }
 
 // An op on a tensor subclass is several nodes.
@@ -234,11 +261,13 @@ struct error *recipe_init(struct recipe *recipe, const char *capture, const stru
 	};
 	if (!finding)
 		return error_format("the report has no finding %zu", number);
-	TRY(check_finding(finding));
+	TRY(remedy_check_finding(finding));
 	struct recipe_file file = { 0 };
 	TRY(load_file(recipe, capture, &file));
 	recipe->backward = finding->call.phase == PHASE_BACKWARD &&
 			   !place_or_nowhere(finding->culprit)->itself;
+	recipe->classes = file.classes;
+	recipe->fullgraph = file.fullgraph;
 	recipe->nodes = file.nodes.items;
 	recipe->n_nodes = file.nodes.count;
 	for (size_t n = 0; n < recipe->n_nodes; n++)

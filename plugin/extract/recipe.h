@@ -41,6 +41,20 @@ struct piece {
 	size_t node;
 };
 
+// A class of nn.Module that some op lies in.
+struct module_class {
+	const char *name;
+	const char *line; // leaves all its modules uncompiled
+	bool needs_model; // that line finds the class in a variable, `model`
+	bool library;	  // it is PyTorch's, or an installed package's
+	bool unbreakable; // a body calls one, where no graph break can be put
+};
+
+struct module_classes {
+	struct module_class *items;
+	size_t count;
+};
+
 struct node {
 	const char *name;
 	int64_t op_index;
@@ -50,7 +64,8 @@ struct node {
 	bool mutates;
 	bool random;
 	bool returned;
-	bool unbreakable; // it is in a body, where no graph break can be put
+	bool unbreakable;	// it is in a body, where no graph break can be put
+	struct numbers modules; // the classes that it lies in, from the outermost
 	// Its value is a tensor, or can be written down, or neither.
 	const struct node_tensor *tensor;
 	const char *literal;
@@ -71,6 +86,8 @@ struct recipe {
 	struct arena *arena;
 	struct node *nodes;
 	size_t n_nodes;
+	struct module_classes classes;
+	const bool *fullgraph; // as torch.compile was given it; NULL if that is not known
 	struct setting *settings;
 	size_t n_settings;
 	struct texts unspelled;		  // the settings that a script cannot hold
@@ -87,6 +104,11 @@ struct error *recipe_init(struct recipe *recipe, const char *capture, const stru
 void recipe_deinit(struct recipe *recipe);
 // The node of the op that a place names; or `n_nodes`. `place` may be NULL.
 size_t recipe_find(const struct recipe *recipe, const struct place *place);
+// A flag for each node: whether it is that op, or the same op of the same line, as in another
+// layer. `place` may be NULL. The caller frees it.
+bool *recipe_repeats(const struct recipe *recipe, const struct place *place);
+// How many of the user's ops the flagged nodes come from.
+size_t recipe_count_ops(const struct recipe *recipe, const bool *flags);
 
 static inline bool node_has_code(const struct node *node)
 {

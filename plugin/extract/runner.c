@@ -162,11 +162,21 @@ static struct error *make_data(struct runner *runner, const struct excerpt *exce
 }
 
 struct error *runner_try(struct runner *runner, const struct excerpt *excerpt,
-			 enum script_ending *ret)
+			 const struct change *change, enum script_ending *ret)
 {
 	TRY(make_data(runner, excerpt, ret));
-	auto_free char *text = writer_script(excerpt, &(struct change){ 0 });
-	return *ret == SCRIPT_PASSED ? run(runner, WRITER_SCRIPT, text, ret) : NULL;
+	auto_free char *text = writer_script(excerpt, change);
+	return *ret == SCRIPT_PASSED ? run(runner, "tried.py", text, ret) : NULL;
+}
+
+struct error *runner_holds(struct runner *runner, const struct excerpt *excerpt,
+			   const char *expression, bool *ret)
+{
+	auto_free char *text = writer_question(excerpt, expression);
+	enum script_ending ending;
+	TRY(run(runner, "question.py", text, &ending));
+	*ret = ending == SCRIPT_PASSED;
+	return NULL;
 }
 
 struct error *runner_observe(struct runner *runner, const struct excerpt *excerpt,

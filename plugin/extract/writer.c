@@ -6,6 +6,7 @@
 #include "util/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define SAME_DRAWS "torch._inductor.config.fallback_random = True"
 
@@ -13,9 +14,21 @@ struct writer {
 	const struct excerpt *excerpt;
 	const struct recipe *recipe;
 	const struct finding *finding;
-	bool *inputs;
+	const struct change *change;
+	const bool *inputs;
+	size_t *starts; // for each node, where its line begins in `text`; may be NULL
 	struct buffer text;
 };
+
+static struct writer writer_for(const struct excerpt *excerpt, const bool *inputs)
+{
+	static const struct change none;
+	return (struct writer){ .excerpt = excerpt,
+				.recipe = excerpt->recipe,
+				.finding = excerpt->recipe->finding,
+				.change = &none,
+				.inputs = inputs };
+}
 
 #define put(writer, ...) buffer_printf(&(writer)->text, __VA_ARGS__)
 
@@ -36,19 +49,15 @@ static void put_code(struct writer *writer, const struct node *node)
 	}
 }
 
-static void put_left_to_eager(struct writer *writer, const struct node *node)
+static void put_op(struct writer *writer, size_t n)
 {
-	put(writer, "torch.compiler.disable(lambda: ");
-	put_code(writer, node);
-	put(writer, ")()");
-}
-
-static void put_op(struct writer *writer, const struct node *node, bool eager)
-{
+	const struct node *node = &writer->recipe->nodes[n];
+	if (writer->starts)
+		writer->starts[n] = writer->text.length;
 	put(writer, "    ");
 	if (!node->statement)
 		put(writer, "%s = ", node->name);
-	(eager ? put_left_to_eager : put_code)(writer, node);
+	put_code(writer, node);
 	put(writer, "\n");
 }
 
@@ -62,16 +71,85 @@ static size_t put_names(struct writer *writer, const bool *chosen, bool only_ten
 	return count;
 }
 
-static void put_function(struct writer *writer, const struct change *change)
+// Where the ops that are left to eager end, if they begin at `start`; otherwise `start`.
+static size_t stretch_end(const struct writer *writer, size_t start)
 {
+	const bool *eager = writer->change->eager;
+	const bool *ops = writer->excerpt->ops;
+	size_t end = start;
+	while (eager && ops[start] && end < writer->recipe->n_nodes && (eager[end] || !ops[end]))
+		end++;
+	return end;
+}
+
+// The values that those ops take from before them.
+static void put_taken(struct writer *writer, size_t start, size_t end)
+{
+	const struct recipe *recipe = writer->recipe;
+	const bool *ops = writer->excerpt->ops;
+	auto_free bool *taken = xcalloc(recipe->n_nodes, sizeof(bool));
+	for (size_t n = start; n < end; n++)
+		for (size_t i = 0; ops[n] && i < recipe->nodes[n].n_inputs; i++) {
+			size_t input = recipe->nodes[n].inputs[i];
+			taken[input] = writer->inputs[input] || (ops[input] && input < start);
+		}
+	put_names(writer, taken, false);
+}
+
+// Those of their values that are needed after them, as a list.
+static void put_given(struct writer *writer, size_t start, size_t end, const bool *outputs)
+{
+	const struct recipe *recipe = writer->recipe;
+	const bool *ops = writer->excerpt->ops;
+	auto_free bool *given = xcalloc(recipe->n_nodes, sizeof(bool));
+	for (size_t n = end; n < recipe->n_nodes; n++)
+		for (size_t i = 0; ops[n] && i < recipe->nodes[n].n_inputs; i++)
+			given[recipe->nodes[n].inputs[i]] = true;
+	for (size_t n = 0; n < recipe->n_nodes; n++)
+		given[n] = n >= start && n < end && ops[n] && (given[n] || outputs[n]);
+	put(writer, "[");
+	put_names(writer, given, false);
+	put(writer, "]");
+}
+
+// Each stretch of ops that are left to eager is a function.
+static void put_stretches(struct writer *writer, const bool *outputs)
+{
+	for (size_t start = 0, end; start < writer->recipe->n_nodes; start = MAX(end, start + 1)) {
+		end = stretch_end(writer, start);
+		if (end == start)
+			continue;
+		put(writer, "\n\n@torch.compiler.disable\ndef uncompiled_from_%zu(", start);
+		put_taken(writer, start, end);
+		put(writer, "):\n");
+		for (size_t n = start; n < end; n++)
+			if (writer->excerpt->ops[n])
+				put_op(writer, n);
+		put(writer, "    return ");
+		put_given(writer, start, end, outputs);
+		put(writer, "\n");
+	}
+}
+
+static void put_function(struct writer *writer)
+{
+	auto_free bool *outputs = excerpt_outputs(writer->excerpt);
+	put_stretches(writer, outputs);
 	put(writer, "\n\ndef fn(");
 	put_names(writer, writer->inputs, false);
 	put(writer, "):\n");
-	for (size_t n = 0; n < writer->recipe->n_nodes; n++)
-		if (writer->excerpt->ops[n])
-			put_op(writer, &writer->recipe->nodes[n],
-			       &writer->recipe->nodes[n] == change->eager);
-	auto_free bool *outputs = excerpt_outputs(writer->excerpt);
+	for (size_t n = 0, end; n < writer->recipe->n_nodes; n = MAX(end, n + 1)) {
+		end = stretch_end(writer, n);
+		if (end > n) {
+			put(writer, "    ");
+			put_given(writer, n, end, outputs);
+			put(writer, " = uncompiled_from_%zu(", n);
+			put_taken(writer, n, end);
+			put(writer, ")\n");
+		} else if (writer->excerpt->ops[n]) {
+			put_op(writer, n);
+		}
+	}
 	put(writer, "    return [");
 	put_names(writer, outputs, true);
 	put(writer, "]\n");
@@ -139,14 +217,16 @@ static void put_inputs(struct writer *writer)
 		const struct node *node = &writer->recipe->nodes[n];
 		if (!writer->inputs[n])
 			continue;
-		put(writer, "    %s = ", node->name);
+		bool widens = node->tensor && writer->change->reference == REFERENCE_FLOAT64;
+		put(writer, "    %s = %s", node->name, widens ? "widening.input(" : "");
 		if (!node->tensor)
 			put(writer, "%s", node->literal);
 		else if (writer->excerpt->real_data)
 			put(writer, "data[\"%s\"]", node->name);
 		else
 			put_random(writer, node->tensor);
-		put(writer, "%s\n", takes_gradient(writer, n) ? ".requires_grad_()" : "");
+		put(writer, "%s%s\n", widens ? ")" : "",
+		    takes_gradient(writer, n) ? ".requires_grad_()" : "");
 	}
 }
 
@@ -236,10 +316,29 @@ static void put_tolerance(struct writer *writer)
 		put(writer, ", rtol=%.2g, atol=%.1g", dtype->rtol, error / 16);
 }
 
+static void put_reference(struct writer *writer)
+{
+	if (writer->change->reference == REFERENCE_FLOAT64) {
+		auto_free bool *outputs = excerpt_outputs(writer->excerpt);
+		put(writer, "\n\nwidening = Widening()\nfn = widening.function(fn, [");
+		for (size_t n = 0; n < writer->recipe->n_nodes; n++)
+			if (outputs[n])
+				put(writer, "torch.%s, ", writer->recipe->nodes[n].tensor->dtype);
+		put(writer, "])");
+	}
+	put(writer, "\nkeep(\"%s\", run(fn))\n", writer->change->keep);
+}
+
 static void put_assertion(struct writer *writer)
 {
-	put(writer, "\n\neager, compiled = run(fn), run(torch.compile(fn%s))\n",
+	const struct change *change = writer->change;
+	put(writer, "\n\neager, compiled = run(fn), run(torch.compile(fn%s",
 	    excerpt_has_setting(writer->excerpt, SETTING_DYNAMIC) ? ", dynamic=True" : "");
+	if (change->backend)
+		put(writer, ", backend=\"%s\"", change->backend);
+	put(writer, "))\n");
+	if (change->keep)
+		put(writer, "keep(\"%s\", compiled)\n", change->keep);
 	if (is_about_sharing(writer)) {
 		put(writer,
 		    "assert compiled == eager, f\"which tensors are shared: {compiled}, and in"
@@ -321,26 +420,60 @@ static char *finish(struct writer *writer)
 	return buffer_take(&writer->text);
 }
 
+static void put_script(struct writer *writer)
+{
+	put_settings(writer, writer->change->line);
+	put_function(writer);
+	put_run(writer);
+	(writer->change->reference ? put_reference : put_assertion)(writer);
+}
+
 char *writer_script(const struct excerpt *excerpt, const struct change *change)
 {
 	auto_free bool *inputs = excerpt_inputs(excerpt);
-	struct writer writer = {
-		excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 }
-	};
-	put_settings(&writer, change->line);
-	put_function(&writer, change);
-	put_run(&writer);
-	put_assertion(&writer);
+	struct writer writer = writer_for(excerpt, inputs);
+	writer.change = change;
+	put_script(&writer);
+	return finish(&writer);
+}
+
+int64_t *writer_lines(const struct excerpt *excerpt, const struct change *change)
+{
+	size_t n_nodes = excerpt->recipe->n_nodes;
+	auto_free bool *inputs = excerpt_inputs(excerpt);
+	auto_free size_t *starts = xcalloc(n_nodes, sizeof(*starts));
+	struct writer writer = writer_for(excerpt, inputs);
+	writer.change = change;
+	writer.starts = starts;
+	put_script(&writer);
+	size_t body = writer.text.length;
+	auto_free char *script = finish(&writer);
+	size_t length = strlen(script);
+	auto_free int64_t *line_at = xcalloc(length + 1, sizeof(*line_at));
+	line_at[0] = 1;
+	for (size_t at = 0; at < length; at++)
+		line_at[at + 1] = line_at[at] + (script[at] == '\n');
+	int64_t *lines = xcalloc(n_nodes, sizeof(*lines));
+	for (size_t n = 0; n < n_nodes; n++)
+		lines[n] = starts[n] ? line_at[length - body + starts[n]] : 0;
+	return lines;
+}
+
+char *writer_question(const struct excerpt *excerpt, const char *expression)
+{
+	struct writer writer = writer_for(excerpt, NULL);
+	put_settings(&writer, NULL);
+	put(&writer, "assert %s\n", expression);
 	return finish(&writer);
 }
 
 char *writer_left_to_eager(const struct excerpt *excerpt, const struct node *node)
 {
 	auto_free bool *inputs = excerpt_inputs(excerpt);
-	struct writer writer = {
-		excerpt, excerpt->recipe, excerpt->recipe->finding, inputs, { 0 }
-	};
-	put_left_to_eager(&writer, node);
+	struct writer writer = writer_for(excerpt, inputs);
+	put(&writer, "torch.compiler.disable(lambda: ");
+	put_code(&writer, node);
+	put(&writer, ")()");
 	return buffer_take(&writer.text);
 }
 
@@ -360,10 +493,9 @@ char *writer_data_script(const struct excerpt *excerpt)
 	const struct recipe *recipe = excerpt->recipe;
 	auto_free bool *wanted = excerpt_inputs(excerpt);
 	auto_excerpt struct excerpt whole;
-	excerpt_init(&whole, recipe);
-	excerpt_add_all(&whole);
+	excerpt_init_whole(&whole, recipe);
 	auto_free bool *inputs = excerpt_inputs(&whole);
-	struct writer writer = { &whole, recipe, recipe->finding, inputs, { 0 } };
+	struct writer writer = writer_for(&whole, inputs);
 	put_settings(&writer, NULL);
 	put(&writer, "def fn():\n");
 	size_t end = 0;
@@ -383,7 +515,7 @@ char *writer_data_script(const struct excerpt *excerpt)
 	for (size_t n = 0; n < end; n++) {
 		const struct node *node = &recipe->nodes[n];
 		if (whole.ops[n])
-			put_op(&writer, node, false);
+			put_op(&writer, n);
 		if (wanted[n] && node_has_code(node) && node->tensor)
 			put(&writer, "    data[\"%s\"] = copy.deepcopy(%s.detach())\n", node->name,
 			    node->name);

@@ -1,66 +1,23 @@
 #include "report/markdown.h"
 
+#include "capture/settings.h"
 #include "report/advice.h"
+#include "report/backend_table.h"
 #include "report/listing.h"
+#include "report/markup.h"
 #include "report/outline.h"
 #include "report/paragraphs.h"
 #include "report/words.h"
 #include "util/buffer.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
 	MOST_LINES = 40,
 	MOST_FINDINGS = 100,
+	MOST_REPEATS = 8,
 };
-
-// An underscore inside a word marks nothing. On GitHub, an address becomes a link, and "@name" and
-// "#1" notify people, whatever is escaped; an invisible character between keeps them text.
-static void put_text(FILE *out, const char *raw)
-{
-	auto_free char *text = text_printable(raw);
-	const char *start = text + strspn(text, " ");
-	const char *first = start + strspn(start, "0123456789");
-	for (const char *at = start; *at; at++) {
-		bool inside = at > start && isalnum((unsigned char)at[-1]) &&
-			      isalnum((unsigned char)at[1]);
-		bool starts_block = at == first && strchr(at == start ? "-+=" : ".)", *at) &&
-				    !isdigit((unsigned char)at[1]);
-		if (strchr("\\`*[]<>|~&$#!", *at) || (*at == '_' && !inside) || starts_block)
-			fputc('\\', out);
-		fputc(*at, out);
-		if (*at == '@' || *at == '#' || strncmp(at, "://", 3) == 0 ||
-		    strncasecmp(at, "ww.", 3) == 0)
-			fputs("&#8203;", out);
-	}
-}
-
-static void put_line(FILE *out, const char *markup, const char *text)
-{
-	fputs(markup, out);
-	put_text(out, text);
-	fputc('\n', out);
-}
-
-// The fence is longer than any run of backticks inside it.
-static void put_code(FILE *out, const char *language, const char *code)
-{
-	size_t longest = 2;
-	for (const char *at = code; (at = strchr(at, '`')); at += strspn(at, "`"))
-		longest = MAX(longest, strspn(at, "`"));
-	auto_free char *fence = memset(xcalloc(longest + 2, 1), '`', longest + 1);
-	fprintf(out, "\n%s%s\n", fence, language);
-	struct lines lines;
-	lines_init(&lines, code);
-	for (size_t i = 0; i < lines.count; i++) {
-		auto_free char *line = text_printable(lines.items[i]);
-		fprintf(out, "%s\n", line);
-	}
-	lines_deinit(&lines);
-	fprintf(out, "%s\n", fence);
-}
 
 // Consumes `paragraphs`.
 static void put_paragraphs(FILE *out, struct paragraphs paragraphs)
@@ -71,7 +28,7 @@ static void put_paragraphs(FILE *out, struct paragraphs paragraphs)
 		auto_free char *text =
 			xasprintf("%s%s", is_item ? "" : paragraph->label, paragraph->text);
 		fputs(is_item && in_list ? "" : "\n", out);
-		put_line(out, is_item ? "- " : "", text);
+		markup_line(out, is_item ? "- " : "", text);
 		in_list = is_item;
 	}
 	paragraphs_deinit(&paragraphs);
@@ -110,8 +67,8 @@ static void put_generated(FILE *out, const char *capture, const struct report *r
 		auto_free char *words = xasprintf("The lines of %s that belong to this%s:",
 						  listing.call_line ? "the wrapper" : listing.name,
 						  count > MOST_LINES ? ", as far as they fit" : "");
-		put_line(out, "\n### Generated code\n\n", words);
-		put_code(out, listing.kind == KERNEL_CPP ? "cpp" : "python", buffer_text(&code));
+		markup_line(out, "\n### Generated code\n\n", words);
+		markup_code(out, listing.kind == KERNEL_CPP ? "cpp" : "python", buffer_text(&code));
 	}
 	listing_deinit(&listing);
 }
@@ -121,8 +78,42 @@ static void put_advice(FILE *out, const struct finding *finding)
 	auto_lines struct lines advice = advice_for(finding);
 	for (size_t i = 0; i < advice.count; i++) {
 		fputs(i == 1 ? "\n### What to change\n\n" : "", out);
-		put_line(out, i ? "- " : "\n### Why this is expected\n\n", advice.items[i]);
+		markup_line(out, i ? "- " : "\n### Why this is expected\n\n", advice.items[i]);
 	}
+}
+
+static void put_extract(FILE *out, const struct report *report, size_t number)
+{
+	fputs("`diverge extract ", out);
+	if (report->processes.count)
+		fprintf(out, "--process %lld ", (long long)report_process(report));
+	fprintf(out, "--finding %zu CAPTURE FOLDER`", number);
+}
+
+static void put_backends(FILE *out, const struct report *report, const struct backends *backends,
+			 size_t number)
+{
+	const struct finding *finding = &report->findings.items[number - 1];
+	auto_error struct error *why_not = remedy_check_finding(finding);
+	bool can_run = !why_not && remedy_find_recipe(report, finding);
+	if (!backends && !can_run && !report_tensor(report, finding->tensor))
+		return;
+	fputs("\n### Backends and float64\n", out);
+	if (backends) {
+		backend_table_print(out, report, backends);
+		return;
+	}
+	backend_table_print_known(out, report, finding);
+	fputs("\nThe backends eager, aot_eager and aot_eager_decomp_partition have not been run, "
+	      "nor"
+	      " has emulate_precision_casts.",
+	      out);
+	if (can_run) {
+		fputc(' ', out);
+		put_extract(out, report, number);
+		fputs(" adds them here.", out);
+	}
+	fputc('\n', out);
 }
 
 static void put_repro(FILE *out, const struct report *report, const struct repro *repro,
@@ -131,46 +122,72 @@ static void put_repro(FILE *out, const struct report *report, const struct repro
 	const struct run *run = &report->run;
 	fputs("\n### Repro\n\n", out);
 	if (!repro) {
-		fputs("None has been extracted. `diverge extract ", out);
-		if (report->processes.count)
-			fprintf(out, "--process %lld ", (long long)report_process(report));
-		fprintf(out, "--finding %zu CAPTURE FOLDER` adds one here.\n", number);
+		fputs("None has been extracted. ", out);
+		put_extract(out, report, number);
+		fputs(" adds one here.\n", out);
 		return;
 	}
 	auto_free char *words = xasprintf(
 		"This fails on PyTorch %s%s. %s", repro->torch, virtual_in_words(run),
 		repro->real_data ? "It needs data.pt, which holds real tensors from the run."
 				 : "Its inputs are seeded random numbers.");
-	put_line(out, "", words);
-	put_code(out, "python", repro->script);
+	markup_line(out, "", words);
+	markup_code(out, "python", repro->script);
 }
 
-static void put_workaround(FILE *out, const char *capture, size_t number)
+static void put_workaround(FILE *out, const struct workaround *workaround)
 {
-	auto_arena struct arena *arena = arena_create(NULL);
-	const struct workaround *workaround = remedy_load_workaround(capture, number, arena);
-	if (!workaround)
-		return;
 	auto_free char *where = xasprintf("%s:", workaround->where);
-	put_line(out, "\n### Workaround\n\n", where);
-	put_code(out, "python", workaround->line);
-	put_line(out, "\n", workaround->outcome);
+	markup_line(out, "\n### Workaround\n\n", where);
+	markup_code(out, "python", workaround->line);
+	markup_line(out, "\n", workaround->outcome);
+}
+
+// Whether two findings differ only in their layer or their call.
+static bool is_repeat(const struct finding *one, const struct finding *other)
+{
+	return one != other && one->verdict == other->verdict && one->fault == other->fault &&
+	       one->stage == other->stage && one->culprit && other->culprit &&
+	       one->culprit->line >= 0 && place_same_site(one->culprit, other->culprit) &&
+	       place_is_gradient(one->culprit) == place_is_gradient(other->culprit);
+}
+
+static void put_repeats(FILE *out, const struct report *report, const struct finding *finding)
+{
+	size_t count = 0;
+	foreach (other, report->findings) {
+		if (!is_repeat(finding, other) || count++ >= MOST_REPEATS)
+			continue;
+		auto_free char *op = place_in_words(other->culprit);
+		auto_free char *call = call_in_words(other->call);
+		auto_free char *words = xasprintf("Finding %td: %s, in %s.",
+						  other - report->findings.items + 1, op, call);
+		markup_line(out,
+			    count == 1 ? "\nThe same line has the same finding elsewhere:\n\n- "
+				       : "- ",
+			    words);
+	}
+	if (count > MOST_REPEATS)
+		fprintf(out, "- And %zu more.\n", count - MOST_REPEATS);
 }
 
 static void put_finding(FILE *out, const char *capture, const struct report *report, size_t number,
-			const struct repro *repro)
+			const struct remedies *remedies)
 {
 	const struct finding *finding = &report->findings.items[number - 1];
 	auto_free char *culprit = finding->culprit ? place_in_words(finding->culprit) : NULL;
 	auto_free char *title = xasprintf("%s%s%s", verdict_name(finding->verdict),
 					  culprit ? " at " : "", culprit ? culprit : "");
-	put_line(out, "\n## ", title);
+	markup_line(out, "\n## ", title);
 	put_paragraphs(out, paragraphs_of_finding(report, finding));
+	put_repeats(out, report, finding);
 	put_advice(out, finding);
+	put_backends(out, report, remedies->backends, number);
 	put_generated(out, capture, report, finding);
-	if (repro || finding->verdict != VERDICT_CRASH)
-		put_repro(out, report, repro, number);
-	put_workaround(out, capture, number);
+	if (remedies->repro || finding->verdict != VERDICT_CRASH)
+		put_repro(out, report, remedies->repro, number);
+	if (remedies->workaround)
+		put_workaround(out, remedies->workaround);
 }
 
 static void put_title(FILE *out, const struct report *report)
@@ -178,50 +195,90 @@ static void put_title(FILE *out, const struct report *report)
 	auto_free char *title =
 		xasprintf("torch.compile against eager in %s: %s", basename(report->run.script),
 			  verdict_name(report->verdict));
-	put_line(out, "# ", title);
+	markup_line(out, "# ", title);
 }
 
-static void put_ending(FILE *out, const struct report *report)
+static void put_settings(FILE *out, const char *capture, const struct report *report,
+			 const struct finding *finding)
+{
+	auto_arena struct arena *arena = arena_create(NULL);
+	struct texts settings = settings_load(capture, report, finding, arena);
+	if (!settings.count)
+		return;
+	auto_buffer struct buffer lines = { 0 };
+	foreach (setting, settings)
+		buffer_printf(&lines, "%s\n", *setting);
+	auto_free char *call = call_in_words(
+		(struct call_key){ finding->call.graph, finding->call.number, PHASE_UNKNOWN });
+	auto_free char *words = xasprintf(
+		"The variables and settings of %s, where they are not the defaults:", call);
+	markup_line(out, "\n", words);
+	markup_code(out, "text", buffer_text(&lines));
+}
+
+// The settings are those of the call of `finding`, which may be NULL.
+static void put_ending(FILE *out, const char *capture, const struct report *report,
+		       const struct finding *finding)
 {
 	const struct run *run = &report->run;
-	const char *const versions[][2] = {
+	const char *const facts[][2] = {
 		{ "PyTorch", run->torch },
+		{ "Its build", run->machine.torch_build },
 		{ "Python", run->python_version },
 		{ "Triton", run->machine.triton },
 		{ "C++ compiler", run->machine.compiler },
+		{ "System", run->machine.system },
 		{ "Processor", run->machine.processor },
 		{ "GPU", run->machine.gpu },
 		{ "diverge", run->diverge },
 	};
 	fputs("\n## The run\n", out);
 	put_paragraphs(out, paragraphs_of_background(report));
-	fputs("\n## Versions\n\n", out);
-	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		auto_free char *line = xasprintf("%s: %s", versions[i][0], versions[i][1]);
-		if (*versions[i][1])
-			put_line(out, "- ", line);
+	fputs("\n## Environment\n\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {
+		auto_free char *line = xasprintf("%s: %s", facts[i][0], facts[i][1]);
+		if (*facts[i][1])
+			markup_line(out, "- ", line);
 	}
+	if (finding)
+		put_settings(out, capture, report, finding);
+}
+
+// A repeat is only listed under the first of its kind, unless it has a remedy of its own.
+static bool has_a_section(const struct report *report, size_t number,
+			  const struct remedies *remedies)
+{
+	if (remedies->repro || remedies->backends || remedies->workaround)
+		return true;
+	for (size_t i = 0; i < number - 1; i++)
+		if (is_repeat(&report->findings.items[i], &report->findings.items[number - 1]))
+			return false;
+	return true;
 }
 
 void markdown_print(FILE *out, const char *capture, const struct report *report)
 {
 	put_title(out, report);
 	size_t count = report->findings.count;
-	for (size_t number = 1; number <= MIN(count, MOST_FINDINGS); number++) {
+	size_t number = 0;
+	for (size_t sections = 0; number < count && sections < MOST_FINDINGS;) {
 		auto_arena struct arena *arena = arena_create(NULL);
-		put_finding(out, capture, report, number,
-			    remedy_load_repro(capture, number, arena));
+		struct remedies remedies = remedy_load_all(capture, ++number, arena);
+		if (has_a_section(report, number, &remedies)) {
+			put_finding(out, capture, report, number, &remedies);
+			sections++;
+		}
 	}
-	if (count > MOST_FINDINGS)
-		fprintf(out, "\nThe text report has %zu more findings.\n", count - MOST_FINDINGS);
+	if (count > number)
+		fprintf(out, "\nThe text report has %zu more findings.\n", count - number);
 	put_paragraphs(out, paragraphs_of_ending(report));
-	put_ending(out, report);
+	put_ending(out, capture, report, list_at(report->findings, 0));
 }
 
 void markdown_print_finding(FILE *out, const char *capture, const struct report *report,
-			    size_t number, const struct repro *repro)
+			    size_t number, const struct remedies *remedies)
 {
 	put_title(out, report);
-	put_finding(out, capture, report, number, repro);
-	put_ending(out, report);
+	put_finding(out, capture, report, number, remedies);
+	put_ending(out, capture, report, &report->findings.items[number - 1]);
 }

@@ -7,6 +7,6 @@
 #include <stdio.h>
 
 void markdown_print(FILE *out, const char *capture, const struct report *report);
-// Only the finding of that `number`, from 1, with the given repro in place of the capture's.
+// Only the finding of that `number`, from 1, with the given remedies in place of the capture's.
 void markdown_print_finding(FILE *out, const char *capture, const struct report *report,
-			    size_t number, const struct repro *repro);
+			    size_t number, const struct remedies *remedies);

@@ -5,6 +5,7 @@ Each runs in a fork, so that PyTorch is imported once and no script sees another
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import runpy
@@ -40,10 +41,24 @@ class _Saved:
         return row.new_empty(0, dtype=dtype).set_(row.untyped_storage(), offset, shape, strides)
 
 
+def _keep(folder: Path, name: str, results: list[Any]) -> None:
+    from ..repro.results import save  # noqa: PLC0415 (as above)
+
+    (folder / name).parent.mkdir(exist_ok=True)
+    save(folder / name, results)
+
+
+def _widening() -> Any:
+    from ..repro.widening import Widening  # noqa: PLC0415 (as above)
+
+    return Widening()
+
+
 def _run(path: str, saved: _Saved) -> protocol.Idle:
     """A script has failed only if its last line, the assertion, says so."""
+    keep = functools.partial(_keep, Path(path).parent)
     try:
-        runpy.run_path(path, {"saved": saved}, "__main__")
+        runpy.run_path(path, {"saved": saved, "keep": keep, "Widening": _widening}, "__main__")
     except BaseException as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
         if isinstance(error, AssertionError) and lines == [Path(path).read_bytes().count(b"\n")]:

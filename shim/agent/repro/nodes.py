@@ -22,11 +22,15 @@ from ..reference.interpreter import Call, Interpreter
 from ..reference.sandbox import Sandbox
 from ..shadow import nesting, results
 from . import python_source
+from .modules import Classes
 from .python_source import Listed, Pieces
 
 # The names that an extracted script has for itself.
 _RESERVED = frozenset(
-    ("torch", "F", "copy", "math", "operator", "os", "fn", "run", "data", "saved", "outputs")
+    (
+        *("torch", "F", "copy", "math", "operator", "os"),
+        *("fn", "run", "data", "saved", "outputs", "widening"),
+    )
 )
 _IN_A_SUBCLASS = "a tensor subclass holds it"
 
@@ -160,6 +164,7 @@ class Describer(Interpreter):
         super().__init__(module)
         self.sandbox = sandbox
         self.listing = Listing()
+        self.classes = Classes(module)
         self.numbers: dict[Any, int] = {}
         # The numbers of the parts of the call's inputs.
         self.inputs: list[int] = []
@@ -221,6 +226,15 @@ class Describer(Interpreter):
         )
 
     def run_node(self, node: Any) -> Any:
+        start = len(self.listing.nodes)
+        result = self._run_and_list(node)
+        if around := self.classes.around(node):
+            # Those of its bodies have their own already.
+            for listed in self.listing.nodes[start:]:
+                listed.setdefault("modules", around)
+        return result
+
+    def _run_and_list(self, node: Any) -> Any:
         arguments = tensors.tensors_in(self.fetch_args_kwargs_from_env(node))
         versions, draws = [*map(results.version_of, arguments)], self.sandbox.generators.draws
         op = None if node in self.met else node.meta.get(nesting.POSITION)

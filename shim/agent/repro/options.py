@@ -3,15 +3,15 @@
 import contextlib
 import functools
 import os
+import re
 from typing import Any
 
 import torch
 
-from .. import internals, protocol
+from .. import internals, places, protocol
 from ..channel import UnsupportedError
-from . import python_source
+from . import public, python_source
 
-_CONFIGS = ("inductor_config", "aot_config", "dynamo_config")
 # These say where things are kept, and what is logged. They may name the user's folders.
 _NOT_ABOUT_RESULTS = ("cache", "debug", "trace.", "log_", "_dir", "repro_", "compile_threads")
 # Under torch.backends, each with what it is unless the script sets it.
@@ -26,6 +26,7 @@ _SWITCHES = {
     "cuda.matmul.allow_fp16_accumulation": False,
 }
 _ATTENTION_ORDER = [1, 2, 0, 3, 4]
+_WITHHELD = "{} is set; its value is not shown"
 
 
 def _matters(name: str) -> bool:
@@ -72,26 +73,52 @@ def _switch_lines() -> list[str]:
     return lines + [f"torch.backends.{path} = {not usual}" for path, usual in changed]
 
 
-def describe(patches: dict[str, Any]) -> protocol.Json:
-    """`patches` are the options that were given to torch.compile. This is part of a recipe."""
-    lines, unspelled = [], []
-    for config in map(internals.get, _CONFIGS):
-        own = patches if config is internals.get("inductor_config") else {}
-        for name, value in _changed(config, own).items():
-            unspelled.append(f"{config.__name__}.{name}")
-            with contextlib.suppress(UnsupportedError):
-                text = "".join(python_source.value(value))
-                lines.append(f"{unspelled.pop()} = {text}")
-    lines += _precision_lines() + _switch_lines()
+def _global_lines() -> list[str]:
+    lines = _precision_lines() + _switch_lines()
     if torch.get_default_dtype() != torch.float32:
         lines.append(f"torch.set_default_dtype({torch.get_default_dtype()})")
     if torch.are_deterministic_algorithms_enabled():
         lines.append("torch.use_deterministic_algorithms(True)")
-    lines.append(f"torch.set_num_threads({torch.get_num_threads()})")
+    return [*lines, f"torch.set_num_threads({torch.get_num_threads()})"]
+
+
+def _is_fullgraph() -> bool | None:
+    """None where no call of torch.compile is in progress, as for an exported program."""
+    contexts = [frame.f_locals.get("self") for frame in places.compile_frames()]
+    flags = [getattr(context, "fullgraph", None) for context in contexts]
+    return any(flags) if flags and None not in flags else None
+
+
+def describe(patches: dict[str, Any]) -> protocol.Json:
+    """`patches` are the options that were given to torch.compile. This is part of a recipe.
+
+    `shown` words the same for a report that is published.
+    """
+    lines, unspelled, shown = [], [], []
     # PyTorch reads these as it is imported, and takes them for its defaults.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith(("TORCHINDUCTOR_", "ATEN_CPU_")) and _matters(name)
+    environment = {}
+    for name, value in sorted(os.environ.items()):
+        if not re.fullmatch(r"(TORCHINDUCTOR|ATEN_CPU)_\w+", name, re.ASCII) or not _matters(name):
+            continue
+        if public.is_public_variable(name, value):
+            environment[name] = value
+        elif public.is_known(name):
+            unspelled.append(name)
+        shown.append(f"{name}={value}" if name in environment else _WITHHELD.format(name))
+    for config in map(internals.get, public.CONFIGS):
+        own = patches if config is internals.get("inductor_config") else {}
+        for name, value in _changed(config, own).items():
+            unspelled.append(f"{config.__name__}.{name}")
+            shown.append(_WITHHELD.format(unspelled[-1]))
+            with contextlib.suppress(UnsupportedError):
+                text = "".join(python_source.value(value))
+                lines.append(f"{unspelled.pop()} = {text}")
+                shown[-1] = lines[-1] if public.is_public(value) else shown[-1]
+    others = _global_lines()
+    return {
+        "lines": lines + others,
+        "environment": environment,
+        "unspelled": unspelled,
+        "shown": shown + others,
+        "fullgraph": _is_fullgraph(),
     }
-    return {"lines": lines, "environment": environment, "unspelled": unspelled}
