@@ -65,7 +65,7 @@ static void recommend(const struct search *search, const char *where, const char
 		      after->run.torch, virtual_in_words(&after->run),
 		      search->whole->real_data ? "the call's own" : "random");
 	if (repeats > 1)
-		buffer_printf(&outcome, " in all %zu places where its line runs", repeats);
+		buffer_printf(&outcome, " in each of the %zu places where its line runs", repeats);
 	buffer_printf(&outcome, ", and %s%s.",
 		      agrees ? "the outputs were within tolerance" : "the verdict was ",
 		      agrees ? "" : verdict_name(after->verdict));

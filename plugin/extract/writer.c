@@ -1,12 +1,12 @@
 #include "extract/writer.h"
 
+#include "extract/stretch.h"
 #include "report/words.h"
 #include "tensor/dtype.h"
 #include "util/buffer.h"
 #include "util/text.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #define SAME_DRAWS "torch._inductor.config.fallback_random = True"
 
@@ -71,88 +71,82 @@ static size_t put_names(struct writer *writer, const bool *chosen, bool only_ten
 	return count;
 }
 
-// Where the ops that are left to eager end, if they begin at `start`; otherwise `start`.
-static size_t stretch_end(const struct writer *writer, size_t start)
+// Dynamo carries a block over a graph break only if it is a `with`. So each that is open is left
+// before a break, and entered again after it.
+static void put_leaving(struct writer *writer, size_t at)
 {
-	const bool *eager = writer->change->eager;
-	const bool *ops = writer->excerpt->ops;
-	size_t end = start;
-	while (eager && ops[start] && end < writer->recipe->n_nodes && (eager[end] || !ops[end]))
-		end++;
-	return end;
+	size_t n_nodes = writer->recipe->n_nodes;
+	for (size_t n = at; n < n_nodes; n++)
+		if (stretch_open_block(writer->excerpt, n, at) < n_nodes)
+			put_op(writer, n);
 }
 
-// The values that those ops take from before them.
-static void put_taken(struct writer *writer, size_t start, size_t end)
+static void put_entering(struct writer *writer, size_t at)
 {
-	const struct recipe *recipe = writer->recipe;
-	const bool *ops = writer->excerpt->ops;
-	auto_free bool *taken = xcalloc(recipe->n_nodes, sizeof(bool));
-	for (size_t n = start; n < end; n++)
-		for (size_t i = 0; ops[n] && i < recipe->nodes[n].n_inputs; i++) {
-			size_t input = recipe->nodes[n].inputs[i];
-			taken[input] = writer->inputs[input] || (ops[input] && input < start);
-		}
-	put_names(writer, taken, false);
-}
-
-// Those of their values that are needed after them, as a list.
-static void put_given(struct writer *writer, size_t start, size_t end, const bool *outputs)
-{
-	const struct recipe *recipe = writer->recipe;
-	const bool *ops = writer->excerpt->ops;
-	auto_free bool *given = xcalloc(recipe->n_nodes, sizeof(bool));
-	for (size_t n = end; n < recipe->n_nodes; n++)
-		for (size_t i = 0; ops[n] && i < recipe->nodes[n].n_inputs; i++)
-			given[recipe->nodes[n].inputs[i]] = true;
-	for (size_t n = 0; n < recipe->n_nodes; n++)
-		given[n] = n >= start && n < end && ops[n] && (given[n] || outputs[n]);
-	put(writer, "[");
-	put_names(writer, given, false);
-	put(writer, "]");
-}
-
-// Each stretch of ops that are left to eager is a function.
-static void put_stretches(struct writer *writer, const bool *outputs)
-{
-	for (size_t start = 0, end; start < writer->recipe->n_nodes; start = MAX(end, start + 1)) {
-		end = stretch_end(writer, start);
-		if (end == start)
-			continue;
-		put(writer, "\n\n@torch.compiler.disable\ndef uncompiled_from_%zu(", start);
-		put_taken(writer, start, end);
-		put(writer, "):\n");
-		for (size_t n = start; n < end; n++)
-			if (writer->excerpt->ops[n])
-				put_op(writer, n);
-		put(writer, "    return ");
-		put_given(writer, start, end, outputs);
-		put(writer, "\n");
+	size_t n_nodes = writer->recipe->n_nodes;
+	for (size_t n = n_nodes; n-- > at;) {
+		size_t entry = stretch_open_block(writer->excerpt, n, at);
+		if (entry < n_nodes)
+			put_op(writer, entry);
 	}
+}
+
+static void put_stretch(struct writer *writer, const struct stretch *stretch)
+{
+	put(writer, "\n\n@torch.compiler.disable\ndef uncompiled_from_%zu(", stretch->start);
+	put_names(writer, stretch->taken, false);
+	put(writer, "):\n");
+	put_entering(writer, stretch->start);
+	for (size_t n = stretch->start; n < stretch->end; n++)
+		if (writer->excerpt->ops[n])
+			put_op(writer, n);
+	put_leaving(writer, stretch->end);
+	put(writer, "    return [");
+	put_names(writer, stretch->given, false);
+	put(writer, "]\n");
+}
+
+static void put_break(struct writer *writer, const struct stretch *stretch)
+{
+	put_leaving(writer, stretch->start);
+	put(writer, "    [");
+	put_names(writer, stretch->given, false);
+	put(writer, "] = uncompiled_from_%zu(", stretch->start);
+	put_names(writer, stretch->taken, false);
+	put(writer, ")\n");
+	put_entering(writer, stretch->end);
 }
 
 static void put_function(struct writer *writer)
 {
-	auto_free bool *outputs = excerpt_outputs(writer->excerpt);
-	put_stretches(writer, outputs);
+	size_t n_nodes = writer->recipe->n_nodes;
+	LIST(struct stretch) stretches = { 0 };
+	for (size_t n = 0; n < n_nodes; n++) {
+		struct stretch stretch;
+		if (stretch_init(&stretch, writer->excerpt, writer->change->eager, n)) {
+			*list_add(stretches) = stretch;
+			put_stretch(writer, &stretch);
+			n = stretch.end - 1;
+		}
+	}
 	put(writer, "\n\ndef fn(");
 	put_names(writer, writer->inputs, false);
 	put(writer, "):\n");
-	for (size_t n = 0, end; n < writer->recipe->n_nodes; n = MAX(end, n + 1)) {
-		end = stretch_end(writer, n);
-		if (end > n) {
-			put(writer, "    ");
-			put_given(writer, n, end, outputs);
-			put(writer, " = uncompiled_from_%zu(", n);
-			put_taken(writer, n, end);
-			put(writer, ")\n");
+	for (size_t n = 0, done = 0; n < n_nodes; n++) {
+		if (done < stretches.count && stretches.items[done].start == n) {
+			put_break(writer, &stretches.items[done]);
+			n = stretches.items[done++].end - 1;
 		} else if (writer->excerpt->ops[n]) {
 			put_op(writer, n);
 		}
 	}
+	auto_free bool *outputs = excerpt_outputs(writer->excerpt);
 	put(writer, "    return [");
 	put_names(writer, outputs, true);
 	put(writer, "]\n");
+	foreach (stretch, stretches)
+		stretch_deinit(stretch);
+	free(stretches.items);
 }
 
 static int64_t storage_length(const struct node_tensor *tensor)

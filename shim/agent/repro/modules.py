@@ -64,21 +64,25 @@ def _called_in_bodies(module: Any) -> Iterator[type]:
 
 
 class Classes:
+    """Those that one line reaches count as one, since each module may have its own class."""
+
     def __init__(self, module: Any) -> None:
-        self.unbreakable = set(_called_in_bodies(module))
+        self.unbreakable = {_line(kind)["line"] for kind in set(_called_in_bodies(module))}
         self.numbers: dict[type, int] = {}
+        self.described: list[Json] = []
+
+    def _number(self, kind: type) -> int:
+        if kind not in self.numbers:
+            facts = _line(kind)
+            lines = [known["line"] for known in self.described]
+            if facts["line"] not in lines:
+                facts["name"] = kind.__name__.encode(errors="replace").decode()
+                facts["library"] = _is_a_librarys(kind)
+                facts["unbreakable"] = facts["line"] in self.unbreakable
+                self.described.append(facts)
+            self.numbers[kind] = [*lines, facts["line"]].index(facts["line"])
+        return self.numbers[kind]
 
     def around(self, node: Any) -> list[int]:
         """The numbers of those that a node lies in, from the outermost."""
-        return [self.numbers.setdefault(kind, len(self.numbers)) for kind in _stack(node).values()]
-
-    def describe(self) -> list[Json]:
-        return [
-            {
-                "name": kind.__name__.encode(errors="replace").decode(),
-                "library": _is_a_librarys(kind),
-                "unbreakable": kind in self.unbreakable,
-                **_line(kind),
-            }
-            for kind in self.numbers
-        ]
+        return list(map(self._number, _stack(node).values()))

@@ -48,7 +48,7 @@ def show(module: Any, inputs: Inputs, options: Json, place: protocol.Place) -> N
     recipe = {
         **options,
         "nodes": nodes,
-        "classes": describer.classes.describe(),
+        "classes": describer.classes.described,
         "dynamic": _is_dynamic(module),
         "grad": inputs.settings.grad and any(inputs.requires_grad),
         "autocast": inputs.settings.autocast_dtypes(),
