@@ -11,6 +11,7 @@ from harness import EXAMPLES, PROGRAMS, TESTS, execute, line_with, torch_version
 from terminal import Terminal
 
 CASES = TESTS / "cases"
+DECOMPOSING = "aot_eager_decomp_partition"
 WALKS = (TESTS.parent / "docs/walks.md").read_text().split("\n## ")[1:]
 
 
@@ -42,6 +43,14 @@ def test_ten_ops_are_cut_to_one_with_no_data_of_the_users(tool, tmp_path):
     assert markdown == (folder / "report.md").read_text()
     for part in (repro, "(1);\n", f"- PyTorch: {tool.version}", "times eager's", "- C++ comp"):
         assert part in markdown
+    rows = re.findall(
+        r'^\| backend="(\w+)".*? \| (\w+) \| (\S+) \| (\S+) \|', markdown, re.MULTILINE
+    )
+    right = [(name, "passes", "0", "0") for name in ("eager", "aot_eager", DECOMPOSING)]
+    assert rows[:3] == right
+    for name, outcome, difference, error in rows[3:]:
+        assert (name, outcome, error, float(error) >= 1) == ("inductor", "fails", difference, True)
+    assert len(rows) == 5
     again, _ = extract(tool, run)
     assert (again.returncode, "is not empty" in again.stderr) == (2, True)
 

@@ -173,7 +173,7 @@ struct error *runner_holds(struct runner *runner, const struct excerpt *excerpt,
 			   const char *expression, bool *ret)
 {
 	auto_free char *text = writer_question(excerpt, expression);
-	enum script_ending ending;
+	enum script_ending ending = SCRIPT_NOT_RUN;
 	TRY(run(runner, "question.py", text, &ending));
 	*ret = ending == SCRIPT_PASSED;
 	return NULL;
