@@ -45,7 +45,7 @@ def test_an_earlier_capture_gives_its_own_figures_and_the_command_for_the_rest(b
     errors = tensor["compiled_vs_float64"]
     figures = [f"{each:.2g}" for each in (tensor["max_abs"], errors["max_abs"], errors["rms"])]
     assert table_in(markdown)["compiled"] == figures
-    assert "`diverge extract --finding 1 CAPTURE FOLDER` adds them here" in markdown
+    assert "adds them here:\n\n```sh\ndiverge extract --finding 1 CAPTURE FOLDER\n" in markdown
 
 
 def test_stored_results_stay_text_in_their_table(build, tmp_path):

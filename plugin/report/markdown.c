@@ -84,10 +84,10 @@ static void put_advice(FILE *out, const struct finding *finding)
 
 static void put_extract(FILE *out, const struct report *report, size_t number)
 {
-	fputs("`diverge extract ", out);
+	fputs("diverge extract ", out);
 	if (report->processes.count)
 		fprintf(out, "--process %lld ", (long long)report_process(report));
-	fprintf(out, "--finding %zu CAPTURE FOLDER`", number);
+	fprintf(out, "--finding %zu CAPTURE FOLDER", number);
 }
 
 static void put_backends(FILE *out, const struct report *report, const struct backends *backends,
@@ -109,9 +109,9 @@ static void put_backends(FILE *out, const struct report *report, const struct ba
 	      " has emulate_precision_casts.",
 	      out);
 	if (can_run) {
-		fputc(' ', out);
+		fputs(" This adds them here:\n\n```sh\n", out);
 		put_extract(out, report, number);
-		fputs(" adds them here.", out);
+		fputs("\n```", out);
 	}
 	fputc('\n', out);
 }
@@ -122,9 +122,9 @@ static void put_repro(FILE *out, const struct report *report, const struct repro
 	const struct run *run = &report->run;
 	fputs("\n### Repro\n\n", out);
 	if (!repro) {
-		fputs("None has been extracted. ", out);
+		fputs("None has been extracted. `", out);
 		put_extract(out, report, number);
-		fputs(" adds one here.\n", out);
+		fputs("` adds one here.\n", out);
 		return;
 	}
 	auto_free char *words = xasprintf(
