@@ -64,6 +64,11 @@ libdiverge_a_SOURCES = \
 	plugin/extract/excerpt.h plugin/extract/extract.c plugin/extract/extract.h \
 	plugin/extract/recipe.c plugin/extract/recipe.h plugin/extract/reduce.c \
 	plugin/extract/reduce.h plugin/extract/runner.c plugin/extract/runner.h \
+	plugin/extract/backends.c plugin/extract/backends.h plugin/extract/breaks.c \
+	plugin/extract/breaks.h plugin/extract/switches.c plugin/extract/switches.h \
+	plugin/capture/settings.c plugin/capture/settings.h plugin/report/backend_table.c \
+	plugin/report/backend_table.h plugin/report/markup.c plugin/report/markup.h \
+	plugin/extract/stretch.c plugin/extract/stretch.h \
 	plugin/extract/workaround.c plugin/extract/writer.c plugin/extract/writer.h \
 	plugin/model/difference.c plugin/model/difference.h plugin/model/files.c \
 	plugin/model/files.h plugin/model/finding.c plugin/model/finding.h plugin/model/origins.c \
@@ -216,7 +221,8 @@ dist_agent_examine_DATA = shim/agent/examine/__init__.py shim/agent/examine/draw
 agent_reprodir = $(agentdir)/repro
 dist_agent_repro_DATA = shim/agent/repro/__init__.py shim/agent/repro/machine.py \
 	shim/agent/repro/nodes.py shim/agent/repro/options.py shim/agent/repro/python_source.py \
-	shim/agent/repro/recipe.py
+	shim/agent/repro/recipe.py shim/agent/repro/modules.py shim/agent/repro/public.py \
+	shim/agent/repro/results.py shim/agent/repro/widening.py
 agent_uncompileddir = $(agentdir)/uncompiled
 dist_agent_uncompiled_DATA = shim/agent/uncompiled/__init__.py \
 	shim/agent/uncompiled/accounts.py shim/agent/uncompiled/backwards.py \

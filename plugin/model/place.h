@@ -58,6 +58,12 @@ static inline bool place_is_gradient(const struct place *place)
 	return place->call.phase == PHASE_BACKWARD && !place->itself;
 }
 
+// Whether both are the same op of the same line, perhaps in another layer or call.
+static inline bool place_same_site(const struct place *a, const struct place *b)
+{
+	return a->line == b->line && strcmp(a->op, b->op) == 0 && strcmp(a->file, b->file) == 0;
+}
+
 static inline bool call_key_equal(struct call_key a, struct call_key b)
 {
 	return a.graph == b.graph && a.number == b.number && a.phase == b.phase;

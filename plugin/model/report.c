@@ -139,7 +139,9 @@ RECORD_TYPE(machine,
 	NULLABLE(machine, processor, .due = is_known),
 	NULLABLE(machine, compiler, .due = is_known),
 	NULLABLE(machine, gpu, .due = is_known),
-	NULLABLE(machine, triton, .due = is_known));
+	NULLABLE(machine, triton, .due = is_known),
+	NULLABLE(machine, torch_build, OPTIONAL),
+	NULLABLE(machine, system, OPTIONAL));
 
 #define COUNT(member) FIELD_AS(run, calls.member, "calls_" #member, &integer_type, .due = is_complete)
 

@@ -51,6 +51,8 @@ struct machine {
 	const char *compiler;
 	const char *gpu;
 	const char *triton;
+	const char *torch_build;
+	const char *system;
 };
 
 // The calls that are not listed.

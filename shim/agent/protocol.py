@@ -1227,6 +1227,10 @@ class Machine:
     gpu: str | None = None
     # Triton's version.
     triton: str | None = None
+    # The CUDA that PyTorch was built for, and its commit.
+    torch_build: str | None = None
+    # The distribution, the kernel and the C library.
+    system: str | None = None
 
 
 @dataclass
