@@ -111,7 +111,7 @@ def test_an_op_is_left_to_eager_from_the_session(any_tool, tmp_path):
     script = PROGRAMS / "spelled.py"
     with Terminal(tmp_path, 110, 30) as terminal:
         terminal.start(any_tool.diverge, "--python", any_tool.python, script)
-        terminal.wait_for("── verdict ─")
+        terminal.wait_for(r"\[0 answer\]")
         terminal.press("W")
         screen = terminal.wait_for("ended; Esc")
         assert f"Leave relu (spelled.py:{line_with(script, 'F.relu')}) to eager" in screen

@@ -33,7 +33,7 @@ def test_a_fault_in_the_last_rows_of_a_large_tensor_is_placed_and_described(tool
     assert abs(saved["float64"] - saved["eager"]).max() < 1e-3
     # Nobody asked for the rest in float64.
     assert run.tensors(op="softmax")[0]["compiled_vs_float64"] is None
-    assert "--taps all" in run.stderr
+    assert "--taps all" in run.full
 
 
 @pytest.mark.long

@@ -36,7 +36,7 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     run = bypassing(tool, "here", "miscompile")
     verdicts = [finding["verdict"] for finding in run.report["findings"]]
     assert verdicts == ["miscompile", "rounding"]
-    assert "The backend is meddle" in run.stderr
+    assert "The backend is meddle" in run.full
     assert "the backend aot_eager" in named(run, BYPASSING, "aot_eager")
     assert "writes a file" in named(run, BYPASSING, "aot_eager")
     assert "without Dynamo" in named(run, BYPASSING, "without Dynamo")
@@ -44,7 +44,7 @@ def test_other_backends_and_other_ways_into_inductor_are_named(tool):
     assert "torch.func" in named(run, BYPASSING, "transforms")
     assert "that eager's has not" in named(run, BYPASSING, "unused output")
     assert "a second time" in named(run, BYPASSING, "two losses")
-    assert "loaded without the graph" in run.stderr
+    assert "loaded without the graph" in run.full
     allowed = execute([tool.diverge, "report", "--allow=unknown,miscompile", run.capture])
     assert (allowed.returncode, "its default backend" in " ".join(allowed.stdout.split())) == (
         0,
@@ -151,7 +151,7 @@ def test_giving_a_custom_op_its_result_hides_nothing(tool):
         ("tests::unseen", "dropped", None, None),
         *[("tests::turned", "fake", "strides [1, 6]", "strides [16, 1]")] * 2,
     ]
-    assert "and not the compiler" in " ".join(run.stderr.split())
+    assert "and not the compiler" in " ".join(run.full.split())
     assert "other strides" in named(run, CUSTOM_OPS, "strided")
 
 

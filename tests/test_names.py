@@ -152,7 +152,7 @@ def test_the_debug_adapter_shows_names_as_text(tool, run, tmp_path):
     with open(frames[1]["source"]["path"], newline="") as source:
         assert source.read() == LIBRARY_TEXT
     said = "".join(m["body"]["output"] for m in heard if m.get("event") == "output")
-    assert (CULPRIT in description, CULPRIT in said) == (True, True)
+    assert (CULPRIT in description, unwrapped(CULPRIT) in unwrapped(said)) == (True, True)
     assert_plain("".join([said, description, *(f["source"]["name"] for f in frames)]))
 
 

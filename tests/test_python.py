@@ -202,7 +202,7 @@ def test_a_long_run_is_sampled_and_a_late_fault_is_found(any_tool):
     run = any_tool.run(PROGRAMS / "python_late.py")
     assert run.findings_on(line_with(PROGRAMS / "python_late.py", "# late")), run.stderr
     assert 3 < run.report["calls_against_python"] < 600
-    assert "only some are" in run.stderr
+    assert "only some are" in run.full
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ def test_a_large_graph_gets_a_twin_only_where_a_buffer_is_in_doubt(tool):
     without_buffers = sum(bool(launch["taps"]) and not launch["stores"] for launch in launches)
     assert call["twins"] == 1 + without_buffers < call["twins_spared"]
     assert call["ops_checked"] == len(call["ops"])
-    assert "--taps all" in run.stderr
+    assert "--taps all" in run.full
 
 
 def test_ops_that_nothing_depends_on_are_listed(any_tool, tmp_path):
@@ -60,7 +60,7 @@ def test_only_the_chosen_calls_are_examined(any_tool):
     run = any_tool.run("--calls", "2,7-8,19-", TRAINING, 20, 5)
     assert sorted({call["call"] for call in run.report["calls"]}) == [2, 7, 8, 19, 20]
     assert (run.report["findings"][0]["call"], run.report["calls_checked_at_outputs"]) == (7, 0)
-    assert "--calls leaves them out" in run.stderr
+    assert "--calls leaves them out" in run.full
     assert run.stdout == any_tool.alone(TRAINING, 20, 5).stdout
     never = any_tool.run("--calls=9", TRAINING, 2, 1)
     assert (never.status, never.report["verdict"]) == (2, "unknown")
@@ -84,6 +84,9 @@ def test_each_rank_has_a_capture_and_the_report_names_the_first_at_fault(tool, t
     ranks = tmp_path / "training.ranks.diverge"
     said = execute([tool.diverge, "report", ranks])
     assert said.returncode == 1
+    assert "In training step 4, rank 1: graph 0, call 4" in said.stdout
+    assert "ranks: 1 miscompile, 1 none. This is the report of rank 1." in said.stdout
+    said = execute([tool.diverge, "report", "--full", ranks])
     assert "rank 0: none\nrank 1: miscompile at clamp" in said.stdout
     assert "The first is on rank 1: clamp" in said.stdout
     report = json.loads(execute([tool.diverge, "report", "--format=json", ranks]).stdout)

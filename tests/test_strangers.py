@@ -69,7 +69,7 @@ def test_a_damaged_report(build, saved, damage, message):
 def test_fields_and_faults_of_a_later_release_are_kept(build, saved):
     edit(saved, lambda r: r["findings"][0].update(fault="new", novelty={"a": 1}))
     command = [build / "diverge", "report", saved]
-    assert execute(command).stdout == (TESTS / "fixtures/format-1.txt").read_text()
+    assert execute([*command, "--full"]).stdout == (TESTS / "fixtures/format-1.txt").read_text()
     printed = execute([*command, "--format=json"]).stdout
     assert json.loads(printed) == json.loads((saved / "report.json").read_text())
 

@@ -1,7 +1,8 @@
 // Takes a finding further: runs this program's own extract or workaround, and shows what it prints.
-#include "app.h"
+#include "panes.h"
 
 #include "page.h"
+#include "report/answer.h"
 #include "report/markdown.h"
 #include "util/process.h"
 
@@ -39,11 +40,15 @@ void remedy_dispatch(struct remedy *remedy)
 		reap(remedy);
 }
 
-// That of the selected op, or else the gravest.
+// That of the selected op, or else the one that the answer leads with.
 static size_t finding_number(const struct app *app)
 {
 	const struct row *row = outline_find_row(&app->outline, app->selection.place);
-	return row && row->finding ? (size_t)(row->finding - app->report->findings.items) + 1 : 1;
+	bool is_chosen =
+		row && row->finding && !(app->view == VIEW_ANSWER && timeline_follows_run(app));
+	return (size_t)((is_chosen ? row->finding : answer_lead(app->report)) -
+			app->report->findings.items) +
+	       1;
 }
 
 static struct error *start(struct app *app, const char *command, const char *folder)

@@ -141,8 +141,9 @@ static void add_impact(struct finding *finding, const struct call_evidence *call
 		       const struct diagnosis *diagnosis)
 {
 	bool backward = call->site.call.phase == PHASE_BACKWARD;
-	finding->concern = concern_judge(&call->impact, backward, diagnosis->not_finite,
-					 finding->float64_ratio, finding->noise_floor);
+	struct concern_facts facts = { backward, diagnosis->not_finite, finding->gain,
+				       finding->float64_ratio, finding->noise_floor };
+	finding->concern = concern_judge(&call->impact, facts);
 	finding->output_difference = call->impact.difference;
 	finding->output_share = impact_share(&call->impact, backward);
 	finding->logits = call->logits;

@@ -1,6 +1,6 @@
 #include "examine/occasions.h"
 
-#include <string.h>
+#include "util/path.h"
 
 void occasions_take_call(struct graph_phase *phase, const struct message *message)
 {
@@ -9,22 +9,11 @@ void occasions_take_call(struct graph_phase *phase, const struct message *messag
 	phase->latest = message->call;
 }
 
-// The agent's places.py has the same folders.
-static bool is_in_library(const char *path)
-{
-	static const char *const folders[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
-					       "/lib64/python3" };
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (strstr(path, folders[i]))
-			return true;
-	return false;
-}
-
 // The op's own stack begins at the compiled function, so the call's stack lies outside it.
 static const struct source_line *own_line(struct graphs *graphs, const struct call_occasion *given,
 					  const struct place *place, struct arena *arena)
 {
-	if (!place || !is_in_library(place->file))
+	if (!place || !path_is_in_library(place->file))
 		return NULL;
 	struct source_line own = { given->file, given->line };
 	const struct graph_phase *phase = graphs_find(graphs, place->call);
@@ -32,7 +21,7 @@ static const struct source_line *own_line(struct graphs *graphs, const struct ca
 		phase ? op_origin_at(phase->graph->ops, place->op_index) : NULL;
 	for (size_t i = 0; op && i < op->stack.count; i++) {
 		const struct python_frame *frame = &op->stack.items[i];
-		if (*frame->file == '/' && !is_in_library(frame->file))
+		if (*frame->file == '/' && !path_is_in_library(frame->file))
 			own = (struct source_line){ frame->file, frame->line };
 	}
 	if (!*own.file)

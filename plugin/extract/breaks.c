@@ -1,6 +1,7 @@
 #include "extract/breaks.h"
 
 #include "extract/writer.h"
+#include "util/path.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ static bool is_in_library(const struct recipe *recipe, const struct place *place
 			  const struct node *node)
 {
 	const int64_t *innermost = list_at(node->modules, node->modules.count - 1);
-	return strstr(place->file, "site-packages/") || strstr(place->file, "dist-packages/") ||
+	return path_is_in_library(place->file) ||
 	       (innermost && recipe->classes.items[*innermost].library);
 }
 

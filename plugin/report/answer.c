@@ -257,7 +257,7 @@ static void add_unchecked(struct paragraphs *list, const struct report *report)
 	if (map_count(&said) > MOST_NOTES)
 		buffer_printf(&words, "; and more");
 	if (words.length)
-		paragraphs_add(list, OTHER_FINDING, "not checked: ", "%s.", words.data);
+		paragraphs_add(list, MAIN, "not checked: ", "%s.", words.data);
 }
 
 void answer_add_checked(struct paragraphs *list, const struct report *report)

@@ -259,6 +259,7 @@ static bool has_a_section(const struct report *report, size_t number,
 void markdown_print(FILE *out, const char *capture, const struct report *report)
 {
 	put_title(out, report);
+	put_paragraphs(out, paragraphs_of_not_finite(report));
 	size_t count = report->findings.count;
 	size_t number = 0;
 	for (size_t sections = 0; number < count && sections < MOST_FINDINGS;) {
@@ -270,7 +271,7 @@ void markdown_print(FILE *out, const char *capture, const struct report *report)
 		}
 	}
 	if (count > number)
-		fprintf(out, "\nThe text report has %zu more findings.\n", count - number);
+		fprintf(out, "\n`diverge report --full` has %zu more findings.\n", count - number);
 	put_paragraphs(out, paragraphs_of_ending(report));
 	put_ending(out, capture, report, list_at(report->findings, 0));
 }

@@ -18,6 +18,9 @@ const char *rounding_conclusion(const struct finding *finding)
 		[CONCERN_LESS_ACCURATE] =
 			(", but the compiled result is less accurate than eager's."
 			 " That needs a fix if you rely on those digits."),
+		[CONCERN_STEEP] =
+			(", but one op magnifies rounding. If the difference matters to you,"
+			 " the fix belongs in the model."),
 		[CONCERN_UNSTABLE] = (", but rounding alone changes the result outright."
 				      " The fix belongs in the model."),
 		[CONCERN_NOT_FINITE] = (", but a rounding decides whether the result is finite."

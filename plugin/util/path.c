@@ -51,3 +51,9 @@ char *path_find(const char *text)
 	globfree(&candidates);
 	return real;
 }
+
+bool path_is_in_library(const char *path)
+{
+	return strstr(path, "site-packages/") || strstr(path, "dist-packages/") ||
+	       strstr(path, "lib/python3") || strstr(path, "lib64/python3");
+}

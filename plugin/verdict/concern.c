@@ -7,6 +7,8 @@
 #define UNSTABLE_SHARE 0.25
 // Two orders of one sum often differ by this factor in their errors.
 #define MARGIN 2.0
+// A norm or a long product gains far less. This takes a pole, or a division by nearly nothing.
+#define STEEP_GAIN 1e4
 
 enum {
 	BLOCK = 1024,
@@ -17,6 +19,7 @@ enum {
 CHOICE_TYPE(concern,
 	[CONCERN_NONE] = "none",
 	[CONCERN_LESS_ACCURATE] = "less_accurate",
+	[CONCERN_STEEP] = "steep",
 	[CONCERN_UNSTABLE] = "unstable",
 	[CONCERN_NOT_FINITE] = "not_finite");
 // clang-format on
@@ -66,13 +69,14 @@ bool concern_is_noise(double difference, double noise_floor)
 	return difference <= MARGIN * noise_floor;
 }
 
-enum concern concern_judge(const struct impact *impact, bool backward, bool not_finite,
-			   double float64_ratio, double noise_floor)
+enum concern concern_judge(const struct impact *impact, struct concern_facts facts)
 {
-	if (not_finite)
+	if (facts.not_finite)
 		return CONCERN_NOT_FINITE;
-	if (impact->integers_differ || impact_share(impact, backward) > UNSTABLE_SHARE)
+	if (impact->integers_differ || impact_share(impact, facts.backward) > UNSTABLE_SHARE)
 		return CONCERN_UNSTABLE;
-	bool within_noise = concern_is_noise(impact->difference, noise_floor);
-	return float64_ratio > MARGIN && !within_noise ? CONCERN_LESS_ACCURATE : CONCERN_NONE;
+	if (facts.gain > STEEP_GAIN)
+		return CONCERN_STEEP;
+	bool within_noise = concern_is_noise(impact->difference, facts.noise_floor);
+	return facts.float64_ratio > MARGIN && !within_noise ? CONCERN_LESS_ACCURATE : CONCERN_NONE;
 }

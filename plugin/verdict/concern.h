@@ -9,6 +9,7 @@ enum concern {
 	CONCERN_UNKNOWN,
 	CONCERN_NONE,
 	CONCERN_LESS_ACCURATE,
+	CONCERN_STEEP,
 	CONCERN_UNSTABLE,
 	CONCERN_NOT_FINITE,
 };
@@ -33,6 +34,14 @@ double impact_share(const struct impact *impact, bool backward);
 
 // Whether a difference is no more than the last place of the inputs makes in eager.
 bool concern_is_noise(double difference, double noise_floor);
-// `float64_ratio` and `noise_floor` are NaN where they were not measured.
-enum concern concern_judge(const struct impact *impact, bool backward, bool not_finite,
-			   double float64_ratio, double noise_floor);
+
+// What the experiments found. A figure that was not measured is NaN.
+struct concern_facts {
+	bool backward;
+	bool not_finite;
+	double gain; // of the amplifier
+	double float64_ratio;
+	double noise_floor;
+};
+
+enum concern concern_judge(const struct impact *impact, struct concern_facts facts);

@@ -17,7 +17,7 @@ from .protocol import Where
 
 _NOT_THE_USERS = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
 # path_is_in_library() in C has the same folders.
-_IN_LIBRARY = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3")
+_IN_LIBRARY = re.compile(r"(site|dist)-packages/|lib(64)?/python3")
 _COMMANDS = os.path.dirname(sys.executable)
 
 # What stands between the quotes of a string's repr.

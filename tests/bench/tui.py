@@ -32,6 +32,7 @@ REPEATS = 10
 REDRAW = b"\x0c"
 # Each view, and the keys that are timed in it.
 KEYS = {
+    "answer": "0jGg",
     "timeline": "1jGg nff",
     "tensor": "2jl]Gyxwn",
     "map": "3jlw",

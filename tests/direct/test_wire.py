@@ -18,9 +18,15 @@ TRIED = {
 
 def test_a_message_has_its_event_and_every_field():
     place = protocol.Place(0, 2, True, None, None)
-    line = wire.encode(protocol.Call(*place.parts(), "a\0b\udcff"))
+    occasion = protocol.Occasion(3, None, None, None)
+    line = wire.encode(protocol.Call(*place.parts(), "a\0b\udcff", occasion))
     assert line.count(b"\n") == line.endswith(b"\n") == 1
-    assert json.loads(line) == {"event": "call", **vars(place), "signature": "a\ufffdb?"}
+    assert json.loads(line) == {
+        "event": "call",
+        **vars(place),
+        "signature": "a\ufffdb?",
+        "occasion": vars(occasion),
+    }
 
 
 @pytest.mark.parametrize(

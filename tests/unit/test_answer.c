@@ -87,6 +87,8 @@ TEST(top1_follows_argmax_through_ties_nans_and_strides)
 	assert_int_equal(found.agree, 3);
 }
 
+#define JUDGE(...) concern_judge(&impact, (struct concern_facts){ __VA_ARGS__ })
+
 static void add(struct impact *impact, float compiled, float eager)
 {
 	struct tensor sides[] = { matrix("float32", &compiled, 0, 1),
@@ -99,10 +101,11 @@ TEST(a_less_accurate_result_matters_only_above_the_noise_floor)
 {
 	struct impact impact = { 0 };
 	add(&impact, 101, 100);
-	assert_int_equal(concern_judge(&impact, false, false, 1.5, 0), CONCERN_NONE);
-	assert_int_equal(concern_judge(&impact, false, false, 9, 0.6), CONCERN_NONE);
-	assert_int_equal(concern_judge(&impact, false, false, 9, 0.1), CONCERN_LESS_ACCURATE);
-	assert_int_equal(concern_judge(&impact, false, true, NAN, 9), CONCERN_NOT_FINITE);
+	assert_int_equal(JUDGE(false, false, 1, 1.5, 0), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, false, 1, 9, 0.6), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, false, 1, 9, 0.1), CONCERN_LESS_ACCURATE);
+	assert_int_equal(JUDGE(false, false, 1e6, 1, 0.6), CONCERN_STEEP);
+	assert_int_equal(JUDGE(false, true, 1, NAN, 9), CONCERN_NOT_FINITE);
 }
 
 TEST(an_output_that_is_all_rounding_matters_and_one_such_gradient_does_not)
@@ -110,8 +113,8 @@ TEST(an_output_that_is_all_rounding_matters_and_one_such_gradient_does_not)
 	struct impact impact = { 0 };
 	add(&impact, 100, 100);
 	add(&impact, 1e-3F, -1e-3F);
-	assert_int_equal(concern_judge(&impact, false, false, 1, 1), CONCERN_UNSTABLE);
-	assert_int_equal(concern_judge(&impact, true, false, 1, 1), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, false, 1, 1, 1), CONCERN_UNSTABLE);
+	assert_int_equal(JUDGE(true, false, 1, 1, 1), CONCERN_NONE);
 }
 
 RUN_TESTS(T(a_nan_is_followed_past_one_that_was_masked_and_back_to_its_infinity),

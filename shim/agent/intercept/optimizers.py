@@ -5,21 +5,20 @@ An optimiser's `step` is not hooked, since Dynamo may trace it.
 
 import os
 import weakref
-from dataclasses import dataclass
 from typing import Any
 
 from .. import internals
 from ..guest import hooking
 
 
-@dataclass
 class Training:
-    optimizer: weakref.ref[Any]
-    # The test that made it.
-    test: str | None
-    # The sum of its weights' versions at the latest compiled call, and how often that has changed.
-    versions: int | None = None
-    updates: int = 0
+    def __init__(self, optimizer: Any) -> None:
+        self.optimizer = weakref.ref(optimizer)
+        # The test that made it.
+        self.test = current_test()
+        # The sum of its weights' versions at the latest compiled call, and how often that changed.
+        self.versions: int | None = None
+        self.updates = 0
 
 
 newest: Training | None = None
@@ -33,7 +32,7 @@ def current_test() -> str | None:
 def _note(real: hooking.Real, optimizer: Any) -> None:
     global newest
     real(optimizer)
-    newest = Training(weakref.ref(optimizer), current_test())
+    newest = Training(optimizer)
 
 
 def watch() -> None:
