@@ -253,9 +253,9 @@ dist_agent_helpers_DATA = shim/agent/helpers/__init__.py shim/agent/helpers/cras
 
 dist_man_MANS = docs/diverge.1
 doc_DATA = CHANGELOG.md LICENSE docs/architecture.md docs/capture.md docs/fixing.md docs/gpu.md \
-	docs/install.md \
-	docs/performance.md docs/python.md docs/stacks.md docs/testing.md docs/tui.md docs/usage.md docs/verdicts.md \
-	docs/virtual-gpu.md docs/vscode.md docs/vscode.png docs/walks.md
+	docs/install.md docs/memory.md docs/performance.md docs/python.md docs/recipes.md \
+	docs/reports.md docs/stacks.md docs/testing.md docs/tui.md docs/tutorial.md docs/usage.md \
+	docs/verdicts.md docs/virtual-gpu.md docs/vscode.md docs/vscode.png docs/walks.md
 
 uninstall-local:
 	rm -rf '$(DESTDIR)$(agentdir)/__pycache__' '$(DESTDIR)$(agentdir)'/*/__pycache__ \
@@ -325,7 +325,8 @@ bench-tui: all
 	$(tools_python) '$(srcdir)/tests/bench/tui.py' '$(abs_builddir)/diverge'
 
 screenshot: all
-	$(tools_python) '$(srcdir)/tests/screenshot.py' diverge $(firstword $(PYTHONS)) '$(srcdir)/docs'
+	$(tools_python) '$(srcdir)/tests/screenshot.py' diverge \
+		"$$('$(srcdir)/tests/environment' training)" '$(srcdir)/docs'
 
 PYTHON = python3
 check-gpu: all

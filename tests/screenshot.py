@@ -3,7 +3,8 @@
 Usage: python screenshot.py DIVERGE PYTHON FOLDER [--all]
 
 It writes answer.png, which the README shows; with --all, each view on a dark and a light
-terminal. It needs Debian's xvfb, xauth, xterm, x11-apps, netpbm and fonts-dejavu-core.
+terminal. PYTHON must have transformers. It also needs
+Debian's xvfb, xauth, xterm, x11-apps, netpbm and fonts-dejavu-core.
 """
 
 import argparse
@@ -53,7 +54,7 @@ def main():
     parser.add_argument("python")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--all", action="store_true")
-    parser.add_argument("--script", default=EXAMPLES / "diag_embed_normalize.py")
+    parser.add_argument("--script", nargs="+", default=[EXAMPLES / "translate.py", "fault"])
     options = parser.parse_args()
     if "DISPLAY" not in os.environ:
         screen = "-screen 0 1600x1200x24 -br"
@@ -63,7 +64,7 @@ def main():
         Terminal(Path(scratch), WIDTH, HEIGHT) as terminal,
     ):
         terminal.tmux("set", "status", "off")
-        terminal.start(options.diverge, "--python", options.python, options.script)
+        terminal.start(options.diverge, "--python", options.python, *options.script)
         views = {"answer": ("0", "checked: "), **(VIEWS if options.all else {})}
         terminal.wait_for(r"\[0 answer\]")
         for name, (key, ready) in views.items():

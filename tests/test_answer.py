@@ -28,9 +28,9 @@ def test_a_nan_that_eager_has_too_leads_and_changes_no_verdict(any_tool):
     assert len(run.report["not_finite"]) == 1
     assert leading_words(run).startswith(
         "NaN: the first appears in graph 0, call 17 (training step 9), at truediv"
-        f" (late_nan.py:{line_with(LATE_NAN, '# overflow')}). Eager has it too, so it comes from"
-        " the model or its data. - It comes from an infinity that begins at exp"
-        f" (late_nan.py:{line_with(LATE_NAN, '# infinity')}). none: "
+        f" (late_nan.py:{line_with(LATE_NAN, '# overflow')}). Eager has it too, from the same"
+        " inputs. So it comes from the model or its data. - It comes from an infinity that begins"
+        f" at exp (late_nan.py:{line_with(LATE_NAN, '# infinity')}). none: "
     )
     assert re.search(r"^ \* +\d+  truediv .* first NaN$", run.answer, re.MULTILINE)
 
@@ -64,6 +64,20 @@ def test_a_nan_in_a_weight_is_not_put_down_to_the_op_that_reads_it(any_tool):
     (event,) = run.report["not_finite"]
     assert (event["step"], event["call"], first_with_nan(run)) == (7, 13, 7)
     assert re.search(r"It is in the input \S*2\.bias already, and linear ", leading_words(run))
+
+
+@pytest.mark.slow
+def test_what_comes_later_is_not_hidden_by_what_came_first(any_tool):
+    script = PROGRAMS / "harmless_first.py"
+    run = any_tool.run(script)
+    assert run.stdout == any_tool.alone(script).stdout
+    found = [(e["op"], e["call"], e.get("step")) for e in run.report["not_finite"]]
+    assert found == [("log", 1, 1), ("sqrt", 3, None)], run.stderr
+    assert [(f["concern"], f["call"]) for f in run.report["findings"]] == [
+        ("none", 1),
+        ("unstable", 3),
+    ]
+    assert "but rounding alone changes the result outright" in leading_words(run)
 
 
 @pytest.fixture(scope="module")

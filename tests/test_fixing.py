@@ -15,6 +15,18 @@ DECOMPOSING = "aot_eager_decomp_partition"
 WALKS = (TESTS.parent / "docs/walks.md").read_text().split("\n## ")[1:]
 
 
+def follow(page, build, python, folder):
+    """Runs the commands in a page's console blocks, and checks what they print."""
+    (folder / "examples").symlink_to(EXAMPLES)
+    path = f"{build}:{os.path.dirname(python)}:{os.environ['PATH']}"
+    steps = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).split("$ ")[1:]
+    assert steps
+    for command, _, expected in (step.partition("\n") for step in steps):
+        printed = execute(["sh", "-c", f"exec 2>&1; {command}"], cwd=folder, PATH=path).stdout
+        pattern = ".*".join(re.escape(" ".join(part.split())) for part in expected.split("..."))
+        assert re.search(pattern, " ".join(printed.split())), printed
+
+
 def extract(tool, run):
     folder = run.capture.with_name("bug")
     return execute([tool.diverge, "extract", run.capture, folder]), folder
@@ -147,10 +159,11 @@ def test_a_walk_of_the_manual(request, build, tmp_path, walk):
     pythons = request.config.getoption("python")
     suitable = [python for python in pythons if not needed or torch_version(python) == needed[1]]
     python = suitable[0] if suitable else pytest.skip(f"it needs PyTorch {needed[1]}")
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    path = f"{build}:{os.path.dirname(python)}:{os.environ['PATH']}"
-    steps = "".join(re.findall(r"```console\n(.*?)```", walk, re.DOTALL)).split("$ ")[1:]
-    for command, _, expected in (step.partition("\n") for step in steps):
-        printed = execute(["sh", "-c", f"exec 2>&1; {command}"], cwd=tmp_path, PATH=path).stdout
-        pattern = ".*".join(re.escape(" ".join(part.split())) for part in expected.split("..."))
-        assert re.search(pattern, " ".join(printed.split())), printed
+    follow(walk, build, python, tmp_path)
+
+
+@pytest.mark.long
+def test_the_tutorial(build, tmp_path):
+    made = execute([TESTS / "environment", "training"])
+    assert made.returncode == 0, made.stderr
+    follow((TESTS.parent / "docs/tutorial.md").read_text(), build, made.stdout.strip(), tmp_path)

@@ -152,7 +152,7 @@ static bool opens_for_not_finite(struct examination *examination, unsigned holds
 {
 	unsigned fresh = holds & (HOLDS_NAN | HOLDS_PLUS_INFINITY) & ~examination->opened_for;
 	examination->opened_for |= fresh;
-	return fresh && not_finite_is_awaited(examination->call.graphs, examination->call.phase);
+	return fresh && not_finite_is_awaited(examination->call.phase);
 }
 
 static bool take_screen(struct examination *examination, const struct screen_message *message)

@@ -137,12 +137,11 @@ static void add_tensor(struct finding *finding, const struct call_evidence *call
 	}
 }
 
-static void add_impact(struct finding *finding, const struct call_evidence *call,
-		       const struct diagnosis *diagnosis)
+static void add_impact(struct finding *finding, const struct call_evidence *call)
 {
 	bool backward = call->site.call.phase == PHASE_BACKWARD;
-	struct concern_facts facts = { backward, diagnosis->not_finite, finding->gain,
-				       finding->float64_ratio, finding->noise_floor };
+	struct concern_facts facts = { backward, finding->gain, finding->float64_ratio,
+				       finding->noise_floor };
 	finding->concern = concern_judge(&call->impact, facts);
 	finding->output_difference = call->impact.difference;
 	finding->output_share = impact_share(&call->impact, backward);
@@ -201,7 +200,7 @@ static struct finding describe(const struct call_evidence *call, const struct di
 	if (diagnosis->tensor != NOBODY)
 		add_tensor(&finding, call, diagnosis);
 	if (diagnosis->fault == FAULT_AMPLIFIED)
-		add_impact(&finding, call, diagnosis);
+		add_impact(&finding, call);
 	if (diagnosis->form != NOBODY)
 		add_form(&finding, call, diagnosis);
 	add_stray(&finding, call, diagnosis);
@@ -268,10 +267,18 @@ bool findings_record(struct call_evidence *call)
 	give_reasons(call);
 	for (size_t i = 0; i < call->evidence.n_diagnoses; i++) {
 		const struct diagnosis *diagnosis = &call->evidence.diagnoses[i];
-		if (!history_take_diagnosis(&phase->graph->histories, phase->history, diagnosis))
+		bool is_new =
+			history_take_diagnosis(&phase->graph->histories, phase->history, diagnosis);
+		if (!is_new && diagnosis->fault != FAULT_AMPLIFIED)
+			continue;
+		struct finding finding = describe(call, diagnosis);
+		if (diagnosis->fault == FAULT_AMPLIFIED)
+			is_new |= history_take_concern(phase->history, finding.concern,
+						       finding.output_share);
+		if (!is_new)
 			continue;
 		keep_files(call, diagnosis);
-		record(call, describe(call, diagnosis));
+		record(call, finding);
 		any = true;
 	}
 	foreach (stray, call->strays) {

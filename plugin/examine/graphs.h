@@ -26,6 +26,7 @@ struct graph {
 	struct arena *arena; // that holds `ops`
 	struct graph_phase phases[2];
 	struct histories histories;
+	struct not_finite_history not_finite;
 	int64_t recipe_call; // the latest that has a recipe; or 0
 };
 

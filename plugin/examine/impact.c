@@ -63,6 +63,6 @@ void impact_take_output(struct call_evidence *call, int64_t tensor,
 	if (call->evidence.items[tensor].drew_otherwise)
 		return;
 	impact_add(&call->impact, &output->eager, &output->against_eager);
-	if (output->against_eager.out_of_tolerance && !call->phase->history->amplifies)
+	if (output->against_eager.out_of_tolerance)
 		weigh_logits(call, tensor, output);
 }

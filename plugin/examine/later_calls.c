@@ -23,11 +23,10 @@ enum treatment later_treat_call(struct graphs *graphs, struct graph_phase *phase
 			       "a fault has been found in it already");
 		graphs->calls.skipped++;
 	}
-	return not_finite_is_awaited(graphs, phase) ? treatment : TREATMENT_SKIP;
+	return not_finite_is_awaited(phase) ? treatment : TREATMENT_SKIP;
 }
 
 struct later_call {
-	const struct graphs *graphs;
 	struct graph_phase *phase;
 	pid_t pid;
 	struct tolerance given;
@@ -55,7 +54,7 @@ static struct error *judge_output(const struct later_call *call,
 					    call->message->in_float64 ? &float64 : NULL, &how,
 					    &holds);
 	}
-	if (not_finite_take_output(call->graphs, call->phase, name, holds))
+	if (not_finite_take_output(call->phase, name, holds))
 		*ret = LATER_NEEDS_EXAMINING;
 	return NULL;
 }
@@ -67,7 +66,7 @@ struct check_reply later_check(struct graphs *graphs, struct graph_phase *phase,
 	const struct check_reply examine = { .step = LATER_NEEDS_EXAMINING };
 	if (!message->outputs.count && !message->watched)
 		return examine;
-	struct later_call call = { graphs, phase, pid, given, message };
+	struct later_call call = { phase, pid, given, message };
 	struct check_reply reply = { .step = LATER_NEEDS_FLOAT64 };
 	arena_list(arena, reply.outputs, message->outputs.count);
 	for (size_t i = 0; i < message->outputs.count; i++) {

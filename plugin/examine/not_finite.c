@@ -3,23 +3,22 @@
 #include "examine/occasions.h"
 #include "process/remote.h"
 
-static bool is_news(const struct graphs *graphs, const struct graph_phase *phase, bool nan)
+static bool is_news(const struct graph_phase *phase, bool nan)
 {
 	struct not_finite_kind kind = { nan, .forward = phase->phase == PHASE_FORWARD };
-	return not_finite_is_news(graphs->not_finite, kind);
+	return not_finite_is_news(phase->graph->not_finite, kind);
 }
 
-bool not_finite_is_awaited(const struct graphs *graphs, const struct graph_phase *phase)
+bool not_finite_is_awaited(const struct graph_phase *phase)
 {
-	return is_news(graphs, phase, true);
+	return is_news(phase, true);
 }
 
-bool not_finite_take_output(const struct graphs *graphs, struct graph_phase *phase,
-			    struct output_name output, unsigned holds)
+bool not_finite_take_output(struct graph_phase *phase, struct output_name output, unsigned holds)
 {
 	bool nan = holds & HOLDS_NAN;
 	// Every input is shown, changed or not, and a mask is often among them.
-	if (!holds || !is_news(graphs, phase, nan) || (!nan && output.role == OUTPUT_INPUT))
+	if (!holds || !is_news(phase, nan) || (!nan && output.role == OUTPUT_INPUT))
 		return false;
 	auto_free char *key = xasprintf("%lld %lld %u", (long long)output.role,
 					(long long)output.position, holds);
@@ -55,8 +54,12 @@ bool not_finite_record(struct call_evidence *call)
 		foreach (name, call->records.items[i].input_names)
 			call->evidence.items[i].given_holds |= holds_of_input(call, *name);
 	struct not_finite_trace trace;
-	if (!not_finite_find(&call->evidence, graphs->not_finite,
-			     call->site.call.phase == PHASE_FORWARD, &trace))
+	struct not_finite_history *own = &call->phase->graph->not_finite;
+	if (!not_finite_find(&call->evidence, *own, call->site.call.phase == PHASE_FORWARD, &trace))
+		return false;
+	not_finite_remember(own, trace.kind);
+	// It may have come from another graph.
+	if (trace.given && !not_finite_is_news(graphs->not_finite, trace.kind))
 		return false;
 	not_finite_remember(&graphs->not_finite, trace.kind);
 	const struct tensor_record *origin = &call->records.items[trace.origin];

@@ -83,8 +83,7 @@ static void weigh_output(struct examination *examination, struct evidence *evide
 		deviation_measure(&output->compiled, &output->eager, &output->options);
 	struct output_name name = { output->facts.output->role, output->facts.output->position };
 	history_take_output(examination->call.phase->history, name, evidence, &deviation);
-	not_finite_take_output(examination->call.graphs, examination->call.phase, name,
-			       evidence->compiled_holds);
+	not_finite_take_output(examination->call.phase, name, evidence->compiled_holds);
 	impact_take_output(&examination->call, examination->on_trial, output);
 }
 

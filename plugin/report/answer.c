@@ -203,16 +203,53 @@ static void add_ranks(struct paragraphs *list, const struct report *report)
 				paragraphs_add_rank(list, detail_of(verdict), rank);
 }
 
+// An infinity on both sides may be a mask, so it gives way to anything else.
+static bool is_plain_infinity(const struct not_finite *event)
+{
+	return !event->nan && event->compiled == event->eager;
+}
+
+static int gravity_of(const struct not_finite *event)
+{
+	return 4 * (event->place.call.phase == PHASE_FORWARD) + 2 * event->nan +
+	       (event->compiled != event->eager);
+}
+
+// The first, and the last of those that are gravest.
+static void add_not_finite(struct paragraphs *list, const struct report *report)
+{
+	const struct not_finite *first = NULL;
+	const struct not_finite *last = NULL;
+	foreach (event, report->not_finite) {
+		if (!first || (is_plain_infinity(first) && !is_plain_infinity(event)))
+			first = event;
+		else if (!is_plain_infinity(event) &&
+			 (!last || gravity_of(event) >= gravity_of(last)))
+			last = event;
+	}
+	if (first)
+		paragraphs_add_not_finite(list, report, first);
+	if (last)
+		paragraphs_add_not_finite(list, report, last);
+	int64_t more = (int64_t)report->not_finite.count - (first != NULL) - (last != NULL);
+	if (more)
+		paragraphs_add(list, MAIN, PARAGRAPH_ITEM, "The full report has %s more.",
+			       text_count(more).text);
+}
+
+// Beside a fault, the first difference may be only rounding, and must not seem to accuse its op.
+static void add_first_divergence(struct paragraphs *list, const struct report *report)
+{
+	const struct divergence *first = report->first_divergence;
+	if (first && (report->verdict != VERDICT_MISCOMPILE ||
+		      first->place.op_index == place_or_nowhere(report->culprit)->op_index))
+		paragraphs_add_first_divergence(list, BACKGROUND, report);
+}
+
 struct paragraphs answer_paragraphs(const struct report *report, bool running)
 {
 	struct paragraphs list = { 0 };
-	// Each is graver in some way than those before it.
-	size_t events = report->not_finite.count;
-	if (events)
-		paragraphs_add_not_finite(&list, report, &report->not_finite.items[0]);
-	if (events > 1)
-		paragraphs_add_not_finite(&list, report, &report->not_finite.items[events - 1]);
-
+	add_not_finite(&list, report);
 	auto_groups struct groups groups = groups_of(report);
 	const struct group *before = NULL;
 	int listed = 0;
@@ -229,7 +266,7 @@ struct paragraphs answer_paragraphs(const struct report *report, bool running)
 	}
 	paragraphs_add_virtual(&list, &report->run);
 	paragraphs_add_script_status(&list, MAIN, report);
-	paragraphs_add_first_divergence(&list, BACKGROUND, report);
+	add_first_divergence(&list, report);
 	if (report->processes.count)
 		add_processes(&list, report);
 	if (report->ranks.count)
@@ -298,6 +335,9 @@ const struct outline_call *answer_call(const struct report *report, const struct
 	const struct finding *lead = answer_lead(report);
 	const struct not_finite *event = list_at(report->not_finite, report->not_finite.count - 1);
 	const struct outline_call *call = lead ? outline_find_call(outline, lead->call) : NULL;
+	foreach (finding, report->findings)
+		if (!call && finding->verdict <= VERDICT_UNKNOWN)
+			call = outline_find_call(outline, finding->call);
 	if (event && (!call || lead->verdict > VERDICT_UNKNOWN))
 		call = outline_find_call(outline, event->place.call);
 	if (call)

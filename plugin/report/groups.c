@@ -22,6 +22,15 @@ static char *key_of(const struct finding *finding)
 			 place->op, place->file, *place->op ? "" : finding->summary);
 }
 
+// A later account of one graph's forward or backward is made only if it is worse.
+static bool matters_more(const struct finding *finding, const struct finding *than)
+{
+	if (finding->concern != than->concern)
+		return finding->concern > than->concern;
+	return finding->call.phase == than->call.phase &&
+	       finding->output_share > than->output_share;
+}
+
 struct groups groups_of(const struct report *report)
 {
 	struct groups groups = { 0 };
@@ -33,7 +42,7 @@ struct groups groups_of(const struct report *report)
 			continue;
 		}
 		struct group *group = &groups.items[map_get(&positions, key)];
-		bool leads = finding->concern > group->lead->concern;
+		bool leads = matters_more(finding, group->lead);
 		// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
 		*list_add(group->others) = leads ? group->lead : finding;
 		group->lead = leads ? finding : group->lead;

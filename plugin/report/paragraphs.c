@@ -41,28 +41,45 @@ void paragraphs_add_own_line(struct paragraphs *list, int detail, const struct o
 			       basename(own->file), (long long)own->line);
 }
 
-// What sets it apart from those of its sort that came before it.
-static const char *qualifier_of(const struct report *report, const struct not_finite *event)
+// How it stands to those of its sort that came before it.
+static const char *ordinal_of(const struct report *report, const struct not_finite *event)
 {
-	const char *qualifier = "";
 	for (const struct not_finite *old = report->not_finite.items; old < event; old++)
 		if (old->nan == event->nan)
-			qualifier = old->compiled == old->eager && event->compiled != event->eager
-					    ? " that only one side has"
-					    : " in a forward pass";
-	return qualifier;
+			return "another";
+	return "the first";
 }
 
-static const char *sides_in_words(const struct report *report, const struct not_finite *event)
+static const char *sides_in_words(const struct not_finite *event)
 {
 	if (!event->eager)
 		return "Only the compiled code has it: from the same inputs, eager does not.";
 	if (!event->compiled)
 		return "Only eager has it: from the same inputs, the compiled code does not.";
-	// A fault may have spoilt this call's inputs.
-	if (report->verdict <= VERDICT_UNKNOWN || *event->input)
-		return "From that call's inputs, eager has it too.";
-	return "Eager has it too, so it comes from the model or its data.";
+	return "Eager has it too, from the same inputs.";
+}
+
+static bool uses_float16(const struct report *report, struct call_key call)
+{
+	foreach (tensor, report->tensors)
+		if (call_key_equal(tensor->place.call, call) &&
+		    strcmp(tensor->dtype, "float16") == 0)
+			return true;
+	return false;
+}
+
+static const char *cause_in_words(const struct report *report, const struct not_finite *event)
+{
+	foreach (finding, report->findings)
+		if (finding->verdict == VERDICT_MISCOMPILE &&
+		    strcmp(finding->occasion.test, event->occasion.test) == 0)
+			return " The miscompile below may be its cause.";
+	if (event->place.call.phase == PHASE_BACKWARD && uses_float16(report, event->place.call))
+		return " If you scale the loss, an overflow here is expected, and the scaler skips "
+		       "the step.";
+	bool is_models = event->compiled && event->eager && !*event->input &&
+			 report->verdict > VERDICT_UNKNOWN;
+	return is_models ? " So it comes from the model or its data." : "";
 }
 
 void paragraphs_add_not_finite(struct paragraphs *list, const struct report *report,
@@ -72,9 +89,8 @@ void paragraphs_add_not_finite(struct paragraphs *list, const struct report *rep
 	auto_free char *when = occasion_in_words(&event->occasion, report);
 	auto_free char *op = place_in_words(&event->place);
 	auto_buffer struct buffer words = { 0 };
-	buffer_printf(&words,
-		      *when ? "the first%s appears in %s (%s)" : "the first%s appears in %s%s",
-		      qualifier_of(report, event), call, when);
+	buffer_printf(&words, *when ? "%s appears in %s (%s)" : "%s appears in %s%s",
+		      ordinal_of(report, event), call, when);
 	if (*event->input)
 		buffer_printf(&words, ". It is in the input %s already, and %s hands it on.",
 			      event->input, op);
@@ -84,8 +100,8 @@ void paragraphs_add_not_finite(struct paragraphs *list, const struct report *rep
 			      text_plural(event->unseen_ops));
 	else
 		buffer_printf(&words, ", at %s.", op);
-	paragraphs_add(list, 0, event->nan ? "NaN: " : "infinity: ", "%s %s", words.data,
-		       sides_in_words(report, event));
+	paragraphs_add(list, 0, event->nan ? "NaN: " : "infinity: ", "%s %s%s", words.data,
+		       sides_in_words(event), cause_in_words(report, event));
 	auto_free char *infinity = place_in_words(event->infinity);
 	if (event->infinity && !*event->input)
 		paragraphs_add(list, 1, PARAGRAPH_ITEM,

@@ -65,6 +65,10 @@ static struct lines next_commands(const struct report *report, const char *captu
 	struct lines commands = { 0 };
 	const struct finding *lead = answer_lead(report);
 	bool is_fault = lead && lead->verdict <= VERDICT_MISCOMPILE;
+	foreach (finding, report->findings)
+		if (is_fault && finding->verdict <= VERDICT_MISCOMPILE &&
+		    !has_recipe(report, lead) && has_recipe(report, finding))
+			lead = finding;
 	if (lead && has_recipe(report, lead) && (is_fault || lead->concern > CONCERN_NONE)) {
 		size_t number = (size_t)(lead - report->findings.items) + 1;
 		auto_free char *which =
@@ -73,7 +77,8 @@ static struct lines next_commands(const struct report *report, const char *captu
 			"diverge workaround %s%s   # a line that removes it", which, target);
 		if (is_fault)
 			*list_add(commands) = xasprintf(
-				"diverge extract %s bug   # a repro and a report to file", target);
+				"diverge extract %s%s bug   # a repro and a report to file", which,
+				target);
 	} else if (is_fault && lead->fault != FAULT_REGISTRATION) {
 		*list_add(commands) = xasprintf(
 			"diverge report --format markdown %s   # a report to file", target);

@@ -44,6 +44,9 @@ static double mean_square(const struct tensor *tensor)
 
 void impact_add(struct impact *impact, const struct tensor *eager, const struct comparison *found)
 {
+	impact->not_finite |= found->nan_mismatches || found->inf_mismatches;
+	impact->compiled_holds |= found->got_holds;
+	impact->eager_holds |= found->want_holds;
 	if (found->out_of_tolerance)
 		impact->difference = fmax(impact->difference, found->abs.value);
 	if (eager->dtype->kind == DTYPE_INTEGER) {
@@ -66,12 +69,14 @@ double impact_share(const struct impact *impact, bool backward)
 
 bool concern_is_noise(double difference, double noise_floor)
 {
-	return difference <= MARGIN * noise_floor;
+	return difference > 0 && difference <= MARGIN * noise_floor;
 }
 
 enum concern concern_judge(const struct impact *impact, struct concern_facts facts)
 {
-	if (facts.not_finite)
+	// Where both sides' gradients overflow, a gradient scaler skips the step on both.
+	bool both_overflow = facts.backward && impact->compiled_holds && impact->eager_holds;
+	if (impact->not_finite && !both_overflow)
 		return CONCERN_NOT_FINITE;
 	if (impact->integers_differ || impact_share(impact, facts.backward) > UNSTABLE_SHARE)
 		return CONCERN_UNSTABLE;

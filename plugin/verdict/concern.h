@@ -25,6 +25,10 @@ struct impact {
 	double squared_difference;
 	double squared_size;
 	bool integers_differ;
+	bool not_finite; // at some element, only one side is
+	// The HOLDS_ bits of all the outputs of each side.
+	unsigned compiled_holds;
+	unsigned eager_holds;
 };
 
 void impact_add(struct impact *impact, const struct tensor *eager, const struct comparison *found);
@@ -38,7 +42,6 @@ bool concern_is_noise(double difference, double noise_floor);
 // What the experiments found. A figure that was not measured is NaN.
 struct concern_facts {
 	bool backward;
-	bool not_finite;
 	double gain; // of the amplifier
 	double float64_ratio;
 	double noise_floor;

@@ -108,7 +108,6 @@ struct diagnosis {
 	size_t n_sources;
 	size_t n_unmeasured; // possible sources whose effect was not measured
 	bool skips_explain; // an eager run that rounds as the kernels do gives the compiled outputs
-	bool not_finite;    // FAULT_AMPLIFIED: only one side of an output has a NaN or an infinity
 	double noise_floor; // negative if it was not measured
 };
 

@@ -1,8 +1,13 @@
 #include "verdict/history.h"
 
+#include <math.h>
+#include <sys/param.h>
+
 enum {
 	// After this many later calls have shown nothing new, such calls are no longer listed.
 	LISTED_REPEATS = 2,
+	// A difference of rounding that has grown by this factor is accounted for again.
+	GROWTH = 16,
 };
 
 static void history_deinit(struct history *phase)
@@ -48,13 +53,20 @@ bool history_take_diagnosis(struct histories *graph, struct history *phase,
 	phase->faulty |= diagnosis_shows_fault(diagnosis);
 	phase->amplifies |= amplified;
 	graph->random |= diagnosis->verdict == VERDICT_RNG;
-	// One account of a graph's rounding is enough, whichever op amplifies it this time,
-	// until it makes a NaN or an infinity.
-	auto_free char *key =
-		xasprintf("%s %lld", verdict_name(diagnosis->verdict),
-			  amplified ? diagnosis->not_finite : (long long)diagnosis->culprit);
+	// One account of a graph's rounding is enough, whichever op amplifies it this time.
+	auto_free char *key = xasprintf("%s %lld", verdict_name(diagnosis->verdict),
+					amplified ? 0 : (long long)diagnosis->culprit);
 	return map_add(
 		diagnosis->fault == FAULT_DRAWS ? &graph->forward.reported : &phase->reported, key);
+}
+
+bool history_take_concern(struct history *phase, enum concern concern, double share)
+{
+	if (concern <= phase->concern && !(share > GROWTH * phase->share))
+		return false;
+	phase->concern = MAX(phase->concern, concern);
+	phase->share = fmax(phase->share, share);
+	return true;
 }
 
 bool history_take_out_of_bounds(struct history *phase, const char *kernel)
@@ -80,7 +92,7 @@ bool history_take_breach(struct history *phase, const char *op)
 	return map_add(&phase->reported, op);
 }
 
-static struct deviation *worst_so_far(struct history *phase, struct output_name output)
+static struct output_history *history_of(struct history *phase, struct output_name output)
 {
 	auto_free char *key =
 		xasprintf("%lld %lld", (long long)output.role, (long long)output.position);
@@ -93,8 +105,11 @@ void history_take_output(struct history *phase, struct output_name output,
 			 struct evidence *evidence, const struct deviation *deviation)
 {
 	evidence->plainly_right = deviation_is_plain(deviation);
+	struct output_history *history = history_of(phase, output);
+	if (isfinite(deviation->scaled))
+		history->examined = fmax(history->examined, deviation->scaled);
 	if (evidence->standing == STANDING_CLEARED && !evidence->drew_otherwise)
-		deviation_remember(worst_so_far(phase, output), deviation);
+		deviation_remember(&history->worst, deviation);
 }
 
 enum later_step history_judge_output(struct history *phase, struct output_name output,
@@ -106,10 +121,13 @@ enum later_step history_judge_output(struct history *phase, struct output_name o
 		return LATER_NEEDS_EXAMINING;
 	struct deviation now = deviation_measure(compiled, eager, how);
 	*holds_ret = now.holds;
+	struct output_history *history = history_of(phase, output);
 	if (!float64)
-		return deviation_judge_later(&now, worst_so_far(phase, output), phase->amplifies);
-	if (!deviation_is_eagers_too(compiled, eager, float64, how->seen))
+		return deviation_judge_later(&now, &history->worst, phase->amplifies);
+	// No op need be at fault for that, but the finding would no longer describe the run.
+	bool has_grown = now.excess > 1 && now.scaled > GROWTH * history->examined;
+	if (has_grown || !deviation_is_eagers_too(compiled, eager, float64, how->seen))
 		return LATER_NEEDS_EXAMINING;
-	deviation_remember(worst_so_far(phase, output), &now);
+	deviation_remember(&history->worst, &now);
 	return LATER_AGREES;
 }

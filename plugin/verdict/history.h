@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/map.h"
+#include "verdict/concern.h"
 #include "verdict/deviation.h"
 #include "verdict/evidence.h"
 
@@ -14,16 +15,24 @@ enum treatment {
 	TREATMENT_SKIP,
 };
 
+struct output_history {
+	struct deviation worst;
+	double examined; // the greatest `scaled` in a call that was examined
+};
+
 // A zeroed one is empty.
 struct history {
 	struct map signatures; // the shapes examined so far
 	struct map outputs;    // for each output, its position in `deviations`
-	LIST(struct deviation) deviations;
+	LIST(struct output_history) deviations;
 	struct map reported; // the findings so far
 	int64_t repeats;     // later calls that were examined, and showed nothing new
 	bool faulty;
 	bool breached;	// a custom op in it breaks its registration
 	bool amplifies; // it has a finding for rounding
+	// The worst that such a finding has said.
+	enum concern concern;
+	double share;
 };
 
 // The two phases of a graph.
@@ -45,6 +54,8 @@ bool history_allows_rounding(const struct histories *graph, const struct history
 // Returns whether it is news, and so becomes a finding.
 bool history_take_diagnosis(struct histories *graph, struct history *phase,
 			    const struct diagnosis *diagnosis);
+// For a diagnosis of rounding: whether it matters much more than those before it, and so is news.
+bool history_take_concern(struct history *phase, enum concern concern, double share);
 // The same, for a kernel that goes out of bounds or has a wrong configuration, for an exception,
 // and for a custom op that breaks its registration.
 bool history_take_out_of_bounds(struct history *phase, const char *kernel);

@@ -295,8 +295,6 @@ void rounding_find(struct rounding *rounding, struct evidence_list *list)
 	diagnosis->other = furthest_input(list, &list->items[amplifier]);
 	diagnosis->skips_explain = rounding->skips_explain;
 	diagnosis->noise_floor = rounding->noise_floor;
-	foreach (output, rounding->outputs)
-		diagnosis->not_finite |= list->items[*output].not_finite;
 	diagnosis->n_unmeasured = rounding->n_unmeasured;
 	for (size_t i = 0; i < rounding->n_candidates && diagnosis->n_sources < MAX_SOURCES; i++) {
 		const struct error_source *source = &rounding->candidates[i];

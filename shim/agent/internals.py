@@ -136,7 +136,7 @@ _ATTRIBUTES = (
     "compiled_autograd._enable",
     "compiled_autograd.AutogradCompilerInstance.proxy_call_aot_backward",
     "c10d._new_process_group_helper",
-    "Optimizer._patch_step_function",
+    "Optimizer.add_param_group",
     "aot_autograd.AOT_COUNTER",
     "aot_config.enable_autograd_cache",
     "aot_config.enable_remote_autograd_cache",

@@ -101,11 +101,15 @@ TEST(a_less_accurate_result_matters_only_above_the_noise_floor)
 {
 	struct impact impact = { 0 };
 	add(&impact, 101, 100);
-	assert_int_equal(JUDGE(false, false, 1, 1.5, 0), CONCERN_NONE);
-	assert_int_equal(JUDGE(false, false, 1, 9, 0.6), CONCERN_NONE);
-	assert_int_equal(JUDGE(false, false, 1, 9, 0.1), CONCERN_LESS_ACCURATE);
-	assert_int_equal(JUDGE(false, false, 1e6, 1, 0.6), CONCERN_STEEP);
-	assert_int_equal(JUDGE(false, true, 1, NAN, 9), CONCERN_NOT_FINITE);
+	assert_int_equal(JUDGE(false, 1, 1.5, 0), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, 1, 9, 0.6), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, 1, 9, 0.1), CONCERN_LESS_ACCURATE);
+	assert_int_equal(JUDGE(false, 1e6, 1, 0.6), CONCERN_STEEP);
+	add(&impact, INFINITY, 1);
+	assert_int_equal(JUDGE(true, 1, NAN, 9), CONCERN_NOT_FINITE);
+	add(&impact, 1, INFINITY);
+	assert_int_equal(JUDGE(true, 1, NAN, 9), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, 1, NAN, 9), CONCERN_NOT_FINITE);
 }
 
 TEST(an_output_that_is_all_rounding_matters_and_one_such_gradient_does_not)
@@ -113,8 +117,8 @@ TEST(an_output_that_is_all_rounding_matters_and_one_such_gradient_does_not)
 	struct impact impact = { 0 };
 	add(&impact, 100, 100);
 	add(&impact, 1e-3F, -1e-3F);
-	assert_int_equal(JUDGE(false, false, 1, 1, 1), CONCERN_UNSTABLE);
-	assert_int_equal(JUDGE(true, false, 1, 1, 1), CONCERN_NONE);
+	assert_int_equal(JUDGE(false, 1, 1, 1), CONCERN_UNSTABLE);
+	assert_int_equal(JUDGE(true, 1, 1, 1), CONCERN_NONE);
 }
 
 RUN_TESTS(T(a_nan_is_followed_past_one_that_was_masked_and_back_to_its_infinity),

@@ -44,7 +44,7 @@ def place_of(graph: Graph, number: int) -> protocol.Place:
 
 
 def begin(graph: Graph, place: protocol.Place, inputs: tuple[Any, ...]) -> Phase:
-    return Phase(graph, place, signature_of(inputs), occasions.current())
+    return Phase(graph, place, signature_of(inputs), occasions.current(place.call))
 
 
 def _large_weights(inputs: tuple[Any, ...]) -> set[int]:
@@ -119,7 +119,7 @@ def observe(graph: Graph, compiled: Callable[..., Any], *args: Any) -> Any:
     # A call that is not observed is spared the search for its line.
     unplaced = protocol.Place(graph.number, number, False, None, None)
     if not ledger.is_chosen(number):
-        occasions.training_step()
+        occasions.training_step(number)
         return _skip(unplaced, compiled, args)
     with channel.lock:
         inputs, place, examination = inputs_of(graph, args), place_of(graph, number), None

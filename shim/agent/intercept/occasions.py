@@ -15,14 +15,11 @@ from .optimizers import Training
 _WATCHED = 8
 
 
-def _steps_taken(training: Training, optimizer: Any) -> int | None:
+def _steps_taken(training: Training, optimizer: Any) -> int:
     """Most optimisers count their steps. For the others, changes to the weights are counted."""
     counted = next(iter(optimizer.state.values()), {}).get("step")
     if counted is not None:
         return int(counted)
-    # A fused step leaves the versions as they were.
-    if optimizer.state and optimizer.defaults.get("fused"):
-        return None
     trained = (p for group in optimizer.param_groups for p in group["params"] if p.requires_grad)
     versions = sum(weight._version for weight in itertools.islice(trained, _WATCHED))
     training.updates += training.versions not in (None, versions)
@@ -30,8 +27,8 @@ def _steps_taken(training: Training, optimizer: Any) -> int | None:
     return training.updates
 
 
-def training_step() -> int | None:
-    """Ask at each call, so that no update is missed."""
+def training_step(call: int) -> int | None:
+    """`call` counts from 1. Ask at each call, so that no update is missed."""
     training = optimizers.newest
     optimizer = training.optimizer() if training else None
     if not training or optimizer is None or training.test != optimizers.current_test():
@@ -40,9 +37,12 @@ def training_step() -> int | None:
     # An optimiser of the script's own may keep anything in its state.
     with isolation.unobserved(), contextlib.suppress(Exception):
         taken = _steps_taken(training, optimizer)
-    return taken + 1 if taken is not None and torch.is_grad_enabled() else None
+    # An update that is fused, or goes through `.data`, leaves the versions as they were.
+    if taken is None or (taken == 0 and call > 1) or not torch.is_grad_enabled():
+        return None
+    return taken + 1
 
 
-def current() -> protocol.Occasion:
+def current(call: int) -> protocol.Occasion:
     own, test = places.own_line(), optimizers.current_test()
-    return protocol.Occasion(training_step(), test and places.valid(test), own.file, own.line)
+    return protocol.Occasion(training_step(call), test and places.valid(test), own.file, own.line)

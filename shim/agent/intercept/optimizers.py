@@ -29,14 +29,16 @@ def current_test() -> str | None:
     return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None
 
 
-def _note(real: hooking.Real, optimizer: Any) -> None:
+def _note(real: hooking.Real, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     global newest
-    real(optimizer)
-    newest = Training(optimizer)
+    result = real(optimizer, *args, **kwargs)
+    if not newest or newest.optimizer() is not optimizer:
+        newest = Training(optimizer)
+    return result
 
 
 def watch() -> None:
-    """That method runs as an optimiser is made or unpickled."""
-    owner, name = internals.locate("Optimizer._patch_step_function")
-    hooked = hooking.hooked(getattr(owner, name), _note)
+    """Dynamo does not trace this method. The hook goes inside that guard, so it is not seen."""
+    owner, name = internals.locate("Optimizer.add_param_group")
+    hooked = hooking.hooked(getattr(owner, name).__wrapped__, _note)
     setattr(owner, name, internals.get("disable_dynamo_lazily")(hooked))

@@ -106,7 +106,9 @@ def _begin(stand_in: Any, call: Call, wrapper: FrameType) -> None:
         return
     if ledger.chosen or site.take_turn():
         with channel.attempting(comparison.WHAT, where):
-            _thread.comparison = Comparison(call, function, site, _thread.call, occasions.current())
+            _thread.comparison = Comparison(
+                call, function, site, _thread.call, occasions.current(site.calls)
+            )
     elif not site.told_of_skipping:
         site.told_of_skipping = True
         why = "in a long run, only some are"
