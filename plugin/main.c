@@ -28,13 +28,14 @@ static bool has_results(const struct report *report)
 }
 
 // Standard output is the script's, so the report goes to standard error.
-static void print_run(const struct cli *cli, const struct report *report)
+static void print_run(const struct cli *cli, const struct report *report, bool brief)
 {
 	if (cli->full) {
 		report_print_full(stderr, report);
 		print_line(stderr, "capture: %s", cli->session.capture.path);
 	} else {
-		report_print_answer(stderr, report, cli->session.capture.path);
+		(brief ? report_print_brief : report_print_answer)(stderr, report,
+								   cli->session.capture.path);
 	}
 }
 
@@ -50,7 +51,7 @@ static enum exit_status run_batch(const struct cli *cli)
 	const char *trouble = session_trouble(session);
 	enum exit_status status = report_exit_status(report, trouble, cli->allowed);
 	if (!trouble || has_results(report))
-		print_run(cli, report);
+		print_run(cli, report, false);
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
 	bool script_ended_well = !trouble && report->run.script_status == 0;
@@ -75,7 +76,7 @@ static enum exit_status run_tui(const struct cli *cli, const char *capture)
 	auto_report const struct report *contents = result.report;
 	auto_free char *trouble = result.trouble;
 	if (!capture && contents && (!trouble || has_results(contents)))
-		print_run(cli, contents);
+		print_run(cli, contents, true);
 	if (trouble)
 		print_line(stderr, "diverge: %s", trouble);
 	return report_exit_status(contents, trouble, cli->allowed);

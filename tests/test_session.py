@@ -66,4 +66,4 @@ def test_progress_shows_on_a_terminal_and_is_then_erased(any_tool, tmp_path):
     assert "\nmax diff" in screen
     assert "compiling" not in screen
     assert "examining" not in screen
-    assert "next: diverge view diag_embed_normalize.diverge" in screen
+    assert " diverge view diag_embed_normalize.diverge" in screen

@@ -67,7 +67,7 @@ def test_diag_embed_normalize_needs_no_key(any_tool, terminal):
     terminal.expect(r"^ max diff \d")
     terminal.press("q")
     assert terminal.wait_for_shell() == 1
-    assert "next: diverge view capture" in terminal.screen()
+    assert re.search(r"^rounding: (.*\n)+ +diverge view capture", terminal.screen(), re.MULTILINE)
 
     terminal.start(any_tool.diverge, "view", "--allow", "rounding", "capture")
     assert terminal.expect(ANSWER) == answer

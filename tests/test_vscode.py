@@ -30,6 +30,7 @@ def test_f5_lands_on_the_line_that_diverges(any_tool, tmp_path):
     assert shown["editor"] == [SCRIPT.name]
     assert shown["position"][0].startswith(f"Ln {line},")
     assert f"miscompile amin ({SCRIPT.name}:{line}) gives wrong values" in shown["exception"][0]
+    assert "diverge report --full" in " ".join(shown["console"])
     assert shown["stack"][0].startswith("cpp_fused")
     report = json.loads(next(tmp_path.glob("project/*.diverge/report.json")).read_text())
     assert report["python"] == any_tool.python

@@ -126,6 +126,14 @@ static bool fold(struct app *app, struct answer_view *view, enum action action)
 	return true;
 }
 
+void answer_view_select(struct app *app)
+{
+	const struct answer_view *view = app->states[VIEW_ANSWER];
+	const struct tree_line *line = list_at(view->tree.lines, view->cursor);
+	if (line && module_tree_row(line))
+		timeline_select(app, module_tree_row(line));
+}
+
 static bool answer_view_handle(struct app *app, void *state, enum action action)
 {
 	struct answer_view *view = state;
@@ -142,9 +150,7 @@ static bool answer_view_handle(struct app *app, void *state, enum action action)
 		return false;
 	}
 	view->moved = true;
-	const struct tree_line *line = list_at(view->tree.lines, view->cursor);
-	if (line && module_tree_row(line))
-		timeline_select(app, module_tree_row(line));
+	answer_view_select(app);
 	return true;
 }
 

@@ -1,7 +1,7 @@
 #include "app.h"
 
 #include "capture/children.h"
-#include "page.h"
+#include "panes.h"
 #include "report/words.h"
 #include "rerun/rerun.h"
 
@@ -236,8 +236,16 @@ static void go_back(struct app *app)
 	app->previous_view = VIEW_TIMELINE;
 }
 
+static bool is_about_selection(int action)
+{
+	return action == ACTION_STOP_AT_ELEMENT || action == ACTION_EXPORT ||
+	       (action >= ACTION_VIEW + VIEW_TENSOR && action <= ACTION_VIEW + VIEW_SOURCE);
+}
+
 void app_act(struct app *app, int action)
 {
+	if (app->view == VIEW_ANSWER && is_about_selection(action))
+		answer_view_select(app);
 	const struct view_ops *ops = views[app->view];
 	if (action >= ACTION_VIEW)
 		app_show(app, (enum view_id)(action - ACTION_VIEW));

@@ -239,6 +239,7 @@ size_t draw_wrap(const char *text, int width)
 	size_t length = 0;
 	size_t space = 0;
 	size_t punctuation = 0;
+	size_t dot = 0;
 	for (int used = 0; text[length];) {
 		struct shown shown = show(text + length);
 		// A break in the first half would waste too much.
@@ -246,9 +247,11 @@ size_t draw_wrap(const char *text, int width)
 			space = length;
 		if (length && strchr("(<,_", text[length - 1]) && used >= width / 2)
 			punctuation = length;
+		if (length && text[length - 1] == '.' && used >= width / 2)
+			dot = length;
 		used += shown.width;
 		if (used > width && length)
-			return space ? space : punctuation ? punctuation : length;
+			return space ? space : punctuation ? punctuation : dot ? dot : length;
 		length += shown.bytes;
 	}
 	return length;

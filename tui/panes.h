@@ -10,5 +10,7 @@ void verdict_view_add(const struct app *app, const struct finding *finding, stru
 void output_view_draw_tail(const struct app *app, struct area area);
 // Moves the timeline to an op, which every view of a tensor then shows.
 void timeline_select(struct app *app, const struct row *row);
-// Whether the user has left its cursor to follow the run.
+// Does the same for the op at the cursor of the tree of modules.
+void answer_view_select(struct app *app);
+// Whether the user has left the timeline's cursor to follow the run.
 bool timeline_follows_run(const struct app *app);

@@ -323,7 +323,9 @@ void answer_add_checked(struct paragraphs *list, const struct report *report)
 const struct finding *answer_lead(const struct report *report)
 {
 	auto_groups struct groups groups = groups_of(report);
-	const struct finding *lead = groups.count ? groups.items[0].lead : NULL;
+	if (!groups.count)
+		return NULL;
+	const struct finding *lead = groups.items[0].lead;
 	foreach (group, groups)
 		if (lead->verdict == VERDICT_RNG && group->lead->concern > CONCERN_NONE)
 			lead = group->lead;
@@ -338,7 +340,7 @@ const struct outline_call *answer_call(const struct report *report, const struct
 	foreach (finding, report->findings)
 		if (!call && finding->verdict <= VERDICT_UNKNOWN)
 			call = outline_find_call(outline, finding->call);
-	if (event && (!call || lead->verdict > VERDICT_UNKNOWN))
+	if (event && (!call || !lead || lead->verdict > VERDICT_UNKNOWN))
 		call = outline_find_call(outline, event->place.call);
 	if (call)
 		return call;

@@ -37,11 +37,12 @@ struct groups groups_of(const struct report *report)
 	auto_map struct map positions = { 0 };
 	foreach (finding, report->findings) {
 		auto_free char *key = key_of(finding);
-		if (map_add(&positions, key)) {
+		struct group *group = list_at(groups, map_get(&positions, key));
+		if (!group) {
+			map_add(&positions, key);
 			list_add(groups)->lead = finding;
 			continue;
 		}
-		struct group *group = &groups.items[map_get(&positions, key)];
 		bool leads = matters_more(finding, group->lead);
 		// NOLINTNEXTLINE(bugprone-sizeof-expression): the array does hold pointers
 		*list_add(group->others) = leads ? group->lead : finding;

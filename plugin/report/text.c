@@ -14,6 +14,7 @@
 enum {
 	// One of the 40 is left for a message about trouble.
 	ANSWER_LINES = 39,
+	BRIEF_LINES = 21,
 	// A table of so many rows is kept whole, at the cost of some evidence.
 	SMALL_TABLE = 16,
 	// What a larger one is sure to get.
@@ -104,17 +105,16 @@ static int lines_of_tables(const struct outline *outline)
 	return (int)MIN(lines, ANSWER_LINES + 1);
 }
 
-void report_print_answer(FILE *out, const struct report *report, const char *capture)
+static void print_answer(FILE *out, const struct report *report, const char *capture,
+			 const struct outline *outline, int most_lines)
 {
-	struct outline outline;
-	outline_init(&outline, report);
-	const struct outline_call *call = answer_call(report, &outline);
+	const struct outline_call *call = answer_call(report, outline);
 	auto_lines struct lines commands = next_commands(report, capture);
 	auto_paragraphs struct paragraphs words = answer_paragraphs(report, false);
 	answer_add_checked(&words, report);
 
 	// The title and two blank lines.
-	int lines = ANSWER_LINES - 3 - (int)commands.count;
+	int lines = most_lines - 3 - (int)commands.count;
 	int table = call ? TABLE_FRAME +
 				    (call->n_rows <= SMALL_TABLE ? (int)call->n_rows : FOLDED_TABLE)
 			 : 0;
@@ -127,16 +127,28 @@ void report_print_answer(FILE *out, const struct report *report, const char *cap
 	print_title(out, report);
 	print_line(out, "%s", "");
 	print_some(out, &words, 0, checked);
-	if (lines_of_tables(&outline) <= lines)
-		for (size_t i = 0; i < outline.n_calls; i++)
-			tables_print_call(out, report, &outline.calls[i]);
+	if (lines_of_tables(outline) <= lines)
+		for (size_t i = 0; i < outline->n_calls; i++)
+			tables_print_call(out, report, &outline->calls[i]);
 	else if (call)
 		tables_print_call_within(out, report, call, lines);
 	print_line(out, "%s", "");
 	print_some(out, &words, checked, words.count);
 	for (size_t i = 0; i < commands.count; i++)
 		print_line(out, "%-6s%s", i ? "" : "next:", commands.items[i]);
+}
+
+void report_print_answer(FILE *out, const struct report *report, const char *capture)
+{
+	struct outline outline;
+	outline_init(&outline, report);
+	print_answer(out, report, capture, &outline, ANSWER_LINES);
 	outline_deinit(&outline);
+}
+
+void report_print_brief(FILE *out, const struct report *report, const char *capture)
+{
+	print_answer(out, report, capture, &(struct outline){ 0 }, BRIEF_LINES);
 }
 
 static void print_ranks(FILE *out, const struct report *report)

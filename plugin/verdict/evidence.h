@@ -66,7 +66,6 @@ struct evidence {
 
 	// Against eager's own run.
 	int64_t out_of_tolerance;
-	bool not_finite; // at some element, only one side is
 	double excess;
 	double max_abs;
 	// The HOLDS_ bits of each side, and of the call's inputs that it is computed from.
@@ -74,6 +73,7 @@ struct evidence {
 	unsigned eager_holds;
 	unsigned given_holds;
 	bool fills;	    // its ops are given an infinity as a number
+	bool not_finite;    // at some element, only one side is
 	bool plainly_right; // an output that is within a few roundings, by its own scale
 
 	struct own_error own;

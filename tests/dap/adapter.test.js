@@ -47,6 +47,7 @@ test("a launch runs to the finding, and then to the end", async (t) => {
   });
   assert.deepEqual(end, { reason: "exited", exitCode: 1 });
   assert.match(editor.printed.stdout, /typed hello\n$/);
+  assert.match(editor.printed.console, /\n\nmiscompile: relu [^]*\nchecked: 1 graph[^]*\nnext: /);
   const report = JSON.parse(fs.readFileSync(path.join(editor.folder, "here/report.json")));
   assert.deepEqual([report.complete, report.seed], [true, 7]);
   await editor.leave();
@@ -270,6 +271,7 @@ test("a saved capture opens without its script", async (t) => {
   const copy = path.join(capture, "sources/0-repro.py");
   await editor.breakAt(copy, lineWith(copy, "softmax") - 1);
   let stop = await editor.run({ capture, allow: ["miscompile"] });
+  assert.match(editor.printed.console, /\n\nmiscompile: relu [^]*\nnext: /);
   assert.deepEqual([stop.reason, stop.user.source.path], ["breakpoint", copy]);
   stop = await editor.go("continue");
   assert.deepEqual([stop.reason, stop.user.line], ["exception", lineWith(copy, "torch.relu") - 1]);

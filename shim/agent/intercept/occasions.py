@@ -17,9 +17,9 @@ _WATCHED = 8
 
 def _steps_taken(training: Training, optimizer: Any) -> int:
     """Most optimisers count their steps. For the others, changes to the weights are counted."""
-    counted = next(iter(optimizer.state.values()), {}).get("step")
-    if counted is not None:
-        return int(counted)
+    for state in itertools.islice(optimizer.state.values(), 1):
+        if "step" in state:
+            return int(state["step"])
     trained = (p for group in optimizer.param_groups for p in group["params"] if p.requires_grad)
     versions = sum(weight._version for weight in itertools.islice(trained, _WATCHED))
     training.updates += training.versions not in (None, versions)
