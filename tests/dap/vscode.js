@@ -127,8 +127,9 @@ async function debug(page, address) {
     stack: await texts(".debug-call-stack .monaco-list-row"),
   };
   if (screenshot) await page.screenshot({ path: screenshot });
-  await page.keyboard.press("F5");
+  await page.keyboard.press("Shift+F5");
   await page.locator(".debug-toolbar").waitFor({ state: "hidden" });
+  if (!(await page.locator(".repl:visible").count())) await page.keyboard.press("Control+Shift+Y");
   await page.locator(".repl .monaco-list-row", { hasText: "--full" }).first().waitFor();
   shown.console = await texts(".repl .monaco-list-row");
   return shown;
