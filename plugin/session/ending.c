@@ -149,7 +149,8 @@ static struct error *judge_script(struct session *session)
 		auto_free char *how = describe_exit(status);
 		return error_format("%s %s before diverge's agent started in it; is it Python, and"
 				    " does it heed PYTHONPATH?",
-				    session->options->python ? session->options->python : "the interpreter",
+				    session->options->python ? session->options->python
+							     : "the interpreter",
 				    how);
 	}
 	if (take_crash(script) || session->hung)
