@@ -55,11 +55,10 @@ struct evidence {
 	bool view;
 	bool selects; // a view of part of its base
 	bool half;
-	bool doubtful;	// its inputs are not known exactly, so it cannot accuse
-	bool unwrapped; // a tap of integers that its dtype cannot hold
-	bool rewritten; // by a graph pass
-	bool dtype_differs;
-	bool strides_differ;
+	bool doubtful;	       // its inputs are not known exactly, so it cannot accuse
+	bool unwrapped;	       // a tap of integers that its dtype cannot hold
+	bool rewritten;	       // by a graph pass
+	bool fills;	       // its ops are given an infinity as a number
 	struct numbers inputs; // the tensors that it is replayed from
 	struct numbers ops;    // the ops between those and it
 	struct numbers hidden; // those of them, but the last, that survived and were not seen
@@ -72,7 +71,8 @@ struct evidence {
 	unsigned compiled_holds;
 	unsigned eager_holds;
 	unsigned given_holds;
-	bool fills;	    // its ops are given an infinity as a number
+	bool dtype_differs;
+	bool strides_differ;
 	bool not_finite;    // at some element, only one side is
 	bool plainly_right; // an output that is within a few roundings, by its own scale
 
@@ -80,11 +80,11 @@ struct evidence {
 	enum standing standing;
 	enum stage stage;
 	enum proof proof;
+	bool drew_otherwise;
+	bool draws_lost;      // eager could not be given the compiled draws
+	bool unfinished;      // a replay that its trial needed could not be run
 	bool has_alternative; // which gives its wrong values
 	struct alternative alternative;
-	bool drew_otherwise;
-	bool draws_lost; // eager could not be given the compiled draws
-	bool unfinished; // a replay that its trial needed could not be run
 };
 
 struct error_source {
