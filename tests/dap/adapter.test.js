@@ -47,7 +47,7 @@ test("a launch runs to the finding, and then to the end", async (t) => {
   });
   assert.deepEqual(end, { reason: "exited", exitCode: 1 });
   assert.match(editor.printed.stdout, /typed hello\n$/);
-  assert.match(editor.printed.console, /\n\nmiscompile: relu [^]*\nchecked: 1 graph[^]*\nnext: /);
+  assert.match(editor.printed.console, /\n\nmiscompile: relu [^]*\nchecked: 2 graphs[^]*\nnext: /);
   const report = JSON.parse(fs.readFileSync(path.join(editor.folder, "here/report.json")));
   assert.deepEqual([report.complete, report.seed], [true, 7]);
   await editor.leave();
